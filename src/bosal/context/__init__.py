@@ -1,0 +1,1 @@
+"""Pure projection of a session's log into the next request."""

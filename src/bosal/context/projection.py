@@ -1,0 +1,73 @@
+"""Turn a log into the request for the next reply.
+
+Two invariants hold for any log, however it was interrupted or damaged:
+
+- Each call has exactly one result, right after its reply and in call order, and no result is alone.
+- A longer log projects to an extension of the shorter one's request. So user text is merged only
+  within one gap between requests; a reply or the end of a turn closes the message before it.
+"""
+
+from collections.abc import Iterator, Sequence
+
+from bosal.core.entries import Entry, Note, Prefix, Reply, ToolResult, UserMessage, as_note
+from bosal.core.messages import ToolCall
+from bosal.core.request import Message, Request
+
+LOST_RESULT = (
+    "Interrupted: bosal stopped before this call finished. It may have run in part or not at all, "
+    "so check its effects before you repeat it."
+)
+
+
+def project(entries: Sequence[Entry], conversation: str = "") -> Request:
+    prefix = latest_prefix(entries) or Prefix({}, ())
+    messages = tuple(message for step in _steps(entries) for message in step.messages())
+    return Request(prefix.system, prefix.tools, messages, conversation)
+
+
+def latest_prefix(entries: Sequence[Entry]) -> Prefix | None:
+    return next((entry for entry in reversed(entries) if isinstance(entry, Prefix)), None)
+
+
+def lost_results(entries: Sequence[Entry]) -> list[ToolResult]:
+    """Results for the calls that were still open when the log ended."""
+    *_, last = _steps(entries)
+    return [_lost(call) for call in last.calls if call.id not in last.results]
+
+
+def _lost(call: ToolCall) -> ToolResult:
+    return ToolResult(call.id, call.name, "interrupted", LOST_RESULT)
+
+
+class _Step:
+    """A reply, its results, and what was said before the next request."""
+
+    def __init__(self, reply: Reply | None = None) -> None:
+        # Servers reject half-made and empty replies, so those stay in the log only.
+        self.reply = reply if reply and reply.finished and (reply.calls or reply.text.strip()) else None
+        self.calls = self.reply.calls if self.reply else []
+        self.results: dict[str, ToolResult] = {}
+        self.said: list[UserMessage | Note] = []
+
+    def messages(self) -> Iterator[Message]:
+        if self.reply:
+            yield self.reply
+        for call in self.calls:
+            yield self.results.get(call.id) or _lost(call)
+        if self.said:
+            texts = [as_note(each.text) if isinstance(each, Note) else each.text for each in self.said]
+            images = [image for each in self.said if isinstance(each, UserMessage) for image in each.images]
+            yield UserMessage("\n\n".join(texts), tuple(images), at=self.said[-1].at)
+
+
+def _steps(entries: Sequence[Entry]) -> Iterator[_Step]:
+    step = _Step()
+    for entry in entries:
+        if isinstance(entry, ToolResult):
+            step.results.setdefault(entry.call_id, entry)
+        elif isinstance(entry, UserMessage | Note):
+            step.said.append(entry)
+        elif not isinstance(entry, Prefix):
+            yield step
+            step = _Step(entry if isinstance(entry, Reply) else None)
+    yield step

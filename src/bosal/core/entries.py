@@ -1,0 +1,152 @@
+"""What a session's log holds. The screen, the next request and the trace are all derived from it.
+
+These types are the stored format, and the lines of `--output-format stream-json`. Old logs must keep
+opening, so a field is never renamed or removed, and a new one needs a default.
+"""
+
+import time
+from collections.abc import Iterable
+from typing import Literal
+
+from msgspec import Struct, field
+
+from bosal.core.errors import ErrorKind
+from bosal.core.messages import Image, Json, Part, Text, ToolCall, ToolSpec, Usage
+
+Stop = Literal["end", "length", "error", "interrupted"]
+Status = Literal["ok", "failed", "denied", "interrupted"]
+Outcome = Literal["done", "failed", "limit", "interrupted"]
+StageName = Literal["budget", "hooks", "permission", "cache", "run", "effects", "log"]
+
+
+class Logged(Struct, frozen=True, kw_only=True):
+    at: float = field(default_factory=time.time)
+
+
+class Prefix(Logged, frozen=True, tag="prefix"):
+    """The system prompt and tools that open every request from here on."""
+
+    sections: dict[str, str]
+    tools: tuple[ToolSpec, ...]
+
+    @property
+    def system(self) -> str:
+        return "\n\n".join(filter(None, self.sections.values()))
+
+
+class UserMessage(Logged, frozen=True, tag="user"):
+    text: str
+    images: tuple[Image, ...] = ()
+
+
+class Note(Logged, frozen=True, tag="note"):
+    """Something bosal tells the model. It is appended, so the cached prefix stays as it is."""
+
+    topic: str
+    text: str
+
+
+class Failure(Struct, frozen=True):
+    kind: ErrorKind
+    message: str
+    code: str = ""
+
+
+class Reply(Logged, frozen=True, tag="reply"):
+    """One model request and what came of it, even if that was a failure or an interruption."""
+
+    model: str
+    parts: tuple[Part, ...] = ()
+    stop: Stop = "end"
+    usage: Usage | None = None
+    cost: float | None = None
+    error: Failure | None = None
+    attempts: int = 1
+    first_delta_ms: float | None = None
+    duration_ms: float = 0.0
+
+    @property
+    def text(self) -> str:
+        return "".join(part.text for part in self.parts if isinstance(part, Text))
+
+    @property
+    def calls(self) -> list[ToolCall]:
+        return [part for part in self.parts if isinstance(part, ToolCall)]
+
+    @property
+    def finished(self) -> bool:
+        return self.stop in ("end", "length")
+
+
+class Stage(Struct, frozen=True, tag="stage"):
+    """What one stage of the dispatcher did with a call. Also emitted, as the debug event."""
+
+    call_id: str
+    name: StageName
+    verdict: str
+    duration_ms: float
+
+
+class ToolResult(Logged, frozen=True, tag="tool_result"):
+    call_id: str
+    name: str
+    status: Status
+    text: str
+    arguments: Json = {}
+    notes: tuple[str, ...] = ()
+    """Added for the model by hooks, effects and the repeat guard."""
+    diff: str = ""
+    seen: dict[str, str] = {}
+    """Digests, by real path, of the files whose content the model now knows."""
+    stages: tuple[Stage, ...] = ()
+    duration_ms: float = 0.0
+
+    @property
+    def for_model(self) -> str:
+        return "\n\n".join((self.text, *map(as_note, self.notes)))
+
+
+class TurnEnd(Logged, frozen=True, tag="turn_end"):
+    outcome: Outcome
+    message: str = ""
+    limit: str = ""
+    """Which limit was reached, if that was the outcome."""
+
+
+Entry = Prefix | UserMessage | Note | Reply | ToolResult | TurnEnd
+
+
+def as_note(text: str) -> str:
+    """Mark text as bosal's own, where it shares a message with the user's words or a tool's output."""
+    return f"<bosal-note>\n{text}\n</bosal-note>"
+
+
+class Totals(Struct, frozen=True):
+    """What a run of requests used. The cost is unknown once any finished reply has no price."""
+
+    requests: int = 0
+    usage: Usage = Usage()
+    known_cost: float = 0.0
+    priced: int = 0
+    unpriced: int = 0
+
+    def plus(self, reply: Reply) -> "Totals":
+        return Totals(
+            self.requests + 1,
+            self.usage + (reply.usage or Usage()),
+            self.known_cost + (reply.cost or 0.0),
+            self.priced + (reply.cost is not None),
+            self.unpriced + (reply.cost is None and reply.finished),
+        )
+
+    @property
+    def cost(self) -> float | None:
+        return self.known_cost if self.priced and not self.unpriced else None
+
+    @classmethod
+    def of(cls, entries: Iterable[Entry]) -> "Totals":
+        totals = cls()
+        for entry in entries:
+            if isinstance(entry, Reply):
+                totals = totals.plus(entry)
+        return totals

@@ -1,0 +1,35 @@
+"""Failures that bosal expects. Each message is one line that names the cause and, if known, the cure."""
+
+from typing import Literal
+
+ErrorKind = Literal["auth", "quota", "rate", "overflow", "transient", "refusal", "request"]
+
+
+class BosalError(Exception):
+    """Shown to the user as it is, without a traceback."""
+
+
+class UsageError(BosalError):
+    """A wrong flag, setting or argument."""
+
+
+class StoreError(BosalError):
+    """The session store cannot be opened, read or written."""
+
+
+class ProviderError(BosalError):
+    """A model request failed. Callers branch on `kind`, never on the vendor's wording."""
+
+    def __init__(self, kind: ErrorKind, message: str, *, code: str = "", retry_after: float | None = None):
+        super().__init__(message)
+        self.kind = kind
+        self.code = code
+        self.retry_after = retry_after
+
+
+class ToolError(BosalError):
+    """A tool call failed. The message goes to the model, so it says what to do next."""
+
+
+class Denied(ToolError):
+    """A tool call was not allowed to run."""

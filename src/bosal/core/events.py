@@ -1,0 +1,70 @@
+"""The one stream that every front end watches: log entries, plus moments that are not stored."""
+
+from collections.abc import Awaitable, Callable
+
+from msgspec import Struct
+
+from bosal.core.entries import Entry, Stage
+from bosal.core.messages import Json
+
+
+class TextDelta(Struct, frozen=True, tag="text_delta"):
+    text: str
+
+
+class ReasoningDelta(Struct, frozen=True, tag="reasoning_delta"):
+    text: str
+
+
+class Retry(Struct, frozen=True, tag="retry"):
+    """The request will be sent again. Deltas since the last entry are void."""
+
+    reason: str
+    delay: float
+    attempt: int
+    max_attempts: int
+
+
+class ToolStart(Struct, frozen=True, tag="tool_start"):
+    call_id: str
+    name: str
+    arguments: Json
+
+
+class ToolProgress(Struct, frozen=True, tag="tool_progress"):
+    """The latest output of a running call. It replaces the previous one."""
+
+    call_id: str
+    text: str
+
+
+class Notice(Struct, frozen=True, tag="notice"):
+    """Something that the user should know and the model need not."""
+
+    text: str
+
+
+Delta = TextDelta | ReasoningDelta
+Event = Entry | Delta | Retry | ToolStart | ToolProgress | Stage | Notice
+Emit = Callable[[Event], None]
+
+
+class Question(Struct, frozen=True):
+    """A call that waits for the user's approval."""
+
+    tool: str
+    subject: str
+    """The whole command, or the path."""
+    reason: str
+    diff: str = ""
+    always: str = ""
+    """What answering "always" would cover; empty if that is not on offer."""
+
+
+class Answer(Struct, frozen=True):
+    allow: bool
+    always: bool = False
+    reason: str = ""
+
+
+Approver = Callable[[Question], Awaitable[Answer]]

@@ -1,0 +1,30 @@
+"""What is asked of a model, and the interface that answers."""
+
+from typing import Protocol
+
+from msgspec import Struct
+
+from bosal.core.entries import Reply, ToolResult, UserMessage
+from bosal.core.events import Emit
+from bosal.core.messages import ToolSpec
+
+Message = UserMessage | Reply | ToolResult
+
+
+class Request(Struct, frozen=True):
+    """A well-formed conversation: each call is followed by exactly one result, in call order."""
+
+    system: str
+    tools: tuple[ToolSpec, ...]
+    messages: tuple[Message, ...]
+    conversation: str = ""
+    """A stable id, which lets a provider keep the conversation on one cache."""
+
+
+class Model(Protocol):
+    @property
+    def name(self) -> str:
+        """`PROVIDER/ID`."""
+
+    async def respond(self, request: Request, emit: Emit) -> Reply:
+        """Emit the deltas, then the reply. A failure is a reply too, and so is a cancellation."""

@@ -1,0 +1,74 @@
+"""Making outside text safe to store, to send and to show."""
+
+import re
+
+import msgspec
+
+from bosal.core.messages import Json
+
+_ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0-9A-B])")
+# Bidirectional overrides are here because they can make a command read differently from how it runs.
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+
+
+def clean(text: str) -> str:
+    """Join surrogate pairs and replace lone halves, which UTF-8 cannot carry."""
+    if text.isascii():
+        return text
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def strip_escapes(text: str) -> str:
+    """Drop the colour and cursor sequences that commands print."""
+    return _ESCAPE_SEQUENCE.sub("", text)
+
+
+def printable(text: str) -> str:
+    """Show control characters as symbols, so that the text cannot drive a terminal or hide in one."""
+    return _CONTROL.sub(_symbol, clean(text).replace("\r\n", "\n"))
+
+
+def _symbol(match: re.Match[str]) -> str:
+    code = ord(match[0])
+    return chr(0x2400 + code) if code < 0x20 else "\ufffd"
+
+
+def one_line(text: str, limit: int) -> str:
+    flat = " ".join(text[: limit * 4].split())
+    return flat if len(flat) <= limit and len(text) <= limit * 4 else flat[: limit - 1] + "…"
+
+
+def join_ends(head: bytes, tail: bytes, left_out: int) -> str:
+    """Join the two ends of something too long, on character boundaries, and state the cut."""
+    start = head.decode(errors="replace").removesuffix("\ufffd")
+    end = tail.lstrip(bytes(range(0x80, 0xC0))).decode(errors="replace")
+    return f"{start}\n[… {left_out:,} bytes left out …]\n{end}"
+
+
+def clip(text: str, limit: int) -> str:
+    """Keep about `limit` bytes: the head and the tail."""
+    data = clean(text).encode()
+    if len(data) <= limit:
+        return data.decode()
+    half = limit // 2
+    return join_ends(data[:half], data[-half:], len(data) - 2 * half)
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def json_object(text: str) -> Json:
+    """Parse a call's arguments, where nothing at all means none. Raises ValueError."""
+    try:
+        return msgspec.json.decode(clean(text).strip() or "{}", type=Json)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise ValueError(str(error)) from error
+
+
+def nearest(word: str, known: list[str]) -> str:
+    """A "did you mean" clause, or nothing if no known word is close."""
+    from difflib import get_close_matches
+
+    close = get_close_matches(word.lower(), known, n=1)
+    return f" Did you mean {close[0]}?" if close else ""

@@ -1,0 +1,54 @@
+"""One open session: entries are stored first, and then every listener hears of them."""
+
+from collections import deque
+
+from bosal.core.entries import Entry, Logged
+from bosal.core.errors import StoreError
+from bosal.core.events import Emit, Event, Notice
+from bosal.store.sqlite import Conflict, SqliteStore, StoredLog, new_session_id
+
+
+class Journal:
+    """Emitting never awaits, so a cancellation cannot land between an action and its record."""
+
+    def __init__(self, store: SqliteStore, project: str, resume: str | None = None) -> None:
+        stored = store.read(resume) if resume else StoredLog([], 0, 0)
+        self.id = resume or new_session_id()
+        self.entries = stored.entries
+        self.warning = stored.warning
+        self._store = store
+        self._project = project
+        self._head = stored.head
+        self._unsaved: deque[Entry] = deque()
+        self._listeners: list[Emit] = []
+
+    def listen(self, listener: Emit) -> None:
+        self._listeners.append(listener)
+
+    def emit(self, event: Event) -> None:
+        if isinstance(event, Logged):
+            self.entries.append(event)
+            self._save(event)
+        for listener in self._listeners:
+            listener(event)
+
+    def _save(self, entry: Entry) -> None:
+        """Store the entry, behind any that a full disk or a lock has held back."""
+        warned = bool(self._unsaved)
+        self._unsaved.append(entry)
+        try:
+            while self._unsaved:
+                self._append(self._unsaved[0])
+                self._unsaved.popleft()
+        except StoreError as error:
+            if not warned:
+                self.emit(Notice(f"{error} Until then, this session is kept in memory only."))
+
+    def _append(self, entry: Entry) -> None:
+        try:
+            self._store.append(self.id, self._project, entry, self._head)
+        except Conflict as conflict:
+            self.id = self._store.fork(self.id, self._head)
+            self._store.append(self.id, self._project, entry, self._head)
+            self.emit(Notice(f"{conflict} This one goes on as {self.id}; both are kept."))
+        self._head += 1
