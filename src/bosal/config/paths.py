@@ -1,0 +1,61 @@
+"""Where bosal keeps its own files."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from msgspec import Struct
+
+from bosal.core.errors import UsageError
+
+
+class Home(Struct, frozen=True):
+    config: Path
+    data: Path
+    cache: Path
+
+    @classmethod
+    def find(cls, environ: Mapping[str, str] = os.environ) -> "Home":
+        if folder := environ.get("BOSAL_HOME"):
+            return cls.at(Path(folder).expanduser())
+        from platformdirs import PlatformDirs
+
+        platform = PlatformDirs("bosal")
+        return cls(platform.user_config_path, platform.user_data_path, platform.user_cache_path)
+
+    @classmethod
+    def at(cls, folder: Path) -> "Home":
+        folder = folder.absolute()
+        return cls(folder, folder, folder / "cache")
+
+    @property
+    def config_file(self) -> Path:
+        return self.config / "config.toml"
+
+    @property
+    def sessions_file(self) -> Path:
+        return self.data / "sessions.db"
+
+    @property
+    def credentials_file(self) -> Path:
+        return self.data / "credentials.json"
+
+    @property
+    def trust_file(self) -> Path:
+        return self.data / "trust.json"
+
+    @property
+    def output_folder(self) -> Path:
+        """Holds command output that was too long for the model."""
+        return self.cache / "output"
+
+
+def project_config_file(root: Path) -> Path:
+    return root / ".bosal" / "config.toml"
+
+
+def current_folder() -> Path:
+    try:
+        return Path.cwd()
+    except FileNotFoundError as error:
+        raise UsageError("The current folder no longer exists. Change to one that does.") from error

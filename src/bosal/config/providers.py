@@ -1,0 +1,69 @@
+"""How a provider and a model are described, in bosal's own data and in `config.toml` alike."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+from bosal.core.messages import Usage
+
+Count = Annotated[int, Meta(ge=1)]
+Amount = Annotated[float, Meta(ge=0, le=1e9)]
+Seconds = Annotated[float, Meta(gt=0, le=1e6)]
+DialectName = Literal["chat", "responses", "anthropic", "gemini"]
+Quirk = Literal[
+    "max_completion_tokens",
+    "no_stream_options",
+    "effort_object",
+    "thinking_switch",
+    "template_thinking",
+    "always_echo_reasoning",
+    "never_echo_reasoning",
+    "short_call_ids",
+    "no_user_after_tool",
+    "cache_markers",
+    "prompt_cache_key",
+    "no_output_limit",
+    "namespaced_tools",
+    "additional_tools",
+    "bearer_auth",
+]
+
+
+class Vendor(Struct, frozen=True):
+    """A provider, described by data alone."""
+
+    base_url: str = ""
+    dialect: DialectName = "chat"
+    api_key: str = ""
+    key_variables: tuple[str, ...] = ()
+    headers: dict[str, str] = {}
+    extra_body: dict[str, Any] = {}
+    quirks: tuple[Quirk, ...] = ()
+    idle_timeout: Seconds | None = None
+    local: bool = False
+    """Runs on this machine, so it is free, needs no key and is reached without a proxy."""
+
+
+class ModelInfo(Struct, frozen=True):
+    """What is known of a model. Prices are dollars per million tokens."""
+
+    context_window: Count | None = None
+    max_output: Count | None = None
+    input_price: Amount | None = None
+    output_price: Amount | None = None
+    cached_price: Amount | None = None
+    cache_write_price: Amount | None = None
+
+    def cost(self, usage: Usage | None) -> float | None:
+        if self.input_price is None or self.output_price is None:
+            return None
+        if usage is None:
+            return None if self.input_price or self.output_price else 0.0
+        fresh = max(0, usage.input_tokens - usage.cached_tokens - usage.cache_write_tokens)
+        priced = (
+            (fresh, None),
+            (usage.cached_tokens, self.cached_price),
+            (usage.cache_write_tokens, self.cache_write_price),
+            (usage.output_tokens, self.output_price),
+        )
+        return sum(tokens * (self.input_price if price is None else price) for tokens, price in priced) / 1e6

@@ -1,0 +1,50 @@
+"""Reading a settings file, and finding the line that an error is about."""
+
+from pathlib import Path
+from typing import Any
+
+from bosal.config.schema import Key
+from bosal.core.encoding import read_text
+from bosal.core.errors import UsageError
+
+
+def read(path: Path) -> str | None:
+    """The file's text, or None if there is no such file."""
+    try:
+        text = read_text(path.read_bytes())
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}.") from error
+    if text is None:
+        raise UsageError(f"{path} is not a text file. Fix it or remove it.")
+    return text
+
+
+def parse(text: str, path: Path) -> dict[str, Any]:
+    import tomllib
+
+    try:
+        return tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        hint = " Use straight quotes." if set(text) & set("“”‘’") else ""
+        raise UsageError(f"{path} is not valid TOML: {error}.{hint}") from error
+
+
+def line_of(text: str, key: Key) -> int:
+    """The line on which a key is set. The parser keeps no positions, so ask it about longer and longer heads."""
+    import tomllib
+
+    lines = text.split("\n")
+    start = 1
+    for number in range(1, len(lines) + 1):
+        try:
+            table: Any = tomllib.loads("\n".join(lines[:number]))
+        except tomllib.TOMLDecodeError:
+            continue  # Inside a value that spans lines.
+        for part in key:
+            table = table.get(part) if isinstance(table, dict) else None
+        if table is not None:
+            break
+        start = number + 1
+    return start

@@ -1,0 +1,1 @@
+"""HTTP: the shared client, server-sent events and the retry schedule."""

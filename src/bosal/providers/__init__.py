@@ -1,0 +1,1 @@
+"""Talking to models: pure wire dialects under one transport."""

@@ -1,0 +1,85 @@
+"""Vendors' errors, sorted into kinds. This is the only place that reads their wording."""
+
+import re
+
+from bosal.core.errors import ErrorKind, ProviderError
+from bosal.core.messages import Json
+from bosal.core.text import clean, one_line
+from bosal.providers.dialects.base import decode, number, string, table, tables
+
+
+def _any_of(*patterns: str) -> str:
+    return "(?i)" + "|".join(patterns)
+
+
+_QUOTA = _any_of(
+    "insufficient_quota", "usage_limit_reached", "usage_not_included", r"subscription_sharing_\w*limit_exceeded",
+    "UsageLimitError", "CreditsError", "MonthlyLimitError", "PerDay", "credit balance is too low",
+)  # fmt: skip
+_RATE = _any_of("rate[ _-]?limit", "too many requests", "per minute", "RESOURCE_EXHAUSTED")
+_OVERFLOW = _any_of(
+    "context_length_exceeded", "exceed_context_size", "exceeds the (available )?context (window|size)",
+    "prompt (is )?too long", "request_too_large", r"input token count.* exceeds the maximum",
+    "maximum (context|prompt) length", "exceeds the maximum allowed input length",
+    "reduce the length of the messages", "greater than the context length", "loaded with context length of",
+    "context window exceeded", "exceeded model token limit", "too many tokens",
+)  # fmt: skip
+_AUTH = _any_of("API key not valid", "invalid_api_key", "authentication_error")
+_REFUSAL = _any_of("FreeTierError", "user_not_eligible", "content_(filter|policy)", "invalid_prompt")
+# A model's own malformed call, which the server caught, may well come out right the next time.
+_TRANSIENT = _any_of("overloaded", "(usage|user)_unavailable", "tool_use_failed")
+_REQUEST = _any_of("invalid_request", "not_found", "INVALID_ARGUMENT", "ModelError", "unsupported_")
+
+
+def http_error(status: int, body: bytes) -> ProviderError:
+    if event := decode(body.strip().removeprefix(b"[").removesuffix(b"]")):
+        return event_error(event, status)
+    text = body.decode(errors="replace")
+    if text.lstrip().startswith("<"):
+        title = re.search(r"(?is)<title>(.{0,200}?)</title>", text)
+        text = title[1] if title else "an HTML page"
+    return event_error({"message": text}, status)
+
+
+def event_error(event: Json, status: int = 0) -> ProviderError:
+    """From an error body, or from an error event inside a stream, where there is no status."""
+    error = table(event.get("error")) or event
+    message = string(error.get("message")) or string(event.get("error")) or string(event.get("detail"))
+    if upstream := string(table(error.get("metadata")).get("raw")):
+        message = f"{message}: {upstream}"
+    labels = [string(error.get(name)) for name in ("code", "type", "status")]
+    details = tables(error.get("details"))
+    quotas = [string(each.get("quotaId")) for detail in details for each in tables(detail.get("violations"))]
+    status = status or number(error.get("code")) or number(error.get("status_code"))
+    code = next(filter(None, labels), str(status or ""))
+    kind = _kind(status, " ".join([*labels, *quotas]), message[:2000])
+    shown = one_line(clean(message), 600) or code or "no reason given"
+    return ProviderError(kind, shown, code=clean(code)[:100], retry_after=_wait(error, message))
+
+
+def _kind(status: int, labels: str, message: str) -> ErrorKind:
+    text = f"{labels} {message}"
+    if status == 402 or re.search(_QUOTA, text):
+        return "quota"
+    if re.search(_REFUSAL, labels):
+        return "refusal"
+    if status == 429 or re.search(_RATE, text):
+        return "rate"
+    if status == 413 or re.search(_OVERFLOW, text):
+        return "overflow"
+    if (status in (401, 403) and "ModelError" not in labels) or re.search(_AUTH, text):
+        return "auth"
+    if status in (408, 409) or (status >= 500 and status != 501) or re.search(_TRANSIENT, labels):
+        return "transient"
+    return "request" if status or re.search(_REQUEST, labels) else "transient"
+
+
+def _wait(error: Json, message: str) -> float | None:
+    hints = [f"again in {string(detail.get('retryDelay'))}" for detail in tables(error.get("details"))]
+    found = re.search(
+        r"again in (?:(\d{1,6})h)?(?:(\d{1,6})m)?(\d{1,9}(?:\.\d+)?)(ms|s)\b", " ".join([*hints, message])
+    )
+    if not found:
+        return number(error.get("resets_in_seconds")) or None
+    hours, minutes, amount, unit = found.groups("0")
+    return int(hours) * 3600 + int(minutes) * 60 + float(amount) * (0.001 if unit == "ms" else 1)
