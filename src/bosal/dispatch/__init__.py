@@ -1,0 +1,1 @@
+"""The tool contract, and the one path that every call takes."""

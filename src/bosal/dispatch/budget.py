@@ -1,0 +1,88 @@
+"""What one prompt may spend, and the guard against a model that goes round in circles."""
+
+from collections import Counter
+
+from bosal.config.settings import Limits
+from bosal.core.entries import Reply, Totals, TurnEnd
+from bosal.core.errors import Denied
+
+DEFAULT_COST = 200.0
+WARN_AT = 3
+MOST_FAILED_REPEATS = 5
+# Polling gives the same answer many times over, and is not a mistake.
+MOST_REPEATS = 20
+
+
+class OverBudget(Denied):
+    pass
+
+
+class Budget:
+    def __init__(self, limits: Limits) -> None:
+        self._limits = limits
+        self.reset()
+
+    def reset(self) -> None:
+        self._totals = Totals()
+        self._calls = 0
+        self._stopped: TurnEnd | None = None
+        self._outcomes: dict[str, int | None] = {}
+        self._repeats: Counter[str] = Counter()
+
+    def charge(self, reply: Reply) -> None:
+        self._totals = self._totals.plus(reply)
+
+    def exhausted(self) -> TurnEnd | None:
+        """Why no further request may be made, if that is so."""
+        if self._stopped or self._totals.requests < self._limits.turns:
+            return self._stopped or self._overspent()
+        return _limit("turns", f"Reached the limit of {self._limits.turns:,} model requests. Raise --max-turns.")
+
+    def admit(self, call: str) -> None:
+        """Count a call, which `call` identifies by its tool and arguments."""
+        self._calls += 1
+        self._stopped = self._stopped or self._overspent() or self._stuck(call)
+        if self._stopped:
+            raise OverBudget(f"Not run. {self._stopped.message}")
+
+    def record(self, call: str, text: str, *, failed: bool) -> str | None:
+        """Note how a call came out. Returns a warning for the model if it is repeating itself."""
+        if call not in self._outcomes:
+            self._repeats.clear()  # Something new was tried, so an old call may go differently now.
+        # A failure's text often holds a timing or an id, which must not pass for progress.
+        outcome = None if failed else hash(text)
+        self._repeats[call] = self._repeats[call] + 1 if self._outcomes.get(call, outcome) == outcome else 1
+        self._outcomes[call] = outcome
+        if self._repeats[call] < WARN_AT:
+            return None
+        return (
+            f"You have made this same call {self._repeats[call]} times with the same outcome. "
+            "Try another way, or tell the user what blocks you. Repeating it will end the turn."
+        )
+
+    def _stuck(self, call: str) -> TurnEnd | None:
+        most = MOST_FAILED_REPEATS if self._outcomes.get(call) is None else MOST_REPEATS
+        if self._repeats[call] < most:
+            return None
+        return _limit("repeats", f"The model repeated one call {most} times to no effect. Give it a hint.")
+
+    def _overspent(self) -> TurnEnd | None:
+        limits, totals = self._limits, self._totals
+        cost = DEFAULT_COST if limits.cost is None else limits.cost
+        if self._calls > limits.calls:
+            return _limit("calls", f"Reached the limit of {limits.calls:,} tool calls. Raise limits.calls.")
+        if totals.usage.total > limits.tokens:
+            return _limit("tokens", f"Passed the limit of {limits.tokens:,} tokens. Raise limits.tokens.")
+        if totals.known_cost > cost:
+            return _limit("cost", f"Spent ${totals.known_cost:.4g}, past the limit of ${cost:g}. Raise --max-cost.")
+        if limits.cost is not None and totals.unpriced:
+            return _limit(
+                "cost",
+                "The cost limit cannot be kept, as this model's cost is unknown. "
+                'Set input_price and output_price under [models."PROVIDER/ID"], or drop --max-cost.',
+            )
+        return None
+
+
+def _limit(name: str, message: str) -> TurnEnd:
+    return TurnEnd("limit", message, name)

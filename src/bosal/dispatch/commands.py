@@ -1,0 +1,173 @@
+"""Take a command line apart with a real bash grammar, so that each part can be judged.
+
+The parse is only ever a reason to skip a question or to refuse. Whatever it cannot vouch for is marked,
+and leads to a question.
+"""
+
+import os.path
+import re
+import shlex
+from collections.abc import Iterator
+from functools import cache
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+if TYPE_CHECKING:
+    from tree_sitter import Node, Parser
+
+_LITERAL = {"word", "number", "raw_string", "string", "string_content", "concatenation", "command_name", '"'}
+_PLUMBING = {"program", "list", "pipeline", "subshell", "compound_statement", "negated_command", "comment"}
+_PLUMBING |= {"redirected_statement", "file_descriptor", "heredoc_start", "heredoc_end", "heredoc_content"}
+_PLUMBING |= {"heredoc_redirect", "heredoc_body", "herestring_redirect", "command_substitution", "simple_expansion"}
+_PLUMBING |= {"variable_name", "special_variable_name", "process_substitution", *_LITERAL}
+# Where the grammar and bash disagree: a word continued over a line, and spaces that bash takes as letters.
+_MISREAD = re.compile(r"(?<![ \t])\\\n|[\r\f\v\0\ufeff]|(?<!\S)\\[ \t]|\n\\")
+_WRAPPERS = {
+    "timeout", "time", "nice", "nohup", "stdbuf", "command", "builtin", "exec", "xargs", "env", "sudo", "doas",
+    "setsid", "ionice", "watch", "find", "busybox", "flock", "chrt", "taskset", "coproc",
+}  # fmt: skip
+_SHELLS = {"sh", "bash", "zsh", "dash", "ksh", "eval", "trap"}
+_MOST_NESTING = 8
+
+
+class Word(Struct, frozen=True):
+    text: str
+    literal: bool = True
+    """False if its value is only known when it runs. `text` is then its source."""
+    glob: bool = False
+
+
+class Command(Struct, frozen=True):
+    words: tuple[Word, ...]
+    assignments: tuple[str, ...] = ()
+
+    @property
+    def argv(self) -> list[str]:
+        return [word.text for word in self.words]
+
+
+class Script(Struct):
+    commands: list[Command] = []
+    reads: list[Word] = []
+    writes: list[Word] = []
+    plain: bool = True
+    """It holds only commands, pipes, lists and redirects: no loops, functions, variables or arithmetic."""
+
+
+@cache
+def _parser() -> "Parser":
+    import tree_sitter_bash
+    from tree_sitter import Language, Parser
+
+    return Parser(Language(tree_sitter_bash.language()))
+
+
+def parse(source: str) -> Script | None:
+    """None if it cannot be parsed with certainty."""
+    root = _parser().parse(source.encode()).root_node
+    if root.has_error or _MISREAD.search(source):
+        return None
+    script = Script()
+    nodes = [root]
+    while nodes:
+        node = nodes.pop()
+        if node.type == "command":
+            script.commands.append(_command(node))
+        elif node.type == "file_redirect":
+            _redirect(node, script)
+        elif _hides_a_command(node):
+            return None
+        elif node.type not in _PLUMBING and not _prefixes_a_command(node):
+            script.plain = False
+        nodes += reversed(node.named_children)
+    return script
+
+
+def _text(node: "Node") -> str:
+    return (node.text or b"").decode()
+
+
+def _prefixes_a_command(node: "Node") -> bool:
+    return node.type == "variable_assignment" and node.parent is not None and node.parent.type == "command"
+
+
+def _hides_a_command(node: "Node") -> bool:
+    """The grammar misses some substitutions, in here-documents and inside other expansions."""
+    text = _text(node)
+    if node.type == "heredoc_redirect":
+        start = next(child for child in node.children if child.type == "heredoc_start")
+        return not set(_text(start)) & set("'\"\\") and ("`" in text or "$(" in text)
+    if node.type == "command_substitution":
+        return text.startswith("`") and "\\" in text
+    unparsed = node.type in ("word", "string_content", "regex", "extglob_pattern")
+    return unparsed and bool(re.search(r"`|\$\(", re.sub(r"\\.", "", text)))
+
+
+def _command(node: "Node") -> Command:
+    words = [*node.children_by_field_name("name"), *node.children_by_field_name("argument")]
+    # In `a >file b` the grammar takes `b` for a second target, and hangs it on the enclosing statement.
+    inner, outer = node, node.parent
+    while outer and (outer.type == "redirected_statement" or outer.named_children[-1] == inner):
+        if outer.type == "redirected_statement":
+            words += _stray_arguments(outer)
+        elif outer.type not in ("pipeline", "list", "negated_command"):
+            break
+        inner, outer = outer, outer.parent
+    assignments = [_text(child) for child in node.named_children if child.type == "variable_assignment"]
+    return Command(tuple(map(_word, words)), tuple(assignments))
+
+
+def _stray_arguments(holder: "Node") -> Iterator["Node"]:
+    for redirect in holder.children_by_field_name("redirect"):
+        yield from redirect.children_by_field_name("argument")
+        yield from redirect.children_by_field_name("destination")[1:]
+        yield from _stray_arguments(redirect)
+
+
+def _redirect(node: "Node", script: Script) -> None:
+    operator = next(child.type for child in node.children if not child.is_named)
+    for target in map(_word, node.children_by_field_name("destination")[:1]):
+        duplicates = operator in (">&", "<&") and (target.text.isdigit() or target.text == "-")
+        if not duplicates and target.text not in ("/dev/null", "/dev/stdout", "/dev/stderr"):
+            (script.reads if operator == "<" else script.writes).append(target)
+
+
+def _word(node: "Node") -> Word:
+    source = _text(node)
+    unquoted = re.sub(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""", "_", source)
+    if _is_literal(node) and not re.search(r"\{.*(,|\.\.).*\}|\$", unquoted):
+        try:
+            (text,) = shlex.split(source)
+            return Word(text, glob=bool(set(unquoted) & set("*?[")))
+        except ValueError:
+            pass
+    return Word(source, literal=False)
+
+
+def _is_literal(node: "Node") -> bool:
+    return node.type in _LITERAL and all(map(_is_literal, node.named_children))
+
+
+def everything_run(script: Script, depth: int = 0) -> Iterator[Command | None]:
+    """Each command, and each that a wrapper or a nested shell might run. None stands for an unknown one."""
+    for command in script.commands:
+        wraps = bool(command.words) and os.path.basename(command.words[0].text) in _WRAPPERS
+        # Every wrapper has flags of its own, so any later word may be where the real command starts.
+        for start in range(len(command.words) if wraps else min(1, len(command.words))):
+            first, *rest = command.words[start:]
+            program = os.path.basename(first.text)
+            yield (Command((Word(program), *rest)) if first.literal and not (first.glob and not start) else None)
+            if program in _SHELLS:
+                yield from _nested(program, rest, depth)
+
+
+def _nested(program: str, words: list[Word], depth: int) -> Iterator[Command | None]:
+    operands = [word for word in words if not word.text.startswith("-")]
+    sources = [" ".join(word.text for word in words)] if program == "eval" else [word.text for word in operands]
+    if not operands or not all(word.literal for word in operands) or depth >= _MOST_NESTING:
+        yield None  # It runs what it is piped, or what an expansion gives.
+        return
+    for source in sources:
+        script = parse(source)
+        yield from everything_run(script, depth + 1) if script else [None]

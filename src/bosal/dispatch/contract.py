@@ -1,0 +1,109 @@
+"""What a tool is, and what may be plugged into the path that its calls take."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import Any, ClassVar, Generic, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from bosal.core.errors import ToolError
+from bosal.core.messages import Json, ToolSpec
+
+
+class Reads(Struct, frozen=True):
+    path: Path
+
+
+class Searches(Struct, frozen=True):
+    path: Path
+
+
+class Writes(Struct, frozen=True):
+    path: Path
+
+
+class Runs(Struct, frozen=True):
+    command: str
+    folder: Path
+
+
+Access = Reads | Searches | Writes | Runs | None
+"""What a call will touch. Permission, the cache and effects go by this, never by a tool's name."""
+
+
+class Output(Struct, frozen=True):
+    text: str
+    failed: bool = False
+    diff: str = ""
+    seen: dict[str, str] = {}
+    """Digests, by real path, of the files whose content this tells the model."""
+
+
+Progress = Callable[[str], None]
+"""Reports the output so far. If the call is interrupted, the last report is its result."""
+
+
+class Arguments(Struct, frozen=True, forbid_unknown_fields=True):
+    pass
+
+
+A = TypeVar("A", bound=Arguments)
+
+
+class Tool(ABC, Generic[A]):
+    name: ClassVar[str]
+    description: ClassVar[str]
+    arguments: type[A]
+    read_only: ClassVar[bool] = False
+    """Its calls change nothing, so they may run side by side."""
+
+    @abstractmethod
+    def access(self, args: A) -> Access: ...
+
+    @abstractmethod
+    async def run(self, args: A, progress: Progress) -> Output:
+        """Raises ToolError."""
+
+    async def preview(self, args: A) -> str:
+        """The diff that the call would make, for the user to approve. Raises ToolError."""
+        return ""
+
+    def spec(self) -> ToolSpec:
+        (schema,) = msgspec.json.schema(self.arguments)["$defs"].values()
+        properties = {name: _plain(field) for name, field in schema["properties"].items()}
+        parameters = {"type": "object", "properties": properties, "required": schema["required"]}
+        return ToolSpec(self.name, self.description, parameters)
+
+    def parse(self, arguments: Json) -> A:
+        # Models send null for an argument that they mean to leave out, and "5" for 5.
+        given = {name: value for name, value in arguments.items() if value is not None}
+        try:
+            return msgspec.convert(given, self.arguments, strict=False)
+        except msgspec.ValidationError as error:
+            fields = msgspec.structs.fields(self.arguments)
+            takes = ", ".join(field.name if field.required else f"{field.name} (optional)" for field in fields)
+            raise ToolError(f"Wrong arguments: {error}. {self.name} takes: {takes}.") from error
+
+
+def _plain(field: Json) -> Json:
+    """Only the part of JSON Schema that every provider takes."""
+    plain: Json = {name: field[name] for name in ("type", "enum", "description") if name in field}
+    return {"type": "string", **plain} if "enum" in plain else plain
+
+
+class Invocation(Struct, frozen=True):
+    """A call whose arguments are known to be valid."""
+
+    call_id: str
+    tool: Tool[Any]
+    args: Arguments
+    access: Access
+
+
+Hook = Callable[[Invocation], Awaitable[Json | None]]
+"""Runs before permission is checked. It may return other arguments, or raise Denied."""
+
+Effect = Callable[[Invocation, Output], Awaitable[str | None]]
+"""Runs after a call that worked. What it returns is added to the result for the model."""

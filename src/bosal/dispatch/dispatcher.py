@@ -1,0 +1,203 @@
+"""The one path of every tool call: budget → hooks → permission → cache → run → effects → log.
+
+Each call gets exactly one result, whether it works, fails, is refused or is cancelled, because the log
+stage never awaits and runs in a `finally`. Each stage that a call reaches emits a `Stage` event.
+"""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from itertools import groupby
+from typing import Any
+
+import anyio
+import msgspec
+
+from bosal.core.entries import Stage, StageName, Status, ToolResult
+from bosal.core.errors import Denied, ToolError
+from bosal.core.events import Emit, ToolProgress, ToolStart
+from bosal.core.messages import Json, ToolCall, ToolSpec
+from bosal.core.text import clean, clip, json_object, nearest
+from bosal.dispatch.budget import Budget, OverBudget
+from bosal.dispatch.cache import Cache
+from bosal.dispatch.contract import Effect, Hook, Invocation, Output, Tool
+from bosal.dispatch.permission import Gate
+
+MAX_RESULT_BYTES = 64_000
+MAX_DIFF_BYTES = 256_000
+_CUT = "Not run: your reply hit the output limit inside this call. Send less at a time, such as a file in parts."
+
+
+class _Passage:
+    """One call on its way, holding whatever its result would be if it ended now."""
+
+    def __init__(self, call: ToolCall, emit: Emit) -> None:
+        self.call = call
+        self.arguments: Json = {}
+        with suppress(ValueError):
+            self.arguments = json_object(call.arguments)
+        self.status: Status = "interrupted"
+        self.output = Output("Interrupted by the user before it ran.")
+        self.notes: list[str] = []
+        self.verdict = ""
+        self.result: ToolResult | None = None
+        self._stages: list[Stage] = []
+        self._emit = emit
+
+    @property
+    def identity(self) -> str:
+        return _identity(self.call.name, self.arguments or self.call.arguments)
+
+    @contextmanager
+    def stage(self, name: StageName) -> Iterator[None]:
+        started, self.verdict = time.monotonic(), "ok"
+        try:
+            yield
+        except BaseException as error:
+            self.verdict = _status(error)
+            raise
+        finally:
+            self._stages.append(Stage(self.call.id, name, self.verdict, round((time.monotonic() - started) * 1e3, 2)))
+            self._emit(self._stages[-1])
+
+    def progress(self, text: str) -> None:
+        self.output = Output(f"{text}\n[Interrupted by the user while it ran.]".lstrip())
+        self._emit(ToolProgress(self.call.id, text))
+
+    def log(self) -> ToolResult:
+        if self.result is None:
+            with self.stage("log"):
+                self.verdict = self.status
+            self.result = ToolResult(
+                self.call.id,
+                self.call.name,
+                self.status,
+                clip(self.output.text, MAX_RESULT_BYTES),
+                self.arguments,
+                tuple(map(clean, self.notes)),
+                clip(self.output.diff, MAX_DIFF_BYTES),
+                {clean(path): digest for path, digest in self.output.seen.items()},
+                tuple(self._stages),
+                round(sum(stage.duration_ms for stage in self._stages), 2),
+            )
+            self._emit(self.result)
+        return self.result
+
+
+def _identity(name: str, arguments: object) -> str:
+    return name + msgspec.json.encode(arguments, order="sorted").decode()
+
+
+def _status(error: BaseException) -> Status:
+    if isinstance(error, Denied):
+        return "denied"
+    return "failed" if isinstance(error, Exception) else "interrupted"
+
+
+class Dispatcher:
+    def __init__(
+        self,
+        tools: Sequence[Tool[Any]],
+        budget: Budget,
+        hooks: Sequence[Hook],
+        gate: Gate,
+        effects: Sequence[Effect],
+        emit: Emit,
+    ) -> None:
+        self.budget = budget
+        self.gate = gate
+        self._tools = {tool.name: tool for tool in tools}
+        self._hooks = hooks
+        self._cache = Cache()
+        self._effects = effects
+        self._emit = emit
+
+    def specs(self) -> tuple[ToolSpec, ...]:
+        return tuple(tool.spec() for tool in self._tools.values())
+
+    async def dispatch(self, calls: Sequence[ToolCall]) -> list[ToolResult]:
+        """Run one reply's calls: neighbours that only read run together, and the rest in order."""
+        passages = [_Passage(call, self._emit) for call in calls]
+        try:
+            for together, batch in groupby(passages, self._only_reads):
+                async with anyio.create_task_group() as group:
+                    for passage in batch:
+                        await anyio.lowlevel.checkpoint_if_cancelled()
+                        if together:
+                            group.start_soon(self._take, passage)
+                        else:
+                            await self._take(passage)
+        finally:
+            self._cache.end_reply()
+            results = [passage.log() for passage in passages]
+        return results
+
+    def _only_reads(self, passage: _Passage) -> bool:
+        tool = self._tools.get(passage.call.name)
+        return bool(tool and tool.read_only)
+
+    async def _take(self, passage: _Passage) -> None:
+        self._emit(ToolStart(passage.call.id, passage.call.name, passage.arguments))
+        try:
+            await self._stages(passage)
+        except OverBudget as error:
+            passage.status, passage.output = "failed", Output(str(error))
+        except Exception as error:  # A fault in one tool must not cost the user the session.
+            problem = str(error) if isinstance(error, ToolError) else f"{passage.call.name} failed: {error!r}"
+            passage.status, passage.output = _status(error), Output(problem)
+        if warning := self.budget.record(passage.identity, passage.output.text, failed=passage.status != "ok"):
+            passage.notes.append(warning)
+        passage.log()
+
+    async def _stages(self, passage: _Passage) -> None:
+        with passage.stage("budget"):
+            self.budget.admit(passage.identity)
+        invocation = self._understand(passage)
+        with passage.stage("hooks"):
+            for hook in self._hooks:
+                if (arguments := await hook(invocation)) is not None:
+                    passage.arguments, passage.verdict = arguments, "changed"
+                    invocation = _invocation(passage.call.id, invocation.tool, arguments)
+        with passage.stage("permission"):
+            passage.verdict = await self.gate.admit(invocation)
+        async with self._cache.lock(passage.identity):
+            with passage.stage("cache"):
+                cached = await self._cache.find(passage.identity, invocation.access)
+                passage.verdict = "hit" if cached else "miss"
+            with passage.stage("run"):
+                output = cached or await invocation.tool.run(invocation.args, passage.progress)
+                passage.status, passage.output = "failed" if output.failed else "ok", output
+                passage.verdict = "skipped" if cached else passage.status
+            self._cache.keep(passage.identity, invocation.access, output)
+        with passage.stage("effects"):
+            passage.verdict = "skipped" if output.failed else await self._apply_effects(invocation, passage)
+
+    async def _apply_effects(self, invocation: Invocation, passage: _Passage) -> str:
+        for effect in self._effects:
+            try:
+                note = await effect(invocation, passage.output)
+            except Exception as error:  # The call did work, and the model must not think otherwise.
+                note = f"The call worked, but a step after it failed: {error!r}"
+            if note:
+                passage.notes.append(note)
+        return "noted" if passage.notes else "ok"
+
+    def _understand(self, passage: _Passage) -> Invocation:
+        call = passage.call
+        if call.cut:
+            raise ToolError(_CUT)
+        if call.name not in self._tools:
+            known = list(self._tools)
+            raise ToolError(f"There is no tool {call.name!r}.{nearest(call.name, known)} Tools: {', '.join(known)}.")
+        try:
+            return _invocation(call.id, self._tools[call.name], passage.arguments or json_object(call.arguments))
+        except ValueError as error:
+            raise ToolError(
+                f"The arguments are not one valid JSON object ({error}). Send the call again, with \\n for each "
+                f"newline in a string and nothing after the closing brace. You sent: {clip(call.arguments, 400)}"
+            ) from error
+
+
+def _invocation(call_id: str, tool: Tool[Any], arguments: Json) -> Invocation:
+    args = tool.parse(arguments)
+    return Invocation(call_id, tool, args, tool.access(args))

@@ -1,0 +1,135 @@
+"""`edit` and `write`. Both work out the whole change first, so what is previewed is what is saved."""
+
+import os.path
+from abc import abstractmethod
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TypeVar
+
+import anyio
+from msgspec import Struct
+
+from bosal.core.encoding import Encoding
+from bosal.core.errors import ToolError
+from bosal.core.text import clean, count
+from bosal.dispatch.contract import Arguments, Output, Progress, Tool, Writes
+from bosal.workspace import files
+from bosal.workspace.files import TextFile
+from bosal.workspace.paths import Workspace, real
+
+_NO_FILE = TextFile("", Encoding(), "")
+
+
+class _PathArguments(Arguments, frozen=True):
+    path: str
+
+
+class EditArguments(_PathArguments, frozen=True):
+    old_string: str
+    new_string: str
+    replace_all: bool = False
+
+
+class WriteArguments(_PathArguments, frozen=True):
+    content: str
+
+
+A = TypeVar("A", bound=_PathArguments)
+
+
+class _Change(Struct, frozen=True):
+    path: Path
+    before: TextFile
+    data: bytes
+    diff: str
+
+
+class _ChangeTool(Tool[A]):
+    def __init__(self, workspace: Workspace, seen: Mapping[str, str]) -> None:
+        self._workspace = workspace
+        self._seen = seen
+
+    def access(self, args: A) -> Writes:
+        return Writes(self._workspace.locate(args.path))
+
+    @abstractmethod
+    def _texts(self, path: Path, args: A) -> tuple[TextFile, str]:
+        """The file as it is, and its text as it should be."""
+
+    def _is_known(self, path: Path, file: TextFile) -> bool:
+        return not file.text or self._seen.get(clean(str(path))) == file.digest
+
+    def _plan(self, args: A) -> _Change:
+        from bosal.workspace.lines import diff
+
+        path = real(self.access(args).path)
+        before, after = self._texts(path, args)
+        return _Change(path, before, before.encode(after, args.path), diff(before.text, after))
+
+    async def preview(self, args: A) -> str:
+        return (await anyio.to_thread.run_sync(self._plan, args)).diff
+
+    async def run(self, args: A, progress: Progress) -> Output:
+        # A thread that has started is waited for, so an interrupt never leaves a write unreported.
+        return await anyio.to_thread.run_sync(self._apply, args)
+
+    def _apply(self, args: A) -> Output:
+        change = self._plan(args)
+        is_new = change.before is _NO_FILE
+        try:
+            if change.diff or is_new:
+                files.save(change.path, change.data)
+        except OSError as error:
+            raise ToolError(f"Cannot write {args.path}: {error.strerror}. It is unchanged.") from error
+        # An edit to a file that had changed unseen does not make the rest of it known.
+        known = self._is_known(change.path, change.before)
+        seen = {str(change.path): files.digest(change.data)} if known else {}
+        signs = [line[:1] for line in change.diff.split("\n")]
+        if is_new:
+            summary = f"Created {args.path} ({count(signs.count('+'), 'line')})."
+        elif change.diff:
+            summary = f"Changed {args.path} (+{signs.count('+')} -{signs.count('-')})."
+        else:
+            summary = f"{args.path} already has this content."
+        return Output(summary, diff=change.diff, seen=seen)
+
+
+class Edit(_ChangeTool[EditArguments]):
+    name = "edit"
+    description = (
+        "Replace text in a file. Copy old_string exactly, without line numbers, and with just enough "
+        "context to be unique, or set replace_all. Several edits in one reply apply in order."
+    )
+    arguments = EditArguments
+
+    def _texts(self, path: Path, args: EditArguments) -> tuple[TextFile, str]:
+        from bosal.workspace.edits import replace
+
+        file = files.load(path, args.path)
+        return file, replace(file.text, args.old_string, args.new_string, everywhere=args.replace_all)
+
+
+class Write(_ChangeTool[WriteArguments]):
+    name = "write"
+    description = (
+        "Create a file, and its folders, or replace all of a file that you have read. "
+        "To change part of a file, use edit."
+    )
+    arguments = WriteArguments
+
+    def _texts(self, path: Path, args: WriteArguments) -> tuple[TextFile, str]:
+        from bosal.workspace.lines import keep_endings
+
+        if args.path.endswith("/"):
+            raise ToolError(f"{args.path} names a folder. Give a file's path; its folders are made for you.")
+        if not os.path.exists(path):
+            return _NO_FILE, args.content
+        file = files.load(path, args.path)
+        if not self._is_known(path, file):
+            state = (
+                "has changed since you read it"
+                if clean(str(path)) in self._seen
+                else "exists, and you have not read it"
+            )
+            raise ToolError(f"{args.path} {state}. Nothing was written. Read it, and keep what should stay.")
+        return file, keep_endings(file.text, args.content)

@@ -1,0 +1,65 @@
+from pathlib import Path
+from typing import Annotated
+
+import anyio
+from msgspec import Meta
+
+from bosal.core.errors import ToolError
+from bosal.core.text import clean, count
+from bosal.dispatch.contract import Arguments, Output, Progress, Reads, Tool
+from bosal.workspace import files
+from bosal.workspace.paths import Workspace, real
+
+MAX_LINES = 2_000
+MAX_BYTES = 50_000
+MAX_LINE_CHARS = 2_000
+
+
+class ReadArguments(Arguments, frozen=True):
+    path: str
+    offset: Annotated[int, Meta(ge=0, description="First line to show, counting from 1")] = 1
+    limit: Annotated[int, Meta(ge=1, description="How many lines")] = MAX_LINES
+
+
+class Read(Tool[ReadArguments]):
+    name = "read"
+    description = (
+        "Read a text file. Each line comes after its number and a tab, which are not part of the file. "
+        f"Shows up to {MAX_LINES} lines; use offset and limit for more or fewer."
+    )
+    arguments = ReadArguments
+    read_only = True
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+
+    def access(self, args: ReadArguments) -> Reads:
+        return Reads(self._workspace.locate(args.path))
+
+    async def run(self, args: ReadArguments, progress: Progress) -> Output:
+        return await anyio.to_thread.run_sync(_read, real(self.access(args).path), args)
+
+
+def _read(path: Path, args: ReadArguments) -> Output:
+    file = files.load(path, args.path)
+    return Output(_page(file.text, max(args.offset, 1), args.limit), seen={str(path): file.digest})
+
+
+def _page(text: str, offset: int, limit: int) -> str:
+    if not text:
+        return "[The file is empty.]"
+    lines = text.replace("\r\n", "\n").removesuffix("\n").split("\n")
+    if offset > len(lines):
+        raise ToolError(f"The file has only {count(len(lines), 'line')}. Use a smaller offset.")
+    rows, size = [], 0
+    for number, line in enumerate(lines[offset - 1 : offset - 1 + min(limit, MAX_LINES)], offset):
+        cut = f"… [cut from {len(line):,} characters]" if len(line) > MAX_LINE_CHARS else ""
+        row = clean(f"{number}\t{line[:MAX_LINE_CHARS]}{cut}")
+        size += len(row.encode()) + 1
+        if size > MAX_BYTES:
+            break
+        rows.append(row)
+    last = offset + len(rows) - 1
+    if last < len(lines):
+        rows.append(f"[Lines {offset}-{last} of {len(lines):,}. For more, use offset={last + 1}.]")
+    return "\n".join(rows)

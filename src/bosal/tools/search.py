@@ -1,0 +1,92 @@
+"""`grep` and `find`."""
+
+import os.path
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, TypeVar
+
+import anyio
+from msgspec import Meta
+
+from bosal.core.errors import ToolError
+from bosal.dispatch.contract import Arguments, Output, Progress, Searches, Tool
+from bosal.workspace.paths import Workspace, real
+
+if TYPE_CHECKING:
+    from bosal.workspace.search import Search
+
+MAX_ROWS = 200
+
+
+class FindArguments(Arguments, frozen=True):
+    pattern: str
+    path: Annotated[str, Meta(description="Where to search. Default: the workspace root")] = "."
+
+
+class GrepArguments(FindArguments, frozen=True):
+    glob: Annotated[str, Meta(description="Only files that match, such as *.py")] = ""
+
+
+A = TypeVar("A", bound=FindArguments)
+
+
+class _SearchTool(Tool[A]):
+    read_only = True
+
+    def __init__(self, workspace: Workspace, may_read: Callable[[Path], bool]) -> None:
+        self._workspace = workspace
+        self._may_read = may_read
+
+    def access(self, args: A) -> Searches:
+        return Searches(self._workspace.locate(args.path or "."))
+
+    @abstractmethod
+    def _rows(self, search: "Search", args: A) -> Iterator[str]: ...
+
+    async def run(self, args: A, progress: Progress) -> Output:
+        return Output(await anyio.to_thread.run_sync(self._answer, args))
+
+    def _answer(self, args: A) -> str:
+        from bosal.workspace.search import Search
+
+        start = real(self.access(args).path)
+        if not os.path.exists(start):
+            raise ToolError(f"{args.path} does not exist. Leave out path to search the whole workspace.")
+        search = Search(start, self._workspace.root, anyio.from_thread.check_cancelled)
+        rows = list(islice(self._rows(search, args), MAX_ROWS + 1))
+        if len(rows) > MAX_ROWS:
+            rows[MAX_ROWS] = f"[Only the first {MAX_ROWS} are shown. Narrow the pattern or the path.]"
+        return "\n".join(rows) or "No matches. To search a folder that .gitignore excludes, give it as path."
+
+
+class Grep(_SearchTool[GrepArguments]):
+    name = "grep"
+    description = (
+        "Search file contents with a regular expression; start it with (?i) to ignore case. "
+        "Gives path:line:text. Skips binary files and what .gitignore excludes."
+    )
+    arguments = GrepArguments
+
+    def _rows(self, search: "Search", args: GrepArguments) -> Iterator[str]:
+        from bosal.workspace.search import compile_pattern
+
+        pattern = compile_pattern(args.pattern)
+        for file in search.files(args.glob, containing=args.pattern):
+            for index, hit in enumerate(search.hits(pattern, file)):
+                if index == 0 and not self._may_read(Path(file)):
+                    break
+                yield f"{self._workspace.show(Path(file))}:{hit.line}:{hit.excerpt}"
+
+
+class Find(_SearchTool[FindArguments]):
+    name = "find"
+    description = (
+        "List the files whose path matches a glob, such as *.py (at any depth) or src/**/test_*.{js,ts}. "
+        "Skips what .gitignore excludes."
+    )
+    arguments = FindArguments
+
+    def _rows(self, search: "Search", args: FindArguments) -> Iterator[str]:
+        return map(self._workspace.show, filter(self._may_read, map(Path, search.files(args.pattern))))

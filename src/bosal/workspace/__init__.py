@@ -1,0 +1,1 @@
+"""The user's files and processes: confinement, text encodings, searching and commands."""

@@ -1,0 +1,92 @@
+"""A command's output, within fixed bounds in memory, on disk and for the model."""
+
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from bosal.core.text import join_ends, strip_escapes
+
+MODEL_BYTES = 30_000
+SPILL_BYTES = 16 << 20
+FOLDER_BYTES = 256 << 20
+_END = MODEL_BYTES // 2
+_REDRAWN = re.compile(r"(?m)^[^\n]*\r(?=[^\r\n])")
+
+
+class Capture:
+    """Keeps both ends of what is unread. Output too long for that also goes to a file, from its start."""
+
+    def __init__(self, spill_folder: Path) -> None:
+        self._folder = spill_folder
+        self._head = bytearray()
+        self._tail = bytearray()
+        self._unread = 0
+        self._total = 0
+        self._unspilled = bytearray()
+        self._spill: BinaryIO | None = None
+        self._spill_path: Path | None = None
+
+    def add(self, data: bytes) -> None:
+        room = _END - len(self._head)
+        self._head += data[:room]
+        self._tail += data[room:]
+        del self._tail[:-_END]
+        self._unread += len(data)
+        with suppress(OSError):  # With a full disk, the two ends will have to do.
+            self._keep(data)
+
+    def _keep(self, data: bytes) -> None:
+        before, self._total = self._total, self._total + len(data)
+        if self._total <= MODEL_BYTES:
+            self._unspilled += data
+            return
+        if before <= MODEL_BYTES:
+            self._spill_path, self._spill = _new_spill(self._folder)
+            self._spill.write(self._unspilled)
+        if self._spill and before < SPILL_BYTES:
+            self._spill.write(data[: SPILL_BYTES - before])
+
+    def latest(self, size: int) -> str:
+        return _readable((self._head + self._tail)[-size:].decode(errors="replace"))
+
+    def take(self) -> str:
+        """What has come since the last time."""
+        left_out = self._unread - len(self._head) - len(self._tail)
+        if left_out:
+            text = join_ends(bytes(self._head), bytes(self._tail), left_out).rstrip("\n") + self._where()
+        else:
+            text = (self._head + self._tail).decode(errors="replace")
+        self._head, self._tail, self._unread = bytearray(), bytearray(), 0
+        return _readable(text)
+
+    def _where(self) -> str:
+        if not self._spill_path:
+            return ""
+        kept = "The whole output" if self._total <= SPILL_BYTES else f"The first {SPILL_BYTES >> 20} MiB"
+        return f"\n[{kept} is in {self._spill_path}. Use grep or read on it.]"
+
+    def close(self) -> None:
+        if self._spill:
+            self._spill.close()
+            self._spill = None
+
+
+def _readable(text: str) -> str:
+    """As a terminal would leave it: no colour codes, and only the last state of a progress bar."""
+    text = strip_escapes(text).replace("\0", "␀")
+    return _REDRAWN.sub("", text) if "\r" in text else text
+
+
+def _new_spill(folder: Path) -> tuple[Path, BinaryIO]:
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    room = FOLDER_BYTES - SPILL_BYTES
+    with suppress(FileNotFoundError):  # Another bosal may be clearing the same files.
+        for old in sorted(folder.glob("*.log"), key=lambda each: each.stat().st_mtime, reverse=True):
+            room -= old.stat().st_size
+            if room < 0:
+                old.unlink()
+    path = folder / f"{os.urandom(6).hex()}.log"
+    path.touch(mode=0o600)
+    return path, path.open("wb", buffering=0)

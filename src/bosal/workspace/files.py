@@ -1,0 +1,143 @@
+"""Reading and replacing the user's files without disturbing anything else about them."""
+
+import errno
+import hashlib
+import os
+import stat
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec import Struct
+
+from bosal.core.encoding import Encoding, detect
+from bosal.core.errors import ToolError
+from bosal.core.text import nearest
+from bosal.workspace.paths import real
+
+MAX_FILE_BYTES = 32 << 20
+
+
+class TextFile(Struct, frozen=True):
+    text: str
+    encoding: Encoding
+    digest: str
+
+    def encode(self, text: str, shown: str) -> bytes:
+        """`text` in this file's encoding."""
+        new = sorted(char for char in set(text) - set(self.text) if not char.isascii())
+        try:
+            if not (new and self.encoding.doubtful):
+                return self.encoding.encode(text)
+            problem = f"is not UTF-8 and its encoding is uncertain, so {new[0]!r} might be stored wrongly"
+        except UnicodeEncodeError as error:
+            problem = f"is encoded as {self.encoding.codec}, which has no {text[error.start]!r}"
+        raise ToolError(f"{shown} {problem}. Nothing was written. Use ASCII, or ask whether to convert the file.")
+
+
+def digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:32]
+
+
+def current_digest(path: Path) -> str | None:
+    try:
+        return digest(read_bytes(path, str(path)))
+    except ToolError:
+        return None
+
+
+def read_bytes(path: Path, shown: str) -> bytes:
+    try:
+        status = path.stat()
+        if stat.S_ISDIR(status.st_mode):
+            raise ToolError(f"{shown} is a folder. Use find to list its files.")
+        if not stat.S_ISREG(status.st_mode):  # Opening a pipe would wait for ever.
+            raise ToolError(f"{shown} is a device, pipe or socket, not a file.")
+        if status.st_size > MAX_FILE_BYTES:
+            raise ToolError(
+                f"{shown} is {status.st_size >> 20:,} MiB, over the limit of {MAX_FILE_BYTES >> 20} MiB. "
+                "Use grep, or shell commands such as head and sed, on the part that you need."
+            )
+        return path.read_bytes()
+    except FileNotFoundError as error:
+        raise ToolError(f"{shown} does not exist.{_similar(path) or ' Use find to look for it.'}") from error
+    except OSError as error:
+        raise ToolError(f"Cannot read {shown}: {error.strerror}.") from error
+
+
+def _similar(path: Path) -> str:
+    try:
+        return nearest(path.name, os.listdir(path.parent)[:2000])
+    except OSError:
+        return ""
+
+
+def load(path: Path, shown: str) -> TextFile:
+    data = read_bytes(path, shown)
+    encoding = detect(data)
+    if encoding is None:
+        raise ToolError(f"{shown} is a binary file of {len(data):,} bytes. Use shell commands such as file or xxd.")
+    return TextFile(encoding.decode(data), encoding, digest(data))
+
+
+def save(path: Path, data: bytes, *, new_mode: int = 0o666) -> None:
+    """Replace a file's content in one step, so that a crash or a full disk leaves the old content whole.
+
+    A link stays a link, and the mode, owner and group stay as they were. Raises OSError.
+    """
+    target = real(path)
+    try:
+        old = target.stat()
+    except FileNotFoundError:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        _swap_in(target, data, new_mode, None)
+        return
+    if not os.access(target, os.W_OK):
+        raise PermissionError(errno.EACCES, "the file is read-only")
+    # A new file cannot take over other hard links, someone else's ownership or a mount point.
+    if old.st_nlink == 1:
+        try:
+            _swap_in(target, data, 0o600, old)
+            return
+        except OSError as error:
+            if not isinstance(error, PermissionError) and error.errno != errno.EBUSY:
+                raise
+    _overwrite(target, data)
+
+
+def _swap_in(target: Path, data: bytes, mode: int, old: os.stat_result | None) -> None:
+    draft = target.with_name(f".bosal-{os.urandom(6).hex()}.tmp")
+    try:
+        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+            file.write(data)
+            file.flush()
+            if old:
+                os.fchown(file.fileno(), old.st_uid, old.st_gid)
+                os.fchmod(file.fileno(), stat.S_IMODE(old.st_mode))
+                _copy_attributes(target, draft)
+                os.fsync(file.fileno())  # Or a power cut could leave neither version.
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _copy_attributes(source: Path, draft: Path) -> None:
+    """Access control lists and security labels live in extended attributes."""
+    if hasattr(os, "listxattr"):
+        with suppress(OSError):
+            for name in os.listxattr(source):
+                os.setxattr(draft, name, os.getxattr(source, name))
+
+
+def _overwrite(target: Path, data: bytes) -> None:
+    with target.open("r+b") as file:
+        # Grow first: if the disk is full, that fails before any old byte is gone.
+        old_size = file.seek(0, os.SEEK_END)
+        try:
+            file.write(data[old_size:])
+            file.flush()
+        except OSError:
+            os.ftruncate(file.fileno(), old_size)
+            raise
+        file.seek(0)
+        file.write(data)
+        file.truncate()

@@ -1,0 +1,60 @@
+"""Ending everything that a command started.
+
+Each command leads a session of its own. That is wider than its process group, which `timeout`, `make`
+and job control all leave. Only a process that starts another session, as a daemon does, is let go.
+"""
+
+import os
+import signal
+import subprocess
+from contextlib import suppress
+from pathlib import Path
+
+import anyio
+
+GRACE_SECONDS = 1.0
+
+
+def members(session: int) -> list[int]:
+    found = []
+    for pid in _pids():
+        try:
+            if os.getsid(pid) == session and not _is_zombie(pid):
+                found.append(pid)
+        except OSError:
+            continue
+    return found
+
+
+def _pids() -> list[int]:
+    if os.path.exists("/proc/self"):
+        return [int(name) for name in os.listdir("/proc") if name.isdigit()]
+    return [int(pid) for pid in subprocess.run(["ps", "-axo", "pid="], capture_output=True).stdout.split()]
+
+
+def _is_zombie(pid: int) -> bool:
+    """In a container with no init, nothing ever clears these away."""
+    try:
+        return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b") ")[2].startswith(b"Z")
+    except FileNotFoundError:
+        return False
+
+
+async def end_session(session: int) -> None:
+    """Ask, and then insist. Runs to its end even while the caller is being cancelled."""
+    with anyio.CancelScope(shield=True):
+        _signal(session, signal.SIGTERM)
+        with anyio.move_on_after(GRACE_SECONDS):
+            while members(session):  # noqa: ASYNC110 - they are not our children, so nothing tells of their exit.
+                await anyio.sleep(0.01)
+        with anyio.move_on_after(GRACE_SECONDS):
+            while _signal(session, signal.SIGKILL):  # noqa: ASYNC110
+                await anyio.sleep(0.01)
+
+
+def _signal(session: int, number: signal.Signals) -> bool:
+    pids = members(session)
+    for pid in pids:
+        with suppress(OSError):
+            os.kill(pid, number)
+    return bool(pids)

@@ -1,0 +1,173 @@
+"""Running commands: each in a fresh shell with no terminal, starting where the last one ended."""
+
+import errno
+import os
+import shutil
+import subprocess
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+import anyio
+from anyio.abc import Process, TaskGroup
+
+from bosal.core.errors import ToolError
+from bosal.workspace.capture import Capture
+from bosal.workspace.processes import end_session, members
+
+# Nobody is there to page, edit or type a password.
+_UNATTENDED = {
+    **dict.fromkeys(("PAGER", "GIT_PAGER", "GH_PAGER", "MANPAGER", "SYSTEMD_PAGER"), "cat"),
+    **dict.fromkeys(("EDITOR", "VISUAL", "GIT_EDITOR", "GIT_SEQUENCE_EDITOR"), "true"),
+    "GIT_TERMINAL_PROMPT": "0",
+    "SSH_ASKPASS_REQUIRE": "never",
+    "TERM": "dumb",
+    "PYTHONUNBUFFERED": "1",  # Or a script that times out would seem to have printed nothing.
+}
+# The command is an argument, never part of this script, so its own quoting cannot break the trap.
+_SCRIPT = 'trap "{{ pwd >/dev/fd/{report}; }} 2>/dev/null" EXIT; bosal_command=$1; shift; eval "$bosal_command"'
+_CHUNK = 1 << 16
+
+
+class Job:
+    """A command, and whatever it leaves running."""
+
+    def __init__(self, command: str, process: Process, output: int, report: int, capture: Capture) -> None:
+        self.command = command
+        self.capture = capture
+        self.status: int | None = None
+        self.last_folder: Path | None = None
+        self.exited = anyio.Event()
+        """The shell has exited, and all that it printed has been captured."""
+        self.gone = anyio.Event()
+        """So has everything that it started."""
+        self._process = process
+        self._output = output
+        self._report = report
+
+    async def stop(self) -> None:
+        if not self.gone.is_set():
+            await end_session(self._process.pid)
+            with anyio.move_on_after(1, shield=True):
+                await self.exited.wait()
+            self.gone.set()
+
+    async def attend(self) -> None:
+        """Lasts for as long as anything holds the output open, so that no child blocks or dies writing to it."""
+        try:
+            async with anyio.create_task_group() as group:
+                group.start_soon(self._pump)
+                await self._await_exit()
+        finally:
+            await self.stop()
+            os.close(self._output)
+            os.close(self._report)
+            self.capture.close()
+
+    async def _await_exit(self) -> None:
+        with anyio.CancelScope(shield=True):  # Whoever cancels this task has stopped the job first.
+            self.status = await self._process.wait()
+        # The pipe may never close, so take only what is in it. A child that prints on cannot hold this up.
+        for _ in range(16):
+            if not self._read():
+                break
+        with suppress(BlockingIOError):
+            folder = os.fsdecode(os.read(self._report, _CHUNK).removesuffix(b"\n"))
+            self.last_folder = Path(folder) if folder else None
+        while members(self._process.pid):
+            self.exited.set()
+            with anyio.move_on_after(0.5):
+                await self.gone.wait()
+        self.gone.set()
+        self.exited.set()
+
+    async def _pump(self) -> None:
+        while True:
+            await anyio.wait_readable(self._output)
+            if self._read() == b"":
+                return
+
+    def _read(self) -> bytes | None:
+        try:
+            data = os.read(self._output, _CHUNK)
+        except BlockingIOError:
+            return None
+        self.capture.add(data)
+        return data
+
+
+class Shell:
+    def __init__(self, root: Path, environ: Mapping[str, str], spill_folder: Path, group: TaskGroup) -> None:
+        self.root = root
+        self.folder = root
+        self.jobs: dict[int, Job] = {}
+        self._environ = {**environ, **_UNATTENDED}
+        # Models write bash, whatever the user's login shell is.
+        self._program = (
+            shutil.which("bash", path=environ.get("PATH")) or shutil.which("bash", path=os.defpath) or "/bin/sh"
+        )
+        self._spill_folder = spill_folder
+        self._group = group
+        self._live: list[Job] = []
+
+    async def start(self, command: str) -> Job:
+        if not os.path.isdir(self.folder):
+            lost, self.folder = self.folder, self.root
+            raise ToolError(f"The shell's folder, {lost}, is gone, so nothing ran. It is now back in {self.root}.")
+        (output, output_end), (report, report_end) = os.pipe(), os.pipe()
+        try:
+            with anyio.CancelScope(shield=True):  # A process that has started must be known, to be stopped.
+                process = await anyio.open_process(
+                    [self._program, "-c", _SCRIPT.format(report=report_end), "bash", command],
+                    stdin=subprocess.DEVNULL,
+                    stdout=output_end,
+                    stderr=output_end,
+                    cwd=self.folder,
+                    env={**self._environ, "PWD": str(self.folder)},
+                    pass_fds=[report_end],
+                    start_new_session=True,
+                )
+        except (OSError, ValueError) as error:
+            os.close(output)
+            os.close(report)
+            if isinstance(error, OSError) and error.errno == errno.E2BIG:
+                raise ToolError("The command is too long. Save it as a script with write, and run that.") from error
+            raise ToolError(f"The command could not start: {error}.") from error
+        finally:
+            os.close(output_end)
+            os.close(report_end)
+        os.set_blocking(output, False)
+        os.set_blocking(report, False)
+        job = Job(command, process, output, report, Capture(self._spill_folder))
+        self._live = [*(each for each in self._live if not each.gone.is_set()), job]
+        self._group.start_soon(job.attend)
+        return job
+
+    def keep(self, job: Job) -> int:
+        """Give a job a number by which it can be read and stopped."""
+        number = len(self.jobs) + 1
+        self.jobs[number] = job
+        return number
+
+    async def stop_all(self) -> None:
+        with anyio.CancelScope(shield=True):
+            async with anyio.create_task_group() as group:
+                for job in self._live:
+                    group.start_soon(job.stop)
+
+
+@asynccontextmanager
+async def open_shell(root: Path, environ: Mapping[str, str], spill_folder: Path) -> AsyncIterator[Shell]:
+    """No command outlives the block."""
+    failure: Exception | None = None
+    async with anyio.create_task_group() as group:
+        shell = Shell(root, environ, spill_folder, group)
+        try:
+            yield shell
+        except Exception as error:
+            failure = error  # Raised outside the task group, which would wrap it in a group of its own.
+        finally:
+            await shell.stop_all()
+            group.cancel_scope.cancel()
+    if failure:
+        raise failure
