@@ -1,0 +1,3 @@
+from bosal.cli.main import main
+
+main()

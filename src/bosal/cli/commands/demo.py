@@ -1,0 +1,47 @@
+"""`bosal demo`: the real agent on a scratch project, with a scripted model on loopback."""
+
+import os
+import sys
+import tempfile
+from argparse import Namespace
+from pathlib import Path
+
+import anyio
+
+from bosal.cli.output import tell
+from bosal.config.layers import Overrides
+from bosal.runtime.setup import Setup
+from bosal.testing import demo
+from bosal.testing.server import serve
+
+
+def run(options: Namespace) -> int:
+    watched = sys.stdin.isatty() and sys.stdout.isatty()
+    model = demo.DemoModel(pace=0.06 if watched else 0)
+    with tempfile.TemporaryDirectory(prefix="bosal-demo-") as scratch, serve(model.answer) as url:
+        demo.make_project(project := Path(scratch, "project"))
+        setup = Setup.load(_settings(url), project, _environ(Path(scratch, "home")))
+        if watched:
+            from bosal.cli.commands.app import interactive
+
+            return anyio.run(interactive, setup, demo.PROMPT, None, demo.LABEL)
+        from bosal.cli.commands.run import headless
+
+        tell(f"{demo.LABEL}\n> {demo.PROMPT}")
+        return anyio.run(headless, setup, demo.PROMPT)
+
+
+def _settings(url: str) -> Overrides:
+    return {
+        "model": (("model",), "demo/scripted"),
+        "address": (("providers", "demo", "base_url"), url),
+        "local": (("providers", "demo", "local"), True),
+        "rule": (("allow",), f"Bash({demo.TEST_COMMAND})"),
+    }
+
+
+def _environ(home: Path) -> dict[str, str]:
+    """The user's own settings and sessions stay out of it, and the tests run on bosal's Python."""
+    kept = {name: value for name, value in os.environ.items() if not name.startswith("BOSAL_")}
+    path = os.pathsep.join([os.path.dirname(sys.executable), kept.get("PATH", os.defpath)])
+    return {**kept, "BOSAL_HOME": str(home), "PATH": path}

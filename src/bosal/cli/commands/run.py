@@ -1,0 +1,76 @@
+"""`bosal run`: one task, with nobody to ask."""
+
+import time
+from argparse import Namespace
+
+import anyio
+
+# Loaded here, not at the first request, so that it comes in while collection is still off.
+import bosal.providers.transport  # noqa: F401
+from bosal.cli import result, status
+from bosal.cli.output import show, show_json, tell
+from bosal.cli.parser import overrides
+from bosal.cli.signals import Stops
+from bosal.cli.stdin import prompt_from
+from bosal.core.entries import Reply, ToolResult
+from bosal.core.events import Event, Notice, Retry, ToolStart
+from bosal.core.text import clean, count, one_line
+from bosal.runtime.session import Session, open_session
+from bosal.runtime.setup import Setup
+from bosal.view import calls
+
+
+def run(options: Namespace) -> int:
+    setup = Setup.load(overrides(options))
+    return anyio.run(headless, setup, prompt_from(options.prompt), options.resume, options.output_format)
+
+
+async def headless(setup: Setup, prompt: str, resume: str | None = None, output_format: str = "text") -> int:
+    started = time.monotonic()
+    with Stops().caught() as stops:
+        async with open_session(setup, resume) as session:
+            stops.action = session.interrupt
+            earlier = len(session.entries)
+            if output_format == "stream-json":
+                show_json(_opening(session))
+            session.attach(show_json if output_format == "stream-json" else _progress)
+            end = await session.prompt(prompt)
+    summary = result.of_turn(session.entries[earlier:], end, session.id, time.monotonic() - started)
+    if output_format != "text":
+        show_json(summary)
+    elif summary["result"].strip():
+        show(summary["result"])
+    if denials := summary["permission_denials"]:
+        tell(f"bosal: {count(len(denials), 'call was', 'calls were')} denied. See --mode, --allow and --add-dir.")
+    if end.outcome != "done":
+        tell(f"bosal: {end.message}")
+    return stops.status or status.OF_OUTCOME[end.outcome]
+
+
+def _opening(session: Session) -> dict[str, object]:
+    return {
+        "type": "system",
+        "subtype": "init",
+        "session_id": session.id,
+        "cwd": clean(str(session.setup.root)),
+        "model": session.model.name,
+        "mode": session.mode,
+        "tools": session.tool_names,
+    }
+
+
+def _progress(event: Event) -> None:
+    match event:
+        case Reply() if event.calls and event.text.strip():
+            tell(event.text.strip())
+        case ToolStart():
+            tell(f"• {event.name} {calls.subject(event.name, event.arguments)}")
+        case ToolResult() if event.status != "ok":
+            lines = event.text.strip().split("\n")
+            # A command's verdict is its last line, and a tool's own error is its first.
+            tell(f"  {event.name} {event.status}: {one_line(lines[-1 if lines[-1][:1] == '[' else 0], 200)}")
+        case Retry():
+            again = f"Attempt {event.attempt} of {event.max_attempts} in {event.delay:.1f} s."
+            tell(f"bosal: {event.reason.rstrip('.')}. {again}")
+        case Notice():
+            tell(f"bosal: {event.text}")

@@ -1,0 +1,94 @@
+"""`bosal tool`: one call through the dispatcher, with no model."""
+
+import json
+from argparse import Namespace
+
+import anyio
+
+from bosal.cli import status
+from bosal.cli.output import show, show_json, show_table, tell
+from bosal.cli.parser import overrides
+from bosal.cli.signals import Stops
+from bosal.cli.stdin import read_all
+from bosal.core.entries import Stage, ToolResult
+from bosal.core.errors import UsageError
+from bosal.core.events import Answer, Event, Notice, Question
+from bosal.core.messages import Json, ToolCall, ToolSpec
+from bosal.core.text import clean, json_object, nearest
+from bosal.dispatch.dispatcher import Dispatcher
+from bosal.runtime.setup import Setup
+from bosal.runtime.toolbox import open_toolbox
+
+_CALL_ID = "call"
+
+
+def run(options: Namespace) -> int:
+    return anyio.run(_run, Setup.load(overrides(options)), options, _arguments(options.arguments))
+
+
+def _arguments(words: list[str]) -> Json:
+    if words == ["-"] or (len(words) == 1 and words[0].lstrip().startswith("{")):
+        try:
+            return json_object(read_all() if words == ["-"] else words[0])
+        except ValueError as error:
+            raise UsageError(f"The arguments are not one JSON object: {error}.") from error
+    pairs = [clean(word).partition("=") for word in words]
+    for name, equals, _ in pairs:
+        if not equals:
+            raise UsageError(f"{name!r} is not KEY=VALUE. Write, for example: bosal tool read path=README.md")
+    return {name: value for name, _, value in pairs}
+
+
+async def _run(setup: Setup, options: Namespace, arguments: Json) -> int:
+    results: list[ToolResult] = []
+
+    def listen(event: Event) -> None:
+        if isinstance(event, Stage) and options.debug and event.call_id == _CALL_ID:
+            tell(f"{event.name:<11}{event.verdict:<12}{event.duration_ms:.2f} ms")
+        elif isinstance(event, Notice):
+            tell(f"bosal: {event.text}")
+        elif isinstance(event, ToolResult):
+            results.append(event)
+
+    async def approve(question: Question) -> Answer:
+        if not options.yes:
+            tell(f"bosal: {question.reason} Add --yes to approve this call.")
+        return Answer(options.yes)
+
+    with Stops().caught() as stops:
+        async with open_toolbox(setup, listen) as toolbox:
+            specs = toolbox.dispatcher.specs()
+            if options.name is None:
+                _list(specs, as_json=options.json)
+                return 0
+            if options.name not in (names := [spec.name for spec in specs]):
+                raise UsageError(
+                    f"There is no tool {options.name!r}.{nearest(options.name, names)} `bosal tool` lists them."
+                )
+            toolbox.dispatcher.gate.approver = approve
+            with anyio.CancelScope() as scope:
+                stops.action = scope.cancel
+                await _call(toolbox.dispatcher, options.name, arguments)
+    (show_json if options.json else _show)(results[-1])
+    return stops.status or (0 if results[-1].status == "ok" else status.FAILED)
+
+
+async def _call(dispatcher: Dispatcher, name: str, arguments: Json) -> None:
+    calls = [ToolCall(_CALL_ID, name, json.dumps(arguments))]
+    if name == "write":  # It replaces only a file that has been read, and this run has read nothing yet.
+        calls.insert(0, ToolCall("look", "read", json.dumps({"path": arguments.get("path"), "limit": 1})))
+    await dispatcher.dispatch(calls)
+
+
+def _show(result: ToolResult) -> None:
+    show("\n".join(filter(None, (result.for_model, result.diff))))
+
+
+def _list(specs: tuple[ToolSpec, ...], *, as_json: bool) -> None:
+    def signature(schema: Json) -> str:
+        return " ".join(name if name in schema["required"] else f"[{name}]" for name in schema["properties"])
+
+    if as_json:
+        show_json(specs)
+    else:
+        show_table([[spec.name, signature(spec.parameters)] for spec in specs])

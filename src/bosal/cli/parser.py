@@ -1,0 +1,156 @@
+"""The commands and their flags."""
+
+import argparse
+import re
+from typing import Any, NoReturn, get_args
+
+from bosal import __version__
+from bosal.config.layers import Overrides
+from bosal.config.schema import Key
+from bosal.core.errors import UsageError
+from bosal.core.messages import Effort, Mode
+from bosal.core.text import nearest
+
+APP = "app"
+"""What runs when no command is named."""
+_SETTING_FLAGS: dict[str, tuple[Key, dict[str, Any]]] = {
+    "--model": (("model",), {"metavar": "PROVIDER/ID", "help": "default: BOSAL_MODEL"}),
+    "--effort": (("effort",), {"metavar": "LEVEL", "help": f"how hard it thinks: {', '.join(get_args(Effort))}"}),
+    "--max-turns": (("limits", "turns"), {"metavar": "N", "help": "most model requests per prompt"}),
+    "--max-cost": (("limits", "cost"), {"metavar": "USD", "help": "most dollars per prompt"}),
+    "--append-system-prompt": (("append_system_prompt",), {"metavar": "TEXT", "help": "add to the system prompt"}),
+    "--mode": (("mode",), {"help": f"what runs without asking: {', '.join(get_args(Mode))} (default: auto)"}),
+    "--add-dir": (("add_dirs",), {"metavar": "DIR", "action": "append", "help": "another folder to write in"}),
+    "--allow": (("allow",), {"metavar": "RULE", "action": "append", "help": "such as 'Bash(make *)'"}),
+    "--deny": (("deny",), {"metavar": "RULE", "action": "append", "help": "such as 'Read(./.env)'"}),
+}
+_TOOL_FLAGS = ("--mode", "--add-dir", "--allow", "--deny")
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, name: str, description: str, epilog: str | None = None) -> None:
+        super().__init__(
+            "bosal" if name == APP else f"bosal {name}",
+            description=description,
+            epilog=epilog,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,  # A later flag could make a script's abbreviation ambiguous.
+        )
+        self.set_defaults(command=name)
+
+    def error(self, message: str) -> NoReturn:
+        hint = ""
+        if unknown := re.match(r"unrecognized arguments: ([^\s=]+)", message):
+            flags = list(self._option_string_actions)
+            hint = nearest(unknown[1], flags) if unknown[1][0] == "-" else " Put quotes around a prompt with spaces."
+        raise UsageError(f"{message[0].upper()}{message[1:]}.{hint} See `{self.prog} --help`.")
+
+    def add_settings(self, *flags: str) -> None:
+        for flag in flags:
+            self.add_argument(flag, dest=flag, **_SETTING_FLAGS[flag][1])
+
+    def add_json(self) -> None:
+        self.add_argument("--json", action="store_true", help="print JSON")
+
+    def add_agent_flags(self) -> None:
+        self.add_settings(*_SETTING_FLAGS)
+        which = self.add_mutually_exclusive_group()
+        which.add_argument(
+            "-c", "--continue", dest="resume", action="store_const", const="", help="this project's latest session"
+        )
+        which.add_argument("-r", "--resume", metavar="ID", type=_not_empty, help="the session whose id starts with ID")
+
+
+def _not_empty(text: str) -> str:
+    if not text.strip():
+        raise argparse.ArgumentTypeError("the id is empty")
+    return text
+
+
+def _app(parser: Parser) -> None:
+    parser.add_argument("prompt", metavar="PROMPT", nargs="?", default="", help="send this at once")
+    parser.add_argument("-p", "--print", action="store_true", help="the same as `bosal run`")
+    parser.add_argument("--version", action="version", version=f"bosal {__version__}")
+    parser.add_agent_flags()
+
+
+def _run(parser: Parser) -> None:
+    parser.add_argument(
+        "prompt", metavar="PROMPT", nargs="?", default="", help="piped input is added; - reads it all from stdin"
+    )
+    parser.add_argument("--output-format", choices=("text", "json", "stream-json"), default="text", type=str.lower)
+    parser.add_agent_flags()
+
+
+def _sessions(parser: Parser) -> None:
+    parser.add_argument("--all", action="store_true", help="of every project")
+    parser.add_json()
+
+
+def _trace(parser: Parser) -> None:
+    parser.add_argument("session", metavar="ID", nargs="?", help="default: this project's latest")
+    parser.add_json()
+
+
+def _tool(parser: Parser) -> None:
+    parser.add_argument("name", metavar="NAME", nargs="?", help="without it, list the tools")
+    parser.add_argument(
+        "arguments", metavar="ARGUMENT", nargs="*", help="one JSON object, - for stdin, or KEY=VALUE pairs"
+    )
+    parser.add_argument("--yes", action="store_true", help="approve the call if it would ask")
+    parser.add_argument("--debug", action="store_true", help="show each stage on stderr")
+    parser.add_settings(*_TOOL_FLAGS)
+    parser.add_json()
+
+
+COMMANDS = {
+    "run": ("do one task without the app; the answer goes to stdout", _run),
+    "demo": ("watch the real tools fix a scratch project, with a scripted model", lambda _: None),
+    "sessions": ("list this project's sessions", _sessions),
+    "trace": ("show a session's requests and calls, with stages, times and tokens", _trace),
+    "tool": ("call one tool, the way the model does", _tool),
+}
+
+
+def parser_for(name: str) -> Parser:
+    if name == APP:
+        listing = "\n".join(f"  {each:<10}{summary}" for each, (summary, _) in COMMANDS.items())
+        parser = Parser(APP, "A terminal coding agent. With no command, opens the app.", f"commands:\n{listing}")
+        _app(parser)
+        return parser
+    summary, configure = COMMANDS[name]
+    parser = Parser(name, f"{summary[0].upper()}{summary[1:]}.")
+    configure(parser)
+    return parser
+
+
+def parse(argv: list[str]) -> argparse.Namespace:
+    name, rest = _command(argv)
+    parser = parser_for(name)
+    options = parser.parse_args(rest) if "--" in rest else parser.parse_intermixed_args(rest)
+    if name == APP and options.prompt and " " not in options.prompt and "--" not in rest:
+        from difflib import get_close_matches
+
+        for close in get_close_matches(options.prompt, COMMANDS, n=1, cutoff=0.8):
+            raise UsageError(f"Did you mean `bosal {close}`? To send the word as a prompt, put -- before it.")
+    return options
+
+
+def _command(argv: list[str]) -> tuple[str, list[str]]:
+    """The command is the first word that is neither a flag nor a flag's value."""
+    first = None
+    for at, word in enumerate(argv[: argv.index("--")] if "--" in argv else argv):
+        if at and argv[at - 1] in (*_SETTING_FLAGS, "-r", "--resume", "--output-format"):
+            continue
+        if word in ("-p", "--print"):
+            return "run", argv[:at] + argv[at + 1 :]
+        if first is None and not word.startswith("-"):
+            first = word
+            if word in COMMANDS:
+                return word, argv[:at] + argv[at + 1 :]
+    return APP, argv
+
+
+def overrides(options: argparse.Namespace) -> Overrides:
+    given = vars(options)
+    return {flag: (key, given[flag]) for flag, (key, _) in _SETTING_FLAGS.items() if given.get(flag) is not None}

@@ -1,0 +1,52 @@
+"""The prompt of a headless run, from its argument and from whatever is piped in."""
+
+import os
+import select
+import sys
+
+from bosal.cli.output import tell
+from bosal.core.encoding import read_text
+from bosal.core.errors import UsageError
+
+SILENCE_SECONDS = 3.0
+MAX_BYTES = 16 << 20
+
+
+def prompt_from(argument: str) -> str:
+    if argument == "-":
+        prompt = read_all()
+    elif sys.stdin is None or sys.stdin.isatty():
+        prompt = argument
+    elif _ready():
+        prompt = "\n\n".join(filter(str.strip, (argument, read_all(explain_waiting=True))))
+    else:
+        # CI systems and parent programs often leave a pipe open that nobody will ever write to.
+        tell(f"bosal: Nothing came on stdin in {SILENCE_SECONDS:g} s, so it is left out. Use - to wait for it.")
+        prompt = argument
+    if not prompt.strip():
+        raise UsageError('There is no prompt. Give one, as in: bosal run "fix the failing test"')
+    return prompt
+
+
+def _ready() -> bool:
+    return bool(select.select([0], [], [], SILENCE_SECONDS)[0])
+
+
+def read_all(*, explain_waiting: bool = False) -> str:
+    data = bytearray()
+    try:
+        while chunk := os.read(0, 1 << 16):
+            data += chunk
+            if len(data) > MAX_BYTES:
+                raise UsageError(
+                    f"stdin holds over {MAX_BYTES >> 20} MiB. Save it as a file, and name that in the prompt."
+                )
+            if explain_waiting and not _ready():
+                explain_waiting = False
+                tell("bosal: Waiting for stdin to end.")
+    except OSError as error:
+        raise UsageError(f"Cannot read stdin: {error.strerror}.") from error
+    text = read_text(bytes(data))
+    if text is None:
+        raise UsageError("stdin holds binary data, not text. Save it as a file, and name that in the prompt.")
+    return text

@@ -1,0 +1,1 @@
+"""The only wiring: a workspace's tools and a running session."""

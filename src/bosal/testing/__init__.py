@@ -1,0 +1,1 @@
+"""The fake provider, which speaks the real wire formats."""

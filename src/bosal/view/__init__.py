@@ -1,0 +1,1 @@
+"""Pure presentation: events become blocks, and blocks become styled rows."""
