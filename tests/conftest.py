@@ -1,0 +1,44 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from bosal.testing.fake import FakeProvider
+from bosal.testing.routes import route
+from bosal.testing.server import serve
+from tests.support.project import Project
+
+pytest_plugins = ["tests.support.boundaries", "pytester"]
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=100)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """Also hides the developer's own home and proxies from code that runs in this process."""
+    made = Project(tmp_path.resolve())
+    monkeypatch.setenv("HOME", str(made.user))
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    return made
+
+
+@pytest.fixture
+def fake(project):
+    """The project's model, as a respx route."""
+    provider = FakeProvider()
+    with route(provider.answer) as url:
+        project.use(url)
+        yield provider
+    assert not provider.rejections
+
+
+@pytest.fixture
+def served(project):
+    """The project's model, on a loopback port."""
+    provider = FakeProvider()
+    with serve(provider.answer) as url:
+        project.use(url)
+        yield provider
+    assert not provider.rejections
