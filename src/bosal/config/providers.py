@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
-from bosal.core.messages import Usage
+from bosal.core.messages import Effort, Usage
 
 Count = Annotated[int, Meta(ge=1)]
 Amount = Annotated[float, Meta(ge=0, le=1e9)]
@@ -29,6 +29,13 @@ Quirk = Literal[
 ]
 
 
+class Family(Struct, frozen=True):
+    """Where a gateway serves some of its models, if not at its main address."""
+
+    base_url: str = ""
+    dialect: DialectName | None = None
+
+
 class Vendor(Struct, frozen=True):
     """A provider, described by data alone."""
 
@@ -40,6 +47,13 @@ class Vendor(Struct, frozen=True):
     extra_body: dict[str, Any] = {}
     quirks: tuple[Quirk, ...] = ()
     idle_timeout: Seconds | None = None
+    conversation_header: str = ""
+    """A header that carries the session's id, for routing and caching."""
+    families: dict[str, Family] = {}
+    """By a glob on the model's id. The first that matches applies."""
+    default_model: str = ""
+    sign_in_url: str = ""
+    """The authorisation server, for a provider that is signed in to and has no key."""
     local: bool = False
     """Runs on this machine, so it is free, needs no key and is reached without a proxy."""
 
@@ -53,6 +67,12 @@ class ModelInfo(Struct, frozen=True):
     output_price: Amount | None = None
     cached_price: Amount | None = None
     cache_write_price: Amount | None = None
+    efforts: tuple[Effort, ...] | None = None
+    """The levels that it takes. Empty if it does not reason, and None if that is unknown."""
+    thinking_budget: bool = False
+    """It takes a budget of tokens in place of a level."""
+    text_tool_calls: bool = False
+    """Its server leaves tool calls in the text, so bosal parses them."""
 
     def cost(self, usage: Usage | None) -> float | None:
         if self.input_price is None or self.output_price is None:

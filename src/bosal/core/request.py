@@ -21,6 +21,24 @@ class Request(Struct, frozen=True):
     """A stable id, which lets a provider keep the conversation on one cache."""
 
 
+class KeySource(Protocol):
+    async def key(self, rejected: str | None = None) -> str:
+        """The key or token to send now, or "" for none. After a rejection, a renewed one if there can be one.
+
+        Raises ProviderError.
+        """
+
+
+class FixedKey(Struct, frozen=True):
+    value: str = ""
+
+    async def key(self, rejected: str | None = None) -> str:
+        return self.value
+
+    def __repr__(self) -> str:
+        return "FixedKey(...)"
+
+
 class Model(Protocol):
     @property
     def name(self) -> str:

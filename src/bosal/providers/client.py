@@ -9,7 +9,7 @@ import msgspec
 from bosal.core.entries import Failure, Reply, Stop
 from bosal.core.errors import ProviderError
 from bosal.core.events import Emit, Event, Retry
-from bosal.core.request import Request
+from bosal.core.request import KeySource, Request
 from bosal.net.retry import RetryPolicy
 from bosal.providers.advice import explain
 from bosal.providers.dialects import dialect
@@ -60,9 +60,10 @@ class _Exchange:
 
 
 class ModelClient:
-    def __init__(self, route: Route, key: str, retry: RetryPolicy, idle_timeout: float) -> None:
+    def __init__(self, route: Route, keys: KeySource, retry: RetryPolicy, idle_timeout: float) -> None:
         self.route = route
-        self._key = key
+        self.keys = keys
+        self._key = ""
         self._retry = retry
         self._idle_timeout = idle_timeout
         self._dialect = dialect(route.vendor.dialect)
@@ -99,6 +100,7 @@ class ModelClient:
     async def _keep_trying(self, exchange: _Exchange, emit: Emit) -> None:
         route, wire = self.route, self._dialect
         body = msgspec.json.encode(wire.body(route, exchange.request) | route.vendor.extra_body)
+        self._key = await self.keys.key()
         headers = wire.headers(route, self._key) | route.vendor.headers
         while True:
             exchange.attempts += 1

@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 from bosal.config.providers import ModelInfo
 from bosal.config.settings import Settings
 from bosal.core.errors import UsageError
+from bosal.core.request import FixedKey
 from bosal.core.text import nearest
 from bosal.net.retry import RetryPolicy
 from bosal.providers.advice import address_setting
@@ -25,7 +26,7 @@ def open_model(name: str, settings: Settings, environ: Mapping[str, str]) -> Mod
         raise UsageError(f"The key for {route.provider} holds a character that no key has. Copy it again.")
     nearby = vendor.local or _host(route) in ("localhost", "127.0.0.1", "::1")
     idle = settings.idle_timeout or vendor.idle_timeout or (LOCAL_IDLE_TIMEOUT if nearby else IDLE_TIMEOUT)
-    return ModelClient(route, key, RetryPolicy(settings.retries, settings.retry_delay), idle)
+    return ModelClient(route, FixedKey(key), RetryPolicy(settings.retries, settings.retry_delay), idle)
 
 
 def _route(name: str, settings: Settings) -> Route:
