@@ -1,0 +1,1 @@
+"""Running a GGUF model on this machine: fetching it, finding llama.cpp, and serving it."""
