@@ -1,0 +1,55 @@
+"""A provider's credentials, from the first place that has them: environment, config, keyring, file."""
+
+from collections.abc import Mapping
+
+from bosal.auth.keys import tidy_key
+from bosal.auth.sources import SavedKey, SignedIn
+from bosal.auth.vault import Found, Vault
+from bosal.config.paths import Home
+from bosal.config.providers import Vendor
+from bosal.core.errors import UsageError
+from bosal.core.request import FixedKey, KeySource
+
+__all__ = ["Credentials", "Found"]
+
+
+class Credentials:
+    """`find`, `save` and `remove` can wait on the keyring, so call them off the event loop. The rest never do."""
+
+    def __init__(self, home: Home, environ: Mapping[str, str]) -> None:
+        self.vault = Vault(home, environ)
+        self._environ = environ
+
+    def given(self, provider: str, vendor: Vendor) -> Found | None:
+        """The key in the environment or the config, which wins over anything saved."""
+        places = {name: self._environ.get(name, "") for name in vendor.key_variables}
+        places[f"providers.{provider}.api_key"] = vendor.api_key
+        for source, text in places.items():
+            if key := tidy_key(text, f"The key in {source}"):
+                return Found(key, source)
+        return None
+
+    def find(self, provider: str, vendor: Vendor) -> Found | None:
+        return self.given(provider, vendor) or self.vault.get(provider)
+
+    def saved(self) -> list[str]:
+        return self.vault.providers()
+
+    def save(self, provider: str, key: str) -> str:
+        """Returns where it went, in words that can follow "Saved in"."""
+        if not (key := tidy_key(key)):
+            raise UsageError("The key is empty, so nothing was saved.")
+        with self.vault.file.lock():
+            return self.vault.put(provider, "key", key)
+
+    def remove(self, provider: str) -> bool:
+        """Returns whether anything was saved."""
+        with self.vault.file.lock():
+            return self.vault.delete(provider)
+
+    def key_source(self, provider: str, vendor: Vendor) -> KeySource:
+        if given := self.given(provider, vendor):
+            return FixedKey(given.secret)
+        if vendor.sign_in_url:
+            return SignedIn(self.vault, provider, vendor.sign_in_url)
+        return SavedKey(self.vault, provider)
