@@ -37,6 +37,6 @@ def show_table(rows: Sequence[Sequence[str]]) -> None:
     show("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows))
 
 
-def tell(text: str) -> None:
+def tell(text: str, end: str = "\n") -> None:
     """Progress and errors, which stay out of the answer."""
-    _write(sys.stderr, printable(text) + "\n")
+    _write(sys.stderr, printable(text) + end)

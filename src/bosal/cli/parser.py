@@ -92,6 +92,13 @@ def _trace(parser: Parser) -> None:
     parser.add_json()
 
 
+def _auth(parser: Parser) -> None:
+    parser.add_argument("action", nargs="?", choices=("login", "status", "logout"), default="status", type=str.lower)
+    parser.add_argument("provider", metavar="PROVIDER", nargs="?", help="its key is asked for, or read from stdin")
+    parser.add_argument("extra", nargs="*", help=argparse.SUPPRESS)  # May be a key, which argparse would echo.
+    parser.add_json()
+
+
 def _tool(parser: Parser) -> None:
     parser.add_argument("name", metavar="NAME", nargs="?", help="without it, list the tools")
     parser.add_argument(
@@ -109,6 +116,7 @@ COMMANDS = {
     "sessions": ("list this project's sessions", _sessions),
     "trace": ("show a session's requests and calls, with stages, times and tokens", _trace),
     "tool": ("call one tool, the way the model does", _tool),
+    "auth": ("save a key or sign in, show what is in use, or log out", _auth),
 }
 
 

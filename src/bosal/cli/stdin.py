@@ -1,8 +1,9 @@
-"""The prompt of a headless run, from its argument and from whatever is piped in."""
+"""Reading stdin: a headless run's prompt, and the answers to a command's questions."""
 
 import os
 import select
 import sys
+from contextlib import suppress
 
 from bosal.cli.output import tell
 from bosal.core.encoding import read_text
@@ -15,7 +16,7 @@ MAX_BYTES = 16 << 20
 def prompt_from(argument: str) -> str:
     if argument == "-":
         prompt = read_all()
-    elif sys.stdin is None or sys.stdin.isatty():
+    elif is_terminal():
         prompt = argument
     elif _ready():
         prompt = "\n\n".join(filter(str.strip, (argument, read_all(explain_waiting=True))))
@@ -26,6 +27,10 @@ def prompt_from(argument: str) -> str:
     if not prompt.strip():
         raise UsageError('There is no prompt. Give one, as in: bosal run "fix the failing test"')
     return prompt
+
+
+def is_terminal() -> bool:
+    return os.isatty(0)
 
 
 def _ready() -> bool:
@@ -50,3 +55,36 @@ def read_all(*, explain_waiting: bool = False) -> str:
     if text is None:
         raise UsageError("stdin holds binary data, not text. Save it as a file, and name that in the prompt.")
     return text
+
+
+def ask(question: str) -> str:
+    tell(question, end="")
+    return sys.stdin.buffer.readline().decode(errors="replace")
+
+
+def ask_hidden(question: str) -> str:
+    from getpass import getpass
+
+    try:
+        return getpass(question)
+    except EOFError:
+        tell("")
+        return ""
+    except UnicodeError:
+        raise UsageError("That was not text. Copy it again.") from None
+
+
+async def next_line() -> str:
+    """The next line that is not blank. Unlike `input`, it can be cancelled. Raises EOFError."""
+    import anyio
+
+    line = b""
+    while not (line.endswith(b"\n") and line.strip()):
+        with suppress(OSError):  # A plain file cannot be waited for, and need not be.
+            await anyio.wait_readable(0)
+        if not (byte := os.read(0, 1)):  # One at a time, to leave the next line where it is.
+            break
+        line += byte
+    if not line.strip():
+        raise EOFError
+    return line.decode(errors="replace")
