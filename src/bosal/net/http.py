@@ -18,7 +18,10 @@ def _tls(extra_roots: str | None) -> ssl.SSLContext:
     # The system's roots load at the first handshake, so plain HTTP pays nothing for them.
     context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     if extra_roots and os.uname().sysname != "Linux":  # Only OpenSSL's own store reads the variable.
-        context.load_verify_locations(extra_roots)
+        try:
+            context.load_verify_locations(extra_roots)
+        except OSError as error:
+            raise UsageError(f"Cannot read certificates from SSL_CERT_FILE ({extra_roots}): {error}") from error
     return context
 
 
@@ -35,6 +38,15 @@ def new_client(*, idle_timeout: float = 30.0, direct: bool = False) -> httpx.Asy
     except (ValueError, ImportError, httpx.InvalidURL) as error:
         problem = str(error).partition(" URL(")[0]  # The URL may hold a password.
         raise UsageError(f"Cannot use the proxy in HTTP_PROXY, HTTPS_PROXY or ALL_PROXY: {problem}") from error
+
+
+def proxy_variable(url: httpx.URL) -> str:
+    """The variable that sends this address through a proxy, if one does."""
+    from urllib.request import getproxies, proxy_bypass
+
+    if proxy_bypass(url.netloc.decode()):
+        return ""
+    return next((f"{scheme.upper()}_PROXY" for scheme in (url.scheme, "all") if scheme in getproxies()), "")
 
 
 def tls_problem(error: BaseException) -> str | None:

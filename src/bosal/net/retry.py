@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Mapping
+from contextlib import suppress
 
 from msgspec import Struct
 
@@ -34,6 +35,7 @@ def retry_after(headers: Mapping[str, str], now: float) -> float | None:
     if date := headers.get("retry-after"):
         from email.utils import mktime_tz, parsedate_tz
 
-        if parsed := parsedate_tz(date):
-            return max(0.0, mktime_tz(parsed) - now)
+        with suppress(ValueError, OverflowError):
+            if parsed := parsedate_tz(date):
+                return max(0.0, mktime_tz(parsed) - now)
     return None

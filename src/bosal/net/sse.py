@@ -15,6 +15,7 @@ class EventSplitter:
     def __init__(self) -> None:
         self._line = bytearray()
         self._data: list[bytes] = []
+        self._bare: list[bytes] = []
         self._size = 0
         self._after_cr = False
 
@@ -36,12 +37,24 @@ class EventSplitter:
         for line in lines:
             if not line:
                 self._size = len(rest)
+                self._bare.clear()
                 if self._data:
                     events.append(b"\n".join(self._data))
                     self._data.clear()
             elif (field := line.removeprefix(b"\xef\xbb\xbf")).startswith(b"data:"):
                 self._data.append(field[5:].removeprefix(b" "))
+            elif self._bare or line.startswith(b"{"):
+                events += self._take_bare(line)
         return events
+
+    def _take_bare(self, line: bytes) -> list[bytes]:
+        """Google breaks off a stream with an error as plain JSON, and some servers send only that."""
+        self._bare.append(line)
+        if line.startswith((b" ", b"\t")) or not line.rstrip().endswith(b"}"):
+            return []
+        whole = b"\n".join(self._bare)
+        self._bare.clear()
+        return [whole] if b'"error"' in whole else []
 
     def close(self) -> list[bytes]:
         """The last event, from a server that left off the blank line after it."""

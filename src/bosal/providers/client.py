@@ -1,62 +1,37 @@
-"""A model behind HTTP: a dialect, the transport, and retries."""
+"""A model behind HTTP: a dialect, the transport, keys and retries."""
 
-import time
-from typing import TYPE_CHECKING
+import re
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, TypeVar
 
 import anyio
 import msgspec
 
-from bosal.core.entries import Failure, Reply, Stop
-from bosal.core.errors import ProviderError
-from bosal.core.events import Emit, Event, Retry
+from bosal.context.echoes import without_echoes
+from bosal.core.entries import Failure, Reply
+from bosal.core.errors import ProviderError, UsageError
+from bosal.core.events import Emit, Notice, Retry
+from bosal.core.messages import Json
 from bosal.core.request import KeySource, Request
+from bosal.core.text import one_line
 from bosal.net.retry import RetryPolicy
-from bosal.providers.advice import explain
-from bosal.providers.dialects import dialect
-from bosal.providers.dialects.base import Parser, Route
-from bosal.providers.replies import settle
+from bosal.providers.advice import address_setting, cut_prompt_warning, explain
+from bosal.providers.dialects import dialect, listing
+from bosal.providers.dialects.base import Route, merged
+from bosal.providers.dialects.errors import topic
+from bosal.providers.dialects.listing import ListedModel
+from bosal.providers.exchange import Exchange
+from bosal.providers.redaction import Secrets
+from bosal.providers.replies import accept
 
 if TYPE_CHECKING:
     from bosal.providers.transport import Transport
 
+__all__ = ["ListedModel", "ModelClient"]
 
-class _Exchange:
-    """One request in flight, which can be turned into a reply at any moment."""
-
-    def __init__(self, route: Route, request: Request, parser: Parser, emit: Emit) -> None:
-        self.route = route
-        self.request = request
-        self.parser = parser
-        self.attempts = 0
-        self._emit = emit
-        self._at = time.time()
-        self._started = time.monotonic()
-        self._first_delta_ms: float | None = None
-
-    def on_delta(self, delta: Event) -> None:
-        if self._first_delta_ms is None:
-            self._first_delta_ms = self._elapsed_ms()
-        self._emit(delta)
-
-    def end(self, stop: Stop, error: Failure | None = None) -> Reply:
-        parser = self.parser
-        reply = Reply(
-            self.route.name,
-            settle(parser.parts(), stop, self.request),
-            stop,
-            parser.usage,
-            self.route.info.cost(parser.usage) if parser.cost is None else parser.cost,
-            error,
-            self.attempts,
-            self._first_delta_ms,
-            self._elapsed_ms(),
-            at=self._at,
-        )
-        self._emit(reply)
-        return reply
-
-    def _elapsed_ms(self) -> float:
-        return round((time.monotonic() - self._started) * 1000, 1)
+T = TypeVar("T")
+_MOST_PAGES = 50
+_SECRET_HEADER = "(?i)auth|key|token|secret"
 
 
 class ModelClient:
@@ -64,10 +39,17 @@ class ModelClient:
         self.route = route
         self.keys = keys
         self._key = ""
+        self._secrets = Secrets()
         self._retry = retry
         self._idle_timeout = idle_timeout
         self._dialect = dialect(route.vendor.dialect)
         self._transport: Transport | None = None
+        self._warned_of_cut = False
+        self._unsigned_until = 0.0
+        """The server rejected the signed reasoning of replies up to this time, so they go without it."""
+        for name, value in route.vendor.headers.items():
+            if re.search(_SECRET_HEADER, name):
+                self._secrets.add(value.rpartition(" ")[2])
 
     @property
     def name(self) -> str:
@@ -85,35 +67,121 @@ class ModelClient:
         if self._transport:
             await self._transport.aclose()
 
+    async def models(self) -> list[ListedModel]:
+        """What the provider offers, in its own order. Raises ProviderError."""
+        name = self.route.vendor.dialect
+        found: dict[str, ListedModel] = {}
+        path = listing.first_path(name)
+        for _ in range(_MOST_PAGES):
+            page = listing.read_page(name, await self.get_json(path))
+            if page is None:
+                problem = f"{self.route.provider} answered, but not with a list of models."
+                raise ProviderError("request", f"{problem} Check {address_setting(self.route)}.")
+            found |= {model.id: model for model in page.models}
+            if page.next_path in ("", path):
+                break
+            path = page.next_path
+        return list(found.values())
+
+    async def get_json(self, url_or_path: str, body: Json | None = None) -> Json:
+        """Ask the provider's server, with its key and no retry; a `body` makes it a POST. Raises ProviderError.
+
+        A path is taken under the base URL, which `/../props` climbs out of. A URL must be on the same server.
+        """
+        try:
+            answer = await self._with_key(lambda transport, headers: transport.get_json(url_or_path, headers, body))
+        except ProviderError as error:
+            told = self._failure(error)
+            raise ProviderError(told.kind, told.message, code=told.code, retry_after=error.retry_after) from None
+        scrubbed: Json = self._secrets.scrub_json(answer)
+        return scrubbed
+
     async def respond(self, request: Request, emit: Emit) -> Reply:
-        exchange = _Exchange(self.route, request, self._dialect.parser(), emit)
+        exchange = Exchange(self.route, request, self._secrets, emit)
         try:
             await self._keep_trying(exchange, emit)
+            parts = accept(exchange.parser, self.route, request)
         except ProviderError as error:
-            message = explain(error, self.route, has_key=bool(self._key))
-            return exchange.end("error", Failure(error.kind, self._without_key(message), error.code))
+            return exchange.end("error", exchange.parser.parts(), self._failure(error))
         except anyio.get_cancelled_exc_class():
-            exchange.end("interrupted")
+            exchange.end("interrupted", exchange.parser.parts())
             raise
-        return exchange.end(exchange.parser.stop)
+        reply = exchange.end(exchange.parser.stop, parts)
+        if not self._warned_of_cut and (warning := cut_prompt_warning(request, reply.usage)):
+            self._warned_of_cut = True
+            emit(Notice(warning))
+        return reply
 
-    async def _keep_trying(self, exchange: _Exchange, emit: Emit) -> None:
-        route, wire = self.route, self._dialect
-        body = msgspec.json.encode(wire.body(route, exchange.request) | route.vendor.extra_body)
-        self._key = await self.keys.key()
-        headers = wire.headers(route, self._key) | route.vendor.headers
-        while True:
+    async def _keep_trying(self, exchange: Exchange, emit: Emit) -> None:
+        request, path = exchange.request, self._dialect.path(self.route)
+        body = self._body(request)
+        failures = 0
+
+        async def attempt(transport: "Transport", headers: dict[str, str]) -> None:
+            if (name := self.route.vendor.conversation_header) and request.conversation:
+                headers[name.lower()] = request.conversation
+            if exchange.parser.parts():  # The key was rejected in mid-stream, and has been renewed.
+                emit(Retry("The key had expired.", 0.0, exchange.attempts + 1, exchange.attempts + 1))
+            exchange.discard()
             exchange.attempts += 1
+            await transport.stream(path, headers, body, exchange.parser, exchange.on_delta)
+
+        while True:
             try:
-                return await self.connect().stream(wire.path(route), headers, body, exchange.parser, exchange.on_delta)
+                return await self._with_key(attempt)
             except ProviderError as error:
-                delay = self._retry.delay(error, exchange.attempts)
+                failures += 1
+                delay = self._retry.delay(error, failures)
+                if topic(error) == "signature" and (unsigned := self._unsign(request)) != body:
+                    body, delay = unsigned, 0.0
                 if delay is None:
                     raise
-                reason = self._without_key(str(error))
-            exchange.parser = wire.parser()
-            emit(Retry(reason, delay, exchange.attempts + 1, self._retry.retries + 1))
+                reason = self._cause(error)
+            exchange.discard()
+            emit(Retry(reason, delay, failures + 1, max(failures, self._retry.retries) + 1))
             await anyio.sleep(delay)
 
-    def _without_key(self, text: str) -> str:
-        return text.replace(self._key, "[key]") if len(self._key) >= 8 else text
+    def _body(self, request: Request) -> bytes:
+        if self._unsigned_until:
+            messages = tuple(
+                without_echoes(each) if isinstance(each, Reply) and each.at <= self._unsigned_until else each
+                for each in request.messages
+            )
+            request = msgspec.structs.replace(request, messages=messages)
+        return msgspec.json.encode(merged(self._dialect.body(self.route, request), self.route.vendor.extra_body))
+
+    def _unsign(self, request: Request) -> bytes:
+        """A signature can lapse, say with a change of account, and would then fail every later request."""
+        self._unsigned_until = max((each.at for each in request.messages), default=0.0)
+        return self._body(request)
+
+    async def _with_key(self, send: Callable[["Transport", dict[str, str]], Awaitable[T]]) -> T:
+        """Send with the current key, and once more if it is rejected and the source then has another."""
+        try:
+            transport = self.connect()
+        except UsageError as error:
+            raise ProviderError("request", str(error)) from error
+        key = await self.keys.key()
+        try:
+            return await send(transport, self._headers(key))
+        except ProviderError as error:
+            if error.kind != "auth" or (renewed := await self.keys.key(rejected=key)) == key:
+                raise
+        return await send(transport, self._headers(renewed))
+
+    def _headers(self, key: str) -> dict[str, str]:
+        self._key = key
+        self._secrets.add(key)
+        if not (key.isascii() and key.isprintable()) or key != key.strip():
+            raise ProviderError("auth", f"The key for {self.route.provider} holds a character that no key has.")
+        extra = {name.lower(): value for name, value in self.route.vendor.headers.items()}
+        return self._dialect.headers(self.route, key) | extra
+
+    def _cause(self, error: ProviderError) -> str:
+        # Shortened only after the key is out, or the cut could leave most of it behind.
+        return one_line(self._secrets.scrub(str(error)), 700)
+
+    def _failure(self, error: ProviderError) -> Failure:
+        code = self._secrets.scrub(error.code)[:100]
+        safe = ProviderError(error.kind, self._cause(error), code=code, retry_after=error.retry_after)
+        return Failure(error.kind, explain(safe, self.route, has_key=bool(self._key)), code)

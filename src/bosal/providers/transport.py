@@ -1,16 +1,19 @@
 """One attempt at a request: the connection, its timeouts and the event stream."""
 
+import posixpath
 import time
-from collections.abc import AsyncGenerator, AsyncIterator, Iterator
-from contextlib import aclosing, contextmanager, suppress
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
+from contextlib import aclosing, asynccontextmanager, contextmanager, suppress
 from typing import cast
 
 import anyio
 import httpx
+import msgspec
 
 from bosal.core.errors import ProviderError
-from bosal.core.events import Emit
-from bosal.net.http import new_client, tls_problem
+from bosal.core.events import Delta
+from bosal.core.messages import Json
+from bosal.net.http import new_client, proxy_variable, tls_problem
 from bosal.net.retry import retry_after
 from bosal.net.sse import EventSplitter
 from bosal.providers.advice import address_setting
@@ -18,8 +21,13 @@ from bosal.providers.dialects.base import Parser, Route, decode
 from bosal.providers.dialects.errors import event_error, http_error
 
 _ERROR_BYTES = 64 << 10
+_MAX_JSON_BYTES = 32 << 20
 _MAX_STREAM_BYTES = 512 << 20
+_JSON_SECONDS = 30.0
+# Only a body that was read to its end lets the connection be used again, but that is not worth a long wait.
 _DRAIN_SECONDS = 0.25
+_USAGE_SECONDS = 10.0
+"""How long a finished reply waits for its usage and end marker."""
 
 
 class Transport:
@@ -29,80 +37,88 @@ class Transport:
         self._client = new_client(idle_timeout=idle_timeout, direct=route.vendor.local)
         self._base = httpx.URL(route.vendor.base_url)
         self._where = str(self._base.copy_with(userinfo=b"", query=None))
+        self._check_address = f"Check {address_setting(route)}."
         self._reached = False
 
     async def aclose(self) -> None:
         await self._client.aclose()
 
-    async def stream(self, path: str, headers: dict[str, str], body: bytes, parser: Parser, emit: Emit) -> None:
+    async def stream(
+        self, path: str, headers: dict[str, str], body: bytes, parser: Parser, emit: Callable[[Delta], None]
+    ) -> None:
         """Feed the reply to `parser`. Raises ProviderError unless it came whole."""
         headers = {"content-type": "application/json", "accept": "text/event-stream", **headers}
-        request = self._client.build_request("POST", self._url(path), headers=headers, content=body)
         with self._explained():
-            response = await self._send(request)
+            request = self._client.build_request("POST", self._url(path), headers=headers, content=body)
             try:
-                async with aclosing(cast(AsyncGenerator[bytes], response.aiter_bytes())) as chunks:
-                    if not response.is_success:
-                        raise self._refusal(response, await _start_of(chunks))
-                    await self._read(chunks, parser, emit)
+                async with self._open(request) as (response, chunks):
+                    opening = await _read(chunks, parser, emit)
             except httpx.TransportError:
-                if not parser.complete:  # Otherwise only the usage or the end marker is missing.
-                    raise
-            finally:
-                await response.aclose()
+                if parser.complete:  # Only the usage or the end marker is missing.
+                    return
+                raise
+        if parser.complete:
+            return
+        declared = "event-stream" in response.headers.get("content-type", "")
+        if opening.startswith((b"<", b"{", b"[")) or (opening and not declared and b":" not in opening[:6]):
+            raise self._unexpected("a model's stream")
+        raise ProviderError("transient", "The connection closed before the reply was complete.")
+
+    async def get_json(self, url_or_path: str, headers: dict[str, str], body: Json | None) -> Json:
+        headers = {"accept": "application/json", **headers}
+        method, content = "GET", None
+        if body is not None:
+            method, content, headers["content-type"] = "POST", msgspec.json.encode(body), "application/json"
+        patience = min(self._idle_timeout, _JSON_SECONDS)
+        with self._explained(), anyio.move_on_after(patience):
+            request = self._client.build_request(method, self._url(url_or_path), headers=headers, content=content)
+            async with self._open(request) as (_, chunks):
+                answer = decode(await _start_of(chunks, _MAX_JSON_BYTES))
+            if answer.get("error"):
+                raise event_error(answer)
+            if not answer:
+                raise self._unexpected("JSON")
+            return answer
+        raise ProviderError("transient", f"{self._where} did not answer within {patience:g} s.")
 
     def _url(self, path: str) -> httpx.URL:
+        if not path.startswith("/"):
+            url = httpx.URL(path)
+            if (url.scheme, url.netloc) != (self._base.scheme, self._base.netloc):  # It would be sent the key.
+                raise ProviderError("request", f"{path} is not on the server at {self._where}.")
+            return url
         path, _, query = path.partition("?")
-        url = self._base.copy_with(path=self._base.path.rstrip("/") + path)
+        url = self._base.copy_with(path=posixpath.normpath(self._base.path.rstrip("/") + path))
         return url.copy_merge_params(httpx.QueryParams(query)) if query else url
 
-    async def _send(self, request: httpx.Request) -> httpx.Response:
+    @asynccontextmanager
+    async def _open(self, request: httpx.Request) -> AsyncIterator[tuple[httpx.Response, AsyncIterator[bytes]]]:
+        """A successful response and its body."""
         try:
             response = await self._client.send(request, stream=True)
-        except (httpx.RemoteProtocolError, httpx.ReadError):
+        except (httpx.RemoteProtocolError, httpx.ReadError, httpx.WriteError):
             if not self._reached:
                 raise
             # The server closed a kept connection just as it was reused. That is not worth a notice.
             response = await self._client.send(request, stream=True)
         self._reached = True
-        return response
+        try:
+            async with aclosing(cast(AsyncGenerator[bytes], response.aiter_bytes())) as chunks:
+                if not response.is_success:
+                    raise self._refusal(response, await _start_of(chunks, _ERROR_BYTES))
+                yield response, chunks
+        finally:
+            with anyio.CancelScope(shield=True):  # A local server goes on generating until it is hung up on.
+                await response.aclose()
 
-    async def _read(self, chunks: AsyncIterator[bytes], parser: Parser, emit: Emit) -> None:
-        splitter = EventSplitter()
-        start, size, any_event = b"", 0, False
-        async for chunk in chunks:
-            size += len(chunk)
-            if size > _MAX_STREAM_BYTES:
-                raise ProviderError("request", f"The reply passed {_MAX_STREAM_BYTES >> 20} MiB without ending.")
-            if not any_event and size <= _ERROR_BYTES:
-                start += chunk
-            for data in splitter.feed(chunk):
-                any_event = True
-                for delta in parser.feed(data):
-                    emit(delta)
-            if parser.ended:
-                await _drain(chunks)
-                break
-        for data in splitter.close():
-            any_event = True
-            for delta in parser.feed(data):
-                emit(delta)
-        if not parser.complete:
-            raise self._unfinished(b"" if any_event else start.strip())
-
-    def _unfinished(self, whole_body: bytes) -> ProviderError:
-        if (event := decode(whole_body)).get("error"):
-            return event_error(event)
-        if event or whole_body.startswith(b"<"):
-            problem = f"{self._where} answered, but not with a model's stream. Check {address_setting(self._route)}."
-            return ProviderError("request", problem)
-        return ProviderError("transient", "The connection closed before the reply was complete.")
+    def _unexpected(self, wanted: str) -> ProviderError:
+        return ProviderError("request", f"{self._where} answered, but not with {wanted}. {self._check_address}")
 
     def _refusal(self, response: httpx.Response, body: bytes) -> ProviderError:
         status = f"{self._where} answered HTTP {response.status_code}"
         if response.is_redirect:  # Following it could hand the key to another host.
             target = response.headers.get("location", "elsewhere")
-            return ProviderError("request", f"{status}, a redirect to {target}. Check {address_setting(self._route)}.")
+            return ProviderError("request", f"{status}, a redirect to {target}. {self._check_address}")
         error = http_error(response.status_code, body)
         kind = error.kind
         if (should_retry := response.headers.get("x-should-retry")) == "true" and kind != "rate":
@@ -118,33 +134,61 @@ class Transport:
         try:
             yield
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
-            if problem := tls_problem(error):
-                raise ProviderError("request", f"Cannot connect to {self._where}: {problem}.") from error
-            cause = f"Cannot connect to {self._where} ({str(error) or 'timed out'})."
-            if self._reached:
-                raise ProviderError("transient", cause) from error
-            # An address that never answered is more likely wrong than down, so say so without retrying.
-            cure = f"Check that the server is up, your network, and {address_setting(self._route)}."
-            raise ProviderError("request", f"{cause} {cure}") from error
+            raise self._unreachable(error) from error
         except httpx.TimeoutException as error:
             stall = f"The server sent nothing for {self._idle_timeout:g} s (BOSAL_IDLE_TIMEOUT)."
             raise ProviderError("transient", stall) from error
+        except (httpx.LocalProtocolError, httpx.InvalidURL, UnicodeEncodeError) as error:
+            # The library's own message quotes the header, which may be a secret.
+            problem = f"The address or a header under [providers.{self._route.provider}] is not valid in HTTP."
+            raise ProviderError("request", problem) from error
         except httpx.HTTPError as error:
             raise ProviderError("transient", f"The connection broke: {str(error) or 'reset'}") from error
 
+    def _unreachable(self, error: httpx.TransportError) -> ProviderError:
+        if problem := tls_problem(error):
+            return ProviderError("request", f"Cannot connect to {self._where}: {problem}.")
+        cause = f"Cannot connect to {self._where} ({str(error) or 'timed out'})."
+        if self._reached:
+            return ProviderError("transient", cause)
+        # An address that never answered is more likely wrong than down, so say so without retrying.
+        if proxy := not self._route.vendor.local and proxy_variable(self._base):
+            return ProviderError("request", f"{cause} Check the proxy in {proxy}, or list the host in NO_PROXY.")
+        cure = f"Check that the server is up, your network, and {address_setting(self._route)}."
+        return ProviderError("request", f"{cause} {cure}")
 
-async def _start_of(chunks: AsyncIterator[bytes]) -> bytes:
-    body = b""
-    with suppress(httpx.TransportError):
+
+async def _read(chunks: AsyncIterator[bytes], parser: Parser, emit: Callable[[Delta], None]) -> bytes:
+    """Returns how the body began, which tells a cut stream from something that never was one."""
+
+    def feed(events: list[bytes]) -> None:
+        for data in events:
+            for delta in parser.feed(data):
+                emit(delta)
+
+    splitter = EventSplitter()
+    opening, size = b"", 0
+    with anyio.CancelScope() as patience:
+        async for chunk in chunks:
+            if parser.ended:
+                continue
+            size += len(chunk)
+            if size > _MAX_STREAM_BYTES:
+                raise ProviderError("request", f"The reply passed {_MAX_STREAM_BYTES >> 20} MiB without ending.")
+            if len(opening) < 16:
+                opening = (opening + chunk).lstrip()[:16]
+            feed(splitter.feed(chunk))
+            if parser.ended or parser.complete:
+                patience.deadline = anyio.current_time() + (_DRAIN_SECONDS if parser.ended else _USAGE_SECONDS)
+    feed(splitter.close())
+    return opening
+
+
+async def _start_of(chunks: AsyncIterator[bytes], limit: int) -> bytes:
+    body = bytearray()
+    with suppress(httpx.TransportError), anyio.move_on_after(_JSON_SECONDS):
         async for chunk in chunks:
             body += chunk
-            if len(body) > _ERROR_BYTES:
+            if len(body) > limit:
                 break
-    return body
-
-
-async def _drain(chunks: AsyncIterator[bytes]) -> None:
-    """Only a body that was read to its end lets the connection be used again."""
-    with anyio.move_on_after(_DRAIN_SECONDS):
-        async for _ in chunks:
-            pass
+    return bytes(body)

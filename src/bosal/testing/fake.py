@@ -32,6 +32,8 @@ class FakeProvider:
         """`headers` has lower-case names."""
         path = path.partition("?")[0]
         wire = next((wire for ending, wire in _WIRES.items() if path.endswith(ending)), None)
+        if method == "GET" and path.endswith("/models"):
+            return Raw([json.dumps({"data": [{"id": MODEL}]}).encode()], 200, {"content-type": "application/json"})
         if wire is None or method != "POST":
             return _refusal(chat, Refuse(404, "Not found"))
         if self._key and headers.get("authorization") != f"Bearer {self._key}":

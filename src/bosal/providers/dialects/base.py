@@ -4,16 +4,23 @@ import hashlib
 import json
 import re
 from abc import ABC, abstractmethod
-from typing import Any, Protocol
+from typing import Any, Protocol, get_args
 
 import msgspec
 
 from bosal.config.providers import ModelInfo, Vendor
+from bosal.context.echoes import without_echoes
+from bosal.context.tokens import estimate
 from bosal.core.entries import Reply, Stop
+from bosal.core.errors import ProviderError
 from bosal.core.events import Delta
 from bosal.core.messages import Effort, Json, Part, Reasoning, ToolCall, Usage
 from bosal.core.request import Request
 from bosal.core.text import json_object
+
+LEVELS: tuple[Effort, ...] = get_args(Effort)
+_BUDGETS = dict(zip(LEVELS, (0, 1024, 2048, 8192, 16_384, 20_480, 24_576), strict=True))
+_UNSAFE = re.compile(r"[^A-Za-z0-9_-]")
 
 
 class Route(msgspec.Struct, frozen=True):
@@ -44,11 +51,19 @@ class Parser(ABC):
 
     def feed(self, data: bytes) -> list[Delta]:
         """Take one event's data. Raises ProviderError if it reports a failure."""
+        if self.ended:
+            return []
         if data.strip() == b"[DONE]":
             self.on_done()
             return []
-        event = decode(data)
-        return self.on_event(event) if event else []
+        try:
+            return self.on_event(event) if (event := decode(data)) else []
+        except RecursionError:
+            raise ProviderError("request", "The server sent an event that is nested too deeply to read.") from None
+
+    def held(self) -> list[Delta]:
+        """Text that is in the parts, but that no delta has carried yet."""
+        return []
 
     def on_done(self) -> None:
         """Only some dialects end this way, but a gateway may add it to any."""
@@ -98,7 +113,7 @@ def string(value: Any) -> str:
 
 
 def number(value: Any) -> int:
-    return value if isinstance(value, int) and 0 < value < 2**53 else 0
+    return value if type(value) is int and 0 < value < 2**53 else 0
 
 
 def argument_text(value: Any) -> str:
@@ -120,22 +135,73 @@ def arguments_json(call: ToolCall) -> str:
 
 def tool_name(name: str) -> str:
     """A model can invent a name that its own server would reject in the history."""
-    return re.sub(r"[^A-Za-z0-9_-]", "_", name)[:64] or "unnamed"
+    safe = _UNSAFE.sub("_", name) or "unnamed"
+    return (f"_{safe}" if safe[0] in "-0123456789" else safe)[:64]
 
 
 def call_id(original: str, longest: int, *, exactly: bool = False) -> str:
     """The id itself if this server takes it, and otherwise a stand-in that is the same every time."""
-    pattern = rf"[A-Za-z0-9]{{{longest}}}" if exactly else rf"[A-Za-z0-9_-]{{1,{longest}}}"
-    if re.fullmatch(pattern, original):
+    fits = len(original) == longest and original.isalnum() if exactly else 0 < len(original) <= longest
+    if fits and not _UNSAFE.search(original):
         return original
     return hashlib.sha256(original.encode()).hexdigest()[: min(longest, 24)]
 
 
 def replayable(reply: Reply, route: Route) -> list[Part]:
     """A reply's parts as this model may see them: another model's reasoning and echoes are left out."""
-    if reply.model == route.name:
-        return list(reply.parts)
-    return [msgspec.structs.replace(part, echo=None) for part in reply.parts if not isinstance(part, Reasoning)]
+    return list((reply if reply.model == route.name else without_echoes(reply)).parts)
+
+
+def without_last_thoughts(parts: list[Part]) -> list[Part]:
+    """Servers reject reasoning that leads to nothing, as when the output limit struck inside it."""
+    while parts and isinstance(parts[-1], Reasoning):
+        parts = parts[:-1]
+    return parts
+
+
+def effort(route: Route, usual: tuple[Effort, ...] = LEVELS) -> Effort | None:
+    """The level nearest the user's that the model takes, or the higher of two. `usual` is for unknown models."""
+    levels = usual if route.info.efforts is None else route.info.efforts
+    if route.effort is None or not levels:
+        return None
+    wanted = LEVELS.index(route.effort)
+    return min(levels, key=lambda level: (abs(LEVELS.index(level) - wanted), -LEVELS.index(level)))
+
+
+def thinking_budget(level: Effort) -> int:
+    """Tokens for a level, within what every model that takes a budget allows."""
+    return _BUDGETS[level]
+
+
+def template_switch(route: Route) -> Json:
+    """A local server leaves thinking to its chat template, whatever the dialect's own fields say."""
+    if "template_thinking" not in route.vendor.quirks or route.effort is None or route.info.efforts == ():
+        return {}
+    return {"chat_template_kwargs": {"enable_thinking": route.effort != "none"}}
+
+
+def output_limit(route: Route, request: Request, default: int | None = None) -> int | None:
+    """The most that a reply may take. Some servers reject a limit that does not fit beside the prompt."""
+    limit, window = route.info.max_output or default, route.info.context_window
+    if limit is None or window is None:
+        return limit
+    room = window - estimate(request) * 3 // 2  # The estimate runs low on code.
+    return min(limit, max(room, window // 16, 16))
+
+
+def key_header(route: Route, key: str, name: str = "") -> dict[str, str]:
+    """The key in the dialect's own header, if it has one, and otherwise as a bearer token."""
+    if not key:
+        return {}
+    return {name: key} if name and "bearer_auth" not in route.vendor.quirks else {"authorization": f"Bearer {key}"}
+
+
+def merged(fields: Json, extra: Json) -> Json:
+    """`extra` over `fields`, table by table, so that adding one option keeps its neighbours."""
+    return fields | {
+        name: merged(table(fields.get(name)), value) if isinstance(value, dict) else value
+        for name, value in extra.items()
+    }
 
 
 def data_url(media_type: str, data: str) -> str:

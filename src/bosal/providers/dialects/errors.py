@@ -1,10 +1,12 @@
 """Vendors' errors, sorted into kinds. This is the only place that reads their wording."""
 
+import json
 import re
+from typing import Literal
 
 from bosal.core.errors import ErrorKind, ProviderError
 from bosal.core.messages import Json
-from bosal.core.text import clean, one_line
+from bosal.core.text import clean
 from bosal.providers.dialects.base import decode, number, string, table, tables
 
 
@@ -14,21 +16,50 @@ def _any_of(*patterns: str) -> str:
 
 _QUOTA = _any_of(
     "insufficient_quota", "usage_limit_reached", "usage_not_included", r"subscription_sharing_\w*limit_exceeded",
-    "UsageLimitError", "CreditsError", "MonthlyLimitError", "PerDay", "credit balance is too low",
+    "UsageLimitError", "CreditsError", "MonthlyLimitError", "PerDay", "credit balance is too low", "billing_error",
 )  # fmt: skip
 _RATE = _any_of("rate[ _-]?limit", "too many requests", "per minute", "RESOURCE_EXHAUSTED")
 _OVERFLOW = _any_of(
     "context_length_exceeded", "exceed_context_size", "exceeds the (available )?context (window|size)",
-    "prompt (is )?too long", "request_too_large", r"input token count.* exceeds the maximum",
+    "prompt (is )?too long", "request_too_large", r"input token count.{0,30} exceeds the maximum",
     "maximum (context|prompt) length", "exceeds the maximum allowed input length",
     "reduce the length of the messages", "greater than the context length", "loaded with context length of",
-    "context window exceeded", "exceeded model token limit", "too many tokens",
+    "context window exceeded", "exceeded model token limit", "too many tokens", "exceed context limit",
 )  # fmt: skip
-_AUTH = _any_of("API key not valid", "invalid_api_key", "authentication_error")
+_AUTH = _any_of("API key not valid", "API key expired", "invalid_api_key", "(authentication|permission)_error")
 _REFUSAL = _any_of("FreeTierError", "user_not_eligible", "content_(filter|policy)", "invalid_prompt")
 # A model's own malformed call, which the server caught, may well come out right the next time.
 _TRANSIENT = _any_of("overloaded", "(usage|user)_unavailable", "tool_use_failed")
 _REQUEST = _any_of("invalid_request", "not_found", "INVALID_ARGUMENT", "ModelError", "unsupported_")
+_NO_TOOLS = _any_of(
+    "requires --jinja", "enable-auto-tool-choice", "(does not|doesn't) support tools", "that support tool use"
+)
+_LONGEST_MESSAGE = 16_000
+
+Topic = Literal["free_tier", "plan_limit", "plan_not_eligible", "signature", "tools", "effort", "model", "address"]
+_TOPICS: dict[Topic, str] = {
+    "free_tier": "FreeTierError",
+    "plan_limit": _any_of(r"subscription_sharing_\w*limit_exceeded", "usage_limit_reached"),
+    "plan_not_eligible": _any_of("user_not_eligible", "usage_not_included"),
+}
+_REQUEST_TOPICS: dict[Topic, str] = {
+    "signature": _any_of(
+        "bound to a different conversation", "invalid .?signature.? in .?thinking", "invalid_encrypted_content",
+        "thought.?signature is not valid", "(invalid|corrupted) thought.?signature",
+    ),
+    "tools": _NO_TOOLS,
+    "effort": _any_of("effort", r"thinking.(level|budget|type)"),
+    "model": _any_of("model.{0,200}(not.{0,3}(found|exist)|unknown)", "(unknown|invalid|no such) model", "model: ",
+                     "not a valid model", "ModelError"),
+    "address": r"HTTP (404|405|501)",
+}  # fmt: skip
+
+
+def topic(error: ProviderError) -> Topic | None:
+    """What an error is about, where that calls for more than its kind does."""
+    topics = _TOPICS | _REQUEST_TOPICS if error.kind == "request" else _TOPICS
+    text = f"{error.code} {str(error)[:2000]}"
+    return next((name for name, pattern in topics.items() if re.search(pattern, text)), None)
 
 
 def http_error(status: int, body: bytes) -> ProviderError:
@@ -45,16 +76,18 @@ def event_error(event: Json, status: int = 0) -> ProviderError:
     """From an error body, or from an error event inside a stream, where there is no status."""
     error = table(event.get("error")) or event
     message = string(error.get("message")) or string(event.get("error")) or string(event.get("detail"))
+    if not message and (problems := table(error.get("message")) or tables(event.get("detail"))):
+        message = json.dumps(problems, ensure_ascii=False)  # A validation report, field by field.
     if upstream := string(table(error.get("metadata")).get("raw")):
         message = f"{message}: {upstream}"
-    labels = [string(error.get(name)) for name in ("code", "type", "status")]
+    labels = [string(error.get(name)) for name in ("code", "type", "status") if error.get(name) != "error"]
     details = tables(error.get("details"))
     quotas = [string(each.get("quotaId")) for detail in details for each in tables(detail.get("violations"))]
     status = status or number(error.get("code")) or number(error.get("status_code"))
     code = next(filter(None, labels), str(status or ""))
-    kind = _kind(status, " ".join([*labels, *quotas]), message[:2000])
-    shown = one_line(clean(message), 600) or code or "no reason given"
-    return ProviderError(kind, shown, code=clean(code)[:100], retry_after=_wait(error, message))
+    kind = _kind(status, " ".join([*labels, *quotas])[:2000], message[:2000])
+    shown = clean((message.strip() or code or "no reason given")[:_LONGEST_MESSAGE])
+    return ProviderError(kind, shown, code=clean(code[:_LONGEST_MESSAGE]), retry_after=_wait(error, message))
 
 
 def _kind(status: int, labels: str, message: str) -> ErrorKind:
@@ -69,6 +102,8 @@ def _kind(status: int, labels: str, message: str) -> ErrorKind:
         return "overflow"
     if (status in (401, 403) and "ModelError" not in labels) or re.search(_AUTH, text):
         return "auth"
+    if re.search(_NO_TOOLS, message):  # llama.cpp says so with a 500.
+        return "request"
     if status in (408, 409) or (status >= 500 and status != 501) or re.search(_TRANSIENT, labels):
         return "transient"
     return "request" if status or re.search(_REQUEST, labels) else "transient"
