@@ -78,6 +78,7 @@ class Project:
             "HOME": str(self.user),
             "LANG": "C.UTF-8",
             "BOSAL_HOME": str(self.home),
+            "BOSAL_DETECT_LOCAL": "false",
             "PYTHONPATH": str(Path(__file__).with_name("child")),
             "PYTHON_KEYRING_BACKEND": "keyring.backends.fail.Keyring",
         }

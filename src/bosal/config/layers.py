@@ -1,4 +1,4 @@
-"""Settings in layers, each overriding the last: defaults, the user's file, the environment, flags."""
+"""Settings in layers, each overriding the last: defaults, the user's file, the project's, variables, flags."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -6,9 +6,9 @@ from typing import Any
 
 import msgspec
 
-from bosal.config import toml_file
-from bosal.config.paths import Home
-from bosal.config.schema import BadSetting, Key, check, leaves, nest
+from bosal.config import toml_file, trust
+from bosal.config.paths import Home, project_config_file
+from bosal.config.schema import BadSetting, Key, check, leaves, nest, show_key
 from bosal.config.settings import Settings
 from bosal.config.vendors import VENDORS
 from bosal.core.errors import UsageError
@@ -18,6 +18,7 @@ VARIABLES: dict[str, Key] = {
     "BOSAL_BASE_URL": ("providers", "custom", "base_url"),
     "BOSAL_DIALECT": ("providers", "custom", "dialect"),
     "BOSAL_CONTEXT_WINDOW": ("context_window",),
+    "BOSAL_DETECT_LOCAL": ("detect_local",),
     "BOSAL_IDLE_TIMEOUT": ("idle_timeout",),
 }
 # These gather from every layer, so that a flag cannot drop a file's deny rules.
@@ -32,11 +33,16 @@ class Config:
         self.values: dict[Key, Any] = {}
         self.sources: dict[Key, str] = {}
         self.warnings: list[str] = []
+        self.untrusted: dict[Key, Any] = {}
+        """The project's values that wait for the user to accept them."""
 
     @property
     def settings(self) -> Settings:
-        defaults = leaves({"providers": msgspec.to_builtins(VENDORS)})
-        return msgspec.convert(nest({**dict(defaults), **self.values}), Settings)
+        vendors = msgspec.to_builtins(VENDORS)
+        for name, vendor in vendors.items():
+            if ("providers", name, "base_url") in self.values:
+                vendor["families"] = {}  # Or some models would still go to the address that was replaced.
+        return msgspec.convert(nest({**dict(leaves({"providers": vendors})), **self.values}), Settings)
 
     def put(self, key: Key, value: Any, source: str) -> None:
         if key in _GATHERED and key in self.values:
@@ -50,8 +56,11 @@ class Config:
             except BadSetting as bad:
                 raise UsageError(f"{source}: {bad}") from bad
 
-    def checked(self, text: str, path: Path) -> dict[Key, Any]:
-        values = {}
+    def read(self, path: Path) -> dict[Key, Any]:
+        """A file's values, checked. A likely typo is an error; any other unknown key is only a warning."""
+        values: dict[Key, Any] = {}
+        if not (text := toml_file.read(path)):
+            return values
         for written, raw in leaves(toml_file.parse(text, path)):
             try:
                 key, value = check(written, raw)
@@ -65,11 +74,22 @@ class Config:
         return values
 
 
-def load(home: Home, environ: Mapping[str, str], flags: Overrides) -> Config:
+def load(home: Home, root: Path, environ: Mapping[str, str], flags: Overrides, *, trusting: bool = False) -> Config:
     config = Config()
-    if text := toml_file.read(home.config_file):
-        for key, value in config.checked(text, home.config_file).items():
-            config.put(key, value, str(home.config_file))
+    for key, value in config.read(home.config_file).items():
+        config.put(key, value, str(home.config_file))
+    # In the folder that holds BOSAL_HOME, the two files can be one.
+    if (project_file := project_config_file(root)) != home.config_file:
+        values = config.read(project_file)
+        guarded = {key: value for key, value in values.items() if trust.needs_trust(key, value)}
+        if guarded and not trusting and not trust.is_trusted(home, root, guarded):
+            config.untrusted = guarded
+            config.warnings.append(
+                f"{project_file} is not trusted, so these are ignored: {', '.join(map(show_key, guarded))}. "
+                "Review and accept them with `bosal config trust`."
+            )
+        for key in (key for key in values if key not in config.untrusted):
+            config.put(key, values[key], str(project_file))
     given = {name: environ.get(name, "").strip() for name in VARIABLES}
     config.put_all({name: (VARIABLES[name], value) for name, value in given.items() if value})
     config.put_all(flags)

@@ -41,8 +41,12 @@ class Home(Struct, frozen=True):
         return self.data / "credentials.json"
 
     @property
-    def trust_file(self) -> Path:
-        return self.data / "trust.json"
+    def trust_folder(self) -> Path:
+        return self.data / "trusted"
+
+    @property
+    def history_file(self) -> Path:
+        return self.data / "prompts.jsonl"
 
     @property
     def output_folder(self) -> Path:

@@ -1,0 +1,65 @@
+"""Changing one setting in a file's text, and leaving its comments, order and unknown keys as they are."""
+
+from collections.abc import MutableMapping
+from contextlib import suppress
+from typing import Any, get_origin
+
+import tomlkit
+
+from bosal.config.schema import BadSetting, Key, check, leaves, resolve
+from bosal.core.errors import UsageError
+
+
+def parse_key(text: str) -> Key:
+    """A dotted key, quoted as in TOML: `models."openai/gpt-6.2-sol".max_output`."""
+    try:
+        ((key, _),) = leaves(tomlkit.loads(f"{text} = 0").unwrap())
+    except ValueError:
+        # A shell has usually eaten the quotes around a model's name.
+        table, _, rest = text.partition(".")
+        model, _, name = rest.rpartition(".")
+        if table != "models" or not model:
+            raise UsageError(f"{text!r} is not a key. Write one such as limits.turns.") from None
+        return (table, model, name)
+    return key
+
+
+def parse_setting(key_text: str, value_text: str) -> tuple[Key, Any]:
+    """A value needs no quotes, and a list is written as in TOML."""
+    try:
+        key, kind = resolve(parse_key(key_text))
+        value: Any = value_text
+        if kind is Any or (get_origin(kind) is tuple and value_text.lstrip().startswith("[")):
+            with suppress(ValueError):
+                value = tomlkit.loads(f"value = {value_text}").unwrap()["value"]
+        return check(key, value)
+    except BadSetting as bad:
+        raise UsageError(str(bad)) from bad
+
+
+def _spelling(table: MutableMapping[str, Any], name: str) -> str:
+    """The name as this file writes it."""
+    return name if name in table else next((each for each in table if each.lower().replace("-", "_") == name), name)
+
+
+def with_value(text: str, key: Key, value: Any) -> str:
+    """A value of None removes the key."""
+    try:
+        document = tomlkit.loads(text)
+    except ValueError as error:
+        raise UsageError(f"The file is not valid TOML: {error}. Fix that by hand first.") from error
+    table: Any = document
+    for depth, part in enumerate(key[:-1], 2):
+        name = _spelling(table, part)
+        if name not in table:
+            if value is None:
+                return text
+            table[name] = tomlkit.table(is_super_table=depth < len(key))
+        table = table[name]
+        if not isinstance(table, MutableMapping):
+            raise UsageError(f"{name} is a single value in the file, not a table. Fix that by hand first.")
+    if value is None:
+        table.pop(_spelling(table, key[-1]), None)
+    else:
+        table[_spelling(table, key[-1])] = list(value) if isinstance(value, tuple) else value
+    return tomlkit.dumps(document)
