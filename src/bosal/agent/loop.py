@@ -1,15 +1,14 @@
 """The loop. Retries belong to the model's client, rules to the dispatcher, and storage to the journal."""
 
-from collections import deque
-
+from bosal.agent.inbox import Inbox
 from bosal.context.projection import project
-from bosal.core.entries import Entry, Reply, TurnEnd
+from bosal.core.entries import Reply, TurnEnd
 from bosal.core.request import Model
 from bosal.dispatch.dispatcher import Dispatcher
 from bosal.store.journal import Journal
 
 
-async def run_turn(journal: Journal, model: Model, tools: Dispatcher, inbox: deque[Entry]) -> TurnEnd:
+async def run_turn(journal: Journal, model: Model, tools: Dispatcher, inbox: Inbox) -> TurnEnd:
     """Work until the model has answered all that is in the inbox, which may grow meanwhile.
 
     It can be cancelled at any await: the model records a reply and the dispatcher a result per call,
@@ -17,13 +16,12 @@ async def run_turn(journal: Journal, model: Model, tools: Dispatcher, inbox: deq
     """
     tools.budget.reset()
     while True:
-        while inbox:
-            journal.emit(inbox.popleft())
+        await inbox.deliver()
         reply = await model.respond(project(journal.entries, journal.id), journal.emit)
         tools.budget.charge(reply)
         if reply.calls:
             await tools.dispatch(reply.calls)
-        elif reply.error or not inbox:
+        elif reply.error or not inbox.waiting:
             return _ending(reply)
         if limit := tools.budget.exhausted():
             return limit

@@ -49,11 +49,15 @@ class Parser(argparse.ArgumentParser):
         for flag in flags:
             self.add_argument(flag, dest=flag, **_SETTING_FLAGS[flag][1])
 
+    def add_trust(self) -> None:
+        self.add_argument("--trust", action="store_true", help="accept this project's config for this run")
+
     def add_json(self) -> None:
         self.add_argument("--json", action="store_true", help="print JSON")
 
     def add_agent_flags(self) -> None:
         self.add_settings(*_SETTING_FLAGS)
+        self.add_trust()
         which = self.add_mutually_exclusive_group()
         which.add_argument(
             "-c", "--continue", dest="resume", action="store_const", const="", help="this project's latest session"
@@ -70,6 +74,7 @@ def _not_empty(text: str) -> str:
 def _app(parser: Parser) -> None:
     parser.add_argument("prompt", metavar="PROMPT", nargs="?", default="", help="send this at once")
     parser.add_argument("-p", "--print", action="store_true", help="the same as `bosal run`")
+    parser.add_argument("--plain", action="store_true", help="print lines, for screen readers and simple terminals")
     parser.add_argument("--version", action="version", version=f"bosal {__version__}")
     parser.add_agent_flags()
 
@@ -79,6 +84,7 @@ def _run(parser: Parser) -> None:
         "prompt", metavar="PROMPT", nargs="?", default="", help="piped input is added; - reads it all from stdin"
     )
     parser.add_argument("--output-format", choices=("text", "json", "stream-json"), default="text", type=str.lower)
+    parser.add_argument("--yes", action="store_true", help="fetch llama.cpp if a local/ model needs it")
     parser.add_agent_flags()
 
 
@@ -99,6 +105,29 @@ def _auth(parser: Parser) -> None:
     parser.add_json()
 
 
+def _models(parser: Parser) -> None:
+    parser.add_argument("provider", metavar="PROVIDER", nargs="?", help="default: every one that is ready to use")
+    parser.add_trust()
+    parser.add_json()
+
+
+def _config(parser: Parser) -> None:
+    actions = ("show", "get", "set", "unset", "trust")
+    parser.add_argument("action", nargs="?", choices=actions, default="show", type=str.lower)
+    parser.add_argument("key", metavar="KEY", nargs="?", help="such as limits.turns")
+    parser.add_argument("value", metavar="VALUE", nargs="?")
+    parser.add_argument("--project", action="store_true", help="change .bosal/config.toml, not your own file")
+    parser.add_argument("--all", action="store_true", help="also show the built-in providers' values")
+    parser.add_argument("--yes", action="store_true", help="trust without asking")
+    parser.add_json()
+
+
+def _doctor(parser: Parser) -> None:
+    parser.add_settings("--model")
+    parser.add_trust()
+    parser.add_json()
+
+
 def _tool(parser: Parser) -> None:
     parser.add_argument("name", metavar="NAME", nargs="?", help="without it, list the tools")
     parser.add_argument(
@@ -116,6 +145,9 @@ COMMANDS = {
     "sessions": ("list this project's sessions", _sessions),
     "trace": ("show a session's requests and calls, with stages, times and tokens", _trace),
     "tool": ("call one tool, the way the model does", _tool),
+    "models": ("list models, with their windows and prices", _models),
+    "config": ("show each setting and its source, or change one", _config),
+    "doctor": ("check the keys, the endpoint, tool support and the terminal", _doctor),
     "auth": ("save a key or sign in, show what is in use, or log out", _auth),
 }
 

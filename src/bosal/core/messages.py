@@ -7,6 +7,8 @@ from msgspec import Struct
 Json = dict[str, Any]
 Mode = Literal["plan", "ask", "auto", "full"]
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+USER_CALL = "user_"
+"""Starts the id of a call that the user made, with `!` or a mention."""
 
 
 class Usage(Struct, frozen=True):

@@ -1,63 +1,104 @@
-"""From a model's name to a client for it."""
+"""The model in use, and the server behind it if bosal had to start one. It outlives any one session."""
 
-from collections.abc import Mapping
-from urllib.parse import urlsplit
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack
 
-from bosal.config.providers import ModelInfo
-from bosal.config.settings import Settings
-from bosal.core.errors import UsageError
+import anyio
+from msgspec import Struct
+from msgspec.structs import replace
+
+from bosal.config import catalogue
+from bosal.config.providers import ModelInfo, Vendor
+from bosal.config.vendors import MANAGED
+from bosal.core.events import Emit, Notice
+from bosal.core.messages import Effort
 from bosal.core.request import FixedKey
-from bosal.core.text import nearest
-from bosal.net.retry import RetryPolicy
-from bosal.providers.advice import address_setting
 from bosal.providers.client import ModelClient
-from bosal.providers.dialects.base import Route
-
-IDLE_TIMEOUT = 300.0
-# A model on a CPU can take many minutes over a long prompt before its first token.
-LOCAL_IDLE_TIMEOUT = 1800.0
+from bosal.runtime import routes
+from bosal.runtime.providers import Providers
+from bosal.runtime.setup import Setup
 
 
-def open_model(name: str, settings: Settings, environ: Mapping[str, str]) -> ModelClient:
-    route = _route(name, settings)
-    vendor = route.vendor
-    key = next(filter(None, (environ.get(each, "").strip() for each in vendor.key_variables)), vendor.api_key)
-    if not (key.isascii() and key.isprintable()):
-        raise UsageError(f"The key for {route.provider} holds a character that no key has. Copy it again.")
-    nearby = vendor.local or _host(route) in ("localhost", "127.0.0.1", "::1")
-    idle = settings.idle_timeout or vendor.idle_timeout or (LOCAL_IDLE_TIMEOUT if nearby else IDLE_TIMEOUT)
-    return ModelClient(route, FixedKey(key), RetryPolicy(settings.retries, settings.retry_delay), idle)
+async def _decline(question: str) -> bool:
+    return False
 
 
-def _route(name: str, settings: Settings) -> Route:
-    if not name:
-        raise UsageError(
-            "No model is set. Set BOSAL_BASE_URL and BOSAL_MODEL=custom/ID for a Chat Completions server, "
-            "or try `bosal demo`."
+class Attendant(Struct, frozen=True):
+    """How a front end takes part in getting a model ready, which can mean a long download."""
+
+    progress: Callable[[str, int, int | None], None] = lambda label, done, total: None
+    consent: Callable[[str], Awaitable[bool]] = _decline
+
+
+class Models:
+    def __init__(self, setup: Setup) -> None:
+        self.providers = Providers(setup)
+        self.current: ModelClient | None = None
+        self._setup = setup
+        self._effort = setup.settings.effort
+        self._resources = AsyncExitStack()
+
+    async def use(self, name: str, emit: Emit, attendant: Attendant | None = None) -> ModelClient:
+        """Switch to a model; with no name, to one that is ready. If that fails, the current one stays."""
+        settings = self._setup.settings
+        if not name:
+            name, why = await self.providers.choose()
+            emit(Notice(f"Using {name}, since {why}. --model or `bosal config set model` chooses another."))
+        provider, model = routes.split_name(name, settings)
+        async with AsyncExitStack() as resources:
+            if provider == MANAGED:
+                client = await self._start_server(model, resources, emit, attendant or Attendant())
+            else:
+                client = self.providers.client(self.providers.route(provider, model))
+            resources.push_async_callback(client.aclose)
+            if settings.limits.cost is not None and client.route.info.input_price is None:
+                await self._describe(client)  # A cost limit needs a price before the first request.
+            await self.aclose()
+            self.current, self._resources = client, resources.pop_all()
+        self.effort = self._effort
+        return client
+
+    async def _start_server(
+        self, spec: str, resources: AsyncExitStack, emit: Emit, attendant: Attendant
+    ) -> ModelClient:
+        from bosal.local.server import serve_local
+
+        setup = self._setup
+        serving = serve_local(
+            spec,
+            setup.home.cache / "local",
+            context_window=routes.info_for(MANAGED, spec, Vendor(local=True), setup.settings).context_window,
+            progress=attendant.progress,
+            consent=attendant.consent,
+            environ=setup.environ,
         )
-    provider, _, model = name.partition("/")
-    provider = provider.lower()
-    if not model:
-        raise UsageError(f"A model is named PROVIDER/ID, such as custom/{name.rstrip('/')}; got {name!r}.")
-    if provider not in settings.providers:
-        known = list(settings.providers)
-        raise UsageError(f"There is no provider {provider!r}.{nearest(provider, known)} Known: {', '.join(known)}.")
-    info = settings.models.get(f"{provider}/{model}", ModelInfo())
-    route = Route(provider, model, settings.providers[provider], info, settings.effort)
-    if not route.vendor.base_url:
-        raise UsageError(f"{provider} has no address. Set {address_setting(route)}, such as http://localhost:8080/v1.")
-    if not _host(route):
-        raise UsageError(
-            f"{address_setting(route)} must be an http:// or https:// URL, such as http://localhost:8080/v1."
-        )
-    return route
+        server = await resources.enter_async_context(serving)
+        if not server.supports_tools:
+            emit(Notice(f"{spec} has a chat template without tools, so it can talk but not work. Choose another."))
+        vendor = Vendor(server.base_url, quirks=("template_thinking",), local=True)
+        route = routes.route_to(MANAGED, spec, vendor, setup.settings)
+        info = catalogue.merged(route.info, ModelInfo(server.context_window))
+        return self.providers.client(replace(route, info=info), FixedKey(server.key))
 
+    async def learn(self) -> None:
+        """Ask the provider for a window that bosal does not know. It costs a request, so callers choose when."""
+        if self.current and self.current.route.info.context_window is None:
+            await self._describe(self.current)
 
-def _host(route: Route) -> str | None:
-    url = route.vendor.base_url
-    try:
-        parts = urlsplit(url)
-        valid = parts.scheme in ("http", "https") and parts.port != 0 and url.isprintable() and " " not in url
-    except ValueError:
-        return None
-    return parts.hostname if valid else None
+    async def _describe(self, client: ModelClient) -> None:
+        info = await self.providers.described(client.route)
+        client.route = replace(client.route, info=info)
+
+    @property
+    def effort(self) -> Effort | None:
+        return self._effort
+
+    @effort.setter
+    def effort(self, effort: Effort | None) -> None:
+        self._effort = effort
+        if self.current:
+            self.current.route = replace(self.current.route, effort=effort)
+
+    async def aclose(self) -> None:
+        with anyio.CancelScope(shield=True):
+            await self._resources.aclose()

@@ -1,22 +1,22 @@
 """A running conversation, as every front end drives it."""
 
 import os
-from collections import deque
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, closing
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, closing
 from datetime import date
 
 import anyio
 
 from bosal.agent import prompt
+from bosal.agent.inbox import Inbox
 from bosal.agent.loop import run_turn
 from bosal.context.projection import lost_results
-from bosal.core.entries import Entry, Note, Reply, TurnEnd, UserMessage
-from bosal.core.events import Approver, Emit, Notice
-from bosal.core.messages import Image, Mode
+from bosal.core.entries import Entry, Note, Reply, ToolResult, TurnEnd, UserMessage
+from bosal.core.events import Answer, Approver, Emit, Notice, Question
+from bosal.core.messages import Mode
 from bosal.core.text import clean
 from bosal.providers.client import ModelClient
-from bosal.runtime.models import open_model
+from bosal.runtime.models import Attendant, Models
 from bosal.runtime.setup import Setup
 from bosal.runtime.toolbox import Toolbox, open_toolbox
 from bosal.store.journal import Journal
@@ -27,14 +27,15 @@ LATEST = ""
 
 
 class Session:
-    def __init__(self, setup: Setup, journal: Journal, model: ModelClient, toolbox: Toolbox) -> None:
+    def __init__(self, setup: Setup, store: SqliteStore, journal: Journal, models: Models, toolbox: Toolbox) -> None:
         self.setup = setup
-        self.model = model
-        self.notices: list[Notice] = []
+        self.store = store
+        self.models = models
+        self.toolbox = toolbox
+        self.warnings: list[str] = []
         """What came up while the session opened, before anyone was listening."""
         self._journal = journal
-        self._toolbox = toolbox
-        self._inbox: deque[Entry] = deque()
+        self._inbox = Inbox(toolbox.dispatcher, self._briefing, journal.emit)
         self._turn: anyio.CancelScope | None = None
 
     @property
@@ -46,89 +47,112 @@ class Session:
         return self._journal.entries
 
     @property
-    def tool_names(self) -> list[str]:
-        return [spec.name for spec in self._toolbox.dispatcher.specs()]
-
-    @property
     def mode(self) -> Mode:
-        return self._toolbox.policy.mode
+        return self.toolbox.policy.mode
 
     @mode.setter
     def mode(self, mode: Mode) -> None:
-        self._toolbox.policy.mode = mode
+        self.toolbox.policy.mode = mode
+        self._inbox.stale = True
 
     def attach(self, listener: Emit, approver: Approver | None = None) -> None:
         self._journal.listen(listener)
-        self._toolbox.dispatcher.gate.approver = approver
-        for notice in self.notices:
-            listener(notice)
+        self.toolbox.dispatcher.gate.approver = approver
+        for warning in filter(None, self.warnings):
+            listener(Notice(clean(warning)))
 
-    async def prompt(self, text: str, images: tuple[Image, ...] = ()) -> TurnEnd:
-        """Run one turn. To stop it, call `interrupt`: cancelling its task would skip the clean-up."""
-        self._inbox.extendleft(reversed(self._briefing()))
-        self.queue(text, images)
+    async def model(self, attendant: Attendant | None = None) -> ModelClient:
+        """The one in use; or else the one that this run names, the session's last, or the usual one."""
+        if self.models.current:
+            return self.models.current
+        named = self.setup.settings.model
+        last = next((each.model for each in reversed(self.entries) if isinstance(each, Reply)), "")
+        for_this_run = self.setup.config.sources.get(("model",)) in ("--model", "BOSAL_MODEL")
+        return await self.models.use(named if for_this_run else last or named, self._journal.emit, attendant)
+
+    async def prompt(self, text: str) -> TurnEnd:
+        """Run one turn. Stop it with `interrupt` or a cancel scope: cancelling its task would skip clean-up."""
+        model = await self.model()
+        self._close_last_turn()
+        self._inbox.waiting.appendleft(text)
         end = None
         try:
             with anyio.CancelScope() as self._turn:
-                end = await run_turn(self._journal, self.model, self._toolbox.dispatcher, self._inbox)
+                end = await run_turn(self._journal, model, self.toolbox.dispatcher, self._inbox)
         finally:
             self._turn = None
             end = end or TurnEnd("interrupted", "Interrupted.")
             self._journal.emit(end)
         return end
 
-    def queue(self, text: str, images: tuple[Image, ...] = ()) -> None:
-        """Add to the running turn; the model sees it at its next step."""
-        self._inbox.append(UserMessage(clean(text), images))
-
-    def take_queued(self) -> list[str]:
-        """Withdraw what the model has not seen yet."""
-        texts = [entry.text for entry in self._inbox if isinstance(entry, UserMessage)]
-        self._inbox.clear()
-        return texts
-
     def interrupt(self) -> None:
         if self._turn:
             self._turn.cancel()
 
+    def queue(self, text: str) -> None:
+        """Add to the running turn; the model sees it at its next step."""
+        self._inbox.waiting.append(text)
+
+    @property
+    def queued(self) -> list[str]:
+        return list(self._inbox.waiting)
+
+    def take_queued(self) -> list[str]:
+        """Withdraw what the model has not seen yet."""
+        texts = self.queued
+        self._inbox.waiting.clear()
+        return texts
+
+    async def run_command(self, command: str) -> ToolResult:
+        """One that the user typed, between turns. That approves it, though deny rules and plan mode hold."""
+
+        async def approve(question: Question) -> Answer:
+            return Answer(True)
+
+        dispatcher = self.toolbox.dispatcher
+        dispatcher.budget.reset()
+        approver, dispatcher.gate.approver = dispatcher.gate.approver, approve
+        try:
+            arguments = {"command": (command := clean(command)), "timeout": 3600}
+            return await self._inbox.call_for_user("shell", arguments, f"The user ran `{command}`")
+        finally:
+            dispatcher.gate.approver = approver
+
+    def _close_last_turn(self) -> None:
+        last = next((each for each in reversed(self.entries) if isinstance(each, UserMessage | Reply | TurnEnd)), None)
+        if last and not isinstance(last, TurnEnd):  # The last run was killed.
+            last = TurnEnd("interrupted", "bosal stopped in the middle of this turn.")
+            for entry in (*lost_results(self.entries), last):
+                self._journal.emit(entry)
+        if last and last.outcome == "interrupted":
+            self._journal.emit(Note("interrupt", prompt.INTERRUPTED))
+
     def _briefing(self) -> list[Entry]:
-        entries = self.entries
-        repairs: list[Entry] = []
-        if entries and not isinstance(entries[-1], TurnEnd):  # The last run was killed.
-            repairs = [*lost_results(entries), TurnEnd("interrupted", "bosal stopped in the middle of this turn.")]
-        last = next(reversed(repairs or entries), None)
-        if isinstance(last, TurnEnd) and last.outcome == "interrupted":
-            repairs.append(Note("interrupt", prompt.INTERRUPTED))
-        workspace = self._toolbox.policy.workspace
+        workspace = self.toolbox.policy.workspace
         current = prompt.sections(
             workspace.root,
             workspace.add_dirs,
             os.uname().sysname,
             date.today(),
             self.mode,
-            self._toolbox.instructions.standing(),
+            self.toolbox.instructions.standing(),
             self.setup.settings.append_system_prompt,
         )
-        return repairs + prompt.briefing(entries, current, self._toolbox.dispatcher.specs())
+        return prompt.briefing(self.entries, current, self.toolbox.dispatcher.specs())
 
 
 @asynccontextmanager
-async def open_session(setup: Setup, resume: str | None = None) -> AsyncIterator[Session]:
+async def open_session(setup: Setup, resume: str | None = None, models: Models | None = None) -> AsyncIterator[Session]:
     """Start a session, or resume the one whose id starts with `resume`. Nothing is stored until a prompt."""
     project = str(setup.root)
-    warnings = list(setup.config.warnings)
-    with closing(SqliteStore(setup.home.sessions_file)) as store:
+    async with AsyncExitStack() as stack:
+        store = stack.enter_context(closing(SqliteStore(setup.home.sessions_file)))
         info = None if resume is None else store.find(project, None if resume == LATEST else resume)
         journal = Journal(store, project, info.id if info else None)
+        models = models or await stack.enter_async_context(aclosing(Models(setup)))
+        toolbox = await stack.enter_async_context(open_toolbox(setup, journal.emit, history=journal.entries))
+        session = Session(setup, store, journal, models, toolbox)
+        session.warnings = [*setup.config.warnings, journal.warning]
         if info and info.project != clean(project):
-            warnings.append(f"This session began in {info.project}. It goes on in {project}.")
-        last_used = next((each.model for each in reversed(journal.entries) if isinstance(each, Reply)), "")
-        model = open_model(setup.settings.model or last_used, setup.settings, setup.environ)
-        try:
-            async with open_toolbox(setup, journal.emit, history=journal.entries) as toolbox:
-                session = Session(setup, journal, model, toolbox)
-                session.notices = [Notice(clean(text)) for text in (*warnings, journal.warning) if text]
-                yield session
-        finally:
-            with anyio.CancelScope(shield=True):
-                await model.aclose()
+            session.warnings.append(f"This session began in {info.project}. It goes on in {project}.")
+        yield session

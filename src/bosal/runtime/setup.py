@@ -1,3 +1,24 @@
+"""Everything that a run takes from its surroundings, gathered once."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from msgspec import Struct
+
+from bosal.config import layers
+from bosal.config.paths import Home, current_folder
+from bosal.config.settings import Settings
+from bosal.workspace.paths import real
+
+
+class Setup(Struct, frozen=True):
+    root: Path
+    home: Home
+    environ: Mapping[str, str]
+    config: layers.Config
+    settings: Settings
+
     @classmethod
     def load(
         cls,

@@ -22,3 +22,8 @@ def age(elapsed: float) -> str:
         if elapsed >= size:
             return f"{elapsed // size:.0f}{unit} ago"
     return "just now"
+
+
+def bar(fraction: float, size: int = 20) -> str:
+    filled = round(max(0.0, min(fraction, 1.0)) * size)
+    return f"{'█' * filled}{'░' * (size - filled)} {fraction:.0%}"

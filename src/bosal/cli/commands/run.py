@@ -10,36 +10,46 @@ import bosal.providers.transport  # noqa: F401
 from bosal.cli import result, status
 from bosal.cli.output import show, show_json, tell
 from bosal.cli.parser import overrides
+from bosal.cli.progress import unattended
 from bosal.cli.signals import Stops
 from bosal.cli.stdin import prompt_from
-from bosal.core.entries import Reply, ToolResult
+from bosal.core.entries import Reply, ToolResult, TurnEnd
 from bosal.core.events import Event, Notice, Retry, ToolStart
 from bosal.core.text import clean, count, one_line
 from bosal.runtime.session import Session, open_session
 from bosal.runtime.setup import Setup
-from bosal.view import calls
+from bosal.view import calls, numbers
 
 
 def run(options: Namespace) -> int:
-    setup = Setup.load(overrides(options))
-    return anyio.run(headless, setup, prompt_from(options.prompt), options.resume, options.output_format)
+    setup = Setup.load(overrides(options), trusting=options.trust)
+    return anyio.run(headless, setup, prompt_from(options.prompt), options.resume, options.output_format, options.yes)
 
 
-async def headless(setup: Setup, prompt: str, resume: str | None = None, output_format: str = "text") -> int:
+async def headless(
+    setup: Setup, prompt: str, resume: str | None = None, output_format: str = "text", yes: bool = False
+) -> int:
     started = time.monotonic()
+    end = TurnEnd("interrupted", "Interrupted.")
     with Stops().caught() as stops:
         async with open_session(setup, resume) as session:
-            stops.action = session.interrupt
             earlier = len(session.entries)
-            if output_format == "stream-json":
-                show_json(_opening(session))
-            session.attach(show_json if output_format == "stream-json" else _progress)
-            end = await session.prompt(prompt)
+            listeners = [_progress]
+            session.attach(lambda event: listeners[-1](event))
+            with anyio.CancelScope() as scope:
+                stops.action = scope.cancel
+                model = await session.model(unattended(consenting=yes))
+                if output_format == "stream-json":  # Its first line must be the opening one.
+                    show_json(_opening(session, model.name))
+                    listeners.append(show_json)
+                end = await session.prompt(prompt)
     summary = result.of_turn(session.entries[earlier:], end, session.id, time.monotonic() - started)
     if output_format != "text":
         show_json(summary)
     elif summary["result"].strip():
         show(summary["result"])
+    if output_format == "text" and summary["total_cost_usd"]:
+        tell(f"bosal: This turn cost {numbers.dollars(summary['total_cost_usd'])}.")
     if denials := summary["permission_denials"]:
         tell(f"bosal: {count(len(denials), 'call was', 'calls were')} denied. See --mode, --allow and --add-dir.")
     if end.outcome != "done":
@@ -47,15 +57,15 @@ async def headless(setup: Setup, prompt: str, resume: str | None = None, output_
     return stops.status or status.OF_OUTCOME[end.outcome]
 
 
-def _opening(session: Session) -> dict[str, object]:
+def _opening(session: Session, model: str) -> dict[str, object]:
     return {
         "type": "system",
         "subtype": "init",
         "session_id": session.id,
         "cwd": clean(str(session.setup.root)),
-        "model": session.model.name,
+        "model": model,
         "mode": session.mode,
-        "tools": session.tool_names,
+        "tools": [spec.name for spec in session.toolbox.dispatcher.specs()],
     }
 
 

@@ -1,0 +1,123 @@
+"""`bosal config`."""
+
+import json
+import os
+import sys
+from argparse import Namespace
+from typing import Any
+
+from bosal.cli import status
+from bosal.cli.output import show, show_json, show_table, tell
+from bosal.config import trust
+from bosal.config.layers import VARIABLES, Config
+from bosal.config.paths import Home, current_folder, project_config_file
+from bosal.config.report import DEFAULT, report, shown
+from bosal.config.schema import BadSetting, Key, resolve, show_key
+from bosal.core.errors import BosalError, UsageError
+from bosal.runtime.configure import save_setting
+from bosal.runtime.setup import Setup
+
+_OPERANDS = {"show": "", "trust": "", "get": "KEY", "unset": "KEY", "set": "KEY VALUE"}
+
+
+def run(options: Namespace) -> int:
+    operands = _OPERANDS[options.action]
+    if len([each for each in (options.key, options.value) if each is not None]) != len(operands.split()):
+        raise UsageError(f"Write: bosal config {options.action} {operands}".strip())
+    if options.action in ("set", "unset"):  # These must work while the file has a mistake in it.
+        return _change(options)
+    setup = Setup.load({})
+    if options.action == "trust":
+        return _trust(setup, yes=options.yes)
+    for warning in setup.config.warnings:
+        tell(f"bosal: {warning}")
+    return _get(setup.config, options) if options.action == "get" else _show(setup.config, options)
+
+
+def _text(value: Any) -> str:
+    return "(not set)" if value is None else json.dumps(value, ensure_ascii=False)
+
+
+def _show(config: Config, options: Namespace) -> int:
+    settings = [
+        each
+        for each in report(config)
+        if options.all or each.source != DEFAULT or not each.key.startswith(("providers.", "models."))
+    ]
+    if options.json:
+        show_json(settings)
+    else:
+        show_table([[each.key, _text(each.value), each.source] for each in settings])
+    return 0
+
+
+def _get(config: Config, options: Namespace) -> int:
+    key = show_key(_key(options.key))
+    setting = next((each for each in report(config) if each.key == key), None)
+    if setting is None:
+        raise UsageError(f"{key} has no single value. `bosal config --all` shows every one.")
+    if options.json:
+        show_json(setting)
+    else:
+        show(setting.value if isinstance(setting.value, str) else _text(setting.value))
+    return 0
+
+
+def _key(text: str, *, any_name: bool = False) -> Key:
+    from bosal.config.editing import parse_key
+
+    written = parse_key(text)
+    try:
+        return resolve(written)[0]
+    except BadSetting as bad:
+        if any_name:
+            return written
+        raise UsageError(str(bad)) from bad
+
+
+def _change(options: Namespace) -> int:
+    from bosal.config.editing import parse_setting
+
+    home = Home.find()
+    path = project_config_file(current_folder()) if options.project else home.config_file
+    # A misspelt key is just what `unset` may be needed for.
+    key, value = (
+        parse_setting(options.key, options.value)
+        if options.action == "set"
+        else (_key(options.key, any_name=True), None)
+    )
+    if options.project and value and key[-1] == "api_key":
+        raise UsageError("A project's file gets committed, so it is no place for a key. Use `bosal auth login`.")
+    if not save_setting(home, path, key, value):
+        tell(f"{path} needed no change.")
+    else:
+        tell(f"Removed {show_key(key)} from {path}." if value is None else f"Set {show_key(key)} in {path}.")
+    for name in (name for name, target in VARIABLES.items() if target == key and os.environ.get(name)):
+        tell(f"{name} is set, and overrides it.")
+    if options.project and value is not None and trust.needs_trust(key, value):
+        tell("It takes effect after `bosal config trust`.")
+    return 0
+
+
+def _trust(setup: Setup, *, yes: bool) -> int:
+    pending = setup.config.untrusted
+    if not pending:
+        tell("Nothing in this project's config waits for trust.")
+        return 0
+    show(f"{project_config_file(setup.root)} asks for:")
+    for key, value in pending.items():
+        # Where a request goes is the very thing to review, so only a key itself is hidden.
+        show(f"  {show_key(key)} = {_text(value if key[-1].endswith('_url') else shown(key, value))}")
+    if not yes and not sys.stdin.isatty():
+        raise UsageError("Add --yes to accept these without a terminal.")
+    if not yes:
+        tell("Accept these, until they change? [y/N] ", end="")
+        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+            tell("Not trusted.")
+            return status.FAILED
+    try:
+        trust.grant(setup.home, setup.root, pending)
+    except OSError as error:
+        raise BosalError(f"Cannot write to {setup.home.trust_folder}: {error.strerror}.") from error
+    tell("Trusted.")
+    return 0

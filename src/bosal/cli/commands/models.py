@@ -1,0 +1,44 @@
+"""`bosal models`."""
+
+from argparse import Namespace
+
+import anyio
+import msgspec
+
+from bosal.cli import status
+from bosal.cli.output import show_json, show_table, tell
+from bosal.config.providers import ModelInfo
+from bosal.runtime.providers import Offer, Providers
+from bosal.runtime.setup import Setup
+from bosal.view import numbers
+
+
+def run(options: Namespace) -> int:
+    providers = Providers(Setup.load({}, trusting=options.trust))
+    offers = [anyio.run(providers.offer, options.provider.lower())] if options.provider else anyio.run(providers.offers)
+    for offer in offers:
+        if offer.problem:
+            tell(
+                f"bosal: {offer.problem}"
+                + " The built-in catalogue is shown in place of its list." * bool(offer.models)
+            )
+    models = [(offer, name, info) for offer in offers for name, info in offer.models.items()]
+    if options.json:
+        show_json([_described(*each) for each in models])
+    elif models:
+        rows = [[f"{offer.provider}/{name}", *_figures(info)] for offer, name, info in models]
+        show_table([["MODEL", "WINDOW", "$/M IN", "$/M OUT"], *rows])
+    elif not offers:
+        tell("No provider is ready. Run `bosal auth login`, or name one, as in `bosal models anthropic`.")
+    return status.FAILED if any(offer.problem for offer in offers) else 0
+
+
+def _described(offer: Offer, name: str, info: ModelInfo) -> dict[str, object]:
+    origin = "catalogue" if offer.problem else "provider"
+    head = {"model": f"{offer.provider}/{name}", "provider": offer.provider, "id": name, "listed_by": origin}
+    return head | msgspec.structs.asdict(info)
+
+
+def _figures(info: ModelInfo) -> list[str]:
+    prices = ["?" if price is None else f"{price:.4g}" for price in (info.input_price, info.output_price)]
+    return [numbers.tokens(info.context_window) if info.context_window else "?", *prices]
