@@ -11,21 +11,21 @@ Amount = Annotated[float, Meta(ge=0, le=1e9)]
 Seconds = Annotated[float, Meta(gt=0, le=1e6)]
 DialectName = Literal["chat", "responses", "anthropic", "gemini"]
 Quirk = Literal[
-    "max_completion_tokens",
-    "no_stream_options",
-    "effort_object",
-    "thinking_switch",
-    "template_thinking",
-    "always_echo_reasoning",
-    "never_echo_reasoning",
-    "short_call_ids",
-    "no_user_after_tool",
-    "cache_markers",
-    "prompt_cache_key",
-    "no_output_limit",
-    "namespaced_tools",
-    "additional_tools",
-    "bearer_auth",
+    "max_completion_tokens",  # chat: the output limit goes by this name, not `max_tokens`.
+    "no_stream_options",  # chat: the server rejects `stream_options`, and sends usage anyway.
+    "effort_object",  # chat: effort goes as `reasoning.effort`, not `reasoning_effort`.
+    "thinking_switch",  # chat: effort "none" goes as `thinking.type = "disabled"`.
+    "template_thinking",  # All but gemini: effort only turns the chat template's thinking on or off.
+    "always_echo_reasoning",  # chat: every assistant message has `reasoning_content`, even if empty.
+    "never_echo_reasoning",  # chat: the server rejects reasoning in the history.
+    "short_call_ids",  # chat: call ids are exactly 9 letters or digits.
+    "no_user_after_tool",  # chat: an assistant message must stand between a result and the user's words.
+    "cache_markers",  # anthropic, and Claude over chat: the cache is asked for by marks on content blocks.
+    "prompt_cache_key",  # chat: the session's id goes in this field, as it always does in responses.
+    "no_output_limit",  # chat and responses: the server rejects an output limit, as a ChatGPT plan does.
+    "namespaced_tools",  # responses: the tools are wrapped in a namespace.
+    "additional_tools",  # responses: the tools are declared in a leading input item, not in `tools`.
+    "bearer_auth",  # anthropic and gemini: the key goes as a bearer token, not in the dialect's own header.
 ]
 
 

@@ -5,10 +5,14 @@ Two invariants hold for any log, however it was interrupted or damaged:
 - Each call has exactly one result, right after its reply and in call order, and no result is alone.
 - A longer log projects to an extension of the shorter one's request. So user text is merged only
   within one gap between requests; a reply or the end of a turn closes the message before it.
+
+Only a new prefix starts afresh. Reasoning is signed for the prefix that it followed, so the replies
+before a new one go without theirs.
 """
 
 from collections.abc import Iterator, Sequence
 
+from bosal.context.echoes import without_echoes
 from bosal.core.entries import Entry, Note, Prefix, Reply, ToolResult, UserMessage, as_note
 from bosal.core.messages import ToolCall
 from bosal.core.request import Message, Request
@@ -21,7 +25,9 @@ LOST_RESULT = (
 
 def project(entries: Sequence[Entry], conversation: str = "") -> Request:
     prefix = latest_prefix(entries) or Prefix({}, ())
-    messages = tuple(message for step in _steps(entries) for message in step.messages())
+    at = next((at for at, entry in enumerate(entries) if entry is prefix), 0)
+    earlier = [without_echoes(entry) if isinstance(entry, Reply) else entry for entry in entries[:at]]
+    messages = tuple(message for step in _steps([*earlier, *entries[at:]]) for message in step.messages())
     return Request(prefix.system, prefix.tools, messages, conversation)
 
 

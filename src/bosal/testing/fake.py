@@ -1,28 +1,40 @@
-"""A scripted model that answers HTTP requests. `server` and `routes` carry them to it."""
+"""A scripted model that answers HTTP requests in any dialect. `server` and `routes` carry them to it."""
 
 import json
+import re
 import threading
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from urllib.parse import parse_qsl, unquote
 
 from bosal.core.messages import Json
 from bosal.testing.script import Raw, Refuse, Say, Step
-from bosal.testing.wires import chat
+from bosal.testing.wires import anthropic, chat, gemini, responses
 from bosal.testing.wires.base import Malformed, Wire, require
 
 MODEL = "fake"
 FAILURE = "The fake provider failed in mid-stream."
-_WIRES: dict[str, Wire] = {"/chat/completions": chat}
+_WIRES: dict[str, Wire] = {
+    "/chat/completions": chat,
+    "/responses": responses,
+    "/messages": anthropic,
+    ":streamGenerateContent": gemini,
+}
 
 
 class FakeProvider:
-    def __init__(self, *script: Step, key: str = "") -> None:
+    def __init__(self, *script: Step, key: str = "", models: Sequence[str] = (MODEL,)) -> None:
         self.script = deque(script)
+        self.key = key
+        """The key that requests must carry, if any."""
+        self.models = list(models)
+        """What it lists. It answers to any name."""
         self.requests: list[Json] = []
         """The body of each request that was well formed."""
+        self.headers: list[dict[str, str]] = []
+        """The headers of each of those."""
         self.rejections: list[str] = []
         """What was wrong with each of the others."""
-        self._key = key
         self._lock = threading.Lock()
 
     def play(self, *steps: Step) -> None:
@@ -30,45 +42,66 @@ class FakeProvider:
 
     def answer(self, method: str, path: str, headers: Mapping[str, str], body: bytes) -> Raw:
         """`headers` has lower-case names."""
-        path = path.partition("?")[0]
-        wire = next((wire for ending, wire in _WIRES.items() if path.endswith(ending)), None)
-        if method == "GET" and path.endswith("/models"):
-            return Raw([json.dumps({"data": [{"id": MODEL}]}).encode()], 200, {"content-type": "application/json"})
-        if wire is None or method != "POST":
+        path, _, query_text = path.partition("?")
+        query = dict(parse_qsl(query_text))
+        wire = _wire(method, path, headers, query)
+        if wire is None:
             return _refusal(chat, Refuse(404, "Not found"))
-        if self._key and headers.get("authorization") != f"Bearer {self._key}":
+        if self.key and wire.key(headers) != self.key:
             return _refusal(wire, Refuse(401, "Missing or incorrect API key.", "invalid_api_key"))
+        if method == "GET":
+            return _json(200, wire.models(self.models, query), {})
         with self._lock:
             try:
-                request = _checked(wire, body)
+                require(wire is not anthropic or "anthropic-version" in headers, "anthropic-version is required")
+                require(wire is not gemini or query.get("alt") == "sse", "only event streams are served")
+                request, model = _checked(wire, path, body)
             except Malformed as error:
                 self.rejections.append(str(error))
                 return _refusal(wire, Refuse(400, str(error)))
             self.requests.append(request)
+            self.headers.append(dict(headers))
             number = len(self.requests)
             step = self.script.popleft() if self.script else Refuse(400, f"The script has no step {number}.")
         if isinstance(step, Say):
-            return _streamed(wire, step, number, request.get("model", MODEL))
+            return _streamed(wire, step, number, model, request)
         return _refusal(wire, step) if isinstance(step, Refuse) else step
 
 
-def _checked(wire: Wire, body: bytes) -> Json:
+def _wire(method: str, path: str, headers: Mapping[str, str], query: Mapping[str, str]) -> Wire | None:
+    if method == "POST":
+        return next((wire for ending, wire in _WIRES.items() if path.endswith(ending)), None)
+    if method != "GET" or not path.endswith("/models"):
+        return None
+    # All four list at the same path, so only the client's habits show which shape it expects.
+    if "anthropic-version" in headers:
+        return anthropic
+    return gemini if "x-goog-api-key" in headers or "pageSize" in query or "/v1beta/" in path else chat
+
+
+def _checked(wire: Wire, path: str, body: bytes) -> tuple[Json, str]:
+    """The request, and the model that it is for."""
+    in_path = re.search(r"/models/(.+):", path)
     try:
         request: Json = json.loads(body.decode())
         json.dumps(request, ensure_ascii=False).encode()  # Fails on a lone surrogate, as real servers do.
         require(request.get("stream", True), "only streams are served")
-        wire.check(request)
+        model = unquote(in_path[1]) if in_path else request.get("model", "")
+        wire.check(request, model)
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise Malformed(f"the body is not a valid request: {error!r}") from error
-    return request
+    return request, model
 
 
-def _streamed(wire: Wire, say: Say, number: int, model: str) -> Raw:
-    stream = wire.stream(say, number, model)
+def _streamed(wire: Wire, say: Say, number: int, model: str, request: Json) -> Raw:
+    stream = wire.stream(say, number, model, request)
     rest = {None: stream.after, "error": [wire.error_event(FAILURE)]}.get(say.fault, [])
     return Raw(stream.before + rest, stall=say.fault in ("stall", "error"), pace=say.pace)
 
 
 def _refusal(wire: Wire, step: Refuse) -> Raw:
-    body = json.dumps(wire.error_body(step.status, step.message, step.code)).encode()
-    return Raw([body], step.status, {"content-type": "application/json", **step.headers})
+    return _json(step.status, wire.error_body(step.status, step.message, step.code), step.headers)
+
+
+def _json(status: int, body: Json, headers: dict[str, str]) -> Raw:
+    return Raw([json.dumps(body).encode()], status, {"content-type": "application/json", **headers})

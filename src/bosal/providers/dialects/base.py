@@ -4,6 +4,8 @@ import hashlib
 import json
 import re
 from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from itertools import groupby
 from typing import Any, Protocol, get_args
 
 import msgspec
@@ -11,15 +13,16 @@ import msgspec
 from bosal.config.providers import ModelInfo, Vendor
 from bosal.context.echoes import without_echoes
 from bosal.context.tokens import estimate
-from bosal.core.entries import Reply, Stop
+from bosal.core.entries import Reply, Stop, ToolResult, UserMessage
 from bosal.core.errors import ProviderError
 from bosal.core.events import Delta
 from bosal.core.messages import Effort, Json, Part, Reasoning, ToolCall, Usage
-from bosal.core.request import Request
+from bosal.core.request import Message, Request
 from bosal.core.text import json_object
 
 LEVELS: tuple[Effort, ...] = get_args(Effort)
 _BUDGETS = dict(zip(LEVELS, (0, 1024, 2048, 8192, 16_384, 20_480, 24_576), strict=True))
+CACHE_MARK: Json = {"cache_control": {"type": "ephemeral"}}
 _UNSAFE = re.compile(r"[^A-Za-z0-9_-]")
 
 
@@ -116,6 +119,10 @@ def number(value: Any) -> int:
     return value if type(value) is int and 0 < value < 2**53 else 0
 
 
+def dollars(value: Any) -> float | None:
+    return float(value) if isinstance(value, int | float) and 0 <= value < 1e9 else None
+
+
 def argument_text(value: Any) -> str:
     """Some servers send a call's arguments as an object where a string is due."""
     return json.dumps(value, ensure_ascii=False) if isinstance(value, dict) else string(value)
@@ -150,6 +157,37 @@ def call_id(original: str, longest: int, *, exactly: bool = False) -> str:
 def replayable(reply: Reply, route: Route) -> list[Part]:
     """A reply's parts as this model may see them: another model's reasoning and echoes are left out."""
     return list((reply if reply.model == route.name else without_echoes(reply)).parts)
+
+
+def echoed(part: Part, key: str) -> Json:
+    """Each dialect keeps its echo under a key of its own, as a provider's dialect can be changed under it."""
+    return table(table(part.echo).get(key))
+
+
+def words(message: UserMessage) -> str:
+    """Strict servers reject blank text, here and in a result."""
+    return message.text if message.text.strip() else "(no text)"
+
+
+def output(result: ToolResult) -> str:
+    text = result.for_model
+    return text if text and not text.isspace() else "(no output)"
+
+
+def with_results_together(messages: Iterable[Message]) -> Iterator[UserMessage | Reply | list[ToolResult]]:
+    for are_results, run in groupby(messages, lambda message: isinstance(message, ToolResult)):
+        if are_results:
+            yield [message for message in run if isinstance(message, ToolResult)]
+        else:
+            yield from (message for message in run if not isinstance(message, ToolResult))
+
+
+def mark_for_cache(messages: list[Json]) -> None:
+    """Mark where this request ends, and where the last one did: the server looks back only 20 blocks for it."""
+    replies = [at for at, message in enumerate(messages) if message["role"] == "assistant" and at]
+    for at in [len(messages) - 1, *(at - 1 for at in replies[-1:])] if messages else []:
+        if isinstance(blocks := messages[at]["content"], list):
+            blocks[-1] |= CACHE_MARK
 
 
 def without_last_thoughts(parts: list[Part]) -> list[Part]:

@@ -9,10 +9,12 @@ from bosal.core.messages import Json, Part, Reasoning, Text, ToolCall, Usage
 from bosal.core.request import Request
 from bosal.providers.dialects import base
 from bosal.providers.dialects.base import Route, number, string, table, tables
+from bosal.providers.dialects.drafts import Draft, finished
 from bosal.providers.dialects.errors import event_error
 from bosal.providers.dialects.think_tags import ThinkTags
 
 _REASONING_FIELDS = ("reasoning_content", "reasoning")
+_DETAIL_FIELDS = {"reasoning.text": "text", "reasoning.summary": "summary"}
 
 
 def path(route: Route) -> str:
@@ -20,7 +22,7 @@ def path(route: Route) -> str:
 
 
 def headers(route: Route, key: str) -> dict[str, str]:
-    return {"authorization": f"Bearer {key}"} if key else {}
+    return base.key_header(route, key)
 
 
 def body(route: Route, request: Request) -> Json:
@@ -30,8 +32,8 @@ def body(route: Route, request: Request) -> Json:
         fields["stream_options"] = {"include_usage": True}
     if "prompt_cache_key" in quirks and request.conversation:
         fields["prompt_cache_key"] = request.conversation
-    if route.info.max_output and "no_output_limit" not in quirks:
-        fields["max_completion_tokens" if "max_completion_tokens" in quirks else "max_tokens"] = route.info.max_output
+    if "no_output_limit" not in quirks and (limit := base.output_limit(route, request)):
+        fields["max_completion_tokens" if "max_completion_tokens" in quirks else "max_tokens"] = limit
     if request.tools:
         fields["tools"] = [
             {
@@ -40,18 +42,31 @@ def body(route: Route, request: Request) -> Json:
             }
             for tool in request.tools
         ]
-    return {**fields, "messages": _messages(route, request)}
+    messages = _messages(route, request)
+    if "cache_markers" in quirks and "claude" in route.model.lower():  # The others cache without being asked.
+        _mark_for_cache(messages)
+    return {**fields, "messages": messages}
+
+
+def _mark_for_cache(messages: list[Json]) -> None:
+    """Only a content part can be marked. All such messages take that form, so none changes as the marks move."""
+    for message in messages:
+        if message["role"] != "assistant" and isinstance(text := message["content"], str):
+            message["content"] = [
+                {"type": "text", "text": text, **(base.CACHE_MARK if message["role"] == "system" else {})}
+            ]
+    base.mark_for_cache(messages)
 
 
 def _effort(route: Route) -> Json:
-    quirks, effort = route.vendor.quirks, route.effort
-    if effort is None:
+    quirks, level = route.vendor.quirks, base.effort(route)
+    if level is None:
         return {}
-    if "effort_object" in quirks:
-        return {"reasoning": {"effort": effort}}
-    if "thinking_switch" in quirks and effort == "none":
+    if switch := base.template_switch(route):
+        return switch
+    if "thinking_switch" in quirks and route.effort == "none":
         return {"thinking": {"type": "disabled"}}
-    return {"reasoning_effort": effort}
+    return {"reasoning": {"effort": level}} if "effort_object" in quirks else {"reasoning_effort": level}
 
 
 def _messages(route: Route, request: Request) -> list[Json]:
@@ -66,15 +81,16 @@ def _messages(route: Route, request: Request) -> list[Json]:
                 messages.append(_assistant(route, message))
             case ToolResult():
                 call_id = _call_id(route, message.call_id)
-                messages.append({"role": "tool", "tool_call_id": call_id, "content": message.for_model})
+                messages.append({"role": "tool", "tool_call_id": call_id, "content": base.output(message)})
     return messages
 
 
 def _user_content(message: UserMessage) -> str | list[Json]:
+    text = base.words(message)
     if not message.images:
-        return message.text
+        return text
     urls = [base.data_url(image.media_type, image.data) for image in message.images]
-    return [{"type": "text", "text": message.text}, *({"type": "image_url", "image_url": {"url": url}} for url in urls)]
+    return [{"type": "text", "text": text}, *({"type": "image_url", "image_url": {"url": url}} for url in urls)]
 
 
 def _call_id(route: Route, original: str) -> str:
@@ -92,7 +108,9 @@ def _assistant(route: Route, reply: Reply) -> Json:
         if isinstance(part, ToolCall):
             function = {"name": base.tool_name(part.name), "arguments": base.arguments_json(part)}
             call = {"id": _call_id(route, part.id), "type": "function", "function": function}
-            message.setdefault("tool_calls", []).append(call | (part.echo or {}))
+            if extra := base.echoed(part, "extra_content"):
+                call["extra_content"] = extra
+            message.setdefault("tool_calls", []).append(call)
         elif isinstance(part, Reasoning) and part.echo and "never_echo_reasoning" not in quirks:
             message |= _reasoning_echo(part.text, part.echo, reply.text)
     return message
@@ -108,23 +126,16 @@ def _reasoning_echo(reasoning: str, echo: Json, text: str) -> Json:
     return {echo["field"]: reasoning} if "field" in echo else {}
 
 
-class _Call:
-    def __init__(self, call_id: str) -> None:
-        self.id = call_id
-        self.name = ""
-        self.arguments: list[str] = []
-        self.echo: Json | None = None
-
-
 class _Parser(base.Parser):
     def __init__(self) -> None:
         super().__init__()
         self._deltas: list[Delta] = []
         self._tags = ThinkTags()
         self._reasoning_field = ""
-        self._details: list[Json] = []
-        self._calls: list[_Call] = []
-        self._by_index: dict[int, _Call] = {}
+        self._details: list[tuple[Json, list[str]]] = []
+        """Each with the pieces of its text."""
+        self._calls: list[Draft] = []
+        self._by_index: dict[int, Draft] = {}
 
     def on_done(self) -> None:
         self.complete = self.ended = True
@@ -167,13 +178,13 @@ class _Parser(base.Parser):
         return [ReasoningDelta(string(each.get("text"))) for each in tables(chunk.get("thinking"))]
 
     def _take_detail(self, detail: Json) -> None:
-        last = self._details[-1] if self._details else {}
-        field = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(string(detail.get("type")))
+        last, pieces = self._details[-1] if self._details else ({}, [])
+        field = _DETAIL_FIELDS.get(string(detail.get("type")), "")
         if field and all(last.get(name) == detail.get(name) for name in ("type", "index")):
-            joined = string(last.get(field)) + string(detail.get(field))
-            last |= {name: value for name, value in detail.items() if value} | {field: joined}
+            last |= {name: value for name, value in detail.items() if value}
+            pieces.append(string(detail.get(field)))
         else:
-            self._details.append(dict(detail))
+            self._details.append((dict(detail), [string(detail.get(field))]))
 
     def _take_call(self, piece: Json) -> None:
         call_id, index = string(piece.get("id")), piece.get("index")
@@ -183,11 +194,11 @@ class _Parser(base.Parser):
         # Some servers give every call index 0, or none, so a new id starts a new call. With no ids either,
         # a name after finished arguments does.
         if call is None or (call_id and call.id and call_id != call.id) or (name and not call_id and _closed(call)):
-            call = _Call(call_id)
+            call = Draft(ToolCall, call_id)
             self._calls.append(call)
             self._by_index[number(index)] = call
         call.id, call.name = call.id or call_id, call.name or name
-        call.arguments.append(base.argument_text(function.get("arguments")))
+        call.add(base.argument_text(function.get("arguments")))
         if extra := piece.get("extra_content"):
             call.echo = {"extra_content": extra}
 
@@ -210,8 +221,10 @@ class _Parser(base.Parser):
             reasoning_tokens=number(table(usage.get("completion_tokens_details")).get("reasoning_tokens")),
             cache_write_tokens=number(prompt.get("cache_write_tokens")),
         )
-        if isinstance(cost := usage.get("cost"), int | float) and 0 <= cost < 1e9:
-            self.cost = float(cost)
+        self.cost = base.dollars(usage.get("cost"))
+
+    def held(self) -> list[Delta]:
+        return self._tags.held()
 
     def parts(self) -> list[Part]:
         deltas = [*self._deltas, *self._tags.held()]
@@ -219,16 +232,25 @@ class _Parser(base.Parser):
         text = "".join(each.text for each in deltas if isinstance(each, TextDelta))
         parts: list[Part] = []
         if self._details:
-            parts.append(Reasoning(reasoning, {"reasoning_details": self._details}))
+            details = [_whole(detail, pieces) for detail, pieces in self._details]
+            shown = reasoning or "".join(piece for _, pieces in self._details for piece in pieces)
+            parts.append(Reasoning(shown, {"reasoning_details": details}))
         elif reasoning:
             parts.append(Reasoning(reasoning, {"field": self._reasoning_field} if self._reasoning_field else None))
         if text:
             parts.append(Text(text))
-        return parts + [ToolCall(each.id, each.name, "".join(each.arguments), echo=each.echo) for each in self._calls]
+        return parts + finished(self._calls)
 
 
-def _closed(call: _Call) -> bool:
-    return bool(call.name and base.decode("".join(call.arguments).encode(errors="replace")))
+def _whole(detail: Json, pieces: list[str]) -> Json:
+    field = _DETAIL_FIELDS.get(string(detail.get("type")))
+    return {**detail, field: "".join(pieces)} if field else detail
+
+
+def _closed(call: Draft) -> bool:
+    if not (call.name and call.pieces and call.pieces[-1].rstrip().endswith("}")):
+        return False
+    return call.text.strip() == "{}" or bool(base.decode(call.text.encode(errors="replace")))
 
 
 def parser() -> base.Parser:

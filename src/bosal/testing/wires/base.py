@@ -1,5 +1,8 @@
+import hashlib
 import json
-from typing import Protocol
+import re
+from collections.abc import Mapping
+from typing import Any, Protocol
 
 from msgspec import Struct
 
@@ -7,6 +10,8 @@ from bosal.core.messages import Json
 from bosal.testing.script import Say
 
 PIECE_CHARS = 12
+_SIGNED = "ZmFr"
+"""Opens each of the fake's signatures. Others, as from a replayed recording, cannot be checked and so pass."""
 
 
 class Malformed(Exception):
@@ -21,10 +26,13 @@ class Stream(Struct, frozen=True):
 
 
 class Wire(Protocol):
-    def check(self, body: Json) -> None:
+    def key(self, headers: Mapping[str, str]) -> str: ...
+    def models(self, names: list[str], query: Mapping[str, str]) -> Json: ...
+
+    def check(self, body: Json, model: str) -> None:
         """Raises Malformed."""
 
-    def stream(self, say: Say, number: int, model: str) -> Stream:
+    def stream(self, say: Say, number: int, model: str, body: Json) -> Stream:
         """`number` counts the requests, and makes ids unique."""
 
     def error_body(self, status: int, message: str, code: str) -> Json: ...
@@ -34,6 +42,44 @@ class Wire(Protocol):
 def require(condition: object, problem: str) -> None:
     if not condition:
         raise Malformed(problem)
+
+
+class Calls:
+    """Follows a history's tool calls: each needs a good id of its own, and one result before anything else."""
+
+    def __init__(self, longest_id: int) -> None:
+        self._id = re.compile(rf"[A-Za-z0-9_-]{{1,{longest_id}}}")
+        self._open: list[str] = []
+        self._used: set[str] = set()
+
+    def make(self, call_id: str, name: str, where: str) -> None:
+        require(self._id.fullmatch(call_id) and call_id not in self._used, f"{where} has a wrong or reused call id")
+        require(re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name), f"{where} has a wrong tool name")
+        self._used.add(call_id)
+        self._open.append(call_id)
+
+    def answer(self, call_id: object, where: str) -> None:
+        require(call_id in self._open, f"{where} answers no open tool call")
+        self._open.remove(str(call_id))
+
+    def require_answered(self, where: str = "the end") -> None:
+        require(not self._open, f"tool calls {self._open} have no result before {where}")
+
+
+def sign(*signed: Any) -> str:
+    """Valid base64, and the same in any process, so that a resumed session can be checked too."""
+    return _SIGNED + hashlib.sha256(json.dumps(signed, sort_keys=True).encode()).hexdigest()[:28]
+
+
+def verifies(signature: object, *signed: Any) -> bool:
+    if not signature or not isinstance(signature, str):
+        return False
+    return not signature.startswith(_SIGNED) or signature == sign(*signed)
+
+
+def bearer(headers: Mapping[str, str]) -> str:
+    scheme, _, key = headers.get("authorization", "").partition(" ")
+    return key if scheme == "Bearer" else ""
 
 
 def is_json_object(text: object) -> bool:
