@@ -91,7 +91,7 @@ class Vault:
         except KeyringUnavailable as reason:
             if record["place"] == "keyring":
                 raise CredentialError(
-                    f"bosal no longer uses the credentials for {provider}, but could not erase them: {reason}. "
+                    f"The credentials for {provider} are no longer used, but were not erased: {reason}. "
                     "Delete the entry under `bosal` in your keyring's own app."
                 ) from reason
         return True
