@@ -2,9 +2,10 @@
 
 from collections import deque
 
-from bosal.core.entries import Entry, Logged
+from bosal.core.entries import Entry, Logged, TurnEnd
 from bosal.core.errors import StoreError
 from bosal.core.events import Emit, Event, Notice
+from bosal.core.text import count
 from bosal.store.sqlite import Conflict, SqliteStore, StoredLog, new_session_id
 
 
@@ -34,21 +35,30 @@ class Journal:
 
     def _save(self, entry: Entry) -> None:
         """Store the entry, behind any that a full disk or a lock has held back."""
-        warned = bool(self._unsaved)
+        behind = bool(self._unsaved)
         self._unsaved.append(entry)
         try:
+            if behind:  # A lock that outlasted one wait would otherwise stall every entry as long.
+                self._store.wait_for_locks(False)
             while self._unsaved:
                 self._append(self._unsaved[0])
                 self._unsaved.popleft()
         except StoreError as error:
-            if not warned:
+            if not behind:
                 self.emit(Notice(f"{error} Until then, this session is kept in memory only."))
+            elif isinstance(entry, TurnEnd):
+                unsaved = count(len(self._unsaved), "entry", "entries")
+                self.emit(Notice(f"This session's last {unsaved} are not saved, and will be lost if it ends now."))
+        else:
+            if behind:
+                self._store.wait_for_locks(True)
+                self.emit(Notice("The session store works again, and nothing was lost."))
 
     def _append(self, entry: Entry) -> None:
         try:
             self._store.append(self.id, self._project, entry, self._head)
         except Conflict as conflict:
             self.id = self._store.fork(self.id, self._head)
-            self._store.append(self.id, self._project, entry, self._head)
             self.emit(Notice(f"{conflict} This one goes on as {self.id}; both are kept."))
+            self._store.append(self.id, self._project, entry, self._head)
         self._head += 1

@@ -17,6 +17,7 @@ import msgspec
 from bosal.core.entries import Entry, UserMessage
 from bosal.core.errors import StoreError, UsageError
 from bosal.core.text import clean, count, one_line
+from bosal.store.json_text import json_text
 
 FORMAT_VERSION = 1
 _BUSY_SECONDS = 10.0
@@ -85,7 +86,11 @@ class SqliteStore:
                 raise
 
     def _prepare(self) -> None:
-        (version,) = self._db.execute("PRAGMA user_version").fetchone()
+        # One statement, so that another first run cannot make the tables between the two answers.
+        query = "SELECT user_version, (SELECT count(*) FROM sqlite_master) FROM pragma_user_version"
+        version, tables = self._db.execute(query).fetchone()
+        if version <= 0 and tables:
+            raise StoreError(f"{self._path} is not a session store. Move it aside, or set BOSAL_HOME.")
         if version > FORMAT_VERSION:
             raise StoreError(f"{self._path} was written by a newer bosal. Upgrade bosal to open it.")
         # With a write-ahead log, a commit survives the process being killed without waiting for the disk.
@@ -106,12 +111,16 @@ class SqliteStore:
                     raise
                 time.sleep(0.01)
 
+    def wait_for_locks(self, patiently: bool) -> None:
+        with self._explained():
+            self._db.execute(f"PRAGMA busy_timeout = {round(_BUSY_SECONDS * 1000) if patiently else 0}")
+
     def close(self) -> None:
         self._db.close()
 
     def append(self, session: str, project: str, entry: Entry, after: int) -> None:
         """Store `entry` if `after` is still the number of the session's last entry."""
-        title = one_line(entry.text, 100) if isinstance(entry, UserMessage) else ""
+        title = clean(one_line(entry.text, 100)) if isinstance(entry, UserMessage) else ""
         with self._explained(), self._db:
             self._db.execute(
                 "INSERT INTO sessions VALUES (?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET"
@@ -119,7 +128,7 @@ class SqliteStore:
                 (session, clean(project), title, entry.at, entry.at),
             )
             try:
-                row = (session, after + 1, msgspec.json.encode(entry).decode())
+                row = (session, after + 1, json_text(entry))
                 self._db.execute("INSERT INTO entries VALUES (?, ?, ?)", row)
             except sqlite3.IntegrityError as error:
                 raise Conflict(f"Session {session} was continued elsewhere.") from error
@@ -147,7 +156,7 @@ class SqliteStore:
                 head = number
                 try:
                     entries.append(decoder.decode(body))
-                except ValueError:
+                except (ValueError, RecursionError):
                     unreadable += 1
         return StoredLog(entries, head, unreadable)
 
@@ -181,8 +190,13 @@ class SqliteStore:
         try:
             yield
         except (sqlite3.Error, OSError) as error:
-            damaged = type(error) is sqlite3.DatabaseError
-            cure = "Move it aside to start a new one" if damaged else "Check its disk space and permissions"
-            raise StoreError(
-                f"Cannot use the session store {self._path}: {error}. {cure}, or set BOSAL_HOME."
-            ) from error
+            problem = f"Cannot use the session store {self._path}: {error}."
+            raise StoreError(f"{problem} {_cure(error)}, or set BOSAL_HOME.") from error
+
+
+def _cure(error: Exception) -> str:
+    if type(error) is sqlite3.DatabaseError:
+        return "Move it aside to start a new one"
+    if getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY"):
+        return "End the other program that is using it"
+    return "Check its disk space and permissions"
