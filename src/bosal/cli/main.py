@@ -1,6 +1,7 @@
 """The entry point: parse, load the one command that is needed, and turn failures into a line and a status."""
 
 import gc
+import os
 import signal
 import sys
 from importlib import import_module
@@ -12,57 +13,83 @@ def main() -> NoReturn:
     gc.disable()
     # httpx imports its own command line, with rich and pygments, wherever click happens to be installed.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
-    # Until a command takes over the signals, SIGTERM unwinds as Ctrl+C does.
-    signal.signal(signal.SIGTERM, _terminate)
+    _prepare_streams()
+    # Until a command takes over the signals, these unwind as Ctrl+C does.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, _terminate)
     sys.exit(run(sys.argv[1:]))
 
 
+def _prepare_streams() -> None:
+    for descriptor, (name, mode) in enumerate((("stdin", "r"), ("stdout", "w"), ("stderr", "w"))):
+        if getattr(sys, name) is None:
+            # It was closed. The next file opened, such as the session store, would take its number.
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
+        # Some parents hand down a pipe that does not block, where Python drops whatever does not fit.
+        os.set_blocking(descriptor, True)
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
+
+
 class _Terminated(KeyboardInterrupt):
-    pass
+    def __init__(self, number: int) -> None:
+        self.number = number
 
 
-def _terminate(*_: object) -> NoReturn:
-    raise _Terminated
+def _terminate(number: int, _: object) -> NoReturn:
+    raise _Terminated(number)
 
 
 def run(argv: list[str]) -> int:
-    from bosal.cli import parser, status
-    from bosal.core.errors import BosalError, UsageError
-
     try:
+        from bosal.cli import output, parser, status
+
         options = parser.parse(argv)
         command = import_module(f"bosal.cli.commands.{options.command}")
         gc.freeze()
         gc.enable()
-        return int(command.run(options))
-    except BosalError as error:
-        return _fail(argv, str(error), status.USAGE if isinstance(error, UsageError) else status.FAILED)
-    except KeyboardInterrupt as stop:
-        number = signal.SIGTERM if isinstance(stop, _Terminated) else signal.SIGINT
-        return _fail(argv, "Interrupted.", status.of_signal(number))
-    except Exception as error:
-        return _fail(argv, _crash_report(error), status.FAILED)
+        return int(command.run(options)) or (status.FAILED if output.lost else 0)
+    except (Exception, KeyboardInterrupt, BaseExceptionGroup) as error:
+        return _fail(argv, error)
 
 
-def _fail(argv: list[str], message: str, code: int) -> int:
-    from bosal.cli import output, result
-    from bosal.core.text import clean
+def _fail(argv: list[str], error: BaseException) -> int:
+    from bosal.cli import output, result, status
+    from bosal.core.errors import BosalError, UsageError
 
+    while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:  # From inside a task group.
+        error = error.exceptions[0]
+    if isinstance(error, KeyboardInterrupt):
+        message = "Interrupted."
+        code = status.of_signal(error.number if isinstance(error, _Terminated) else signal.SIGINT)
+    elif isinstance(error, BosalError):
+        message, code = str(error), status.USAGE if isinstance(error, UsageError) else status.FAILED
+    else:
+        message, code = _crash_report(error), status.FAILED
     output.tell(f"bosal: {message}")
-    # The flags may be the very thing that failed to parse, and a script still needs its result object.
-    words = " ".join(argv).lower().replace("=", " ")
-    if "--output-format json" in words or "--output-format stream-json" in words:
-        output.show_json(result.of_error(clean(message)))
+    if _wants_json(argv):
+        output.show_json(result.of_error(message))
     return code
 
 
-def _crash_report(error: Exception) -> str:
+def _wants_json(argv: list[str]) -> bool:
+    """The flags may be the very thing that failed to parse, and a script still needs its result object."""
+    chosen = ""
+    for word, following in zip(argv, [*argv[1:], ""], strict=False):
+        if word == "--":
+            break
+        flag, _, value = word.partition("=")
+        if flag == "--output-format":
+            chosen = value or following
+    return chosen.lower() in ("json", "stream-json")
+
+
+def _crash_report(error: BaseException) -> str:
     import tempfile
     import traceback
 
-    summary = f"Internal error ({type(error).__name__}). The session so far is saved."
+    summary = f"Internal error ({type(error).__name__}). Any session so far is saved."
     try:
         with tempfile.NamedTemporaryFile(
             "w", prefix="bosal-crash-", suffix=".txt", delete=False, errors="replace"

@@ -1,22 +1,30 @@
 """Writing to a terminal or a pipe that may have gone away."""
 
+import errno
 import os
 import sys
 from collections.abc import Sequence
 from typing import Any, TextIO
 
-import msgspec
-
 from bosal.core.text import clean, printable
+from bosal.store.json_text import json_text
+
+lost = False
+"""Output that someone expects could not be written, as on a full disk."""
 
 
 def _write(stream: TextIO, text: str) -> None:
+    global lost
     try:
         stream.write(text)
         stream.flush()
-    except OSError:
+    except OSError as error:
         # Python would otherwise try again, and complain, as it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        # A reader that left, or a terminal that closed, wants no more.
+        if stream is sys.stdout and error.errno not in (errno.EPIPE, errno.ECONNRESET, errno.EIO):
+            lost = True
+            tell(f"bosal: Cannot write to stdout: {error.strerror}.")
 
 
 def show(text: str) -> None:
@@ -25,7 +33,7 @@ def show(text: str) -> None:
 
 
 def show_json(value: Any) -> None:
-    text = msgspec.json.encode(value, enc_hook=lambda other: clean(str(other))).decode()
+    text = json_text(value)
     # These are legal in a JSON string, but some readers split lines at them.
     for char in "\x85\u2028\u2029":
         text = text.replace(char, f"\\u{ord(char):04x}")

@@ -12,22 +12,34 @@ class Stops:
     """Calls `action` on SIGINT, SIGTERM or a hang-up, and remembers the first."""
 
     def __init__(self) -> None:
-        self.action: Callable[[], None] = lambda: None
         self.status: int | None = None
+        self._action: Callable[[], None] = lambda: None
+
+    @property
+    def action(self) -> Callable[[], None]:
+        return self._action
+
+    @action.setter
+    def action(self, action: Callable[[], None]) -> None:
+        self._action = action
+        if self.status:  # It came during start-up. By the caller's next wait, there is something to stop.
+            asyncio.get_running_loop().call_soon(action)
 
     def _received(self, number: int) -> None:
         self.status = self.status or of_signal(number)
-        self.action()
+        self._action()
 
     @contextmanager
     def caught(self) -> Iterator["Stops"]:
         loop = asyncio.get_running_loop()
-        # `nohup` asks for a hang-up to be ignored, and that stands.
-        numbers = [each for each in STOP_SIGNALS if each != signal.SIGHUP or signal.getsignal(each) != signal.SIG_IGN]
-        for number in numbers:
+        earlier = {number: signal.getsignal(number) for number in STOP_SIGNALS}
+        if earlier[signal.SIGHUP] == signal.SIG_IGN:  # `nohup` asks for that, and it stands.
+            del earlier[signal.SIGHUP]
+        for number in earlier:
             loop.add_signal_handler(number, self._received, number)
         try:
             yield self
         finally:
-            for number in numbers:
+            for number, handler in earlier.items():
                 loop.remove_signal_handler(number)
+                signal.signal(number, handler)
