@@ -16,9 +16,30 @@ test: .venv/.dev
 test-unit test-integration test-visual: test-%: .venv/.dev
 	$(BIN)/pytest tests/$* $(ARGS)
 
-# Needs real credentials. Choose a provider with NAME=openai.
+.PHONY: test-llamacpp record-llamacpp release release-gate
+
+# Needs real credentials. Choose a provider with NAME=openai. -s lets a sign-in use the terminal.
 test-live: .venv/.dev
-	$(BIN)/pytest -m live -k "$(NAME)" $(ARGS)
+	$(BIN)/pytest -m live -s -k "$(NAME)" $(ARGS)
+
+# These two fetch llama.cpp and a tiny model into .cache, and serve it while they run.
+test-llamacpp: .venv/.live
+	$(BIN)/python -m scripts.tiny_model $(BIN)/pytest tests/live -m live -k llamacpp $(ARGS)
+
+record-llamacpp: .venv/.live
+	$(BIN)/python -m scripts.tiny_model $(BIN)/python -m scripts.record_fixtures llamacpp \
+		"llama.cpp, conda-forge's CPU build 9222" --dialects chat responses anthropic --llamacpp
+
+# For the release owner, not for CI. See docs/qa/releasing.md.
+release-gate: .venv/.app
+	@$(BIN)/python -m scripts.release gate
+
+release: .venv/.app
+	@$(BIN)/python -m scripts.release $(ARGS)
+
+.venv/.live: .venv/.dev
+	$(PIP) --editable '.[live]'
+	@touch $@
 
 snapshots-review: .venv/.dev
 	$(BIN)/pytest tests/visual -vv
