@@ -8,15 +8,19 @@ from bosal.core.events import Emit, Event, Notice
 from bosal.core.text import count
 from bosal.store.sqlite import Conflict, SqliteStore, StoredLog, new_session_id
 
+_BUSY = "This session is in the middle of a turn elsewhere, so it goes on here from before that turn."
+
 
 class Journal:
     """Emitting never awaits, so a cancellation cannot land between an action and its record."""
 
     def __init__(self, store: SqliteStore, project: str, resume: str | None = None) -> None:
-        stored = store.read(resume) if resume else StoredLog([], 0, 0)
+        # A turn that is running elsewhere is left out. The first append then collides with it, and forks.
+        busy = bool(resume and store.activity.is_busy(resume))
+        stored = store.read(resume, whole_turns=busy) if resume else StoredLog([], 0, 0)
         self.id = resume or new_session_id()
         self.entries = stored.entries
-        self.warning = stored.warning
+        self.warning = f"{_BUSY if busy else ''} {stored.warning}".strip()
         self._store = store
         self._project = project
         self._head = stored.head
@@ -55,10 +59,16 @@ class Journal:
                 self.emit(Notice("The session store works again, and nothing was lost."))
 
     def _append(self, entry: Entry) -> None:
+        activity = self._store.activity
+        activity.begin(self.id)
         try:
             self._store.append(self.id, self._project, entry, self._head)
         except Conflict as conflict:
+            activity.end(self.id)
             self.id = self._store.fork(self.id, self._head)
+            activity.begin(self.id)
             self.emit(Notice(f"{conflict} This one goes on as {self.id}; both are kept."))
             self._store.append(self.id, self._project, entry, self._head)
         self._head += 1
+        if isinstance(entry, TurnEnd):
+            activity.end(self.id)

@@ -14,9 +14,10 @@ from pathlib import Path
 
 import msgspec
 
-from bosal.core.entries import Entry, UserMessage
+from bosal.core.entries import Entry, TurnEnd, UserMessage
 from bosal.core.errors import StoreError, UsageError
 from bosal.core.text import clean, count, one_line
+from bosal.store.activity import Activity
 from bosal.store.json_text import json_text
 
 FORMAT_VERSION = 1
@@ -73,6 +74,7 @@ def new_session_id() -> str:
 class SqliteStore:
     def __init__(self, path: Path) -> None:
         self._path = path
+        self.activity = Activity(path.with_name("running"))
         with self._explained():
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             # Made here so that it is owner-only; SQLite gives its side files the same mode.
@@ -116,6 +118,7 @@ class SqliteStore:
             self._db.execute(f"PRAGMA busy_timeout = {round(_BUSY_SECONDS * 1000) if patiently else 0}")
 
     def close(self) -> None:
+        self.activity.close()
         self._db.close()
 
     def append(self, session: str, project: str, entry: Entry, after: int) -> None:
@@ -147,9 +150,11 @@ class SqliteStore:
             )
         return fork
 
-    def read(self, session: str) -> StoredLog:
+    def read(self, session: str, *, whole_turns: bool = False) -> StoredLog:
+        """With `whole_turns`, the log as it stood when its last turn ended."""
         decoder: msgspec.json.Decoder[Entry] = msgspec.json.Decoder(Entry)
         entries, head, unreadable = [], 0, 0
+        kept = (0, 0, 0)
         query = "SELECT number, CAST(body AS BLOB) FROM entries WHERE session = ? ORDER BY number"
         with self._explained():
             for number, body in self._db.execute(query, (session,)):
@@ -158,6 +163,12 @@ class SqliteStore:
                     entries.append(decoder.decode(body))
                 except (ValueError, RecursionError):
                     unreadable += 1
+                    continue
+                if isinstance(entries[-1], TurnEnd):
+                    kept = (len(entries), head, unreadable)
+        if whole_turns:
+            length, head, unreadable = kept
+            del entries[length:]
         return StoredLog(entries, head, unreadable)
 
     def sessions(self, project: str | None = None, limit: int = -1) -> list[SessionInfo]:

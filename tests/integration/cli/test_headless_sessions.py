@@ -6,6 +6,7 @@ import signal
 from bosal.core.messages import Usage
 from bosal.testing.script import Refuse, Say, call
 from tests.support.headless import Lifeline, running
+from tests.support.project import PATIENCE
 
 
 async def earlier_session(project, prompt):
@@ -32,6 +33,23 @@ def test_a_run_that_was_killed_in_the_second_of_three_calls_can_be_continued(pro
     assert [each["content"].startswith("Interrupted") for each in (first, second, third)] == [False, True, True]
     assert prompt["content"].endswith("go on")
     assert [path.name for path in project.root.iterdir()] == ["first"]
+
+
+async def test_continuing_a_session_in_mid_turn_forks_from_before_that_turn_and_leaves_it_running(project, served):
+    os.mkfifo(gate := project.root / "gate")
+    served.play(Say("One."), Say(calls=[call("shell", command="cat gate")]), Say("Aside."), Say("Finished."))
+    session = await earlier_session(project, "first")
+
+    with running(project, "run", "slow", "-c", "--mode", "full", "--output-format", "json") as process:
+        with gate.open("w"):
+            aside = project.cli("run", "meanwhile", "-c", "--output-format", "json")
+        slow = json.loads(process.communicate(timeout=PATIENCE)[0])
+
+    assert [each["content"] for each in served.requests[2]["messages"][1:]] == ["first", "One.", "meanwhile"]
+    assert "in the middle of a turn elsewhere" in aside.stderr
+    assert json.loads(aside.stdout)["session_id"] != session
+    assert (slow["session_id"], slow["result"]) == (session, "Finished.")
+    assert list((project.home / "running").iterdir()) == []
 
 
 def test_a_request_in_a_new_process_extends_the_last_whatever_changed_between(project, served):

@@ -52,14 +52,15 @@ def test_an_entry_is_stored_before_anyone_hears_of_it_and_a_delta_never_is(store
 def test_of_two_that_continue_one_session_the_later_goes_on_as_a_fork(store):
     start, _ = open_journal(store)
     say(start, "shared")
+    start.emit(TurnEnd("done"))
     (winner, quiet), (loser, notices) = open_journal(store, start.id), open_journal(store, start.id)
 
     say(winner, "w1")
     say(loser, "l1", "l2")
     say(winner, "w2")
 
-    assert (winner.id, stored(store, winner), quiet) == (start.id, ["shared", "w1", "w2"], [])
-    assert stored(store, loser) == ["shared", "l1", "l2"]
+    assert (winner.id, stored(store, winner), quiet) == (start.id, ["shared", "end", "w1", "w2"], [])
+    assert stored(store, loser) == ["shared", "end", "l1", "l2"]
     assert notices == [f"Session {start.id} was continued elsewhere. This one goes on as {loser.id}; both are kept."]
 
 
@@ -91,7 +92,7 @@ def test_a_turn_that_ends_unsaved_says_how_much_is_at_stake(store, rival):
 
 def test_held_back_entries_go_to_a_fork_if_the_session_moved_on_meanwhile(store, rival):
     journal, _ = open_journal(store)
-    say(journal, "shared")
+    journal.emit(TurnEnd("done"))
     other, _ = open_journal(store, journal.id)
     rival.execute("BEGIN IMMEDIATE")
     say(journal, "held back")
@@ -100,4 +101,4 @@ def test_held_back_entries_go_to_a_fork_if_the_session_moved_on_meanwhile(store,
 
     say(journal, "mine")
 
-    assert (stored(store, journal), stored(store, other)) == (["shared", "held back", "mine"], ["shared", "theirs"])
+    assert (stored(store, journal), stored(store, other)) == (["end", "held back", "mine"], ["end", "theirs"])
