@@ -15,6 +15,7 @@ from tests.support.credentials import (
     WORKING,
     SignInServer,
     credentials_in,
+    save_tokens,
     saved_tokens,
     use_keyring,
 )
@@ -181,3 +182,16 @@ def test_a_sign_in_can_be_abandoned(project, server, number, status):
         process.wait(PATIENCE)
 
         assert (process.returncode, process.stderr.read()) == (status, "bosal: Interrupted.\n")
+
+
+def test_a_run_renews_a_rejected_token_and_stores_it_in_no_session(project, server):
+    save_tokens(credentials_in(project.home), "revoked-early", "refresh-0", lasting=3600)
+    server.grant_changes = {"access_token": KEY}
+
+    with serve(FakeProvider(Say("Let in."), key=KEY).answer) as url:
+        project.configure(f'[providers.chatgpt]\nsign_in_url = "{server.url}"\nbase_url = "{url}"')
+        run = project.cli("run", "hello", "--model", "chatgpt/fake")
+
+    assert (run.returncode, run.stdout, len(server.forms)) == (0, "Let in.\n", 1)
+    holders = [path.name for path in project.home.rglob("*") if path.is_file() and KEY.encode() in path.read_bytes()]
+    assert holders == ["credentials.json"]

@@ -95,10 +95,6 @@ def test_wrong_usage_exits_2_with_a_result_and_sends_nothing(project, served, ar
 
 
 def test_no_model_exits_2_with_a_result(project):
-    with serve(None) as nobody:
-        local = ("ollama", "llamacpp", "lmstudio", "vllm")
-        project.configure("".join(f'[providers.{name}]\nbase_url = "{nobody}"\n' for name in local))
-
     run = project.cli("run", "hi", "--output-format", "stream-json")
 
     failure(run, 2, "bosal demo", session_id=None, num_turns=0)
