@@ -1,0 +1,195 @@
+"""The things in a transcript. Each lays itself out only when it is shown, and remembers the result."""
+
+from abc import ABC, abstractmethod
+from functools import partial
+
+from bosal.core.entries import ToolResult
+from bosal.core.messages import Json
+from bosal.core.text import count, one_line
+from bosal.view import calls, numbers
+from bosal.view.code import code_rows, diff_rows
+from bosal.view.markdown import Markdown
+from bosal.view.rows import BLANK, Row, Span, clipped, hang, indent, paragraph, wrap
+
+_SAID_LINES = 12
+_DIFF_LINES = 16
+_OUTPUT_LINES = 4
+
+
+class Block(ABC):
+    settled = True
+    """Nothing more will be added to it."""
+    opened = False
+    """It shows what it would otherwise fold away."""
+    _laid_out: tuple[tuple[int, bool], list[Row]] | None = None
+
+    @abstractmethod
+    def source(self) -> str:
+        """All of its text as it was written, for search and copy."""
+
+    @abstractmethod
+    def lay_out(self, width: int, opened: bool) -> list[Row]: ...
+
+    def rows(self, width: int) -> list[Row]:
+        if self._laid_out is None or self._laid_out[0] != (width, self.opened):
+            self._laid_out = (width, self.opened), self.lay_out(width, self.opened)
+        return self._laid_out[1]
+
+    def changed(self) -> None:
+        self._laid_out = None
+
+
+def _more(hidden: int, width: int) -> list[Row]:
+    return [clipped([Span(f"… {count(hidden, 'more line')}", "dim")], width)] if hidden > 0 else []
+
+
+class Banner(Block):
+    def __init__(self, version: str, folder: str, tips: str) -> None:
+        self._version, self._folder, self._tips = version, folder, tips
+
+    def source(self) -> str:
+        return f"bosal {self._version} {self._folder}"
+
+    def lay_out(self, width: int, opened: bool) -> list[Row]:
+        title = [Span("bosal", "accent bold"), Span(f" {self._version}", "dim"), Span(f"  {self._folder}")]
+        return [BLANK, *indent(2, width, lambda room: wrap(title, room) + paragraph(self._tips, room, "dim"))]
+
+
+class Said(Block):
+    """The user's message."""
+
+    def __init__(self, text: str, images: int = 0) -> None:
+        self._text = text + (f"\n[{count(images, 'image')} attached]" if images else "")
+
+    def source(self) -> str:
+        return self._text
+
+    def lay_out(self, width: int, opened: bool) -> list[Row]:
+        shown = self._text if opened else "\n".join(self._text[:4000].split("\n")[:_SAID_LINES])
+        hidden = self._text[len(shown) :].count("\n") or len(shown) < len(self._text)
+        rows = hang(Span("› ", "accent bold"), None, width, lambda room: paragraph(shown, room) + _more(hidden, room))
+        return [row._replace(fill="said") for row in rows]
+
+
+class Answer(Block):
+    def __init__(self, text: str = "") -> None:
+        self.markdown = Markdown(text)
+        self._indented: list[Row] = []
+        self._width = 0
+
+    def append(self, delta: str) -> None:
+        self.markdown.append(delta)
+        self.changed()
+
+    def source(self) -> str:
+        return self.markdown.text
+
+    def lay_out(self, width: int, opened: bool) -> list[Row]:
+        if width < 8:
+            return self.markdown.rows(width)
+        # Settled rows are indented once, not once per frame.
+        kept = self.markdown.settled_rows if width == self._width else 0
+        rest = self.markdown.rows(width - 3)[kept:]
+        self._width, self._indented = width, self._indented[:kept] + (indent(2, width, lambda _: rest) if rest else [])
+        return self._indented
+
+
+class Thought(Block):
+    """Reasoning: its last lines while it streams, and then one line that opens."""
+
+    def __init__(self, text: str = "") -> None:
+        self._text = text
+
+    def append(self, delta: str) -> None:
+        self._text += delta
+        self.changed()
+
+    def source(self) -> str:
+        return self._text
+
+    def lay_out(self, width: int, opened: bool) -> list[Row]:
+        return hang(Span("▾ " if opened else "▸ ", "dim"), None, width, partial(self._body, opened))
+
+    def _body(self, opened: bool, width: int) -> list[Row]:
+        if opened:
+            return paragraph(self._text.strip(), width, "dim italic")
+        if self.settled:
+            return [clipped([Span("Thought  ", "dim"), Span(one_line(self._text, 200), "dim italic")], width)]
+        # From the start of a line, or the rows would shift under the reader at every delta.
+        tail = self._text[self._text.rfind("\n", 0, -400) + 1 :][-4000:]
+        rows = [row for row in paragraph(tail.strip(), width, "dim italic") if row.spans]
+        return [clipped([Span("Thinking…", "dim")], width), *rows[-3:]]
+
+
+class Call(Block):
+    def __init__(self, name: str, arguments: Json) -> None:
+        self.name = name
+        self.arguments = arguments
+        self.result: ToolResult | None = None
+        self.progress = ""
+        self.elapsed: int | None = None
+        """Whole seconds since it began to run."""
+        self.by_user = False
+        self.settled = False
+
+    def source(self) -> str:
+        return "\n".join(filter(None, (self._command(), self._output(), self.result.diff if self.result else "")))
+
+    def _command(self) -> str:
+        return str(self.arguments.get("command") or calls.subject(self.name, self.arguments))
+
+    def _output(self) -> str:
+        return (self.result.text if self.result else self.progress).strip("\n")
+
+    def lay_out(self, width: int, opened: bool) -> list[Row]:
+        status = self.result.status if self.result else "running"
+        mark, style = {"ok": ("●", "ok"), "running": ("○", "accent"), "failed": ("✗", "error")}.get(
+            status, ("⊘", "warn")
+        )
+        body = self._detail if opened else self._glimpse
+        return hang(Span(f"{mark} ", style), None, width, lambda room: [self._headline(room), *body(room)])
+
+    def _headline(self, width: int) -> Row:
+        runs = [stage.duration_ms / 1000 for stage in self.result.stages if stage.name == "run"] if self.result else []
+        took = runs[0] if runs else self.elapsed or 0
+        remarks = [calls.outcome(self.result) if self.result else "", numbers.seconds(took) if took >= 1 else ""]
+        remark = "  " + " · ".join(filter(None, remarks)) if any(remarks) else ""
+        room = width - len(remark) if width > len(remark) + 12 else width
+        start = clipped([Span(self.name, "bold"), Span(f" {calls.subject(self.name, self.arguments)}")], room)
+        return clipped([*start.spans, Span(remark, "dim")], width)
+
+    def _diff(self, width: int, most: int | None = None) -> list[Row]:
+        diff = self.result.diff if self.result else ""
+        rows = diff_rows(diff, str(self.arguments.get("path", "")), width, most) if diff else []
+        return rows + _more(diff.count("\n") - most, width) if most else rows
+
+    def _glimpse(self, width: int) -> list[Row]:
+        """Only what the user is likely to want: a diff, a failure, or how a command is going."""
+        result, lines = self.result, self._output().split("\n")
+        if result and result.status == "ok" and not self.by_user:
+            return self._diff(width, _DIFF_LINES)
+        if result and (self.name != "shell" or result.status == "denied"):
+            return paragraph(one_line(lines[0], 300), width, "dim")[:2] if result.status != "ok" else []
+        most = 20 if self.by_user else _OUTPUT_LINES
+        return [clipped([Span(line[:500], "dim")], width) for line in [each for each in lines if each.strip()][-most:]]
+
+    def _detail(self, width: int) -> list[Row]:
+        rows = [*code_rows(self._command(), "bash", width), BLANK] if self.name == "shell" else []
+        notes = self.result.notes if self.result else ()
+        output = wrap([Span("\n\n".join((self._output(), *notes)), "dim")], width, words=False)
+        return rows + self._diff(width) + output
+
+
+class Remark(Block):
+    """A line from bosal itself."""
+
+    def __init__(self, text: str, tone: str = "dim") -> None:
+        self.text = text
+        self._tone = tone
+
+    def source(self) -> str:
+        return self.text
+
+    def lay_out(self, width: int, opened: bool) -> list[Row]:
+        mark = {"error": "✗ ", "warn": "! "}.get(self._tone, "  ")
+        return hang(Span(mark, self._tone), None, width, lambda room: paragraph(self.text, room, self._tone))

@@ -1,0 +1,118 @@
+"""Highlighted code and diffs."""
+
+import re
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING
+
+from bosal.view.rows import Row, Span, clipped, hang, wrap
+
+if TYPE_CHECKING:
+    from pygments.lexer import Lexer
+
+_STYLES = {
+    "Comment": "comment",
+    "Keyword.Type": "type",
+    "Keyword.Constant": "number",
+    "Keyword": "keyword",
+    "Operator.Word": "keyword",
+    "Literal.String": "string",
+    "Literal.Number": "number",
+    "Name.Builtin": "type",
+    "Name.Class": "type",
+    "Name.Function": "function",
+    "Name.Decorator": "function",
+    "Name.Tag": "function",
+    "Name.Attribute": "function",
+    "Generic.Inserted": "ok",
+    "Generic.Deleted": "error",
+    "Generic.Subheading": "accent",
+}
+# Some lexers take seconds over one long line.
+_MOST_CHARS, _MOST_LINE_CHARS = 60_000, 1_000
+_RUN_LINES = 100
+
+
+@cache
+def _lexer(language: str) -> "Lexer | None":
+    """By a fence's name for the language, or by a file's extension."""
+    from pygments.lexers import LEXERS, get_lexer_by_name
+
+    # Looking in the table first keeps an unknown name from starting a slow search for plugins.
+    for _, _, aliases, _, _ in LEXERS.values():
+        if language in aliases:
+            return get_lexer_by_name(language, stripnl=False, ensurenl=True)
+    for _, _, aliases, patterns, _ in LEXERS.values():
+        if aliases and f"*.{language}" in patterns:
+            return _lexer(aliases[0])
+    return None
+
+
+@cache
+def _style(kind: str) -> str:
+    return next((style for prefix, style in _STYLES.items() if kind.startswith(f"Token.{prefix}")), "")
+
+
+def highlight(source: str, language: str) -> list[Span]:
+    too_big = len(source) > _MOST_CHARS or max(map(len, source.split("\n"))) > _MOST_LINE_CHARS
+    lexer = _lexer(language.lower()) if language and not too_big else None
+    if lexer is None:
+        return [Span(source)]
+    spans: list[Span] = []
+    for _, kind, text in lexer.get_tokens_unprocessed(source + "\n"):
+        style = _style(str(kind))
+        if spans and (spans[-1].style == style or text.isspace()):
+            spans[-1] = Span(spans[-1].text + text, spans[-1].style)
+        else:
+            spans.append(Span(text, style))
+    if "".join(span.text for span in spans) != source + "\n":  # A few lexers drop or add text.
+        return [Span(source)]
+    return [*spans[:-1], Span(spans[-1].text[:-1], spans[-1].style)]
+
+
+def code_rows(source: str, language: str, width: int) -> list[Row]:
+    return [row for run in _runs(source) for row in _run_rows(run, language, width)]
+
+
+def _runs(source: str) -> list[str]:
+    """Long code in runs that later lines never change, so that a growing block highlights only its end.
+
+    A run ends where a new top-level statement seems to start, since a lexer knows nothing of earlier runs.
+    """
+    lines = source.split("\n")
+    starts = [0]
+    for at in range(_RUN_LINES, len(lines) - 1):
+        size = at - starts[-1]
+        if size >= 2 * _RUN_LINES or (size >= _RUN_LINES and not lines[at - 1] and lines[at][:1].strip()):
+            starts.append(at)
+    return ["\n".join(lines[start:end]) for start, end in zip(starts, [*starts[1:], len(lines)], strict=True)]
+
+
+@lru_cache(maxsize=64)
+def _run_rows(source: str, language: str, width: int) -> list[Row]:
+    return wrap(highlight(source, language), width, words=False)
+
+
+def diff_rows(diff: str, path: str, width: int, most: int | None = None) -> list[Row]:
+    """Unified hunks with line numbers. `most` caps the lines that are laid out."""
+    lines = diff.replace("\r\n", "\n").removesuffix("\n").split("\n")[:most]
+    starts = [int(number) for found in re.findall(r"(?m)^@@ -(\d+),\d+ \+(\d+)", diff) for number in found]
+    digits = len(str(max(starts, default=0) + len(lines)))
+    language = path.rpartition(".")[2] if len(lines) < 500 else ""
+    rows: list[Row] = []
+    old = new = 0
+    for line in lines:
+        sign, text = line[:1], line[1:]
+        if header := re.match(r"@@ -(\d+),\d+ \+(\d+)", line):
+            old, new = int(header[1]), int(header[2])
+            rows += [clipped([Span("⋮".rjust(digits), "dim")], width)] if rows else []
+        elif sign in ("+", "-", " "):
+            rows += _diff_line(f"{old if sign == '-' else new:>{digits}}", sign, highlight(text, language), width)
+            old, new = old + (sign != "+"), new + (sign != "-")
+        else:
+            rows += wrap([Span(line, "dim")], width)
+    return rows
+
+
+def _diff_line(number: str, sign: str, code: list[Span], width: int) -> list[Row]:
+    fill, style = {"+": ("added", "ok"), "-": ("removed", "error")}.get(sign, ("", "dim"))
+    return hang(Span(f"{number} {sign} ", style), None, width, lambda room: wrap(code, room, words=False, fill=fill))

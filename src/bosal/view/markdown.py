@@ -1,0 +1,177 @@
+"""Markdown as rows, at a cost per delta that does not grow with the message.
+
+Top-level blocks are laid out apart from each other, so one that later text cannot change is kept. A block
+is safe once two whole lines of a later one exist: one line can still turn out to continue a list, and two
+are needed to know a table. Reference links are off, as a late definition would change earlier blocks.
+So a message has the same rows whether it was streamed or given whole.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import cache, partial
+from typing import TYPE_CHECKING
+
+from bosal.view.code import code_rows
+from bosal.view.rows import BLANK, Row, Span, hang, paragraph, rule, wrap
+from bosal.view.tables import table_rows
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+    from markdown_it.token import Token
+
+_MOST_NESTING = 40
+_INLINE = {"strong": "bold", "em": "italic", "s": "strike", "link": "link"}
+Node = Sequence["Token"]
+"""A block's tokens, from its opening one to its closing one."""
+
+
+@cache
+def parser() -> "MarkdownIt":
+    from markdown_it import MarkdownIt
+
+    options = {"html": False, "maxNesting": _MOST_NESTING}
+    return MarkdownIt("commonmark", options).enable(["table", "strikethrough"]).disable("reference")
+
+
+class Markdown:
+    def __init__(self, text: str = "") -> None:
+        self._pieces = [text]
+        self._width = 0
+        self._kept: list[Row] = []
+        self._kept_chars = 0
+
+    @property
+    def text(self) -> str:
+        self._pieces = ["".join(self._pieces)]
+        return self._pieces[0]
+
+    @property
+    def settled_rows(self) -> int:
+        """How many of the rows last given can no longer change."""
+        return len(self._kept)
+
+    def append(self, delta: str) -> None:
+        self._pieces.append(delta)
+
+    def rows(self, width: int) -> list[Row]:
+        if width != self._width:
+            self._width, self._kept, self._kept_chars = width, [], 0
+        lines = re.findall(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", self.text[self._kept_chars :])
+        whole_lines = len(lines) - (not lines or not lines[-1].endswith("\n"))
+        nodes = list(_nodes(parser().parse("".join(lines))))
+        starts = [_first_line(node) for node in nodes] + [len(lines)]
+        safe = max((at for at in range(len(nodes)) if starts[at] + 2 <= whole_lines), default=0)
+        open_rows: list[Row] = []
+        for at, node in enumerate(nodes):
+            source = lines[starts[at] : starts[at + 1]]
+            rows = paragraph("".join(source).strip(), width) if _loses_text(node, lines) else _block(node, width)
+            (self._kept if at < safe else open_rows).extend([BLANK] * bool(self._kept or open_rows) + rows)
+        self._kept_chars += sum(map(len, lines[: starts[safe]])) if safe else 0
+        return self._kept + open_rows
+
+
+def code_blocks(text: str) -> list[tuple[str, str]]:
+    """Each code block's language and source."""
+    blocks = (token for token in parser().parse(text) if token.type in ("fence", "code_block"))
+    return [(_language(token), token.content.removesuffix("\n")) for token in blocks]
+
+
+def _language(token: "Token") -> str:
+    return next(iter(token.info.split()), "")
+
+
+def _first_line(node: Node) -> int:
+    return (node[0].map or [0])[0]
+
+
+def _nodes(tokens: Node) -> Iterator[Node]:
+    start = depth = 0
+    for at, token in enumerate(tokens):
+        depth += token.nesting
+        if depth == 0:
+            yield tokens[start : at + 1]
+            start = at + 1
+
+
+def _loses_text(node: Node, lines: list[str]) -> bool:
+    """The parser drops what is nested too deeply, and the cells that a row has beyond its heading."""
+    if any(token.level >= _MOST_NESTING - 2 for token in node):
+        return True
+    if node[0].type != "table_open":
+        return False
+    counts = [len(re.split(r"(?<!\\)\|", line.strip().strip("|"))) for line in lines[slice(*node[0].map or ())]]
+    return max(counts) > sum(token.type == "th_open" for token in node)
+
+
+def _block(node: Node, width: int) -> list[Row]:
+    first = node[0]
+    match first.type:
+        case "heading_open":
+            return wrap(_inline(node[1], "heading" if first.tag in ("h1", "h2") else "bold"), width)
+        case "fence" | "code_block":
+            lay_out = partial(code_rows, first.content.removesuffix("\n"), _language(first))
+            return hang(Span("▏ ", "line"), Span("▏ ", "line"), width, lay_out)
+        case "blockquote_open":
+            return hang(Span("┃ ", "dim"), Span("┃ ", "dim"), width, partial(_blocks, node[1:-1], True))
+        case "bullet_list_open" | "ordered_list_open":
+            return _list(node, width)
+        case "table_open":
+            return _table(node, width)
+        case "hr":
+            return [rule(min(width, 40))]
+    return wrap(_inline(node[1]), width)
+
+
+def _blocks(tokens: Node, spaced: bool, width: int) -> list[Row]:
+    rows: list[Row] = []
+    for node in _nodes(tokens):
+        rows += [BLANK] * (spaced and bool(rows)) + _block(node, width)
+    return rows
+
+
+def _list(node: Node, width: int) -> list[Row]:
+    items = list(_nodes(node[1:-1]))
+    loose = any(each.type == "paragraph_open" and each.level == node[0].level + 2 and not each.hidden for each in node)
+    start = int(node[0].attrs.get("start", 1))
+    # A list that is numbered all alike counts up. Any other keeps the numbers that its author refers to.
+    alike = len({item[0].info for item in items}) == 1
+    numbers = [f"{start + at if alike else item[0].info}. " for at, item in enumerate(items)]
+    rows: list[Row] = []
+    for item, number in zip(items, numbers, strict=True):
+        marker = "• " if node[0].tag == "ul" else number.rjust(max(map(len, numbers)))
+        body = hang(Span(marker, "dim"), None, width, partial(_blocks, item[1:-1], loose))
+        # The marker is content, which a copy should keep.
+        rows += [*[BLANK] * (loose and bool(rows)), body[0]._replace(margin=0), *body[1:]]
+    return rows
+
+
+def _table(node: Node, width: int) -> list[Row]:
+    table: list[list[list[Span]]] = []
+    for token in node:
+        if token.type == "tr_open":
+            table.append([])
+        elif token.type == "inline":
+            table[-1].append(_inline(token))
+    aligns = [str(each.attrs.get("style", "")).removeprefix("text-align:") for each in node if each.type == "th_open"]
+    return table_rows(table, aligns, width)
+
+
+def _inline(token: "Token", style: str = "") -> list[Span]:
+    spans: list[Span] = []
+    styles = [style] if style else []
+    address = ""
+    for child in token.children or ():
+        kind = child.type.rpartition("_")[0]
+        if child.nesting > 0:
+            styles.append(_INLINE[kind])
+            address = str(child.attrs.get("href", address))
+        elif child.nesting < 0:
+            styles.pop()
+            if kind == "link" and child.markup != "autolink" and not (spans and spans[-1].text == address):
+                spans.append(Span(f" ({address})", "dim"))
+        elif child.type == "image":
+            spans.append(Span(f"{child.content} ({child.attrs.get('src')})", "dim"))
+        else:
+            text = "\n" if child.type.endswith("break") else child.content
+            spans.append(Span(text, " ".join([*styles, "code"] if child.type == "code_inline" else styles)))
+    return spans

@@ -1,0 +1,87 @@
+"""The line under the prompt, and the one above it while the agent works."""
+
+import math
+from typing import NamedTuple
+
+from bosal.core.entries import Reply, Totals
+from bosal.core.events import Retry
+from bosal.core.messages import Mode
+from bosal.view import numbers
+from bosal.view.rows import Row, Span, cells, clipped, hang, paragraph, spread
+
+SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+SPINS_PER_SECOND = 8
+_MODE_STYLES = {"plan": "function", "ask": "ok", "auto": "accent", "full": "error"}
+
+
+class Status(NamedTuple):
+    mode: Mode = "auto"
+    model: str = ""
+    effort: str = ""
+    branch: str = ""
+    window: int | None = None
+    context: int = 0
+    """Tokens in the latest request and its reply."""
+    totals: Totals = Totals()
+
+    def after(self, reply: Reply) -> "Status":
+        return self._replace(context=reply.usage.total if reply.usage else self.context, totals=self.totals.plus(reply))
+
+    def figures(self) -> list[str]:
+        usage, cost = self.totals.usage, self.totals.cost
+        used = f"{self.context / self.window:.0%}" if self.window else numbers.tokens(self.context)
+        return [
+            *([f"{used} context"] if self.context else []),
+            *([f"{usage.cached_tokens / usage.input_tokens:.0%} cached"] if usage.input_tokens else []),
+            *([] if cost is None else [numbers.dollars(cost)]),
+        ]
+
+    def row(self, width: int, hint: str = "") -> Row:
+        """When room is short, the branch goes first, then the provider's name, then the cache figure."""
+        mode = Span(f"  {self.mode}", f"{_MODE_STYLES[self.mode]} bold")
+        if hint:
+            return clipped([mode, Span(" · ", "dim"), Span(hint, "warn")], width)
+        model, figures = f"{self.model or 'no model'} {self.effort}".strip(), self.figures()
+        short, fewer = model.rpartition("/")[2], [each for each in figures if not each.endswith("cached")]
+        for names, amounts in (
+            ([model, self.branch], figures),
+            ([short, self.branch], figures),
+            ([short], figures),
+            ([short], fewer),
+            ([short], []),
+        ):
+            left, right = "".join(f" · {name}" for name in names if name), " · ".join(amounts)
+            if cells(mode.text + left + right) + 3 <= width:
+                break
+        return (
+            spread([mode, Span(left, "dim")], [Span(f"{right} ", "dim")], width)
+            if right
+            else clipped([mode, Span(left, "dim")], width)
+        )
+
+
+class Activity(NamedTuple):
+    label: str
+    since: float
+    retry: Retry | None = None
+    retry_at: float = 0.0
+    fraction: float | None = None
+
+    def rows(self, now: float, width: int, keys: str) -> list[Row]:
+        spinner = Span(f"{SPINNER[int((now - self.since) * SPINS_PER_SECOND) % len(SPINNER)]} ", "accent")
+        if self.retry and now < self.retry_at:
+            attempt = f"attempt {self.retry.attempt} of {self.retry.max_attempts}"
+            again = Span(f"Trying again in {math.ceil(self.retry_at - now)}s")
+            reason = hang(
+                Span("! ", "warn"),
+                None,
+                width,
+                lambda room: paragraph(self.retry.reason if self.retry else "", room, "warn"),
+            )
+            return [*reason[:3], clipped([spinner, again, Span(f" · {attempt} · {keys}", "dim")], width)]
+        bar = [] if self.fraction is None else [Span(f" {numbers.bar(self.fraction)}", "accent")]
+        return [
+            clipped(
+                [spinner, Span(self.label), *bar, Span(f" {numbers.seconds(now - self.since)} · {keys}", "dim")], width
+            )
+        ]

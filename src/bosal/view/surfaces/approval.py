@@ -1,0 +1,98 @@
+"""The permission prompt: the whole command or diff, and once, always, or no with a reason."""
+
+from functools import lru_cache, partial
+from typing import NamedTuple
+
+from bosal.core.events import Answer, Question
+from bosal.view.buffer import Buffer
+from bosal.view.code import code_rows, diff_rows
+from bosal.view.field import Panel, prompt
+from bosal.view.keymap import Input
+from bosal.view.menu import Choice, Menu
+from bosal.view.rows import BLANK, Row, Span, indent, paragraph, rule
+from bosal.view.surfaces.base import CLOSING, Done, Priority, edit_line, footer, scrolled, stacked, within
+
+
+@lru_cache(maxsize=2)
+def _body(question: Question, width: int) -> list[Row]:
+    if question.tool == "shell":
+        return indent(2, width, partial(code_rows, question.subject, "bash"))
+    diff = partial(diff_rows, question.diff, question.subject)
+    return indent(
+        2, width, lambda room: paragraph(question.subject, room, "bold") + (diff(room) if question.diff else [])
+    )
+
+
+class Approval(NamedTuple):
+    question: Question
+    at: int = 0
+    offset: int = 0
+    reason: Buffer | None = None
+    """What the user is writing, once they have chosen to say no."""
+    waiting: str = ""
+    """While the keyboard is still elsewhere, how to bring it here."""
+
+    @property
+    def priority(self) -> Priority:
+        return Priority.APPROVAL
+
+    @property
+    def _menu(self) -> Menu:
+        always = Choice(f"a  Yes, always for {self.question.always} in this session", value="a")
+        choices = [Choice("y  Yes, once", value="y"), always, Choice("n  No, and say why", value="n")]
+        return Menu([each for each in choices if each is not always or self.question.always], self.at)
+
+    def after(self, key: Input, width: int, height: int) -> "Approval | Done":
+        if key.action in CLOSING:
+            return Done() if self.reason is None else self._replace(reason=None)
+        offset = scrolled(self.offset, key.action, len(_body(self.question, width)), self._room(width, height))
+        if offset != self.offset:
+            return self._replace(offset=offset)
+        if self.reason is not None:
+            if key.action == "submit":
+                return Done(Answer(False, reason=self.reason.text.strip()))
+            return self._replace(reason=edit_line(self.reason, key))
+        if key.action in ("up", "down"):
+            return self._replace(at=self._menu.after(key.action).at)
+        return self._chosen({"submit": self._menu.choices[self.at].value, "type": key.text.lower()}.get(key.action))
+
+    def _chosen(self, letter: str | None) -> "Approval | Done":
+        if letter == "y" or (letter == "a" and self.question.always):
+            return Done(Answer(True, always=letter == "a"))
+        return self._replace(reason=Buffer()) if letter == "n" else self
+
+    def after_line(self, line: str) -> "Approval | Done":
+        word, _, rest = line.strip().partition(" ")
+        if word.lower() in ("n", "no"):
+            return Done(Answer(False, reason=rest.strip()))
+        return self._chosen({"y": "y", "yes": "y", "a": "a", "always": "a"}.get(line.strip().lower()))
+
+    def _title(self, width: int) -> Row:
+        return rule(width, "Run this command?" if self.question.tool == "shell" else "Make this change?", "warn")
+
+    def _controls(self, width: int, height: int) -> Panel:
+        if self.reason is not None:
+            field = prompt(Span("› ", "accent"), self.reason, width, 3, "What should it do instead? (optional)")
+            return stacked(field, [footer("enter declines · esc goes back", width)])
+        if height < 10 or self.waiting:
+            letters = "y yes · a always · n no" if self.question.always else "y yes · n no"
+            return stacked([footer(self.waiting or f"{letters} · esc stops", width)])
+        why = indent(2, width, lambda room: paragraph(self.question.reason, room, "dim"))[:2]
+        return stacked([BLANK], why, self._menu.rows(width, 3), [footer("esc stops the turn", width)])
+
+    def _room(self, width: int, height: int) -> int:
+        """Rows for the body, less the one that says how much of it is out of sight."""
+        return max(1, height - 2 - len(self._controls(width, height).rows))
+
+    def panel(self, width: int, height: int) -> Panel:
+        body, room = _body(self.question, width), self._room(width, height)
+        if len(body) > room:
+            top = min(self.offset, len(body) - room)
+            more = f"rows {top + 1}-{top + room} of {len(body)} · pgup, pgdn to see all"
+            body = [*body[top : top + room], *paragraph(f"  {more}", width, "warn")[:1]]
+        return within(stacked([self._title(width)], body, self._controls(width, height)), height)
+
+    def listing(self, width: int) -> list[Row]:
+        always = f", a for always for {self.question.always}" if self.question.always else ""
+        how = f"{self.question.reason} Type y for yes{always}, or n and a reason."
+        return [self._title(width), *_body(self.question, width), *paragraph(how, width)]

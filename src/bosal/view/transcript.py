@@ -1,0 +1,136 @@
+"""Events become blocks. A resumed session's entries give the same blocks as the live events did."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+
+from bosal.core.entries import Reply, Stage, ToolResult, TurnEnd, UserMessage
+from bosal.core.events import Event, Notice, ReasoningDelta, Retry, TextDelta, ToolProgress, ToolStart
+from bosal.core.messages import USER_CALL, Json, Reasoning, Text, ToolCall
+from bosal.core.text import json_object
+from bosal.view import numbers
+from bosal.view.blocks import Answer, Block, Call, Remark, Said, Thought
+from bosal.view.rows import BLANK, Row
+
+
+class Transcript:
+    def __init__(self, blocks: Iterable[Block] = ()) -> None:
+        self.blocks = list(blocks)
+        self._streaming: list[Answer | Thought] = []
+        self._open_calls: dict[str, Call] = {}
+        self._running_since: dict[str, float] = {}
+        self._cost: float | None = None
+
+    def rows(self, index: int, width: int) -> list[Row]:
+        """A block's rows, after the gap that sets it off from the one before."""
+        block, before = self.blocks[index], self.blocks[index - 1] if index else None
+        close = before is None or (isinstance(block, Call) and isinstance(before, Call))
+        rows = block.rows(width)
+        return rows if close or not rows else [BLANK, *rows]
+
+    @property
+    def command_is_running(self) -> bool:
+        return any(self._open_calls[call_id].name == "shell" for call_id in self._running_since)
+
+    def apply(self, event: Event, now: float = 0.0) -> None:
+        match event:
+            case TextDelta(text) if text:
+                self._stream(Answer).append(text)
+            case ReasoningDelta(text) if text:
+                self._stream(Thought).append(text)
+            case Retry():
+                self._replace_streamed([])
+            case Reply():
+                self._reply(event)
+            case UserMessage():
+                self.blocks.append(Said(event.text, len(event.images)))
+            case ToolStart() | ToolProgress() | Stage() | ToolResult():
+                self._call(event, now)
+            case TurnEnd():
+                self._end(event)
+            case Notice(text):
+                self.blocks.append(Remark(text, "warn"))
+
+    def tick(self, now: float) -> None:
+        for call_id, since in self._running_since.items():
+            call = self._open_calls[call_id]
+            if call.elapsed != int(now - since):
+                call.elapsed = int(now - since)
+                call.changed()
+
+    def _stream(self, kind: type[Answer | Thought]) -> Answer | Thought:
+        if not self._streaming or not isinstance(self._streaming[-1], kind):
+            for earlier in self._streaming:
+                _settle(earlier)
+            block = kind()
+            block.settled = False
+            self._streaming.append(block)
+            self.blocks.append(block)
+        return self._streaming[-1]
+
+    def _replace_streamed(self, blocks: list[Block]) -> None:
+        first = len(self.blocks)
+        if self._streaming:  # They are at the end, though a notice may have come in between.
+            first = next(at for at in reversed(range(first)) if self.blocks[at] is self._streaming[0])
+        self.blocks[first:] = blocks + [each for each in self.blocks[first:] if each not in self._streaming]
+        self._streaming = []
+
+    def _reply(self, reply: Reply) -> None:
+        # A block that already holds the right text keeps its layout, and stays open if the user opened it.
+        ready = {(type(block), block.source()): block for block in self._streaming}
+        self._replace_streamed([_settle(ready.pop((kind, text), kind(text))) for kind, text in _prose(reply)])
+        for call in reply.calls:
+            self._open(call.id, call.name, _arguments(call))
+        if reply.cost:
+            self._cost = (self._cost or 0) + reply.cost
+
+    def _open(self, call_id: str, name: str, arguments: Json) -> Call:
+        if call_id not in self._open_calls:
+            call = self._open_calls[call_id] = Call(name, arguments)
+            call.by_user = call_id.startswith(USER_CALL)
+            self.blocks.append(call)
+        return self._open_calls[call_id]
+
+    def _call(self, event: ToolStart | ToolProgress | Stage | ToolResult, now: float) -> None:
+        if isinstance(event, ToolStart | ToolResult):
+            self._open(event.call_id, event.name, event.arguments)
+        if (call := self._open_calls.get(event.call_id)) is None:
+            return
+        match event:
+            case Stage(name="cache"):  # The wait for approval is over, and the run begins.
+                self._running_since[event.call_id] = now
+            case ToolProgress():
+                call.progress = event.text
+            case ToolResult():
+                call.result, call.elapsed, call.arguments = event, None, event.arguments or call.arguments
+                self._running_since.pop(event.call_id, None)
+                _settle(self._open_calls.pop(event.call_id))
+        call.changed()
+
+    def _end(self, end: TurnEnd) -> None:
+        if end.outcome != "done":
+            self.blocks.append(Remark(end.message, "error" if end.outcome == "failed" else "warn"))
+        if self._cost:
+            self.blocks.append(Remark(f"{numbers.dollars(self._cost)} this turn"))
+        self._cost = None
+
+
+def _settle(block: Block) -> Block:
+    block.settled = True
+    block.changed()
+    return block
+
+
+def _prose(reply: Reply) -> list[tuple[type[Answer | Thought], str]]:
+    """A reply's text and reasoning, with neighbours of one kind joined, as they were while streaming."""
+    runs: list[tuple[type[Answer | Thought], str]] = []
+    for part in reply.parts:
+        if isinstance(part, Text | Reasoning) and part.text:
+            kind = Answer if isinstance(part, Text) else Thought
+            runs.append((kind, runs.pop()[1] + part.text if runs and runs[-1][0] is kind else part.text))
+    return [(kind, text) for kind, text in runs if text.strip()]
+
+
+def _arguments(call: ToolCall) -> Json:
+    with suppress(ValueError):
+        return json_object(call.arguments)
+    return {}
