@@ -19,7 +19,10 @@ _SETTING_FLAGS: dict[str, tuple[Key, dict[str, Any]]] = {
     "--max-turns": (("limits", "turns"), {"metavar": "N", "help": "most model requests per prompt"}),
     "--max-cost": (("limits", "cost"), {"metavar": "USD", "help": "most dollars per prompt"}),
     "--append-system-prompt": (("append_system_prompt",), {"metavar": "TEXT", "help": "add to the system prompt"}),
-    "--mode": (("mode",), {"help": f"what runs without asking: {', '.join(get_args(Mode))} (default: auto)"}),
+    "--mode": (
+        ("mode",),
+        {"metavar": "MODE", "help": f"what runs without asking: {', '.join(get_args(Mode))} (default: auto)"},
+    ),
     "--add-dir": (("add_dirs",), {"metavar": "DIR", "action": "append", "help": "another folder to write in"}),
     "--allow": (("allow",), {"metavar": "RULE", "action": "append", "help": "such as 'Bash(make *)'"}),
     "--deny": (("deny",), {"metavar": "RULE", "action": "append", "help": "such as 'Read(./.env)'"}),

@@ -7,9 +7,10 @@ from pathlib import Path
 import msgspec
 
 from bosal.config.providers import ModelInfo, Vendor
+from bosal.core.messages import Effort
 
-_UP_TO_HIGH = ("low", "medium", "high")
-_UP_TO_MAX = (*_UP_TO_HIGH, "xhigh", "max")
+_UP_TO_HIGH: tuple[Effort, ...] = ("low", "medium", "high")
+_UP_TO_MAX: tuple[Effort, ...] = (*_UP_TO_HIGH, "xhigh", "max")
 # The first pattern that fits a model's plain name applies. Claude's API wants an output limit in each request.
 _FAMILIES = {
     r"claude-(opus-4-[01]|sonnet-4-0)": ModelInfo(max_output=32_000, thinking_budget=True),

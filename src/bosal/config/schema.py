@@ -7,7 +7,7 @@ from typing import Any, Literal, get_args, get_origin, get_type_hints
 import msgspec
 
 from bosal.config.settings import Settings
-from bosal.core.text import nearest
+from bosal.core.text import clean, nearest
 
 Key = tuple[str, ...]
 
@@ -82,6 +82,8 @@ def check(written: Key, value: Any) -> tuple[Key, Any]:
     key, kind = resolve(written)
     if _is_struct(kind) or get_origin(kind) is dict:
         raise BadSetting(written, f"{show_key(key)} is a table, not a single value.")
+    if isinstance(value, str):
+        value = clean(value)  # A flag or a variable can hold bytes that are not text.
     if get_origin(kind) is tuple and isinstance(value, str):
         value = [value]
     if choices := _choices(kind):

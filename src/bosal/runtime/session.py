@@ -70,11 +70,15 @@ class Session:
         for_this_run = self.setup.config.sources.get(("model",)) in ("--model", "BOSAL_MODEL")
         return await self.models.use(named if for_this_run else last or named, self._journal.emit, attendant)
 
-    async def prompt(self, text: str) -> TurnEnd:
-        """Run one turn. Stop it with `interrupt` or a cancel scope: cancelling its task would skip clean-up."""
+    async def prompt(self, text: str | None = None) -> TurnEnd:
+        """Run one turn, on `text` and whatever is queued.
+
+        Stop it with `interrupt` or a cancel scope: cancelling its task would skip the clean-up.
+        """
         model = await self.model()
         self._close_last_turn()
-        self._inbox.waiting.appendleft(text)
+        if text is not None:
+            self.queue(text)
         end = None
         try:
             with anyio.CancelScope() as self._turn:
@@ -120,11 +124,12 @@ class Session:
 
     def _close_last_turn(self) -> None:
         last = next((each for each in reversed(self.entries) if isinstance(each, UserMessage | Reply | TurnEnd)), None)
-        if last and not isinstance(last, TurnEnd):  # The last run was killed.
-            last = TurnEnd("interrupted", "bosal stopped in the middle of this turn.")
-            for entry in (*lost_results(self.entries), last):
-                self._journal.emit(entry)
-        if last and last.outcome == "interrupted":
+        killed = isinstance(last, UserMessage | Reply)
+        if killed:
+            for result in lost_results(self.entries):
+                self._journal.emit(result)
+            self._journal.emit(TurnEnd("interrupted", "bosal stopped in the middle of this turn."))
+        if killed or (isinstance(last, TurnEnd) and last.outcome == "interrupted"):
             self._journal.emit(Note("interrupt", prompt.INTERRUPTED))
 
     def _briefing(self) -> list[Entry]:

@@ -24,7 +24,7 @@ def run(options: Namespace) -> int:
         if watched:
             from bosal.cli.commands.app import interactive
 
-            return anyio.run(interactive, setup, demo.PROMPT, None, demo.LABEL)
+            return interactive(setup, demo.PROMPT, label=demo.LABEL)
         from bosal.cli.commands.run import headless
 
         tell(f"{demo.LABEL}\n> {demo.PROMPT}")

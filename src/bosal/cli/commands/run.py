@@ -14,7 +14,7 @@ from bosal.cli.progress import unattended
 from bosal.cli.signals import Stops
 from bosal.cli.stdin import prompt_from
 from bosal.core.entries import Reply, ToolResult, TurnEnd
-from bosal.core.events import Event, Notice, Retry, ToolStart
+from bosal.core.events import Emit, Event, Notice, Retry, ToolStart
 from bosal.core.text import clean, count, one_line
 from bosal.runtime.session import Session, open_session
 from bosal.runtime.setup import Setup
@@ -34,7 +34,7 @@ async def headless(
     with Stops().caught() as stops:
         async with open_session(setup, resume) as session:
             earlier = len(session.entries)
-            listeners = [_progress]
+            listeners: list[Emit] = [_progress]
             session.attach(lambda event: listeners[-1](event))
             with anyio.CancelScope() as scope:
                 stops.action = scope.cancel

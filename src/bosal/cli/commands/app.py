@@ -1,0 +1,55 @@
+"""`bosal`: the interactive app."""
+
+import asyncio
+import os
+import signal
+from argparse import Namespace
+from collections.abc import Callable
+from functools import partial
+
+import anyio
+
+from bosal.cli.output import show
+from bosal.cli.parser import overrides
+from bosal.cli.signals import Stops
+from bosal.core.errors import UsageError
+from bosal.runtime.setup import Setup
+from bosal.tui.director import Director
+from bosal.tui.terminal import Terminal
+from bosal.tui.ui import Ui
+
+
+def run(options: Namespace) -> int:
+    setup = Setup.load(overrides(options), trusting=options.trust)
+    if not (os.isatty(0) and os.isatty(1)):
+        raise UsageError('The app needs a terminal. Without one, use: bosal run "PROMPT"')
+    return interactive(setup, options.prompt, options.resume, plain=options.plain)
+
+
+def interactive(setup: Setup, prompt: str, resume: str | None = None, *, plain: bool = False, label: str = "") -> int:
+    """A `label` marks a throwaway run, which cannot be resumed."""
+    dumb = setup.environ.get("TERM", "dumb") == "dumb"
+    make_terminal: Callable[[Ui], Terminal]
+    # Textual draws on stderr.
+    if plain or dumb or not os.isatty(2):
+        from bosal.tui.plain import Plain
+
+        make_terminal = partial(Plain, styled=not dumb)
+    else:
+        from bosal.tui.app import FullScreen
+
+        make_terminal = partial(FullScreen, mouse=setup.settings.app.mouse)
+
+    async def main() -> int:
+        director = Director(setup, make_terminal, label)
+        with Stops().caught() as stops:
+            stops.action = director.ui.terminal.close
+            asyncio.get_running_loop().add_signal_handler(signal.SIGINT, director.ui.terminal.on_sigint)
+            try:
+                await director.run(prompt, resume)
+            finally:
+                if director.resumable and not label:
+                    show(f"To go on: bosal --resume {director.resumable}")
+        return stops.status or 0
+
+    return anyio.run(main)

@@ -1,0 +1,101 @@
+"""The full-screen terminal. Textual decodes input, owns the screen and puts it back; the rest is elsewhere."""
+
+from collections.abc import Sequence
+
+import anyio
+from textual import events
+from textual.app import App, ComposeResult
+
+from bosal.tui.canvas import Canvas
+from bosal.tui.ui import Ui
+from bosal.view.keymap import Input
+
+
+class BosalApp(App[None], inherit_bindings=False):
+    ENABLE_COMMAND_PALETTE = False
+
+    def __init__(self, ui: Ui) -> None:
+        super().__init__(ansi_color=True)
+        self.canvas = Canvas(ui)
+        self.failure: Exception | None = None
+        self._ui = ui
+
+    def compose(self) -> ComposeResult:
+        yield self.canvas
+
+    def on_ready(self) -> None:
+        self._ui.shown.set()
+
+    async def on_event(self, event: events.Event) -> None:
+        # There is no focus to route by, and bosal has a keymap of its own.
+        if isinstance(event, events.Key):
+            self._ui.press(self._ui.keymap.read(event.key, event.character))
+        elif isinstance(event, events.Paste):
+            self._ui.press(Input("paste", event.text))
+        else:
+            await super().on_event(event)
+
+    def _handle_exception(self, error: Exception) -> None:
+        # Textual would print a traceback with every local variable, and one of those may be a key.
+        self.failure = self.failure or error
+        self.exit()
+
+    def send(self, sequence: str) -> None:
+        if self._driver:
+            self._driver.write(sequence)
+
+
+class FullScreen:
+    def __init__(self, ui: Ui, *, mouse: bool = True) -> None:
+        self.app = BosalApp(ui)
+        self._mouse = mouse
+        self._lent = False
+
+    async def run(self) -> None:
+        await self.app.run_async(mouse=self._mouse)
+        if self.app.failure:
+            raise self.app.failure
+
+    def close(self) -> None:
+        self.app.exit()
+
+    @property
+    def _has_screen(self) -> bool:
+        return self.app.is_running and self.app.canvas.is_mounted and not self._lent
+
+    def paint(self) -> None:
+        if self._has_screen:
+            try:
+                self.app.canvas.paint()
+            except Exception as error:  # This runs from a timer, where it would otherwise pass unseen.
+                self.app._handle_exception(error)
+
+    def redraw(self) -> None:
+        self.send("\x1b[2J")
+        self.app.canvas.forget()
+        self.paint()
+
+    def send(self, sequence: str) -> None:
+        if self._has_screen:
+            self.app.send(sequence)
+
+    def on_sigint(self) -> None:
+        """Ctrl+C is a key here, and a signal only while another program has the terminal, for that program."""
+        if not self._lent:
+            self.close()
+
+    def suspend_process(self) -> None:
+        self.app.action_suspend_process()
+
+    async def lend(self, argv: Sequence[str]) -> int:
+        self._lent = True
+        try:
+            with self.app.batch_update(), self.app.suspend():
+                try:
+                    status = (await anyio.run_process(argv, stdout=None, stderr=None, check=False)).returncode
+                except OSError:  # Textual takes the screen back only if this block ends normally.
+                    status = 127
+        finally:
+            self._lent = False
+        self.redraw()
+        return status

@@ -1,0 +1,97 @@
+"""Looking back: through this conversation, earlier prompts and earlier sessions."""
+
+import time
+from functools import cache, partial
+
+from bosal.core.entries import Reply, UserMessage
+from bosal.core.text import one_line
+from bosal.tui.conversation import Conversation
+from bosal.view import numbers
+from bosal.view.blocks import Call, Thought
+from bosal.view.menu import Choice
+from bosal.view.surfaces.page import Page
+from bosal.view.surfaces.picker import Picker
+from bosal.view.surfaces.search import Search
+from bosal.view.viewport import Place
+
+_MOST_SESSIONS = 2_000
+_ROWS_ABOVE_MATCH = 3
+
+
+def scroll(talk: Conversation, action: str) -> None:
+    ui = talk.ui
+    viewport = ui.frame().viewport
+    page = max(1, viewport.height - 2)
+    if action in ("top", "bottom"):
+        ui.update(top=viewport.anchored(Place(0, 0)) if action == "top" else None)
+    else:
+        ui.scroll({"page_up": -page, "page_down": page, "scroll_up": -1, "scroll_down": 1}[action])
+
+
+async def detail(talk: Conversation, _: str = "") -> None:
+    """Starts at the last call or reasoning that is in view."""
+    ui = talk.ui
+    last = max((place.block for place, _ in ui.frame().shown), default=0)
+    found = [(at, block) for at, block in enumerate(ui.transcript.blocks) if isinstance(block, Call | Thought)]
+    if not found:
+        ui.update(hint="There is no call or reasoning to open yet.")
+        return
+    sheets = [partial(block.lay_out, opened=True) for _, block in found]
+    await ui.ask(Page("Detail", sheets, max(0, sum(at <= last for at, _ in found) - 1)))
+
+
+async def search(talk: Conversation, _: str = "") -> None:
+    ui = talk.ui
+
+    def follow(surface: Search) -> Search:
+        if surface.hit and surface.hit[0] < len(ui.transcript.blocks):  # A retry can take a block away.
+            index, nth = surface.hit
+            block, viewport = ui.transcript.blocks[index], ui.frame().viewport
+            rows = surface.rows_with_matches(ui.transcript.rows(index, viewport.width))
+            if len(rows) < surface.count_in(index):  # Some are folded away.
+                block.opened = True
+                rows = surface.rows_with_matches(ui.transcript.rows(index, viewport.width))
+            place = Place(index, rows[min(nth, len(rows) - 1)] if rows else 0)
+            ui.update(top=viewport.showing(place, _ROWS_ABOVE_MATCH))
+        return surface
+
+    await ui.ask(Search.of(ui.transcript.blocks), follow)
+
+
+async def earlier_prompts(talk: Conversation, _: str = "") -> None:
+    options = [Choice(one_line(text, 300), value=text) for text in reversed(talk.ui.state.history)]
+    if not options:
+        talk.ui.update(hint="There are no earlier prompts yet.")
+    elif text := await talk.ui.ask(Picker.of("Earlier prompts", options)):
+        talk.ui.update(draft=talk.ui.state.draft.holding(text))
+
+
+async def resume(talk: Conversation, wanted: str) -> None:
+    talk.require_idle()
+    store, project, now = talk.session.store, str(talk.setup.root), time.time()
+    if wanted:
+        talk.leave(store.find(project, wanted).id)
+        return
+    others = [each for each in store.sessions(project, _MOST_SESSIONS) if each.id != talk.session.id]
+    if not others:
+        talk.ui.say("This project has no other session.")
+        return
+
+    @cache
+    def last_words(session: str) -> str:
+        said = [
+            each for each in store.read(session).entries if isinstance(each, UserMessage | Reply) and each.text.strip()
+        ]
+        return "\n".join(
+            f"{'›' if isinstance(each, UserMessage) else ' '} {one_line(each.text, 140)}" for each in said[-3:]
+        )
+
+    def with_preview(picker: Picker) -> Picker:
+        return picker._replace(preview=(last_words(picker.menu.chosen.value) if picker.menu.chosen else "") or " ")
+
+    options = [
+        Choice(each.title or "(no prompt)", f"{numbers.age(now - each.updated)} · {each.id[:8]}", each.id)
+        for each in others
+    ]
+    if chosen := await talk.ui.ask(with_preview(Picker.of("Resume", options)), with_preview):
+        talk.leave(chosen)

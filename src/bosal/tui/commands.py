@@ -1,0 +1,180 @@
+"""What the user can ask of the app: the slash commands, and the actions that keys stand for."""
+
+import re
+from collections.abc import Awaitable, Callable
+from typing import NamedTuple, get_args
+
+from bosal.core.errors import UsageError
+from bosal.core.messages import Mode
+from bosal.core.text import clean, nearest
+from bosal.runtime.configure import save_setting
+from bosal.tui import browse, choose_model, first_run, history, outside
+from bosal.tui.conversation import Conversation
+from bosal.view import numbers
+from bosal.view.keymap import DEFAULTS
+from bosal.view.menu import Choice
+from bosal.view.state import Intent
+from bosal.view.surfaces.page import Page, definitions
+from bosal.view.surfaces.picker import Picker
+from bosal.view.theme import theme_for
+
+Handler = Callable[[Conversation, str], Awaitable[None]]
+_MODES: dict[Mode, str] = {
+    "auto": "edits run; commands that change things ask",
+    "ask": "edits and commands ask",
+    "plan": "nothing is changed",
+    "full": "nothing asks, inside the workspace or out",
+}
+_THEMES = {"auto": "follows the terminal's hints", "dark": "", "light": "", "terminal": "its own 16 colours"}
+
+
+class Command(NamedTuple):
+    summary: str
+    run: Handler
+
+
+async def _choose(talk: Conversation, title: str, options: dict[str, str], given: str) -> str | None:
+    if given and given.lower() not in options:
+        raise UsageError(f"Choose one of {', '.join(options)}, not {given!r}.")
+    picker = Picker.of(title, [Choice(name, note, name) for name, note in options.items()])
+    return given.lower() or await talk.ui.ask(picker)
+
+
+async def _mode(talk: Conversation, given: str) -> None:
+    chosen = await _choose(talk, "Mode", {str(name): note for name, note in _MODES.items()}, given)
+    for mode in (each for each in get_args(Mode) if each == chosen):
+        talk.session.mode = mode
+        talk.refresh_status()
+
+
+def _cycle_mode(talk: Conversation) -> None:
+    """`full` is never one slip of a key away, unless the run began in it."""
+    modes = [each for each in _MODES if each != "full" or talk.setup.settings.mode == "full"]
+    current = talk.session.mode
+    talk.session.mode = modes[(modes.index(current) + 1) % len(modes) if current in modes else 0]
+    talk.refresh_status()
+    talk.ui.update(hint=_MODES[talk.session.mode])
+
+
+async def _theme(talk: Conversation, given: str) -> None:
+    if name := await _choose(talk, "Theme", _THEMES, given):
+        talk.ui.theme = theme_for(name, talk.setup.environ)
+        talk.ui.terminal.redraw()
+        save_setting(talk.setup.home, talk.setup.home.config_file, ("app", "theme"), name)
+
+
+async def _clear(talk: Conversation, _: str) -> None:
+    talk.require_idle()
+    talk.leave()
+
+
+async def _quit(talk: Conversation, _: str = "") -> None:
+    talk.ui.terminal.close()
+
+
+async def _help(talk: Conversation, _: str = "") -> None:
+    keymap = talk.ui.keymap
+    keys = [(", ".join(keymap.keys(action)[:2]), each.meaning) for action, each in DEFAULTS.items() if each.meaning]
+    signs = [
+        ("@path", "Bring in a file, a folder's list or an image"),
+        ("!command", "Run it, and show the model the result"),
+    ]
+    commands = [(each.label, each.note) for each in MENU]
+    await talk.ui.ask(Page("Help", [definitions(("Keys", keys), ("In the prompt", signs), ("Commands", commands))]))
+
+
+async def _status(talk: Conversation, _: str) -> None:
+    status, setup = talk.ui.state.status, talk.setup
+    usage, cost = status.totals.usage, status.totals.cost
+    window = f"{status.window:,}" if status.window else "an unknown window"
+    facts = [
+        ("Session", talk.session.id),
+        ("Folder", f"{setup.root} on {status.branch}" if status.branch else str(setup.root)),
+        ("Model", f"{status.model or 'none'}, {status.effort or 'default'} effort"),
+        ("Mode", f"{status.mode}: {_MODES[status.mode]}"),
+        ("Context", f"{status.context:,} tokens of {window}"),
+        ("Requests", f"{status.totals.requests:,}"),
+        ("Tokens", f"{usage.input_tokens:,} in ({usage.cached_tokens:,} cached), {usage.output_tokens:,} out"),
+        ("Cost", "unknown" if cost is None else numbers.dollars(cost)),
+        ("Config", str(setup.home.config_file)),
+    ]
+    await talk.ui.ask(Page("Status", [definitions(("", facts))]))
+
+
+COMMANDS = {
+    "model": Command("Choose the model", choose_model.pick_model),
+    "effort": Command("Choose how hard it thinks", choose_model.pick_effort),
+    "mode": Command("Choose what runs without asking", _mode),
+    "resume": Command("Go back to an earlier session", browse.resume),
+    "clear": Command("Start a new session; this one is kept", _clear),
+    "status": Command("Show the session, its tokens and its cost", _status),
+    "search": Command("Search the conversation", browse.search),
+    "copy": Command("Copy a message or a code block", outside.copy),
+    "detail": Command("Open calls and reasoning in full", browse.detail),
+    "pager": Command("Open the whole conversation in $PAGER", outside.page),
+    "setup": Command("Add a key, sign in, or use a local model", first_run.set_up),
+    "theme": Command("Choose the colours", _theme),
+    "help": Command("Show the keys and commands", _help),
+    "quit": Command("Leave; the session is kept", _quit),
+}
+MENU = [Choice(f"/{name}", command.summary) for name, command in COMMANDS.items()]
+_OTHER_NAMES = {"exit": "quit", "new": "clear", "login": "setup", "models": "model", "cost": "status"}
+_SLOW_ACTIONS: dict[str, Handler] = {
+    "history": browse.earlier_prompts,
+    "external_editor": outside.edit_prompt,
+    "paste_image": outside.paste_image,
+    "selected": outside.copy_text,
+    **{name: COMMANDS[name].run for name in ("search", "copy", "detail", "help", "quit")},
+}
+_QUICK_ACTIONS: dict[str, Callable[[Conversation], None]] = {
+    "interrupt": Conversation.interrupt,
+    "unqueue": Conversation.unqueue,
+    "cycle_mode": _cycle_mode,
+    "background": lambda talk: talk.session.toolbox.shell.detach(),
+    "redraw": lambda talk: talk.ui.terminal.redraw(),
+    "suspend": lambda talk: talk.ui.terminal.suspend_process(),
+}
+
+
+def carry_out(talk: Conversation, intent: Intent) -> None:
+    if intent.name == "submit":
+        submit(talk, intent.value)
+    elif intent.name == "scroll":
+        browse.scroll(talk, intent.value)
+    elif intent.name in _QUICK_ACTIONS:
+        _QUICK_ACTIONS[intent.name](talk)
+    else:
+        talk.spawn(lambda: _SLOW_ACTIONS[intent.name](talk, intent.value or ""))
+
+
+def submit(talk: Conversation, text: str) -> None:
+    ui, text = talk.ui, clean(text)
+    history.remember(talk.setup.home.history_file, clean(str(talk.setup.root)), text)
+    ui.state = ui.state._replace(history=[*(each for each in ui.state.history if each != text), text]).released(
+        ui.clock()
+    )
+    # A path such as /usr/bin is not a command.
+    if command := re.fullmatch(r"/([\w-]+)(?:\s+(.*))?", text, re.DOTALL):
+        name = _OTHER_NAMES.get(command[1].lower(), command[1].lower())
+        if name in COMMANDS:
+            talk.spawn(lambda: COMMANDS[name].run(talk, (command[2] or "").strip()))
+        else:
+            _hand_back(
+                talk, text, f"There is no /{name}.{nearest(name, list(COMMANDS))} To send it, put a space first."
+            )
+    elif text.startswith("!") and text[1:].strip():
+        if talk.busy:
+            _hand_back(talk, text, "A command can run once the agent has stopped.")
+        else:
+            talk.spawn(lambda: _run_command(talk, text[1:].strip()))
+    else:
+        talk.send(text)
+
+
+def _hand_back(talk: Conversation, text: str, why: str) -> None:
+    talk.ui.update(draft=talk.ui.state.draft.holding(text), hint=why)
+
+
+async def _run_command(talk: Conversation, command: str) -> None:
+    with talk.working("Running"):
+        await talk.session.run_command(command)

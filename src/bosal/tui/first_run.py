@@ -1,0 +1,118 @@
+"""Getting from nothing to a working model: paste a key, sign in, run one locally, or see the demo."""
+
+import sys
+
+import anyio
+
+from bosal.config.vendors import MANAGED
+from bosal.core.errors import BosalError
+from bosal.runtime.providers import NoModel
+from bosal.tui.choose_model import choices, learn_window, use_model
+from bosal.tui.conversation import Conversation
+from bosal.view.menu import Choice
+from bosal.view.surfaces.base import Priority
+from bosal.view.surfaces.entry import Entry
+from bosal.view.surfaces.picker import Picker
+
+
+async def get_ready(talk: Conversation) -> None:
+    """Start the model that the settings or the surroundings give, or else offer to set one up."""
+    if talk.busy:  # A prompt was quicker, and does this itself.
+        return
+    try:
+        with talk.working("Getting the model ready"):
+            try:
+                await talk.session.model(talk.attendant)
+            finally:
+                if talk.session.models.current is None:
+                    talk.unqueue()
+    except NoModel:
+        await set_up(talk)
+    else:
+        await learn_window(talk)
+
+
+async def set_up(talk: Conversation, _: str = "") -> None:
+    talk.require_idle()
+    ways = [
+        Choice("Paste an API key", "Anthropic, OpenAI, Google, OpenRouter and others", _paste_key),
+        Choice("Sign in with ChatGPT", "use your plan", _sign_in),
+        Choice("Use a local server", "Ollama, llama.cpp, LM Studio or vLLM", _local_server),
+        Choice("Run a model here", "a GGUF file or Hugging Face repository; no account", _local_model),
+        Choice("See the demo", "real tools, a scripted model, no key", _demo),
+    ]
+    menu = Picker.of("Set up a model", ways)._replace(intro="How should bosal reach a model?", priority=Priority.SETUP)
+    while way := await talk.ui.ask(menu):
+        try:
+            if name := await way(talk):
+                await use_model(talk, name, remember=True)
+                return
+        except BosalError as error:
+            talk.ui.say(str(error), "error")
+    if talk.session.models.current is None:
+        talk.ui.say("There is no model yet. /setup opens this again.", "warn")
+
+
+async def _paste_key(talk: Conversation) -> str | None:
+    vendors = {
+        name: each for name, each in talk.setup.settings.providers.items() if each.key_variables and each.default_model
+    }
+    options = [Choice(name, f"or set {each.key_variables[0]}", name) for name, each in vendors.items()]
+    if not (provider := await talk.ui.ask(Picker.of("Whose key?", options)._replace(priority=Priority.SETUP))):
+        return None
+    intro = "Paste it here. It is saved in your system keyring, or else in a file that only you can read."
+    if not (key := await talk.ui.ask(Entry(f"Key for {provider}", intro, secret=True))):
+        return None
+    place = await anyio.to_thread.run_sync(talk.session.models.providers.credentials.save, provider, key)
+    talk.ui.say(f"The key is saved in {place}.")
+    return f"{provider}/{vendors[provider].default_model}"
+
+
+async def _sign_in(talk: Conversation) -> str | None:
+    from bosal.auth.browser import open_browser
+    from bosal.auth.sign_in import sign_in
+
+    provider, vendor = next(each for each in talk.setup.settings.providers.items() if each[1].sign_in_url)
+
+    def show(url: str) -> None:
+        opened = open_browser(url, talk.setup.environ)
+        talk.ui.say(
+            f"{'If no browser opened, go to' if opened else 'Open this link (drag over it to copy it)'}:\n{url}"
+        )
+
+    async def pasted() -> str:
+        intro = "Finish in the browser. If it is on another machine, paste the address that it ends on."
+        if not (address := await talk.ui.ask(Entry("Sign in with ChatGPT", intro, secret=True))):
+            attempt.cancel()
+            await anyio.lowlevel.checkpoint()
+        return str(address)
+
+    with anyio.CancelScope() as attempt:
+        credentials = talk.session.models.providers.credentials
+        place = await sign_in(
+            credentials, provider, vendor, show=show, pasted=pasted, warn=lambda text: talk.ui.say(text, "warn")
+        )
+        talk.ui.say(f"Signed in. The tokens are saved in {place}.")
+        return f"{provider}/{vendor.default_model}"
+    return None
+
+
+async def _local_server(talk: Conversation) -> str | None:
+    options = choices(await talk.session.models.providers.running_locally())
+    if not options:
+        raise BosalError(
+            "No local server with a model answered on its usual port. Start one, or give its address with "
+            "`bosal config set providers.custom.base_url URL`."
+        )
+    name: str | None = await talk.ui.ask(Picker.of("Local models", options)._replace(priority=Priority.SETUP))
+    return name
+
+
+async def _local_model(talk: Conversation) -> str | None:
+    intro = "Name a .gguf file, or a Hugging Face repository as OWNER/REPO. Choose a model trained on tool calls."
+    spec = await talk.ui.ask(Entry("Run a model here", intro))
+    return f"{MANAGED}/{spec}" if spec else None
+
+
+async def _demo(talk: Conversation) -> None:
+    await talk.ui.terminal.lend([sys.executable, "-m", "bosal", "demo"])

@@ -1,0 +1,147 @@
+"""Holds what is on screen, feeds input to the pure state machine, and decides when to paint."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from itertools import count
+from typing import Any
+
+import anyio
+
+from bosal.tui.terminal import Terminal
+from bosal.view.blocks import Remark
+from bosal.view.frame import Frame, frame, surface_height
+from bosal.view.keymap import Input, Keymap
+from bosal.view.state import Intent, Open, State, press
+from bosal.view.status import SPINS_PER_SECOND
+from bosal.view.surfaces.base import Done, Surface
+from bosal.view.theme import Theme
+from bosal.view.transcript import Transcript
+
+STREAM_FRAMES_PER_SECOND = 16
+
+
+class Asked:
+    """A surface that is open, as seen by whoever opened it."""
+
+    def __init__(self, ui: "Ui", number: int, on_change: Callable[[Any], Surface] | None) -> None:
+        self.number = number
+        self.on_change = on_change
+        self.value: Any = None
+        self.answered = anyio.Event()
+        self._ui = ui
+
+    def revise(self, change: Callable[[Any], Surface]) -> None:
+        for each in self._ui.state.surfaces:
+            if each.id == self.number:
+                self._ui.set(self._ui.state.showing(self.number, change(each.surface)))
+
+    async def answer(self) -> Any:
+        """None if it was dismissed. If this is cancelled, the surface closes."""
+        try:
+            await self.answered.wait()
+            return self.value
+        finally:
+            self._ui.close(self.number)
+
+
+class Ui:
+    terminal: Terminal
+
+    def __init__(self, keymap: Keymap, theme: Theme) -> None:
+        self.keymap = keymap
+        self.theme = theme
+        self.clock = time.monotonic
+        self.transcript = Transcript()
+        self.state = State()
+        self.size = (80, 24)
+        self.shown = anyio.Event()
+        """The first frame is on screen."""
+        self.on_intent: Callable[[Intent], None] = lambda intent: None
+        self.on_edit: Callable[[], None] = lambda: None
+        self._asked: dict[int, Asked] = {}
+        self._numbers = count()
+        self._due: asyncio.TimerHandle | None = None
+
+    def frame(self) -> Frame:
+        return frame(self.transcript, self.state, self.keymap, self.clock(), *self.size)
+
+    def set(self, state: State) -> None:
+        self.state = state
+        self.paint_within(0)
+
+    def update(self, **changes: Any) -> None:
+        self.set(self.state._replace(**changes))
+
+    def say(self, text: str, tone: str = "dim") -> None:
+        self.transcript.blocks.append(Remark(text, tone))
+        self.update(top=None)
+
+    def paint_within(self, seconds: float = 1 / STREAM_FRAMES_PER_SECOND) -> None:
+        """Changes that come close together share one frame, and an idle app paints nothing."""
+        loop = asyncio.get_running_loop()
+        if self._due is None or self._due.when() > loop.time() + seconds:
+            self.stop_painting()
+            self._due = loop.call_later(seconds, self._paint)
+
+    def stop_painting(self) -> None:
+        if self._due:
+            self._due.cancel()
+        self._due = None
+
+    def _paint(self) -> None:
+        self._due = None
+        self.transcript.tick(self.clock())
+        self.terminal.paint()
+        if self.state.activity and not self.state.surfaces:
+            self.paint_within(1 / SPINS_PER_SECOND)
+
+    def resize(self, width: int, height: int) -> None:
+        top = self.state.top and self.frame().viewport.resized(self.state.top, max(2, width))
+        self.size = (max(2, width), max(1, height))
+        self.update(top=top, selection=None)
+
+    def scroll(self, rows: int) -> None:
+        self.update(top=self.frame().viewport.scrolled(self.state.top, rows))
+
+    def press(self, key: Input) -> None:
+        before = self.state
+        state, intent = press(before, key, self.clock(), self.size[0], surface_height(self.size[1]))
+        self.set(state)
+        if intent and intent.name == "answer":
+            self._answer(*intent.value)
+        elif intent:
+            self.on_intent(intent)
+        elif state.focus and (asked := self._asked[state.focus.id]).on_change:
+            asked.revise(asked.on_change)
+        if self.state.draft.buffer != before.draft.buffer:
+            self.on_edit()
+
+    def enter_line(self, line: str) -> None:
+        """For a terminal that reads whole lines."""
+        if not self.state.surfaces:
+            self.on_intent(Intent("submit", line))
+            return
+        number, surface = self.state.surfaces[-1]
+        if isinstance(after := surface.after_line(line), Done):
+            self._answer(number, after.value)
+        else:
+            self.set(self.state.showing(number, after))
+
+    def open(self, surface: Surface, on_change: Callable[[Any], Surface] | None = None) -> Asked:
+        number = next(self._numbers)
+        self._asked[number] = Asked(self, number, on_change)
+        self.set(self.state.opened(Open(number, surface), self.clock()))
+        return self._asked[number]
+
+    async def ask(self, surface: Surface, on_change: Callable[[Any], Surface] | None = None) -> Any:
+        return await self.open(surface, on_change).answer()
+
+    def close(self, number: int) -> None:
+        self._asked.pop(number, None)
+        self.set(self.state.closed(number, self.clock()))
+
+    def _answer(self, number: int, value: Any) -> None:
+        self._asked[number].value = value
+        self._asked[number].answered.set()
+        self.close(number)
