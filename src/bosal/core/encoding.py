@@ -6,6 +6,7 @@ stays as it was, even when the encoding is only a guess.
 
 import codecs
 import re
+from itertools import islice
 
 from msgspec import Struct
 
@@ -16,9 +17,22 @@ _MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16-le"),
     (codecs.BOM_UTF16_BE, "utf-16-be"),
 )
-_LEGACY = ("gbk", "cp932", "cp949", "big5", "cp1251", "cp1252")
+# Text decodes in many codecs, but only in its own is it made of everyday characters. These are the
+# bytes of punctuation, kana and the most used ideographs or syllables. The likelier codecs come first.
+_EVERYDAY = {
+    "cp932": rb"[\x81-\x83\x88-\x98].",
+    "gbk": rb"[\xa1\xa3\xb0-\xd7][\xa1-\xfe]",
+    "cp949": rb"[\xa1\xb0-\xc8][\xa1-\xfe]",
+    "big5": rb"[\xa1\xa4-\xc6].",
+    "cp1251": rb"[\xa8\xb2\xb3\xb8\xba\xbf-\xff]",
+}
+# Western accents come alone, or two or three beside a letter. Shift-JIS and Big5 begin with bytes that are rare there.
+_NOT_WESTERN = re.compile(
+    rb"[\xa0-\xff]{4}|(?<![A-Za-z\x80-\xff])[\xb0-\xff]{2,3}(?![A-Za-z\x80-\xff])|[\x81-\x83\x88-\x90\xa4\xa6\xa8\xaf]"
+)
 _SAMPLE_BYTES = 8192
 _STRAY_BYTE = re.compile("[\udc80-\udcff]")
+_NON_ASCII = re.compile("[^\x00-\x7f]+")
 
 
 class Encoding(Struct, frozen=True):
@@ -50,10 +64,20 @@ def detect(data: bytes) -> Encoding | None:
     if b"\0" in data[:_SAMPLE_BYTES]:
         return None
     text = Encoding().decode(data)
-    strays = 0 if text.isascii() else len(_STRAY_BYTE.findall(text))
-    if not strays or len(re.findall("[^\x00-\x7f]", text)) >= 3 * strays:
+    if text.isascii() or not _STRAY_BYTE.search(text) or _is_damaged_utf8(text):
         return Encoding()
     return _guess(data)
+
+
+def _is_damaged_utf8(text: str) -> bool:
+    """Other encodings form valid UTF-8 here and there by chance, but seldom for a whole word."""
+    sound = damaged = 0
+    for word in _NON_ASCII.findall(text):
+        strays = len(_STRAY_BYTE.findall(word))
+        # One stray in a long word is a character that was cut in two.
+        sound += len(word) - strays if strays * 4 <= len(word) else 0
+        damaged += strays
+    return sound >= damaged
 
 
 def read_text(data: bytes) -> str | None:
@@ -77,17 +101,32 @@ def _wide_or_marked(data: bytes) -> Encoding | None:
 
 
 def _guess(data: bytes) -> Encoding:
-    candidates = [Encoding("cp1252")]
-    if re.search(rb"[\x80-\xff]{3}", data):  # Western accents come alone or in pairs.
+    sample = b"\n".join(islice((line for line in data.split(b"\n") if not line.isascii()), 200))
+    if not _NOT_WESTERN.search(sample):
+        return Encoding("cp1252")
+    scores = {codec: _everyday_share(sample, codec) for codec in _EVERYDAY if _round_trips(Encoding(codec), data)}
+    best = [codec for codec, score in scores.items() if score >= max(0.7, max(scores.values()) - 0.03)]
+    if not best:
+        return Encoding("cp1252", doubtful=True)
+    evidence = sum(map(len, _NON_ASCII.findall(Encoding(best[0]).decode(sample))))
+    if len(best) > 1 and evidence > 50:
         from charset_normalizer import from_bytes
 
-        fits = [match.encoding for match in from_bytes(data, cp_isolation=list(_LEGACY))]
-        # The ranking is noise on a short sample, where the most common encoding is the better bet.
-        ranked = fits if len(re.findall(rb"[\x80-\xff]", data[:_SAMPLE_BYTES])) > 200 else _LEGACY
-        if fits[:1] == ["cp932"]:
-            ranked = fits
-        candidates = [Encoding(codec, doubtful=len(fits) > 1) for codec in ranked if codec in fits]
-    return next((each for each in candidates if _round_trips(each, data)), Encoding("latin-1", doubtful=True))
+        # It knows each language's letter frequencies, which are noise on a shorter sample.
+        best = [match.encoding for match in from_bytes(sample, cp_isolation=best)][:1] or best
+    elif "cp949" in best and evidence > 7:  # Korean passes for everyday Chinese, but seldom the reverse.
+        best.sort(key=lambda codec: codec != "cp949")
+    return Encoding(best[0], doubtful=len(best) > 1 or evidence < 3)
+
+
+def _everyday_share(sample: bytes, codec: str) -> float:
+    encoding = Encoding(codec)
+    text = encoding.decode(sample)[:_SAMPLE_BYTES]
+    words = _NON_ASCII.findall(text)
+    if codec == "cp1251":  # Any bytes can be read as Cyrillic letters, but seldom as whole words with proper capitals.
+        words = [word for word in re.findall(r"\b[Ѐ-ӿ]{2,}\b", text) if word[1:].islower() or word.isupper()]
+    everyday = sum(bool(re.fullmatch(_EVERYDAY[codec], encoding.encode(char))) for char in "".join(words))
+    return everyday / max(1, sum(map(len, _NON_ASCII.findall(text))))
 
 
 def _round_trips(encoding: Encoding, data: bytes) -> bool:

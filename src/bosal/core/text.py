@@ -70,5 +70,6 @@ def nearest(word: str, known: list[str]) -> str:
     """A "did you mean" clause, or nothing if no known word is close."""
     from difflib import get_close_matches
 
-    close = get_close_matches(word.lower(), known, n=1)
-    return f" Did you mean {close[0]}?" if close else ""
+    spelled = {each.lower(): each for each in known}
+    close = get_close_matches(word.lower(), spelled, n=1)
+    return f" Did you mean {spelled[close[0]]}?" if close else ""

@@ -80,7 +80,9 @@ class _ChangeTool(Tool[A]):
             if change.diff or is_new:
                 files.save(change.path, change.data)
         except OSError as error:
-            raise ToolError(f"Cannot write {args.path}: {error.strerror}. It is unchanged.") from error
+            raise ToolError(
+                f"Cannot write {args.path}: {error.strerror}. It is unchanged. Check the path, or tell the user."
+            ) from error
         # An edit to a file that had changed unseen does not make the rest of it known.
         known = self._is_known(change.path, change.before)
         seen = {str(change.path): files.digest(change.data)} if known else {}
@@ -126,10 +128,7 @@ class Write(_ChangeTool[WriteArguments]):
             return _NO_FILE, args.content
         file = files.load(path, args.path)
         if not self._is_known(path, file):
-            state = (
-                "has changed since you read it"
-                if clean(str(path)) in self._seen
-                else "exists, and you have not read it"
-            )
+            was_read = clean(str(path)) in self._seen
+            state = "has changed since you read it" if was_read else "exists, and you have not read it"
             raise ToolError(f"{args.path} {state}. Nothing was written. Read it, and keep what should stay.")
         return file, keep_endings(file.text, args.content)

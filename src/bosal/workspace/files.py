@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from bosal.core.encoding import Encoding, detect
 from bosal.core.errors import ToolError
-from bosal.core.text import nearest
+from bosal.core.text import clean, nearest
 from bosal.workspace.paths import real
 
 MAX_FILE_BYTES = 32 << 20
@@ -24,6 +24,11 @@ class TextFile(Struct, frozen=True):
 
     def encode(self, text: str, shown: str) -> bytes:
         """`text` in this file's encoding."""
+        if text.count("\ufffd") > self.text.count("\ufffd") and clean(self.text) != self.text:
+            raise ToolError(
+                f"In {shown}, \ufffd stands for a byte that is not text, and writing it back would destroy that byte. "
+                "Nothing was written. Use edit, and quote only text before or after it."
+            )
         new = sorted(char for char in set(text) - set(self.text) if not char.isascii())
         try:
             if not (new and self.encoding.doubtful):
@@ -51,7 +56,7 @@ def read_bytes(path: Path, shown: str) -> bytes:
         if stat.S_ISDIR(status.st_mode):
             raise ToolError(f"{shown} is a folder. Use find to list its files.")
         if not stat.S_ISREG(status.st_mode):  # Opening a pipe would wait for ever.
-            raise ToolError(f"{shown} is a device, pipe or socket, not a file.")
+            raise ToolError(f"{shown} is a device, pipe or socket, not a file. Use a shell command on it.")
         if status.st_size > MAX_FILE_BYTES:
             raise ToolError(
                 f"{shown} is {status.st_size >> 20:,} MiB, over the limit of {MAX_FILE_BYTES >> 20} MiB. "
@@ -61,7 +66,7 @@ def read_bytes(path: Path, shown: str) -> bytes:
     except FileNotFoundError as error:
         raise ToolError(f"{shown} does not exist.{_similar(path) or ' Use find to look for it.'}") from error
     except OSError as error:
-        raise ToolError(f"Cannot read {shown}: {error.strerror}.") from error
+        raise ToolError(f"Cannot read {shown}: {error.strerror}. Check the path and its permissions.") from error
 
 
 def _similar(path: Path) -> str:
