@@ -34,6 +34,7 @@ A = TypeVar("A", bound=FindArguments)
 
 class _SearchTool(Tool[A]):
     read_only = True
+    _hint: str
 
     def __init__(self, workspace: Workspace, may_read: Callable[[Path], bool]) -> None:
         self._workspace = workspace
@@ -58,7 +59,9 @@ class _SearchTool(Tool[A]):
         rows = list(islice(self._rows(search, args), MAX_ROWS + 1))
         if len(rows) > MAX_ROWS:
             rows[MAX_ROWS] = f"[Only the first {MAX_ROWS} are shown. Narrow the pattern or the path.]"
-        return "\n".join(rows) or "No matches. To search a folder that .gitignore excludes, give it as path."
+        return (
+            "\n".join(rows) or f"No matches. {self._hint} To search a folder that .gitignore excludes, give it as path."
+        )
 
 
 class Grep(_SearchTool[GrepArguments]):
@@ -68,16 +71,11 @@ class Grep(_SearchTool[GrepArguments]):
         "Gives path:line:text. Skips binary files and what .gitignore excludes."
     )
     arguments = GrepArguments
+    _hint = "Each line is matched alone."
 
     def _rows(self, search: "Search", args: GrepArguments) -> Iterator[str]:
-        from bosal.workspace.search import compile_pattern
-
-        pattern = compile_pattern(args.pattern)
-        for file in search.files(args.glob, containing=args.pattern):
-            for index, hit in enumerate(search.hits(pattern, file)):
-                if index == 0 and not self._may_read(Path(file)):
-                    break
-                yield f"{self._workspace.show(Path(file))}:{hit.line}:{hit.excerpt}"
+        for hit in search.hits(args.pattern, args.glob, self._may_read):
+            yield f"{self._workspace.show(Path(hit.file))}:{hit.line}:{hit.excerpt}"
 
 
 class Find(_SearchTool[FindArguments]):
@@ -87,6 +85,7 @@ class Find(_SearchTool[FindArguments]):
         "Skips what .gitignore excludes."
     )
     arguments = FindArguments
+    _hint = "Only files are listed, and by their whole name: try *name* or folder/**."
 
     def _rows(self, search: "Search", args: FindArguments) -> Iterator[str]:
         return map(self._workspace.show, filter(self._may_read, map(Path, search.files(args.pattern))))

@@ -1,14 +1,12 @@
 """Finding files by name and lines by pattern.
 
-ripgrep, where it is installed, only narrows down the files. Which of them count, and which lines match,
-is decided here either way. So the answers are the same with it and without it.
+ripgrep, where it is installed, only rules files out. Which files count, and which lines match, is decided
+here either way. So the answers are the same with it and without it.
 """
 
 import io
 import os
 import re
-import shutil
-import subprocess
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -16,15 +14,18 @@ from pathlib import Path
 
 import regex
 from msgspec import Struct
+from wcmatch import glob as wc
 
 from bosal.core.errors import ToolError
-from bosal.workspace.listing import Listing
+from bosal.workspace import listing, ripgrep
 
 TIME_LIMIT = 60.0
-_BLOCK_CHARS = 4 << 20
+MATCH_TIME_LIMIT = 3.0
+_BLOCK_CHARS = 64 << 10
+_MOST_LINE_CHARS = 16 << 20
 _EXCERPT_CHARS = 300
-# Syntax that both engines accept, and read differently.
-_TWO_MEANINGS = re.compile(r"\\[<>AzZ]|\\b\{|\[[^\]]*(&&|--|~~|\[(?!:))|\{,|\(\?[a-zA-Z]*[-UxR]|[*+?}]\+")
+# Patterns that neither look past a line's end nor run far beyond it, so that many lines can be tried at once.
+_WITHIN_A_LINE = re.compile(r"(\(\?i\))?([^\\\[(]|\\[\WbwdsS_]|\((?!\?[^:])|\[[\w -]+\])*")
 
 
 class Hit(Struct, frozen=True):
@@ -42,38 +43,38 @@ class Search:
         self._cancelled = cancelled
         self._deadline = time.monotonic() + TIME_LIMIT
 
-    def files(self, glob: str | None, containing: str | None = None) -> list[str]:
-        """Sorted absolute paths. Some of them may turn out not to hold `containing`."""
+    def files(self, glob: str, *, links: bool = True) -> list[str]:
+        """Sorted absolute paths."""
         if not self._start.is_dir():
             return [str(self._start)] if self._start.is_file() else []
-        listing = Listing(self._start, self._root)
-        wanted = _glob_matcher(glob, self._start)
-        narrowed = self._ripgrep(listing, containing)
-        if narrowed is None:
-            return sorted(filter(wanted, listing.walk(self._check)))
-        return sorted(file for file in narrowed if wanted(file) and listing.shows(file))
+        wanted = _glob_matcher(glob, self._start, self._root)
+        entries = listing.walk(self._start, self._root, self._check)
+        return sorted(entry.path for entry in entries if (links or not entry.is_symlink()) and wanted(entry.path))
 
-    def hits(self, pattern: "regex.Pattern[str]", file: str) -> Iterator[Hit]:
-        number = 1
+    def hits(self, pattern: str, glob: str, may_read: Callable[[Path], bool]) -> Iterator[Hit]:
+        compiled = _compile(pattern)
+        by_block = bool(_WITHIN_A_LINE.fullmatch(pattern))
+        for file in ripgrep.narrow(self.files(glob, links=False), pattern, self._check):
+            hits = self._hits_in(file, compiled, by_block)
+            # Asking costs more than searching a small file, so only the files with a hit are asked about.
+            if (first := next(hits, None)) and may_read(Path(file)):
+                yield first
+                yield from hits
+
+    def _hits_in(self, file: str, pattern: "regex.Pattern[str]", by_block: bool) -> Iterator[Hit]:
+        first_line = 1
         for block in _blocks(file):
-            self._check()
-            counted = position = 0
-            while position < len(block) and (match := self._search(pattern, block, position)):
-                start = block.rfind("\n", 0, match.start()) + 1
-                end = block.find("\n", match.start())
-                end = len(block) if end < 0 else end
-                # Scanning the block is what makes this quick, but a match must lie within one line.
-                if start < len(block) and (found := self._search(pattern, block[start:end], 0)):
-                    number += block.count("\n", counted, start)
-                    counted = start
-                    yield Hit(file, number, _excerpt(block[start:end], found.start()))
-                position = end + 1
-            number += block.count("\n", counted)
+            if not by_block or self._search(pattern, block):
+                for number, line in enumerate(block.removesuffix("\n").split("\n"), first_line):
+                    if match := self._search(pattern, line):
+                        yield Hit(file, number, _excerpt(line, match.start()))
+            first_line += block.count("\n")
 
-    def _search(self, pattern: "regex.Pattern[str]", text: str, position: int) -> "regex.Match[str] | None":
+    def _search(self, pattern: "regex.Pattern[str]", text: str) -> "regex.Match[str] | None":
+        self._check()
         try:
             # A thread cannot be cancelled, so a pattern that backtracks without end needs its own limit.
-            return pattern.search(text, position, concurrent=True, timeout=3)
+            return pattern.search(text, concurrent=len(text) > 1000, timeout=MATCH_TIME_LIMIT)
         except TimeoutError:
             raise ToolError("The pattern is too slow to match. Simplify it: avoid nested repetition.") from None
 
@@ -82,41 +83,8 @@ class Search:
         if time.monotonic() > self._deadline:
             raise ToolError(f"The search took over {TIME_LIMIT:.0f} s. Narrow it with path or glob.")
 
-    def _ripgrep(self, listing: Listing, pattern: str | None) -> list[str] | None:
-        program = shutil.which("rg")
-        if program is None:
-            return None
-        flags = ["--no-config", "--null", "--hidden", "--no-messages", "--glob=!.git", "--no-ignore-dot"]
-        flags += ["--no-ignore-global", "--no-ignore-exclude", "--no-ignore-messages"]
-        if not listing.follows_repository:
-            flags += ["--no-require-git", "--no-ignore-parent"]
-        if pattern is None or _TWO_MEANINGS.search(pattern):
-            flags.append("--files")
-        else:
-            flags += ["--files-with-matches", "--text", "--crlf", "--encoding=utf-8", f"--regexp={pattern}"]
-        try:
-            status, output, complaint = self._run([program, *flags, "."])
-        except (OSError, ValueError):
-            return None
-        if complaint or status < 0:  # Such as look-around, which it lacks.
-            return None if "--files" in flags else self._ripgrep(listing, None)
-        folder = os.path.join(self._start, "")
-        return [folder + os.fsdecode(name).removeprefix("./") for name in output.split(b"\0") if name]
 
-    def _run(self, argv: list[str]) -> tuple[int, bytes, bytes]:
-        pipe = subprocess.PIPE
-        with subprocess.Popen(argv, cwd=self._start, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe) as process:
-            try:
-                while True:
-                    with suppress(subprocess.TimeoutExpired):
-                        output, complaint = process.communicate(timeout=0.1)
-                        return process.returncode, output, complaint
-                    self._check()
-            finally:
-                process.kill()
-
-
-def compile_pattern(pattern: str) -> "regex.Pattern[str]":
+def _compile(pattern: str) -> "regex.Pattern[str]":
     try:
         return regex.compile(pattern, regex.MULTILINE)
     except (regex.error, ValueError, RecursionError, OverflowError) as error:
@@ -125,16 +93,21 @@ def compile_pattern(pattern: str) -> "regex.Pattern[str]":
         ) from error
 
 
-def _glob_matcher(glob: str | None, start: Path) -> Callable[[str], bool]:
+def _glob_matcher(glob: str, start: Path, root: Path) -> Callable[[str], bool]:
     if not glob:
         return lambda _: True
-    from wcmatch import glob as wc
-
     folder = os.path.join(start, "")
-    glob = glob.removeprefix(folder).removeprefix("./")
+    # Models also write the glob from the workspace root, or from the top of the disk.
+    for prefix in (folder, "./", folder.removeprefix(os.path.join(root, ""))):
+        if prefix and glob.startswith(prefix):
+            glob = "./" + glob.removeprefix(prefix)
+            break
     flags = wc.GLOBSTAR | wc.BRACE | wc.DOTGLOB | wc.MATCHBASE | wc.NEGATE | wc.NEGATEALL
+    glob = f"{glob}**" if glob.endswith("/") else glob
+    if glob.startswith("./"):
+        glob, flags = glob[2:], flags & ~wc.MATCHBASE
     try:
-        matcher = wc.compile(f"{glob}**" if glob.endswith("/") else glob, flags=flags)
+        matcher = wc.compile(glob, flags=flags)
     except Exception as error:  # The library's limit on brace expansion has no public error class.
         raise ToolError(f"The glob is not valid: {error}. Use one such as src/**/*.py.") from error
     return lambda file: matcher.match(file[len(folder) :])
@@ -150,7 +123,7 @@ def _blocks(file: str) -> Iterator[str]:
         raw.seek(0)
         text = io.TextIOWrapper(raw, codec, errors="replace", newline="\n")
         while block := text.read(_BLOCK_CHARS):
-            yield (block + text.readline(_BLOCK_CHARS)).replace("\r\n", "\n")
+            yield (block + text.readline(_MOST_LINE_CHARS)).replace("\r\n", "\n")
 
 
 def _excerpt(line: str, at: int) -> str:
