@@ -46,7 +46,7 @@ class RunCommand(Tool[ShellArguments]):
 
     async def run(self, args: ShellArguments, progress: Progress) -> Output:
         if not args.command.strip():
-            raise ToolError("The command is empty.")
+            raise ToolError("The command is empty. Give a bash command line.")
         job = await self._shell.start(args.command)
         timeout = _START_SECONDS if args.background else min(args.timeout, MAX_TIMEOUT)
         try:
@@ -67,7 +67,7 @@ class RunCommand(Tool[ShellArguments]):
     def _remarks(self, job: Job) -> list[str]:
         remarks = [_ending(job.status)] if job.status else []
         if job.last_folder and job.last_folder != self._shell.folder:
-            self._shell.folder = job.last_folder
+            self._shell.move(job.last_folder)
             remarks.append(f"The shell is now in {job.last_folder}. Other tools still start at the workspace root.")
         if not job.gone.is_set():
             remarks.append(f"It left processes running, as job {self._shell.keep(job)}.")

@@ -1,6 +1,7 @@
 """Running commands: each in a fresh shell with no terminal, starting where the last one ended."""
 
 import errno
+import fcntl
 import os
 import shutil
 import subprocess
@@ -26,6 +27,8 @@ _UNATTENDED = {
 }
 # The command is an argument, never part of this script, so its own quoting cannot break the trap.
 _SCRIPT = 'trap "{{ pwd >/dev/fd/{report}; }} 2>/dev/null" EXIT; bosal_command=$1; shift; eval "$bosal_command"'
+# Scripts open low and round numbers for themselves, as in `exec 9>lock`, and the trap would overwrite that file.
+_REPORT_DESCRIPTOR = 213
 _CHUNK = 1 << 16
 
 
@@ -74,7 +77,7 @@ class Job:
         with suppress(BlockingIOError):
             folder = os.fsdecode(os.read(self._report, _CHUNK).removesuffix(b"\n"))
             self.last_folder = Path(folder) if folder else None
-        while members(self._process.pid):
+        while not self.gone.is_set() and members(self._process.pid):
             self.exited.set()
             with anyio.move_on_after(0.5):
                 await self.gone.wait()
@@ -96,12 +99,20 @@ class Job:
         return data
 
 
+def _report_pipe() -> tuple[int, int]:
+    reader, writer = os.pipe()
+    try:
+        return reader, fcntl.fcntl(writer, fcntl.F_DUPFD_CLOEXEC, _REPORT_DESCRIPTOR)
+    finally:
+        os.close(writer)
+
+
 class Shell:
     def __init__(self, root: Path, environ: Mapping[str, str], spill_folder: Path, group: TaskGroup) -> None:
         self.root = root
         self.folder = root
         self.jobs: dict[int, Job] = {}
-        self._environ = {**environ, **_UNATTENDED}
+        self._environ = {**environ, **_UNATTENDED, "OLDPWD": str(root)}
         # Models write bash, whatever the user's login shell is.
         self._program = (
             shutil.which("bash", path=environ.get("PATH")) or shutil.which("bash", path=os.defpath) or "/bin/sh"
@@ -113,8 +124,10 @@ class Shell:
     async def start(self, command: str) -> Job:
         if not os.path.isdir(self.folder):
             lost, self.folder = self.folder, self.root
-            raise ToolError(f"The shell's folder, {lost}, is gone, so nothing ran. It is now back in {self.root}.")
-        (output, output_end), (report, report_end) = os.pipe(), os.pipe()
+            raise ToolError(
+                f"The shell's folder, {lost}, is gone, so nothing ran. Try again: it is now in {self.root}."
+            )
+        (output, output_end), (report, report_end) = os.pipe(), _report_pipe()
         try:
             with anyio.CancelScope(shield=True):  # A process that has started must be known, to be stopped.
                 process = await anyio.open_process(
@@ -142,6 +155,9 @@ class Shell:
         self._live = [*(each for each in self._live if not each.gone.is_set()), job]
         self._group.start_soon(job.attend)
         return job
+
+    def move(self, folder: Path) -> None:
+        self._environ["OLDPWD"], self.folder = str(self.folder), folder
 
     def keep(self, job: Job) -> int:
         """Give a job a number by which it can be read and stopped."""
