@@ -14,7 +14,7 @@ MOST_REPEATS = 20
 
 
 class OverBudget(Denied):
-    pass
+    """Reported as a failure, since no permission would have let the call through."""
 
 
 class Budget:
@@ -34,9 +34,11 @@ class Budget:
 
     def exhausted(self) -> TurnEnd | None:
         """Why no further request may be made, if that is so."""
-        if self._stopped or self._totals.requests < self._limits.turns:
-            return self._stopped or self._overspent()
-        return _limit("turns", f"Reached the limit of {self._limits.turns:,} model requests. Raise --max-turns.")
+        if reason := self._stopped or self._overspent():
+            return reason
+        if self._totals.requests >= self._limits.turns:
+            return _limit("turns", f"Reached the limit of {self._limits.turns:,} model requests. Raise --max-turns.")
+        return None
 
     def admit(self, call: str) -> None:
         """Count a call, which `call` identifies by its tool and arguments."""

@@ -29,6 +29,11 @@ _WRAPPERS = {
 }  # fmt: skip
 _SHELLS = {"sh", "bash", "zsh", "dash", "ksh", "eval", "trap"}
 _MOST_NESTING = 8
+# Judging is quadratic in both of these.
+_MOST_NODES = 2_000
+_MOST_WRAPPED_WORDS = 100
+# What bash expands in ways of its own: variables, braces, character classes, `~+`, and `.*`, which can be `..`.
+_EXPANDS = re.compile(r"[$\[]|^[^{]*\{[^{]*(,|\.\.)|\{.*\{|^~[-+\d]|(^|/)\.+[*?][.*?]*(/|$)", re.DOTALL)
 
 
 class Word(Struct, frozen=True):
@@ -66,7 +71,7 @@ def _parser() -> "Parser":
 def parse(source: str) -> Script | None:
     """None if it cannot be parsed with certainty."""
     root = _parser().parse(source.encode()).root_node
-    if root.has_error or _MISREAD.search(source):
+    if root.has_error or root.descendant_count > _MOST_NODES or _MISREAD.search(source):
         return None
     script = Script()
     nodes = [root]
@@ -136,10 +141,10 @@ def _redirect(node: "Node", script: Script) -> None:
 def _word(node: "Node") -> Word:
     source = _text(node)
     unquoted = re.sub(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""", "_", source)
-    if _is_literal(node) and not re.search(r"\{.*(,|\.\.).*\}|\$", unquoted):
+    if _is_literal(node) and not _EXPANDS.search(unquoted):
         try:
             (text,) = shlex.split(source)
-            return Word(text, glob=bool(set(unquoted) & set("*?[")))
+            return Word(text, glob=bool(set(unquoted) & set("*?")))
         except ValueError:
             pass
     return Word(source, literal=False)
@@ -151,15 +156,27 @@ def _is_literal(node: "Node") -> bool:
 
 def everything_run(script: Script, depth: int = 0) -> Iterator[Command | None]:
     """Each command, and each that a wrapper or a nested shell might run. None stands for an unknown one."""
-    for command in script.commands:
-        wraps = bool(command.words) and os.path.basename(command.words[0].text) in _WRAPPERS
-        # Every wrapper has flags of its own, so any later word may be where the real command starts.
-        for start in range(len(command.words) if wraps else min(1, len(command.words))):
-            first, *rest = command.words[start:]
-            program = os.path.basename(first.text)
-            yield (Command((Word(program), *rest)) if first.literal and not (first.glob and not start) else None)
-            if program in _SHELLS:
-                yield from _nested(program, rest, depth)
+    for words in (command.words for command in script.commands if command.words):
+        if os.path.basename(words[0].text) not in _WRAPPERS:
+            yield from _run_by(words, depth)
+        elif len(words) > _MOST_WRAPPED_WORDS:
+            yield None
+        else:  # Every wrapper has flags of its own, so any later word may be where the real command starts.
+            for start in range(len(words)):
+                yield from _run_by(words[start:], depth)
+
+
+def _run_by(words: tuple[Word, ...], depth: int) -> Iterator[Command | None]:
+    first, *rest = words
+    program = os.path.basename(first.text)
+    if not first.literal or first.glob:
+        yield None
+        return
+    yield Command(words)
+    if program != first.text:
+        yield Command((Word(program), *rest))
+    if program in _SHELLS:
+        yield from _nested(program, rest, depth)
 
 
 def _nested(program: str, words: list[Word], depth: int) -> Iterator[Command | None]:

@@ -5,7 +5,7 @@ stage never awaits and runs in a `finally`. Each stage that a call reaches emits
 """
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import groupby
 from typing import Any
@@ -25,6 +25,7 @@ from bosal.dispatch.permission import Gate
 
 MAX_RESULT_BYTES = 64_000
 MAX_DIFF_BYTES = 256_000
+_INTERRUPTED = "[Interrupted by the user while it ran.]"
 _CUT = "Not run: your reply hit the output limit inside this call. Send less at a time, such as a file in parts."
 
 
@@ -36,6 +37,8 @@ class _Passage:
         self.arguments: Json = {}
         with suppress(ValueError):
             self.arguments = json_object(call.arguments)
+        self.as_sent = _identity(call.name, self.arguments or call.arguments)
+        """What the repeat guard goes by, since a hook may change the arguments."""
         self.status: Status = "interrupted"
         self.output = Output("Interrupted by the user before it ran.")
         self.notes: list[str] = []
@@ -43,10 +46,6 @@ class _Passage:
         self.result: ToolResult | None = None
         self._stages: list[Stage] = []
         self._emit = emit
-
-    @property
-    def identity(self) -> str:
-        return _identity(self.call.name, self.arguments or self.call.arguments)
 
     @contextmanager
     def stage(self, name: StageName) -> Iterator[None]:
@@ -61,7 +60,7 @@ class _Passage:
             self._emit(self._stages[-1])
 
     def progress(self, text: str) -> None:
-        self.output = Output(f"{text}\n[Interrupted by the user while it ran.]".lstrip())
+        self.output = Output(f"{text}\n{_INTERRUPTED}".lstrip("\n"))
         self._emit(ToolProgress(self.call.id, text))
 
     def log(self) -> ToolResult:
@@ -120,17 +119,22 @@ class Dispatcher:
         passages = [_Passage(call, self._emit) for call in calls]
         try:
             for together, batch in groupby(passages, self._only_reads):
-                async with anyio.create_task_group() as group:
-                    for passage in batch:
-                        await anyio.lowlevel.checkpoint_if_cancelled()
-                        if together:
-                            group.start_soon(self._take, passage)
-                        else:
-                            await self._take(passage)
+                await (self._take_together if together else self._take_in_order)(batch)
         finally:
             self._cache.end_reply()
             results = [passage.log() for passage in passages]
         return results
+
+    async def _take_together(self, passages: Iterable[_Passage]) -> None:
+        await anyio.lowlevel.checkpoint_if_cancelled()
+        async with anyio.create_task_group() as group:
+            for passage in passages:
+                group.start_soon(self._take, passage)
+
+    async def _take_in_order(self, passages: Iterable[_Passage]) -> None:
+        for passage in passages:
+            await anyio.lowlevel.checkpoint_if_cancelled()
+            await self._take(passage)
 
     def _only_reads(self, passage: _Passage) -> bool:
         tool = self._tools.get(passage.call.name)
@@ -143,15 +147,16 @@ class Dispatcher:
         except OverBudget as error:
             passage.status, passage.output = "failed", Output(str(error))
         except Exception as error:  # A fault in one tool must not cost the user the session.
-            problem = str(error) if isinstance(error, ToolError) else f"{passage.call.name} failed: {error!r}"
+            crash = f"{passage.call.name} failed inside bosal: {error!r}. Try another way, and tell the user."
+            problem = str(error) if isinstance(error, ToolError) else crash
             passage.status, passage.output = _status(error), Output(problem)
-        if warning := self.budget.record(passage.identity, passage.output.text, failed=passage.status != "ok"):
+        if warning := self.budget.record(passage.as_sent, passage.output.text, failed=passage.status != "ok"):
             passage.notes.append(warning)
         passage.log()
 
     async def _stages(self, passage: _Passage) -> None:
         with passage.stage("budget"):
-            self.budget.admit(passage.identity)
+            self.budget.admit(passage.as_sent)
         invocation = self._understand(passage)
         with passage.stage("hooks"):
             for hook in self._hooks:
@@ -160,15 +165,17 @@ class Dispatcher:
                     invocation = _invocation(passage.call.id, invocation.tool, arguments)
         with passage.stage("permission"):
             passage.verdict = await self.gate.admit(invocation)
-        async with self._cache.lock(passage.identity):
+        key = _identity(passage.call.name, invocation.args)
+        async with self._cache.lock(key):
             with passage.stage("cache"):
-                cached = await self._cache.find(passage.identity, invocation.access)
+                cached = await self._cache.find(key, invocation.access)
                 passage.verdict = "hit" if cached else "miss"
             with passage.stage("run"):
+                passage.output = Output(_INTERRUPTED)
                 output = cached or await invocation.tool.run(invocation.args, passage.progress)
                 passage.status, passage.output = "failed" if output.failed else "ok", output
                 passage.verdict = "skipped" if cached else passage.status
-            self._cache.keep(passage.identity, invocation.access, output)
+            self._cache.keep(key, invocation.access, output)
         with passage.stage("effects"):
             passage.verdict = "skipped" if output.failed else await self._apply_effects(invocation, passage)
 

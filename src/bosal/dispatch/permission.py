@@ -4,8 +4,10 @@ import anyio
 
 from bosal.core.errors import Denied
 from bosal.core.events import Approver, Question
-from bosal.dispatch.contract import Invocation, Runs, Writes
-from bosal.dispatch.policy import Decision, Policy
+from bosal.core.text import clean
+from bosal.dispatch.contract import Access, Invocation, Runs, Writes
+from bosal.dispatch.decision import Decision
+from bosal.dispatch.policy import Policy
 from bosal.workspace.paths import real
 
 
@@ -20,26 +22,37 @@ class Gate:
 
     async def admit(self, invocation: Invocation) -> str:
         """Returns how the call got through. Raises Denied."""
-        access = invocation.access
+        if self._open_point(invocation.access) is None:
+            return "allowed"
+        async with self._one_at_a_time:
+            approved = None
+            # An answer can take minutes, in which the mode, a link or the file may change. So the call is
+            # judged again, and an approval counts only for the very question that was asked.
+            while decision := self._open_point(invocation.access):
+                if self.approver is None:
+                    raise Denied(
+                        f"Denied. {decision.reason} Nobody can approve it in this run, so do not retry it. "
+                        "Do what you can without it, and say what was left undone."
+                    )
+                question = await self._question(invocation, decision)
+                if question == approved:
+                    break
+                answer = await self.approver(question)
+                if not answer.allow:
+                    said = f"They said: {answer.reason}" if answer.reason else "Do not retry it; ask what they prefer."
+                    raise Denied(f"The user declined this call. {said}")
+                if answer.always and decision.routine:
+                    self._granted.add(_grant(invocation.access))
+                approved = question
+        return "approved"
+
+    def _open_point(self, access: Access) -> Decision | None:
+        """What the user must be asked, if anything. Raises Denied."""
         decision = self.policy.decide(access)
-        grant = access if isinstance(access, Runs) else Writes
         if decision.verdict == "deny":
             raise Denied(f"Denied. {decision.reason}")
-        if decision.verdict == "allow" or (decision.routine and grant in self._granted):
-            return "allowed"
-        if self.approver is None:
-            raise Denied(
-                f"Denied. {decision.reason} Nobody can approve it in this run, so do not retry it. "
-                "Do what you can without it, and say what was left undone."
-            )
-        async with self._one_at_a_time:
-            answer = await self.approver(await self._question(invocation, decision))
-        if not answer.allow:
-            said = f" They said: {answer.reason}" if answer.reason else " Do not retry it; ask what they would prefer."
-            raise Denied(f"The user declined this call.{said}")
-        if answer.always and decision.routine:
-            self._granted.add(grant)
-        return "approved"
+        settled = decision.verdict == "allow" or (decision.routine and _grant(access) in self._granted)
+        return None if settled else decision
 
     async def _question(self, invocation: Invocation, decision: Decision) -> Question:
         access, workspace = invocation.access, self.policy.workspace
@@ -51,4 +64,10 @@ class Gate:
         else:
             subject, always = workspace.show(real(access.path)) if access else "", "edits"
         diff = await invocation.tool.preview(invocation.args)
-        return Question(invocation.tool.name, subject, reason, diff, always if decision.routine else "")
+        always = always if decision.routine else ""
+        return Question(invocation.tool.name, clean(subject), clean(reason), clean(diff), always)
+
+
+def _grant(access: Access) -> Runs | type[Writes]:
+    """What "always" covers: one command in one folder, or every routine edit."""
+    return access if isinstance(access, Runs) else Writes

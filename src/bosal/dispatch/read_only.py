@@ -15,33 +15,30 @@ _UNLESS = {
     "du": r"--f",
     "file": r"-[^-]*[Cmfz]|--(co|m|f|u)",
     "find": r"-(exec|ok|delete|fprint|fls|files0)",
-    "grep": r"-[^-]*[Rf]|--(der|file=|file$|exclude-f)",
+    "grep": r"-[^-]*[RSf]|--(der|file=|file$|exclude-f)",
     "rg": r"-[^-]*[Lzf]|--(pre|hostname-bin|follow|search-zip|file=|file$)",
     "sort": r"-[^-]*[oT]|--(o|co|t|fi|ra)",
     "tree": r"-[^-]*[oR]",
     "wc": r"--f",
 }
-_GIT = {
-    "blame",
-    "describe",
-    "diff",
-    "log",
-    "ls-files",
-    "ls-tree",
-    "merge-base",
-    "rev-parse",
-    "shortlog",
-    "show",
-    "status",
-}
-_GIT_UNLESS = r"--(ou|ext|textc|no-ind|cont|help|show-sig)|-O"
+_GIT_CONTENT = {"blame", "diff", "log", "show"}
+_GIT = {"describe", "ls-files", "ls-tree", "merge-base", "rev-parse", "shortlog", "status", *_GIT_CONTENT}
+_GIT_UNLESS = r"--(ou|ext|textc|no-ind|cont|help|show-sig)|-[^-SG]*O"
 _GIT_LISTINGS = {
     "branch": {"-a", "-r", "-v", "-vv", "--all", "--list", "--show-current"},
     "remote": {"-v"},
     "tag": {"-l", "--list"},
 }
-RECURSIVE = {"grep", "rg", "diff"}
-"""These read the content of whole folders."""
+SHOWS_FILES = {"cat", "cmp", "comm", "cut", "diff", "grep", "head", "nl", "rg", "sed", "sort", "tail"}
+"""These print the content of the files that they are given."""
+
+
+def reads_folders(command: Command) -> bool:
+    """Whether a read-only command prints the content of files that it does not name."""
+    program, *arguments = command.argv
+    if program == "git":
+        return not _GIT_CONTENT.isdisjoint(arguments[:2])
+    return program == "rg" or (program == "grep" and _any_option(r"-[^-]*[rd]|--(rec|di)", arguments))
 
 
 def only_reads(command: Command) -> bool:

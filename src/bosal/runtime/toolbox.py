@@ -41,7 +41,8 @@ async def open_toolbox(
 ) -> AsyncIterator[Toolbox]:
     """Leaving the block ends every process that the tools started."""
     settings, home = setup.settings, setup.home
-    workspace = Workspace(setup.root, settings.add_dirs, secrets=[home.credentials_file, home.config_file])
+    secrets = [home.credentials_file, home.config_file, home.trust_folder]
+    workspace = Workspace(setup.root, settings.add_dirs, secrets)
     policy = Policy(workspace, settings.mode, settings.allow, settings.deny)
     instructions = Instructions(workspace.root, home.config, policy.may_read, emit)
     instructions.remember(history)

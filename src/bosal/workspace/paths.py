@@ -23,6 +23,11 @@ def real(path: Path) -> Path:
     return Path(os.path.realpath(path))
 
 
+def spellings(path: Path) -> set[Path]:
+    """The path as written, with the links to its folder followed, and with all links followed."""
+    return {Path(os.path.normpath(path)), Path(os.path.normpath(real(path.parent) / path.name)), real(path)}
+
+
 def git_root(folder: Path) -> Path | None:
     return next((each for each in (folder, *folder.parents) if os.path.exists(each / ".git")), None)
 
@@ -40,7 +45,8 @@ class Workspace:
             if not os.path.isdir(folder):
                 raise UsageError(f"Cannot add {folder} to the workspace: there is no such folder. Check --add-dir.")
         home = Path(os.path.expanduser("~"))
-        self._secrets = [real(each) for each in (*(home / name for name in _CREDENTIALS_AT_HOME), *secrets)]
+        named = (*(home / name for name in _CREDENTIALS_AT_HOME), *secrets)
+        self._secrets = {spelling for each in named for spelling in spellings(each)}
 
     def locate(self, written: str) -> Path:
         """The absolute path that a tool's argument names. Links are not yet followed."""
@@ -60,8 +66,11 @@ class Workspace:
         return not _SELF_RUNNING.isdisjoint(parts)
 
     def is_credential(self, path: Path) -> bool:
-        target = real(path)
-        return bool(_SYSTEM_CREDENTIALS.fullmatch(str(target))) or any(_within(target, each) for each in self._secrets)
+        """A link that lies among credentials counts, wherever it leads."""
+        return any(
+            _SYSTEM_CREDENTIALS.fullmatch(str(each)) or any(_within(each, secret) for secret in self._secrets)
+            for each in spellings(path)
+        )
 
     def holds_credentials(self, folder: Path) -> bool:
         """Whether reading everything under a folder would reach some."""
