@@ -1,6 +1,7 @@
 """`AGENTS.md` files: the user's, then one per folder from the git root down, so that the nearest wins."""
 
 import os.path
+import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -15,6 +16,13 @@ from bosal.workspace.paths import git_root, real
 
 NAMES = ("AGENTS.override.md", "AGENTS.md", "CLAUDE.md")
 MAX_BYTES = 32 << 10
+_HEADING = "# Instructions from "
+_MOST_IMPORT_DEPTH = 4
+_IMPORT = re.compile(r"(?m)^@(\S+)[ \t]*$")
+
+
+def _heading(text: str) -> str:
+    return text.partition("\n")[0]
 
 
 class Instructions:
@@ -24,12 +32,14 @@ class Instructions:
         self._may_read = may_read
         self._emit = emit
         self._loaded: set[Path] = set()
-        self._told: set[str] = set()
+        self._told: dict[str, str] = {}
+        """The latest text that the model has of each nested file, by its heading."""
         self._warned: set[str] = set()
 
     def remember(self, entries: Iterable[Entry]) -> None:
         """A resumed session already has the nested files that it was given."""
-        self._told |= {note for entry in entries if isinstance(entry, ToolResult) for note in entry.notes}
+        for note in (note for entry in entries if isinstance(entry, ToolResult) for note in entry.notes):
+            self._told |= {_heading(text): text for text in re.split(f"\n\n(?={_HEADING})", note)}
 
     def standing(self) -> str:
         """The ones that hold everywhere in the workspace."""
@@ -45,31 +55,45 @@ class Instructions:
             return None
         path = real(invocation.access.path)
         folders = [each for each in reversed(path.parents) if self._root in each.parents]
-        told = "\n".join(self._told) if folders else ""
-        note = "\n\n".join(text for text in self._gather(folders, self._loaded).values() if text not in told)
-        self._told.add(note)
-        return note or None
+        news = [text for text in self._gather(folders, self._loaded).values() if self._told.get(_heading(text)) != text]
+        self._told |= {_heading(text): text for text in news}
+        return "\n\n".join(news) or None
 
     def _gather(self, folders: list[Path], skip: set[Path]) -> dict[Path, str]:
         """Each file's text under its heading, by real path."""
-        files = [found for folder in folders if (found := self._first_in(folder))]
-        unique = {real(path): (path, text) for path, text in reversed(files) if real(path) not in skip}
+        files: dict[Path, tuple[Path, str]] = {}
+        for path, text in filter(None, map(self._first_in, folders)):
+            self._add(path, text, files, 0)
         # The nearest file matters most, so it has the first claim on the room.
         gathered, room = {}, MAX_BYTES
-        for target, (path, text) in unique.items():
+        for target, (path, text) in reversed(files.items()):
+            if target in skip or not text:
+                continue
             data = text.encode()
             if len(data) > room:
                 self._warn(f"Instructions are capped at {MAX_BYTES >> 10} KiB, so {path} is cut short. Trim it.")
                 text = data[:room].decode(errors="ignore") + "\n[Cut short. Read the file for the rest.]"
             room = max(0, room - len(data))
-            gathered[target] = clean(f"# Instructions from {path}\n\n{text}")
+            gathered[target] = clean(f"{_HEADING}{path}\n\n{text}")
         return dict(reversed(gathered.items()))
+
+    def _add(self, path: Path, text: str, files: dict[Path, tuple[Path, str]], depth: int) -> None:
+        """Add a file, then those that it names on a line such as `@docs/style.md`."""
+        if real(path) in files:
+            return
+        named = {line[0]: path.parent / os.path.expanduser(line[1]) for line in _IMPORT.finditer(text)}
+        imports = {line: file for line, file in named.items() if os.path.isfile(file) and depth < _MOST_IMPORT_DEPTH}
+        files[real(path)] = path, _IMPORT.sub(lambda line: "" if line[0] in imports else line[0], text).strip()
+        for file in imports.values():
+            self._add(file, self._text(file), files, depth + 1)
 
     def _first_in(self, folder: Path) -> tuple[Path, str] | None:
         try:
             present = sorted(os.listdir(folder))
         except OSError:
             return None
+        if self._root in folder.parents:  # Down there, `agents.md` or `claude.md` is a page of documentation.
+            present = [each for each in present if not each.islower()]
         for name in NAMES:
             for path in (folder / each for each in present if each.lower() == name.lower()):
                 if text := self._text(path):
