@@ -19,7 +19,7 @@ def convert(source: Path, chat_template: str, target: Path) -> None:
     _describe_network(writer, config)
     _describe_tokenizer(writer, json.loads((source / "tokenizer.json").read_bytes()), config)
     writer.add_chat_template(chat_template)
-    writer.add_sampling_temp(0.0)  # So that a test's request gets the same reply each time.
+    writer.add_float32("general.sampling.temp", 0.0)  # So that a test's request gets the same reply each time.
     _add_weights(writer, source / "model.safetensors", config)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
