@@ -53,7 +53,11 @@ def _page(text: str, offset: int, limit: int) -> str:
         raise ToolError(f"The file has only {count(len(lines), 'line')}. Use a smaller offset.")
     rows, size = [], 0
     for number, line in enumerate(lines[offset - 1 : offset - 1 + min(limit, MAX_LINES)], offset):
-        cut = f"… [cut from {len(line):,} characters]" if len(line) > MAX_LINE_CHARS else ""
+        cut = (
+            f"… [cut from {len(line):,} characters; grep or the shell can show the rest]"
+            if len(line) > MAX_LINE_CHARS
+            else ""
+        )
         row = clean(f"{number}\t{line[:MAX_LINE_CHARS]}{cut}")
         size += len(row.encode()) + 1
         if size > MAX_BYTES:

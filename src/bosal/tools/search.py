@@ -71,7 +71,7 @@ class Grep(_SearchTool[GrepArguments]):
         "Gives path:line:text. Skips binary files and what .gitignore excludes."
     )
     arguments = GrepArguments
-    _hint = "Each line is matched alone."
+    _hint = r"Each line is matched alone, and \| is a literal bar."
 
     def _rows(self, search: "Search", args: GrepArguments) -> Iterator[str]:
         for hit in search.hits(args.pattern, args.glob, self._may_read):

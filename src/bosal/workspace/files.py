@@ -70,6 +70,8 @@ def read_bytes(path: Path, shown: str) -> bytes:
 
 
 def _similar(path: Path) -> str:
+    if "\ufffd" in path.name:
+        return " Its name may hold bytes that are not text. Reach it in the shell, with * in their place."
     try:
         return nearest(path.name, os.listdir(path.parent)[:2000])
     except OSError:

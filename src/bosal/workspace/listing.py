@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from bosal.core.encoding import read_text
+from bosal.core.text import clean
 from bosal.workspace import ignore_file
 from bosal.workspace.ignore_file import IgnoreFile
 from bosal.workspace.paths import git_root
@@ -56,9 +57,11 @@ def _rules_in(folder: str, above: _Rules) -> _Rules:
 
 def _text(file: Path) -> str | None:
     try:
-        return read_text(file.read_bytes()) if file.is_file() else None
+        text = read_text(file.read_bytes()) if file.is_file() else None
     except OSError:
         return None
+    # Git compares bytes, so the patterns are decoded as file names are in this locale.
+    return text and os.fsdecode(clean(text).encode())
 
 
 def _ignored(rules: _Rules, path: str, is_folder: bool) -> bool:

@@ -33,7 +33,7 @@ async def test_read_numbers_lines_and_says_how_to_get_more(project):
         ("", "[The file is empty.]"),
         ("x\n" * 5000, "[Lines 1-2000 of 5,000. For more, use offset=2001.]"),
         (("🙂" * 1000 + "\n") * 50, "[Lines 1-12 of 50. For more, use offset=13.]"),
-        ("🙂" * 500_000, "🙂… [cut from 500,000 characters]"),
+        ("🙂" * 500_000, "🙂… [cut from 500,000 characters; grep or the shell can show the rest]"),
     ],
     ids=["empty", "many lines", "many bytes", "one long line"],
 )
@@ -52,6 +52,7 @@ async def test_read_is_capped_and_states_the_cut(project, content, ending):
     [
         (call("read", path="readme.md"), "Did you mean README.md?"),
         (call("read", path="no/such"), "Use find"),
+        (call("read", path="caf\ufffd"), "Reach it in the shell"),
         (call("read", path="."), "is a folder. Use find"),
         (call("read", path="pipe"), "pipe or socket"),
         (call("read", path="image"), "binary file of 4 bytes"),

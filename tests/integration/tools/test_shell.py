@@ -39,7 +39,7 @@ def gate(project):
 
 def living(text):
     """Those of the process ids on the first line that still run."""
-    return [pid for pid in map(int, text.split("\n")[0].split()) if runs(pid)]
+    return [pid for pid in map(int, text.lstrip().split("\n")[0].split()) if runs(pid)]
 
 
 def runs(pid):

@@ -65,3 +65,20 @@ def test_wrong_usage_is_one_line_and_status_2(project, arguments, advice):
 
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
     assert advice in done.stderr
+
+
+def test_a_setting_that_is_not_understood_is_pointed_out(project):
+    project.configure("zzzz = 1")
+
+    done = project.cli("tool", "find", "pattern=*")
+
+    assert done.returncode == 0
+    assert "zzzz is not a setting" in done.stderr
+
+
+def test_gitignore_holds_in_an_ascii_locale(project):
+    project.environ |= {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    project.write(".gitignore", "你好.txt")
+    project.write("你好.txt", "")
+
+    assert project.cli("tool", "find", "pattern=*").stdout == ".gitignore\n"

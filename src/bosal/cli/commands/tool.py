@@ -55,6 +55,8 @@ async def _run(setup: Setup, options: Namespace, arguments: Json) -> int:
             tell(f"bosal: {question.reason} Add --yes to approve this call.")
         return Answer(options.yes)
 
+    for warning in setup.config.warnings:
+        tell(f"bosal: {warning}")
     with Stops().caught() as stops:
         async with open_toolbox(setup, listen) as toolbox:
             specs = toolbox.dispatcher.specs()
