@@ -30,7 +30,7 @@ def new_client(*, idle_timeout: float = 30.0, direct: bool = False) -> httpx.Asy
     try:
         return httpx.AsyncClient(
             verify=_tls(os.environ.get("SSL_CERT_FILE")),
-            timeout=httpx.Timeout(idle_timeout, connect=min(idle_timeout, CONNECT_TIMEOUT)),
+            timeout=httpx.Timeout(idle_timeout, connect=CONNECT_TIMEOUT),
             limits=httpx.Limits(keepalive_expiry=60),
             headers={"user-agent": f"bosal/{__version__}"},
             trust_env=not direct,

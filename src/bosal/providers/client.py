@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, TypeVar
 
 import anyio
 import msgspec
+from msgspec.structs import replace
 
 from bosal.context.echoes import without_echoes
-from bosal.core.entries import Failure, Reply
+from bosal.core.entries import Failure, Note, Reply, UserMessage, as_note
 from bosal.core.errors import ProviderError, UsageError
 from bosal.core.events import Emit, Notice, Retry
 from bosal.core.messages import Json
@@ -31,6 +32,7 @@ __all__ = ["ListedModel", "ModelClient"]
 
 T = TypeVar("T")
 _MOST_PAGES = 50
+_MOST_BAD_CALLS = 2
 _SECRET_HEADER = "(?i)auth|key|token|secret"
 
 
@@ -97,12 +99,25 @@ class ModelClient:
         return scrubbed
 
     async def respond(self, request: Request, emit: Emit) -> Reply:
+        """Some servers fail a reply for a bad tool call. That reply is emitted too, and the model is told why."""
+        for _ in range(min(self._retry.retries, _MOST_BAD_CALLS)):
+            reply, error = await self._exchange(request, emit)
+            if error is None or topic(error) != "bad_call":
+                return reply
+            note = Note(
+                "bad_call", f"The server rejected your tool call, so send it again, corrected. {self._cause(error)}"
+            )
+            emit(note)
+            request = replace(request, messages=(*request.messages, UserMessage(as_note(note.text))))
+        return (await self._exchange(request, emit))[0]
+
+    async def _exchange(self, request: Request, emit: Emit) -> tuple[Reply, ProviderError | None]:
         exchange = Exchange(self.route, request, self._secrets, emit)
         try:
             await self._keep_trying(exchange, emit)
             parts = accept(exchange.parser, self.route, request)
         except ProviderError as error:
-            return exchange.end("error", exchange.parser.parts(), self._failure(error))
+            return exchange.end("error", exchange.parser.parts(), self._failure(error)), error
         except anyio.get_cancelled_exc_class():
             exchange.end("interrupted", exchange.parser.parts())
             raise
@@ -110,7 +125,7 @@ class ModelClient:
         if not self._warned_of_cut and (warning := cut_prompt_warning(request, reply.usage)):
             self._warned_of_cut = True
             emit(Notice(warning))
-        return reply
+        return reply, None
 
     async def _keep_trying(self, exchange: Exchange, emit: Emit) -> None:
         request, path = exchange.request, self._dialect.path(self.route)
@@ -134,7 +149,7 @@ class ModelClient:
                 delay = self._retry.delay(error, failures)
                 if topic(error) == "signature" and (unsigned := self._unsign(request)) != body:
                     body, delay = unsigned, 0.0
-                if delay is None:
+                if delay is None or topic(error) == "bad_call":
                     raise
                 reason = self._cause(error)
             exchange.discard()
@@ -147,7 +162,7 @@ class ModelClient:
                 without_echoes(each) if isinstance(each, Reply) and each.at <= self._unsigned_until else each
                 for each in request.messages
             )
-            request = msgspec.structs.replace(request, messages=messages)
+            request = replace(request, messages=messages)
         return msgspec.json.encode(merged(self._dialect.body(self.route, request), self.route.vendor.extra_body))
 
     def _unsign(self, request: Request) -> bytes:

@@ -11,6 +11,8 @@ _SHORTEST_KEY = 8
 _PLACEHOLDERS = frozenset(
     ("lm-studio", "lmstudio", "llama.cpp", "llamacpp", "not-needed", "sk-no-key-required", "placeholder", "anything")
 )
+_TELLING_START = 16
+"""Less of a key than this may be only its vendor's prefix."""
 _DEEPEST = 64
 
 
@@ -32,6 +34,12 @@ class Secrets:
         for key in self._keys:
             text = text.replace(key, MASK)
         return text
+
+    def scrub_last(self, text: str) -> str:
+        """For text that no more will follow. It may have been cut off well into a key."""
+        text = self.scrub(text)
+        at = self.unfinished(text)
+        return text[:at] + MASK if len(text) - at >= _TELLING_START else text
 
     def scrub_json(self, value: Any, depth: int = 0) -> Any:
         """Also prunes what is nested too deeply to be stored."""
@@ -80,5 +88,5 @@ class DeltaFilter:
 
     def flush(self) -> None:
         if self._held:
-            self._emit(self._kind(clean(self._held)))
+            self._emit(self._kind(self._secrets.scrub_last(self._held)))
             self._held = ""

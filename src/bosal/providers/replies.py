@@ -38,9 +38,10 @@ def settle(parts: list[Part], stop: Stop, request: Request, secrets: Secrets) ->
     for part in parts:
         echo = secrets.scrub_json(part.echo)
         if not isinstance(part, ToolCall):
+            text = secrets.scrub_last(part.text)
             # A signature does not fit text that was changed, and would have the next request rejected.
-            broken = isinstance(part, Reasoning) and secrets.found_in(part.text)
-            settled.append(type(part)(secrets.scrub(part.text), None if broken else echo))
+            broken = isinstance(part, Reasoning) and text != clean(part.text)
+            settled.append(type(part)(text, None if broken else echo))
         elif stop in ("end", "length"):  # Half a call must never run.
             call_id = _unused(secrets.scrub(part.id), taken)
             cut = part.cut or (stop == "length" and part is parts[-1])
@@ -59,9 +60,9 @@ def _mended(parts: list[Part], kind: type[Text | Reasoning], secrets: Secrets) -
 
 def _arguments(call: ToolCall, secrets: Secrets) -> str:
     text = secrets.scrub(call.arguments)
-    if "\\u" in text or "\\/" in text:  # A key may be spelled with escapes, and so may half a pair.
+    if "\\u" in text or "\\/" in text:  # A key may be spelled with escapes.
         plain = json.dumps(decode(text.encode()), ensure_ascii=False)
-        if secrets.found_in(plain) or clean(plain) != plain:
+        if secrets.found_in(plain):
             return secrets.scrub(plain)
     return text
 

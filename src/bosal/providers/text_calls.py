@@ -13,14 +13,17 @@ from bosal.core.messages import ToolCall
 from bosal.providers.dialects.base import argument_text, string, table
 
 _OPEN, _CLOSE = "<tool_call>", "</tool_call>"
-_EXAMPLE = r"(?i)\b(example|e\.g|for instance|such as|looks? like|like (this|so)|syntax|format is|would|could)\b"
+_EXAMPLE = (
+    r"(?i)\b(example|e\.g|for instance|such as|looks? like|like (this|so)|syntax|format|would|could|here(.s| is)"
+    r"|never|(not|n.t) (run|execute))\b"
+)
 
 
 def split_calls(text: str, tools: Collection[str]) -> tuple[str, list[ToolCall]]:
     """The prose, and the calls after it."""
     if calls := _bare(text.strip(), tools):
         return "", calls
-    opening = _OPEN in text and re.search(rf"(?m)^[ \t]*{_OPEN}", text)
+    opening = _OPEN in text and re.search(rf"(?m)^ {{0,3}}{_OPEN}", text)
     if not opening:
         return text, []
     prose = text[: opening.start()].rstrip()

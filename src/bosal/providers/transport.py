@@ -71,7 +71,9 @@ class Transport:
             method, content, headers["content-type"] = "POST", msgspec.json.encode(body), "application/json"
         patience = min(self._idle_timeout, _JSON_SECONDS)
         with self._explained(), anyio.move_on_after(patience):
-            request = self._client.build_request(method, self._url(url_or_path), headers=headers, content=content)
+            request = self._client.build_request(
+                method, self._url(url_or_path), headers=headers, content=content, timeout=None
+            )
             async with self._open(request) as (_, chunks):
                 answer = decode(await _start_of(chunks, _MAX_JSON_BYTES))
             if answer.get("error"):

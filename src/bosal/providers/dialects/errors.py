@@ -36,8 +36,11 @@ _NO_TOOLS = _any_of(
 )
 _LONGEST_MESSAGE = 16_000
 
-Topic = Literal["free_tier", "plan_limit", "plan_not_eligible", "signature", "tools", "effort", "model", "address"]
+Topic = Literal[
+    "free_tier", "plan_limit", "plan_not_eligible", "bad_call", "signature", "tools", "effort", "model", "address"
+]
 _TOPICS: dict[Topic, str] = {
+    "bad_call": "^(tool_use_failed|MALFORMED_FUNCTION_CALL) ",
     "free_tier": "FreeTierError",
     "plan_limit": _any_of(r"subscription_sharing_\w*limit_exceeded", "usage_limit_reached"),
     "plan_not_eligible": _any_of("user_not_eligible", "usage_not_included"),

@@ -62,7 +62,7 @@ def _check_part(part: Json, model: str, where: str) -> None:
 
 
 def _signed(part: Json, model: str) -> tuple[object, ...]:
-    return "gemini", model, part["functionCall"]["name"] if "functionCall" in part else part["text"]
+    return "gemini", model, part.get("text")
 
 
 def stream(say: Say, number: int, model: str, body: Json) -> Stream:

@@ -1,0 +1,45 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from bosal.core.events import ReasoningDelta, TextDelta
+from bosal.core.text import clean
+from bosal.providers.redaction import DeltaFilter, Secrets
+
+KEY = "sk-sk-0123"
+
+
+def filtered(deltas, key=KEY, *, flush=True):
+    secrets, passed = Secrets(), []
+    secrets.add(key)
+    gate = DeltaFilter(secrets, passed.append)
+    for delta in deltas:
+        gate.feed(delta)
+    if flush:
+        gate.flush()
+    return passed
+
+
+@given(st.lists(st.sampled_from([KEY, "sk-", "s", "k-", "0123", " ", "", "\ud83c", "\udf0d"])))
+def test_deltas_join_to_the_same_text_as_if_it_had_come_whole(pieces):
+    passed = filtered(map(TextDelta, pieces))
+
+    assert "".join(delta.text for delta in passed) == clean("".join(pieces)).replace(KEY, "[key]")
+    assert all(delta.text.encode() for delta in passed)
+
+
+def test_only_what_may_start_a_key_is_held_back():
+    assert filtered([TextDelta("so ask-")], flush=False) == [TextDelta("so a")]
+
+
+def test_held_reasoning_comes_out_before_the_text():
+    passed = filtered([ReasoningDelta("yes"), TextDelta("No.")])
+
+    assert passed == [ReasoningDelta("ye"), ReasoningDelta("s"), TextDelta("No.")]
+
+
+@pytest.mark.parametrize("placeholder", ["", "ollama", "EMPTY", "lm-studio", "not-needed"])
+def test_a_well_known_placeholder_is_no_secret(placeholder):
+    code = TextDelta(f'api_key="{placeholder}"')
+
+    assert filtered([code], placeholder) == [code]
