@@ -79,6 +79,27 @@ async def test_a_broken_reply_is_dropped_and_asked_for_again(project, fake, dial
     assert not (project.root / "new.txt").exists()
 
 
+async def test_a_provider_has_its_own_idle_timeout(project, fake, dialect):
+    project.configure("[providers.custom]\nidle_timeout = 0.01\n")
+    fake.play(Say(fault="stall"))
+
+    end, _ = await run(project, retries=0)
+
+    assert end.message.startswith("The server sent nothing for 0.01 s")
+
+
+async def test_a_key_that_the_server_sends_back_is_stored_nowhere(project, fake, dialect):
+    key = project.environ["BOSAL_API_KEY"] = "sk-planted-0123456789abcdef"
+    fake.play(Refuse(503, key), Say(key, [call("write", path="key.txt", content=key)], key), Refuse(401, key))
+
+    end, _ = await run(project)
+
+    stored = b"".join(path.read_bytes() for path in project.home.rglob("*") if path.is_file())
+    assert "HTTP 401: [key]" in end.message
+    assert b"key.txt" in stored
+    assert b"planted" not in stored
+
+
 async def test_retries_run_out_and_the_session_goes_on_without_the_half_reply(project, fake, dialect):
     fake.play(*[Say("Half of an answer here.", [WRITE], fault="cut")] * 3, Say("Better."))
 

@@ -167,7 +167,7 @@ class ModelClient:
 
     def _unsign(self, request: Request) -> bytes:
         """A signature can lapse, say with a change of account, and would then fail every later request."""
-        self._unsigned_until = max((each.at for each in request.messages), default=0.0)
+        self._unsigned_until = max((each.at for each in request.messages if isinstance(each, Reply)), default=0.0)
         return self._body(request)
 
     async def _with_key(self, send: Callable[["Transport", dict[str, str]], Awaitable[T]]) -> T:

@@ -75,3 +75,22 @@ async def test_a_model_list_gives_its_expected_models(fixture):
             listed = await model.models()
 
     assert {each.id: each.info for each in listed} == msgspec.convert(fixture["expected"], dict[str, ModelInfo])
+
+
+@each_fixture("recorded/**/*.json", lambda fixture: "status" in fixture)
+async def test_a_recorded_error_is_of_its_expected_kind(fixture):
+    fake = FakeProvider(Raw([json.dumps(fixture["body"]).encode()], fixture["status"]))
+
+    reply, _ = await ask_fake(fake, fixture["dialect"])
+
+    assert reply.error.kind == fixture["expected"]["kind"]
+
+
+@each_fixture("recorded/**/models.json")
+async def test_a_recorded_model_list_gives_its_expected_windows(fixture):
+    with route(lambda *request: Raw([json.dumps(fixture["body"]).encode()])):
+        async with client(fixture["dialect"]) as model:
+            listed = await model.models()
+
+    got = [{"id": each.id, "context_window": each.info.context_window} for each in listed]
+    assert got == fixture["expected"]["models"]

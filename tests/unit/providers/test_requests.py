@@ -172,6 +172,15 @@ def test_redacted_and_empty_thinking_go_back_in_place_and_unsigned_thinking_does
     assert history(body("anthropic", *step(*parser.parts())))[-1]["content"] == blocks
 
 
+def test_an_echoed_message_is_the_assistants_whatever_role_the_server_gave_it():
+    item = {"type": "message", "id": "msg_1", "role": "system", "content": [{"text": "Hi."}]}
+    parser, _ = parse("responses", sse({"type": "response.output_item.done", "item": item}))
+
+    sent = history(body("responses", *step(*parser.parts())))[-1]
+
+    assert (sent["id"], sent["role"]) == ("msg_1", "assistant")
+
+
 def test_response_items_lose_their_ids_when_their_reasoning_cannot_go_back():
     items = [
         {"type": "reasoning", "id": "rs_1", "summary": []},

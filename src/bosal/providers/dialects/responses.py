@@ -95,7 +95,7 @@ def _reply_items(route: Route, reply: Reply) -> list[Json]:
         item = base.echoed(part, "item") if intact else {}
         if isinstance(part, Text):
             content = [{"type": "output_text", "text": part.text, "annotations": []}]
-            item = {"type": "message", "role": "assistant", "status": "completed", **item, "content": content}
+            item = {"status": "completed", **item, "type": "message", "role": "assistant", "content": content}
         elif isinstance(part, ToolCall):
             namespace = {"namespace": NAMESPACE} if "namespaced_tools" in route.vendor.quirks else {}
             call = {"call_id": base.call_id(part.id, 64), "name": base.tool_name(part.name)}
