@@ -49,7 +49,9 @@ def main() -> None:
             model = provider.find_model(name)
             if model and re.match(WANTED[provider.id], name) and not re.search(NOT_FOR_CODING, name):
                 rows.append(row(f"{provider.id}/{name}", model))
-    credit = f"# Made by scripts/make_catalogue.py from genai-prices {genai_prices.__version__} (Pydantic; MIT licence)."
+    credit = (
+        f"# Made by scripts/make_catalogue.py from genai-prices {genai_prices.__version__} (Pydantic; MIT licence)."
+    )
     TARGET.write_text("\n".join([credit, *("\t".join(cells).rstrip() for cells in rows)]) + "\n")
 
 

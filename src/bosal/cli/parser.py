@@ -139,6 +139,7 @@ def _tool(parser: Parser) -> None:
     parser.add_argument("--yes", action="store_true", help="approve the call if it would ask")
     parser.add_argument("--debug", action="store_true", help="show each stage on stderr")
     parser.add_settings(*_TOOL_FLAGS)
+    parser.add_trust()
     parser.add_json()
 
 

@@ -12,6 +12,7 @@ class Stops:
     """Calls `action` on SIGINT, SIGTERM or a hang-up, and remembers the first."""
 
     def __init__(self) -> None:
+        self.takes_sigint: Callable[[], bool] = lambda: False
         self.status: int | None = None
         self._action: Callable[[], None] = lambda: None
 
@@ -26,6 +27,8 @@ class Stops:
             asyncio.get_running_loop().call_soon(action)
 
     def _received(self, number: int) -> None:
+        if number == signal.SIGINT and self.takes_sigint():
+            return
         self.status = self.status or of_signal(number)
         self._action()
 

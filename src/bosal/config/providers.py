@@ -67,6 +67,10 @@ class ModelInfo(Struct, frozen=True):
     output_price: Amount | None = None
     cached_price: Amount | None = None
     cache_write_price: Amount | None = None
+    long_prompt_tokens: Count | None = None
+    """A request with more input than this is charged more, by the two factors below."""
+    long_input_factor: Amount = 1
+    long_output_factor: Amount = 1
     efforts: tuple[Effort, ...] | None = None
     """The levels that it takes. Empty if it does not reason, and None if that is unknown."""
     thinking_budget: bool = False
@@ -84,6 +88,9 @@ class ModelInfo(Struct, frozen=True):
             (fresh, None),
             (usage.cached_tokens, self.cached_price),
             (usage.cache_write_tokens, self.cache_write_price),
-            (usage.output_tokens, self.output_price),
         )
-        return sum(tokens * (self.input_price if price is None else price) for tokens, price in priced) / 1e6
+        sent = sum(tokens * (self.input_price if price is None else price) for tokens, price in priced)
+        made = usage.output_tokens * self.output_price
+        if self.long_prompt_tokens and usage.input_tokens > self.long_prompt_tokens:
+            sent, made = sent * self.long_input_factor, made * self.long_output_factor
+        return (sent + made) / 1e6

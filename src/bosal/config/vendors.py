@@ -84,7 +84,9 @@ VENDORS = {
         "http://localhost:8080/v1", key_variables=("LLAMA_API_KEY",), quirks=("template_thinking",), local=True
     ),
     "lmstudio": Vendor("http://localhost:1234/v1", local=True),
-    "vllm": Vendor("http://localhost:8000/v1", key_variables=("VLLM_API_KEY",), local=True),
+    "vllm": Vendor(
+        "http://localhost:8000/v1", key_variables=("VLLM_API_KEY",), quirks=("template_thinking",), local=True
+    ),
 }
 
 MANAGED = "local"

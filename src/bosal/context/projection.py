@@ -4,7 +4,7 @@ Two invariants hold for any log, however it was interrupted or damaged:
 
 - Each call has exactly one result, right after its reply and in call order, and no result is alone.
 - A longer log projects to an extension of the shorter one's request. So user text is merged only
-  within one gap between requests; a reply or the end of a turn closes the message before it.
+  within one gap between requests; a reply or a turn that broke off closes the message before it.
 
 Only a new prefix starts afresh. Reasoning is signed for the prefix that it followed, so the replies
 before a new one go without theirs.
@@ -13,7 +13,7 @@ before a new one go without theirs.
 from collections.abc import Iterator, Sequence
 
 from bosal.context.echoes import without_echoes
-from bosal.core.entries import Entry, Note, Prefix, Reply, ToolResult, UserMessage, as_note
+from bosal.core.entries import Entry, Note, Prefix, Reply, ToolResult, TurnEnd, UserMessage, as_note
 from bosal.core.messages import ToolCall
 from bosal.core.request import Message, Request
 
@@ -73,7 +73,7 @@ def _steps(entries: Sequence[Entry]) -> Iterator[_Step]:
             step.results.setdefault(entry.call_id, entry)
         elif isinstance(entry, UserMessage | Note):
             step.said.append(entry)
-        elif not isinstance(entry, Prefix):
+        elif isinstance(entry, Reply) or (isinstance(entry, TurnEnd) and entry.outcome != "done"):
             yield step
             step = _Step(entry if isinstance(entry, Reply) else None)
     yield step

@@ -115,12 +115,14 @@ class Session:
 
         dispatcher = self.toolbox.dispatcher
         dispatcher.budget.reset()
+        self._close_last_turn()
         approver, dispatcher.gate.approver = dispatcher.gate.approver, approve
         try:
             arguments = {"command": (command := clean(command)), "timeout": 3600}
             return await self._inbox.call_for_user("shell", arguments, f"The user ran `{command}`")
         finally:
             dispatcher.gate.approver = approver
+            self._journal.emit(TurnEnd("done"))
 
     def _close_last_turn(self) -> None:
         last = next((each for each in reversed(self.entries) if isinstance(each, UserMessage | Reply | TurnEnd)), None)

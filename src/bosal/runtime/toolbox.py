@@ -20,13 +20,14 @@ from bosal.tools.read import Read
 from bosal.tools.search import Find, Grep
 from bosal.tools.shell import ManageJob, RunCommand
 from bosal.workspace.paths import Workspace
-from bosal.workspace.shell import open_shell
+from bosal.workspace.shell import Shell, open_shell
 
 
 class Toolbox(Struct, frozen=True):
     dispatcher: Dispatcher
     policy: Policy
     instructions: Instructions
+    shell: Shell
 
 
 @asynccontextmanager
@@ -68,4 +69,4 @@ async def open_toolbox(
         ]
         all_effects = [instructions.on_touch, *effects]
         dispatcher = Dispatcher(tools, Budget(settings.limits), hooks, Gate(policy), all_effects, watch)
-        yield Toolbox(dispatcher, policy, instructions)
+        yield Toolbox(dispatcher, policy, instructions, shell)

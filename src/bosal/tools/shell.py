@@ -50,7 +50,7 @@ class RunCommand(Tool[ShellArguments]):
         job = await self._shell.start(args.command)
         timeout = _START_SECONDS if args.background else min(args.timeout, MAX_TIMEOUT)
         try:
-            with anyio.move_on_after(timeout):
+            with anyio.move_on_after(timeout), self._shell.foreground() as wait:
                 await _watch(job, progress)
         except anyio.get_cancelled_exc_class():
             await job.stop()
@@ -58,6 +58,10 @@ class RunCommand(Tool[ShellArguments]):
             raise
         if args.background:
             return _report(job, f"Started job {self._shell.keep(job)}. {_state(job)}", failed=bool(job.status))
+        if wait.cancel_called and not job.exited.is_set():
+            return _report(
+                job, f"The user sent this to the background, where it runs on as job {self._shell.keep(job)}."
+            )
         if not job.exited.is_set():
             await job.stop()
             advice = "Raise timeout, or set background for a server."

@@ -1,6 +1,9 @@
 """The full-screen terminal. Textual decodes input, owns the screen and puts it back; the rest is elsewhere."""
 
+import io
+import sys
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import anyio
 from textual import events
@@ -9,6 +12,9 @@ from textual.app import App, ComposeResult
 from bosal.tui.canvas import Canvas
 from bosal.tui.ui import Ui
 from bosal.view.keymap import Input
+
+if TYPE_CHECKING:
+    from _typeshed import ReadableBuffer
 
 
 class BosalApp(App[None], inherit_bindings=False):
@@ -25,11 +31,13 @@ class BosalApp(App[None], inherit_bindings=False):
 
     def on_ready(self) -> None:
         self._ui.shown.set()
+        self.app_resume_signal.subscribe(self, lambda _: self._ui.terminal.redraw())
 
     async def on_event(self, event: events.Event) -> None:
         # There is no focus to route by, and bosal has a keymap of its own.
         if isinstance(event, events.Key):
-            self._ui.press(self._ui.keymap.read(event.key, event.character))
+            if self._ui.press(self._ui.keymap.read(event.key, event.character)):
+                await anyio.lowlevel.checkpoint()  # A surface that it opens must be there for the next key.
         elif isinstance(event, events.Paste):
             self._ui.press(Input("paste", event.text))
         else:
@@ -45,6 +53,14 @@ class BosalApp(App[None], inherit_bindings=False):
             self._driver.write(sequence)
 
 
+class _Forgiving(io.FileIO):
+    def write(self, data: "ReadableBuffer", /) -> int:
+        try:
+            return super().write(data)
+        except OSError:
+            return len(memoryview(data))
+
+
 class FullScreen:
     def __init__(self, ui: Ui, *, mouse: bool = True) -> None:
         self.app = BosalApp(ui)
@@ -52,6 +68,9 @@ class FullScreen:
         self._lent = False
 
     async def run(self) -> None:
+        # Textual writes from a thread, through a bounded queue. If a closed terminal killed that thread,
+        # the queue would fill and the app could never exit.
+        sys.__stderr__ = io.TextIOWrapper(io.BufferedWriter(_Forgiving(2, "w", closefd=False)), "utf-8")  # type: ignore[misc]
         await self.app.run_async(mouse=self._mouse)
         if self.app.failure:
             raise self.app.failure
@@ -79,13 +98,9 @@ class FullScreen:
         if self._has_screen:
             self.app.send(sequence)
 
-    def on_sigint(self) -> None:
-        """Ctrl+C is a key here, and a signal only while another program has the terminal, for that program."""
-        if not self._lent:
-            self.close()
-
-    def suspend_process(self) -> None:
-        self.app.action_suspend_process()
+    def takes_sigint(self) -> bool:
+        # Ctrl+C is a key here. It is a signal only while another program has the terminal, and is meant for that.
+        return self._lent
 
     async def lend(self, argv: Sequence[str]) -> int:
         self._lent = True

@@ -83,7 +83,7 @@ async def resume(talk: Conversation, wanted: str) -> None:
             each for each in store.read(session).entries if isinstance(each, UserMessage | Reply) and each.text.strip()
         ]
         return "\n".join(
-            f"{'›' if isinstance(each, UserMessage) else ' '} {one_line(each.text, 140)}" for each in said[-3:]
+            f"{'›' if isinstance(each, UserMessage) else ' '} {one_line(each.text, 140)}" for each in said[-6:]
         )
 
     def with_preview(picker: Picker) -> Picker:

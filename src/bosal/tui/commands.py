@@ -1,6 +1,8 @@
 """What the user can ask of the app: the slash commands, and the actions that keys stand for."""
 
+import os
 import re
+import signal
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple, get_args
 
@@ -132,7 +134,8 @@ _QUICK_ACTIONS: dict[str, Callable[[Conversation], None]] = {
     "cycle_mode": _cycle_mode,
     "background": lambda talk: talk.session.toolbox.shell.detach(),
     "redraw": lambda talk: talk.ui.terminal.redraw(),
-    "suspend": lambda talk: talk.ui.terminal.suspend_process(),
+    # The whole process group, as the terminal would: a parent such as make must stop too.
+    "suspend": lambda talk: os.killpg(0, signal.SIGTSTP),
 }
 
 

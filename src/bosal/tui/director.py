@@ -76,6 +76,7 @@ class Director:
                         task_status.started()
                     await talk.left.wait()
                     group.cancel_scope.cancel()
+                await anyio.lowlevel.checkpoint_if_cancelled()  # The app is closing, not changing session.
                 resume, first = talk.next, False
 
     async def _warm_up(self, talk: Conversation) -> None:

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import signal
 import sys
 import termios
 from collections.abc import Sequence
@@ -137,13 +136,11 @@ class Plain:
             sys.stdout.write(sequence)
             sys.stdout.flush()
 
-    def on_sigint(self) -> None:
+    def takes_sigint(self) -> bool:
         self._at_prompt = False
         self.send("\n")
         self._ui.press(Input("cancel"))
-
-    def suspend_process(self) -> None:
-        os.kill(os.getpid(), signal.SIGTSTP)
+        return True
 
     async def lend(self, argv: Sequence[str]) -> int:
         if self._reading:

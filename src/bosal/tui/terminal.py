@@ -19,9 +19,8 @@ class Terminal(Protocol):
     def send(self, sequence: str) -> None:
         """A control sequence of bosal's own."""
 
-    def on_sigint(self) -> None: ...
-
-    def suspend_process(self) -> None: ...
+    def takes_sigint(self) -> bool:
+        """Deal with a SIGINT, or return False to have it end the app."""
 
     async def lend(self, argv: Sequence[str]) -> int:
         """Give the terminal to another program until it exits, and return its status."""

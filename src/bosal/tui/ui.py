@@ -34,7 +34,8 @@ class Asked:
     def revise(self, change: Callable[[Any], Surface]) -> None:
         for each in self._ui.state.surfaces:
             if each.id == self.number:
-                self._ui.set(self._ui.state.showing(self.number, change(each.surface)))
+                surface = change(each.surface)  # First, since it may change the state too.
+                self._ui.set(self._ui.state.showing(self.number, surface))
 
     async def answer(self) -> Any:
         """None if it was dismissed. If this is cancelled, the surface closes."""
@@ -104,7 +105,8 @@ class Ui:
     def scroll(self, rows: int) -> None:
         self.update(top=self.frame().viewport.scrolled(self.state.top, rows))
 
-    def press(self, key: Input) -> None:
+    def press(self, key: Input) -> bool:
+        """Returns whether the key set something going."""
         before = self.state
         state, intent = press(before, key, self.clock(), self.size[0], surface_height(self.size[1]))
         self.set(state)
@@ -116,6 +118,7 @@ class Ui:
             asked.revise(asked.on_change)
         if self.state.draft.buffer != before.draft.buffer:
             self.on_edit()
+        return intent is not None
 
     def enter_line(self, line: str) -> None:
         """For a terminal that reads whole lines."""

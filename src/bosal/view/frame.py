@@ -81,7 +81,8 @@ def _prompt(state: State, keymap: Keymap, width: int, height: int) -> Panel:
     )
     room = min(_MOST_COMPLETIONS, height - len(field.rows) - 2 * len(line))
     # Above the prompt, so that the line being typed stays where it is.
-    return stacked(state.completions.rows(width, max(0, room)), line, field, line)
+    menu = [row._replace(fill="said") for row in state.completions.rows(width, max(0, room))]
+    return stacked(menu, line, field, line)
 
 
 def with_caret(screen: Frame) -> list[Row]:

@@ -120,6 +120,16 @@ class Shell:
         self._spill_folder = spill_folder
         self._group = group
         self._live: list[Job] = []
+        self._wait: anyio.CancelScope | None = None
+
+    def foreground(self) -> anyio.CancelScope:
+        """The scope in which to wait for a command, which `detach` ends."""
+        self._wait = anyio.CancelScope()
+        return self._wait
+
+    def detach(self) -> None:
+        if self._wait:
+            self._wait.cancel()
 
     async def start(self, command: str) -> Job:
         if not os.path.isdir(self.folder):

@@ -1,8 +1,6 @@
 """`bosal`: the interactive app."""
 
-import asyncio
 import os
-import signal
 from argparse import Namespace
 from collections.abc import Callable
 from functools import partial
@@ -44,7 +42,7 @@ def interactive(setup: Setup, prompt: str, resume: str | None = None, *, plain: 
         director = Director(setup, make_terminal, label)
         with Stops().caught() as stops:
             stops.action = director.ui.terminal.close
-            asyncio.get_running_loop().add_signal_handler(signal.SIGINT, director.ui.terminal.on_sigint)
+            stops.takes_sigint = director.ui.terminal.takes_sigint
             try:
                 await director.run(prompt, resume)
             finally:

@@ -23,7 +23,9 @@ _CALL_ID = "call"
 
 
 def run(options: Namespace) -> int:
-    return anyio.run(_run, Setup.load(overrides(options)), options, _arguments(options.arguments))
+    return anyio.run(
+        _run, Setup.load(overrides(options), trusting=options.trust), options, _arguments(options.arguments)
+    )
 
 
 def _arguments(words: list[str]) -> Json:

@@ -70,7 +70,7 @@ class Picker(NamedTuple):
     def panel(self, width: int, height: int) -> Panel:
         search = prompt(Span("  ", "accent"), self.query, width, 1, "Type to search")
         head = stacked([rule(width, self.title, "accent")], self._introduction(width) if self.intro else search)
-        preview = indent(2, width, lambda room: paragraph(self.preview, room, "dim"))[:_PREVIEW_ROWS]
+        preview = [footer(line, width) for line in self.preview.split("\n")[-_PREVIEW_ROWS:]]
         preview = (
             [rule(width), *preview, *[BLANK] * (_PREVIEW_ROWS - len(preview))] if self.preview and height > 15 else []
         )

@@ -1,0 +1,175 @@
+import os
+import re
+import select
+import signal
+
+import pytest
+
+from bosal.testing.script import Say, call
+from tests.support.app import open_app
+from tests.support.project import PATIENCE
+from tests.support.terminal import open_terminal
+
+READY = "Ask for anything"
+CRASHING = """
+from bosal.cli.main import main
+from bosal.tui.ui import Ui
+def press(self, key):
+    api_key = "sk-" + "local-variable"
+    raise RuntimeError("planted")
+Ui.press = press
+main()
+"""
+
+
+def is_restored(terminal):
+    """The main screen, the cursor, no mouse or paste reports, and the modes that it had."""
+    last = dict(re.findall(rb"\x1b\[\?(\d+)([hl])", terminal.output))
+    wanted = {b"1049": b"l", b"25": b"h", b"1000": b"l", b"1003": b"l", b"2004": b"l", b"7": b"h"}
+    return wanted.items() <= last.items() and terminal.modes == terminal.modes_before
+
+
+def test_quitting_restores_the_terminal_and_prints_the_resume_command(project, served):
+    served.play(Say("Hello there."))
+
+    with open_terminal(project, typed_ahead="early keys") as terminal:
+        terminal.sees("› early keys")
+        terminal.type("\r")
+        terminal.sees("Hello there.")
+        terminal.type("\x04")
+
+        assert terminal.exit_status() == 0
+        assert is_restored(terminal)
+    (session,) = project.cli_json("sessions", "--json")
+    assert terminal.output.endswith(f"bosal --resume {session['id']}\r\n".encode())
+    assert b"\x1b[3J" not in terminal.output  # It would wipe the scrollback.
+
+
+def test_ctrl_l_clears_and_draws_everything_again(project, served):
+    with open_terminal(project) as terminal:
+        terminal.sees(READY)
+        before = len(terminal.output)
+
+        terminal.type("\x0c")
+        terminal.until(lambda: b"for anything" in terminal.output[before:].partition(b"\x1b[2J")[2])
+
+        assert "bosal 0." in terminal.text
+
+
+def test_a_crash_restores_the_terminal_and_shows_no_variables(project, served):
+    project.environ["TMPDIR"] = str(project.home)
+
+    with open_terminal(project, program=("-c", CRASHING)) as terminal:
+        terminal.sees(READY)
+        terminal.type("x")
+
+        assert terminal.exit_status() == 1
+        assert is_restored(terminal)
+    assert b"Internal error (RuntimeError)" in terminal.output
+    assert b"sk-local" not in terminal.output
+
+
+@pytest.mark.parametrize("ending", ["SIGTERM", "SIGINT", "hang-up"])
+def test_a_signal_or_a_closed_terminal_ends_the_app_and_its_command(project, served, ending):
+    os.mkfifo(project.root / "alive")
+    alive = os.open(project.root / "alive", os.O_RDONLY | os.O_NONBLOCK)
+    served.play(Say(calls=[call("shell", command="exec 3>alive; sleep 999 & echo start''ed; sleep 999")]))
+
+    with open_terminal(project, "--mode", "full", "go") as terminal:
+        terminal.sees("started")
+        if ending == "hang-up":
+            os.close(terminal.master)
+            terminal.master = None
+            assert terminal.process.wait(PATIENCE) == 129
+        else:
+            terminal.process.send_signal(getattr(signal, ending))
+            assert terminal.exit_status() == 128 + getattr(signal, ending)
+            assert is_restored(terminal)
+
+    assert select.select([alive], [], [], PATIENCE)[0]
+    assert os.read(alive, 1) == b""  # Every process that held the pipe is gone.
+    os.close(alive)
+
+
+def test_suspending_gives_the_terminal_back_and_continuing_redraws(project, served):
+    with open_terminal(project) as terminal:
+        terminal.sees(READY)
+        terminal.type("kept\x1a")
+        assert os.WIFSTOPPED(os.waitpid(terminal.process.pid, os.WUNTRACED)[1])
+        terminal.until(lambda: is_restored(terminal))
+        before = len(terminal.output)
+
+        terminal.process.send_signal(signal.SIGCONT)
+        terminal.until(lambda: b"kept" in terminal.output[before:] and b"for commands" in terminal.output[before:])
+
+
+def test_the_editor_gets_the_terminal_and_gives_it_back(project, served):
+    project.write("editor", '#!/bin/sh\necho "editing"; read -r line; echo "$line" > "$1"\n').chmod(0o755)
+    project.environ["EDITOR"] = "./editor"
+
+    with open_terminal(project) as terminal:
+        terminal.sees(READY)
+        terminal.type("\x07")
+        terminal.sees("editing")
+        assert is_restored(terminal)
+
+        terminal.type("from the editor\n")
+        terminal.sees("› from the editor")
+
+
+def test_the_mouse_can_be_left_to_the_terminal(project, served):
+    project.configure("[app]\nmouse = false\n")
+
+    with open_terminal(project) as terminal:
+        terminal.sees(READY)
+
+    assert b"\x1b[?1000h" not in terminal.output
+
+
+async def test_plain_mode_prints_the_apps_rows_with_no_control_sequences(project, served):
+    project.environ |= {"TERM": "dumb", "HOME": str(project.root.parent)}
+    served.play(Say("# Plan\n\n- one\n- two", [call("shell", command="touch made")]), Say("```sh\nmake\n```\nDone."))
+
+    with open_terminal(project) as terminal:
+        terminal.sees("\n>")
+        terminal.type("first \\\nsecond\n")
+        terminal.sees("Type y for yes")
+        terminal.type("y\n")
+        terminal.sees("Done.\n\n>")
+        terminal.type("\x04")
+        assert terminal.exit_status() == 0
+
+    async with open_app(project, resume="") as app:
+        await app.idle()
+        rows = [row.text.rstrip() for _, row in app.ui.frame().shown]
+    printed = iter(terminal.lines)
+    assert all(row in printed for row in rows)  # In order, with the typed lines and the question between them.
+    assert "› first" in rows
+    assert (project.root / "made").exists()
+    assert b"\x1b" not in terminal.output
+
+
+def test_plain_mode_interrupts_on_ctrl_c_and_answers_pickers_by_number(project, served):
+    served.play(Say("One.\n\nTwo.\n\nThree. And the rest", fault="stall"))
+
+    with open_terminal(project, "--plain", "go") as terminal:
+        terminal.sees("One.")
+        terminal.type("\x03")
+        terminal.sees("Interrupted.")
+        terminal.type("/mode\n")
+        terminal.sees("3. plan")
+        terminal.type("3\n")
+        terminal.until(lambda: terminal.text.rstrip().endswith("> 3\n\n>"))
+        terminal.type("/status\n")
+        terminal.sees("plan: nothing is changed")
+
+    assert b"\x1b[?1049h" not in terminal.output
+
+
+def test_without_a_terminal_the_app_points_to_run(project):
+    result = project.cli()
+
+    assert (result.returncode, result.stderr) == (
+        2,
+        'bosal: The app needs a terminal. Without one, use: bosal run "PROMPT"\n',
+    )

@@ -1,0 +1,267 @@
+"""Each surface of the app, reached as a user would reach it, with nothing in it that varies between runs."""
+
+from contextlib import asynccontextmanager
+
+import anyio
+from msgspec.structs import replace
+
+from bosal.core.entries import Reply, Stage, ToolResult, TurnEnd, UserMessage
+from bosal.core.events import Question, ReasoningDelta, Retry, TextDelta, ToolProgress
+from bosal.core.messages import Reasoning, Text, ToolCall, Usage
+from bosal.store.journal import Journal
+from bosal.view.state import Open
+from bosal.view.status import Activity
+from bosal.view.surfaces.approval import Approval
+from tests.support.app import open_app
+
+ANSWER = """\
+## Cause
+
+`median` took the **upper** middle value when the count was even.
+
+1. Sort the values
+2. Average the two in the middle
+   - an odd count is unchanged
+
+| Input | Before | After |
+|---|--:|--:|
+| `[4, 1, 3, 2]` | 3 | 2.5 |
+
+```python
+assert median([4, 1, 3, 2]) == 2.5  # passes
+```"""
+DIFF = """\
+@@ -5,3 +5,5 @@
+     ordered = sorted(values)
+     middle = len(ordered) // 2
+-    return ordered[middle]
++    if len(ordered) % 2:
++        return ordered[middle]
++    return (ordered[middle - 1] + ordered[middle]) / 2
+"""
+THOUGHT = (
+    "The test expects 2.5 for four values.\nSo the two middle values must be averaged.\nI will check the odd case too."
+)
+TASK = UserMessage("The tests fail. Find out why and fix it.")
+USAGE = Usage(48_000, 300, 41_000)
+SCENES = {}
+
+
+def scene(size=(80, 24), *, model=True, **settings):
+    def register(build):
+        SCENES[build.__name__] = build, size, model, settings
+        return build
+
+    return register
+
+
+@asynccontextmanager
+async def staged(project, name, size=None, **settings):
+    build, own_size, model, own_settings = SCENES[name]
+    project.environ |= {"HOME": str(project.root.parent), "COLORTERM": "truecolor"}
+    project.write(".git/HEAD", "ref: refs/heads/main\n")
+    if model:
+        project.environ |= {"ANTHROPIC_API_KEY": "unused", "BOSAL_MODEL": "anthropic/claude-sonnet-5-5"}
+        project.environ["BOSAL_CONTEXT_WINDOW"] = "200000"
+    async with open_app(project, size=size or own_size, **own_settings | settings) as app:
+        await app.idle()
+        with anyio.fail_after(10):
+            await build(app)
+        app.paint()
+        yield app
+
+
+def happen(app, *events, busy=False):
+    for event in events:
+        app.ui.transcript.apply(event)
+        if isinstance(event, Reply):
+            app.ui.update(status=app.ui.state.status.after(event))
+    app.ui.update(activity=Activity("Working", -12) if busy else None)
+
+
+def called(number, name, text, status="ok", diff="", **arguments):
+    return ToolResult(str(number), name, status, text, arguments, diff=diff)
+
+
+def ask(app, question):
+    app.ui.set(app.ui.state.opened(Open(99, Approval(question)), 0))
+
+
+def work(app, busy=False):
+    happen(
+        app,
+        TASK,
+        Reply("m", (Reasoning(THOUGHT), Text("I'll look at the failure first.")), usage=USAGE, cost=0.03),
+        called(1, "shell", "AssertionError: 3 != 2.5\n[Exit code 1.]", "failed", command="pytest -q"),
+        called(2, "read", "1\ta\n2\tb", path="stats.py"),
+        called(3, "edit", "Changed stats.py (+3 -1).", diff=DIFF, path="stats.py"),
+        busy=busy,
+    )
+
+
+@scene()
+async def startup(app):
+    pass
+
+
+@scene((50, 12))
+async def banner(app):
+    pass
+
+
+@scene()
+async def prompt(app):
+    await app.paste("Explain this log, and say which of the two services is at fault, since I cannot tell:\n")
+    await app.paste("line\n" * 300)
+
+
+@scene()
+async def command_menu(app):
+    await app.type("/mo")
+
+
+@scene()
+async def submitted(app):
+    happen(app, TASK, busy=True)
+    app.ui.update(queued=["Then add a test for an empty list."])
+
+
+@scene()
+async def streaming(app):
+    happen(app, TASK, TextDelta(ANSWER[:-30]), busy=True)
+
+
+@scene()
+async def reasoning(app):
+    happen(app, TASK, Reply("m", (Reasoning(THOUGHT), Text("Checking."))), ReasoningDelta(THOUGHT), busy=True)
+
+
+@scene()
+async def tool(app):
+    work(app)
+
+
+@scene()
+async def running(app):
+    reply = Reply("m", (ToolCall("1", "shell", '{"command": "make test"}'),))
+    output = ToolProgress("1", "".join(f"test_{number} passed\n" for number in range(9)))
+    happen(app, TASK, reply, Stage("1", "cache", "miss", 0), output, busy=True)
+    app.now = 7
+    app.ui.transcript.tick(app.now)
+
+
+@scene()
+async def error(app):
+    happen(
+        app,
+        TASK,
+        TurnEnd("failed", "The server answered HTTP 401. Check the key in ANTHROPIC_API_KEY."),
+        TASK,
+        busy=True,
+    )
+    app.ui.update(activity=app.ui.state.activity._replace(retry=Retry("HTTP 529: Overloaded", 4, 3, 6), retry_at=4))
+
+
+@scene()
+async def picker(app):
+    session = app.director.talk.session
+    for number, title in enumerate(["Add retries to the upload client", "Why is the build slow?", "Fix the median"]):
+        journal = Journal(session.store, str(session.setup.root))
+        journal.id = f"{number + 1}a2b3c4d"
+        for entry in (replace(TASK, text=title), Reply("m", (Text("Done. All 14 tests pass."),)), TurnEnd("done")):
+            journal.emit(entry)
+    await app.submit("/resume")
+    await app.sees("Resume")
+
+
+@scene()
+async def effort(app):
+    await app.submit("/effort")
+    await app.sees("How hard")
+
+
+@scene()
+async def help_page(app):
+    await app.press("?")
+    await app.sees("Help")
+
+
+@scene(model=False)
+async def setup(app):
+    await app.sees("Set up a model")
+
+
+@scene(model=False)
+async def secret_masking(app):
+    await app.sees("Set up a model")
+    await app.press("enter", "enter")
+    await app.sees("Key for")
+    await app.paste("sk-ant-a-secret-value")
+
+
+@scene()
+async def permissions(app):
+    work(app, busy=True)
+    ask(
+        app,
+        Question(
+            "shell", "pytest -q && git commit -am 'Fix the median'", "It can change things.", always="this command"
+        ),
+    )
+
+
+@scene()
+async def permission_diff(app):
+    happen(app, TASK, busy=True)
+    ask(app, Question("edit", "stats.py", "Edits need approval in ask mode.", DIFF, "edits"))
+
+
+@scene()
+async def detail(app):
+    work(app)
+    await app.press("ctrl+o", "left", "left")
+
+
+@scene()
+async def search(app):
+    work(app)
+    await app.press("ctrl+s", *"middle")
+
+
+@scene((32, 30))
+async def narrow(app):
+    happen(app, TASK, Reply("m", (Text(ANSWER),), usage=USAGE))
+
+
+@scene((60, 4))
+async def tiny_height(app):
+    await permissions(app)
+
+
+@scene((40, 14))
+async def unicode(app):
+    happen(
+        app,
+        UserMessage("修复测试，并解释原因 👩‍💻 café"),
+        Reply("m", (Text("日本語の長い文章は空白がなくても折り返されます。\x1b[2J ✅"),)),
+    )
+    await app.type("你好世界abc")
+
+
+@scene((60, 20))
+async def long_lines(app):
+    happen(app, Reply("m", (Text(f"See https://example.org/{'path/' * 14}\n\n```sh\nrun {'--flag ' * 14}\n```"),)))
+    happen(app, called(1, "shell", "", command="echo " + "long " * 40))
+
+
+@scene((60, 16))
+async def clipping(app):
+    happen(app, TASK, busy=True)
+    ask(app, Question("shell", "\n".join(f"step {number}" for number in range(40)), "It can change things."))
+
+
+@scene()
+async def surface_priority(app):
+    happen(app, TASK, busy=True)
+    await effort(app)
+    ask(app, Question("shell", "make deploy", "It can change things."))
