@@ -11,7 +11,7 @@ demo: .venv/.app
 	@$(BIN)/bosal demo
 
 test: .venv/.dev
-	$(BIN)/pytest -m "not live" $(ARGS)
+	$(BIN)/pytest -m "not live" -n auto --maxprocesses 4 $(ARGS)
 
 test-unit test-integration test-visual: test-%: .venv/.dev
 	$(BIN)/pytest tests/$* $(ARGS)

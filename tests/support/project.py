@@ -79,6 +79,7 @@ class Project:
             "LANG": "C.UTF-8",
             "BOSAL_HOME": str(self.home),
             "BOSAL_DETECT_LOCAL": "false",
+            "BOSAL_SANDBOX": "off",  # What a machine offers varies, so a test that wants one asks for it.
             "PYTHONPATH": str(Path(__file__).with_name("child")),
             "PYTHON_KEYRING_BACKEND": "keyring.backends.fail.Keyring",
         }

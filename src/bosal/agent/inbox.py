@@ -14,7 +14,7 @@ from bosal.dispatch.dispatcher import Dispatcher
 
 
 class Inbox:
-    def __init__(self, tools: Dispatcher, briefing: Callable[[], list[Entry]], emit: Emit) -> None:
+    def __init__(self, tools: Dispatcher, briefing: Callable[[], list[Entry]], emit: Emit, hooks: object) -> None:
         self.waiting: deque[str] = deque()
         self.stale = False
         """Something that the briefing covers has changed in mid-turn."""

@@ -49,15 +49,15 @@ class Instructions:
         self._loaded = set(found)
         return "\n\n".join(found.values())
 
-    async def on_touch(self, invocation: Invocation, output: Output) -> str | None:
+    async def on_touch(self, invocation: Invocation, output: Output) -> Output:
         """The effect that brings in a subfolder's file when a file below it is first read or written."""
         if not isinstance(invocation.access, Reads | Writes):
-            return None
+            return output
         path = real(invocation.access.path)
         folders = [each for each in reversed(path.parents) if self._root in each.parents]
         news = [text for text in self._gather(folders, self._loaded).values() if self._told.get(_heading(text)) != text]
         self._told |= {_heading(text): text for text in news}
-        return "\n\n".join(news) or None
+        return output.noting("\n\n".join(news))
 
     def _gather(self, folders: list[Path], skip: set[Path]) -> dict[Path, str]:
         """Each file's text under its heading, by real path."""

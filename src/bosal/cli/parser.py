@@ -108,6 +108,24 @@ def _auth(parser: Parser) -> None:
     parser.add_json()
 
 
+def _explain(parser: Parser) -> None:
+    parser.add_argument("line", metavar="COMMAND", help="in quotes; it is not run")
+    parser.add_settings(*_TOOL_FLAGS)
+    parser.add_trust()
+    parser.add_json()
+
+
+def _undo(parser: Parser) -> None:
+    parser.add_argument("session", metavar="ID", nargs="?", help="default: this project's latest")
+    parser.add_argument("--only", choices=("files", "conversation"), type=str.lower, help="default: both")
+    parser.add_argument("--turns", metavar="N", type=int, default=1, help="how many prompts to go back")
+    parser.add_argument("--redo", action="store_true", help="put back what was undone")
+    parser.add_argument("--dry-run", action="store_true", help="show what would be restored, and the storage used")
+    parser.add_argument("--yes", action="store_true", help="restore without asking, except where you changed a file")
+    parser.add_argument("--force", action="store_true", help="with --yes, restore those files too")
+    parser.add_json()
+
+
 def _models(parser: Parser) -> None:
     parser.add_argument("provider", metavar="PROVIDER", nargs="?", help="default: every one that is ready to use")
     parser.add_trust()
@@ -149,6 +167,8 @@ COMMANDS = {
     "sessions": ("list this project's sessions", _sessions),
     "trace": ("show a session's requests and calls, with stages, times and tokens", _trace),
     "tool": ("call one tool, the way the model does", _tool),
+    "undo": ("take back a session's last turn, with what its commands changed", _undo),
+    "explain": ("say whether a command would run, and by which rule", _explain),
     "models": ("list models, with their windows and prices", _models),
     "config": ("show each setting and its source, or change one", _config),
     "doctor": ("check the keys, the endpoint, tool support and the terminal", _doctor),

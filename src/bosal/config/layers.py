@@ -19,6 +19,7 @@ VARIABLES: dict[str, Key] = {
     "BOSAL_DIALECT": ("providers", "custom", "dialect"),
     "BOSAL_CONTEXT_WINDOW": ("context_window",),
     "BOSAL_DETECT_LOCAL": ("detect_local",),
+    "BOSAL_SANDBOX": ("sandbox", "kind"),
     "BOSAL_IDLE_TIMEOUT": ("idle_timeout",),
 }
 # These gather from every layer, so that a flag cannot drop a file's deny rules.
@@ -33,6 +34,8 @@ class Config:
         self.values: dict[Key, Any] = {}
         self.sources: dict[Key, str] = {}
         self.warnings: list[str] = []
+        self.hooks: dict[Path, Any] = {}
+        """The unchecked `hooks` value of each trusted settings file of Claude Code's."""
         self.untrusted: dict[Key, Any] = {}
         """The project's values that wait for the user to accept them."""
 

@@ -26,12 +26,40 @@ class AppSettings(Struct, frozen=True):
     """By action, the keys that take the place of its usual ones."""
 
 
+class SandboxSettings(Struct, frozen=True):
+    kind: Literal["auto", "bubblewrap", "landlock", "seatbelt", "off"] = "auto"
+    writable: tuple[str, ...] = ()
+    """More folders that commands may write to."""
+    network: bool = False
+
+
+class HookSettings(Struct, frozen=True):
+    strict: bool = False
+    """A hook that fails or hangs blocks what it guards."""
+
+
+class EffectSettings(Struct, frozen=True):
+    """What runs on a file after a write. Each table gives a command by a glob on the file's path."""
+
+    detect: bool = True
+    format: dict[str, str] = {}
+    lint: dict[str, str] = {}
+    timeout: Seconds = 20
+
+
+class UndoSettings(Struct, frozen=True):
+    enabled: bool = True
+    max_file_mb: Count = 20
+    max_total_mb: Count = 1_000
+
+
 class Settings(Struct, frozen=True):
     model: str = ""
     effort: Effort | None = None
     mode: Mode = "auto"
     add_dirs: tuple[str, ...] = ()
     allow: tuple[str, ...] = ()
+    ask: tuple[str, ...] = ()
     deny: tuple[str, ...] = ()
     append_system_prompt: str = ""
     context_window: Count | None = None
@@ -42,5 +70,11 @@ class Settings(Struct, frozen=True):
     retry_delay: Amount = 0.5
     limits: Limits = Limits()
     app: AppSettings = field(default_factory=AppSettings)
+    sandbox: SandboxSettings = SandboxSettings()
+    hooks: HookSettings = HookSettings()
+    effects: EffectSettings = field(default_factory=EffectSettings)
+    undo: UndoSettings = UndoSettings()
+    secret_variables: tuple[str, ...] = ()
+    """More variables whose values are masked."""
     providers: dict[str, Vendor] = {}
     models: dict[str, ModelInfo] = {}

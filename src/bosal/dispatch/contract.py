@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, Literal, TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -27,6 +27,8 @@ class Writes(Struct, frozen=True):
 class Runs(Struct, frozen=True):
     command: str
     folder: Path
+    outside: bool = False
+    """It asks to leave the sandbox."""
 
 
 Access = Reads | Searches | Writes | Runs | None
@@ -39,6 +41,13 @@ class Output(Struct, frozen=True):
     diff: str = ""
     seen: dict[str, str] = {}
     """Digests, by real path, of the files whose content this tells the model."""
+    notes: tuple[str, ...] = ()
+    """What effects add for the model."""
+    before: bytes | None = None
+    """What a written file held, for effects to compare with. None if it is new."""
+
+    def noting(self, note: str) -> "Output":
+        return msgspec.structs.replace(self, notes=(*self.notes, note)) if note else self
 
 
 Progress = Callable[[str], None]
@@ -102,8 +111,15 @@ class Invocation(Struct, frozen=True):
     access: Access
 
 
+class Ruling(Struct, frozen=True):
+    """A hook's word on permission. An allow spares a question, but never overrides an ask or a deny rule."""
+
+    verdict: Literal["allow", "ask"]
+    reason: str = ""
+
+
 Hook = Callable[[Invocation], Awaitable[Json | None]]
 """Runs before permission is checked. It may return other arguments, or raise Denied."""
 
-Effect = Callable[[Invocation, Output], Awaitable[str | None]]
-"""Runs after a call that worked. What it returns is added to the result for the model."""
+Effect = Callable[[Invocation, Output], Awaitable[Output]]
+"""Runs after a call that worked, and returns the output as the model should get it."""

@@ -73,7 +73,7 @@ class _Passage:
                 self.status,
                 clip(self.output.text, MAX_RESULT_BYTES),
                 self.arguments,
-                tuple(map(clean, self.notes)),
+                tuple(map(clean, (*self.output.notes, *self.notes))),
                 clip(self.output.diff, MAX_DIFF_BYTES),
                 {clean(path): digest for path, digest in self.output.seen.items()},
                 tuple(self._stages),
@@ -180,14 +180,13 @@ class Dispatcher:
             passage.verdict = "skipped" if output.failed else await self._apply_effects(invocation, passage)
 
     async def _apply_effects(self, invocation: Invocation, passage: _Passage) -> str:
+        before = passage.output
         for effect in self._effects:
             try:
-                note = await effect(invocation, passage.output)
+                passage.output = await effect(invocation, passage.output)
             except Exception as error:  # The call did work, and the model must not think otherwise.
-                note = f"The call worked, but a step after it failed: {error!r}"
-            if note:
-                passage.notes.append(note)
-        return "noted" if passage.notes else "ok"
+                passage.output = passage.output.noting(f"The call worked, but a step after it failed: {error!r}")
+        return "ok" if passage.output == before else "noted"
 
     def _understand(self, passage: _Passage) -> Invocation:
         call = passage.call

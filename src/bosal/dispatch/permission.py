@@ -1,11 +1,13 @@
 """The permission stage: apply the policy, and ask the user where it says to."""
 
+from collections.abc import Awaitable, Callable
+
 import anyio
 
 from bosal.core.errors import Denied
-from bosal.core.events import Approver, Question
+from bosal.core.events import Answer, Approver, Question
 from bosal.core.text import clean
-from bosal.dispatch.contract import Access, Invocation, Runs, Writes
+from bosal.dispatch.contract import Access, Invocation, Ruling, Runs, Writes
 from bosal.dispatch.decision import Decision
 from bosal.dispatch.policy import Policy
 from bosal.workspace.paths import real
@@ -17,10 +19,12 @@ class Gate:
     def __init__(self, policy: Policy, approver: Approver | None = None) -> None:
         self.policy = policy
         self.approver = approver
+        self.referee: Callable[[Invocation], Awaitable[Answer | None]] | None = None
+        """Gets the first say where the user would be asked, also in a headless run."""
         self._granted: set[Runs | type[Writes]] = set()
         self._one_at_a_time = anyio.Lock()
 
-    async def admit(self, invocation: Invocation) -> str:
+    async def admit(self, invocation: Invocation, ruling: Ruling | None = None) -> str:
         """Returns how the call got through. Raises Denied."""
         if self._open_point(invocation.access) is None:
             return "allowed"

@@ -16,6 +16,7 @@ from bosal.core.events import Answer, Approver, Emit, Notice, Question
 from bosal.core.messages import Mode
 from bosal.core.text import clean
 from bosal.providers.client import ModelClient
+from bosal.runtime.masking import masker_for
 from bosal.runtime.models import Attendant, Models
 from bosal.runtime.setup import Setup
 from bosal.runtime.toolbox import Toolbox, open_toolbox
@@ -35,7 +36,7 @@ class Session:
         self.warnings: list[str] = []
         """What came up while the session opened, before anyone was listening."""
         self._journal = journal
-        self._inbox = Inbox(toolbox.dispatcher, self._briefing, journal.emit)
+        self._inbox = Inbox(toolbox.dispatcher, self._briefing, journal.emit, toolbox.hooks)
         self._turn: anyio.CancelScope | None = None
 
     @property
@@ -155,9 +156,9 @@ async def open_session(setup: Setup, resume: str | None = None, models: Models |
     async with AsyncExitStack() as stack:
         store = stack.enter_context(closing(SqliteStore(setup.home.sessions_file)))
         info = None if resume is None else store.find(project, None if resume == LATEST else resume)
-        journal = Journal(store, project, info.id if info else None)
+        journal = Journal(store, project, info.id if info else None, mask=masker_for(setup))
         models = models or await stack.enter_async_context(aclosing(Models(setup)))
-        toolbox = await stack.enter_async_context(open_toolbox(setup, journal.emit, history=journal.entries))
+        toolbox = await stack.enter_async_context(open_toolbox(setup, journal.emit, journal=journal))
         session = Session(setup, store, journal, models, toolbox)
         session.warnings = [*setup.config.warnings, journal.warning]
         if info and info.project != clean(project):

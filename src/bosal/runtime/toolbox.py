@@ -7,20 +7,24 @@ from typing import Any
 from msgspec import Struct
 
 from bosal.agent.instructions import Instructions
-from bosal.core.entries import Entry, ToolResult
+from bosal.core.entries import ToolResult
 from bosal.core.events import Emit, Event
 from bosal.dispatch.budget import Budget
 from bosal.dispatch.contract import Effect, Hook, Tool
 from bosal.dispatch.dispatcher import Dispatcher
-from bosal.dispatch.permission import Gate
 from bosal.dispatch.policy import Policy
+from bosal.runtime.effects import checks_for
+from bosal.runtime.permissions import gate_for, workspace_for
+from bosal.runtime.sandboxing import open_confined_shell, sandbox_for
 from bosal.runtime.setup import Setup
+from bosal.runtime.user_hooks import UserHooks, open_hooks
+from bosal.store.journal import Journal
 from bosal.tools.change import Edit, Write
 from bosal.tools.read import Read
 from bosal.tools.search import Find, Grep
 from bosal.tools.shell import ManageJob, RunCommand
-from bosal.workspace.paths import Workspace
-from bosal.workspace.shell import Shell, open_shell
+from bosal.workspace.sandbox import Sandbox
+from bosal.workspace.shell import Shell
 
 
 class Toolbox(Struct, frozen=True):
@@ -28,6 +32,8 @@ class Toolbox(Struct, frozen=True):
     policy: Policy
     instructions: Instructions
     shell: Shell
+    sandbox: Sandbox
+    hooks: UserHooks
 
 
 @asynccontextmanager
@@ -35,17 +41,18 @@ async def open_toolbox(
     setup: Setup,
     emit: Emit,
     *,
-    history: Sequence[Entry] = (),
+    journal: Journal | None = None,
     hooks: Sequence[Hook] = (),
     effects: Sequence[Effect] = (),
     extra_tools: Sequence[Tool[Any]] = (),
 ) -> AsyncIterator[Toolbox]:
     """Leaving the block ends every process that the tools started."""
-    settings, home = setup.settings, setup.home
-    secrets = [home.credentials_file, home.config_file, home.trust_folder]
-    workspace = Workspace(setup.root, settings.add_dirs, secrets)
-    policy = Policy(workspace, settings.mode, settings.allow, settings.deny)
-    instructions = Instructions(workspace.root, home.config, policy.may_read, emit)
+    history = journal.entries if journal else []
+    workspace = workspace_for(setup)
+    sandbox = sandbox_for(setup, workspace)
+    gate = gate_for(setup, workspace, sandbox, emit)
+    policy = gate.policy
+    instructions = Instructions(workspace.root, setup.home.config, policy.may_read, emit)
     instructions.remember(history)
     seen = {path: digest for entry in history if isinstance(entry, ToolResult) for path, digest in entry.seen.items()}
 
@@ -54,9 +61,12 @@ async def open_toolbox(
             seen.update(event.seen)
         emit(event)
 
-    keys = {name for vendor in settings.providers.values() for name in vendor.key_variables}
+    keys = {name for vendor in setup.settings.providers.values() for name in vendor.key_variables}
     environ = {name: value for name, value in setup.environ.items() if name not in keys}
-    async with open_shell(workspace.root, environ, home.output_folder) as shell:
+    async with (
+        open_confined_shell(setup, policy, sandbox, environ, emit) as shell,
+        open_hooks(setup, gate, environ, journal, emit) as user_hooks,
+    ):
         tools: list[Tool[Any]] = [
             Read(workspace),
             Edit(workspace, seen),
@@ -67,6 +77,7 @@ async def open_toolbox(
             Find(workspace, policy.may_read),
             *extra_tools,
         ]
-        all_effects = [instructions.on_touch, *effects]
-        dispatcher = Dispatcher(tools, Budget(settings.limits), hooks, Gate(policy), all_effects, watch)
-        yield Toolbox(dispatcher, policy, instructions, shell)
+        before = [*user_hooks.before, *hooks]
+        after = [*checks_for(setup, policy, sandbox, shell, emit), instructions.on_touch, *user_hooks.after, *effects]
+        dispatcher = Dispatcher(tools, Budget(setup.settings.limits), before, gate, after, watch)
+        yield Toolbox(dispatcher, policy, instructions, shell, sandbox, user_hooks)

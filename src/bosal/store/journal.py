@@ -1,6 +1,7 @@
 """One open session: entries are stored first, and then every listener hears of them."""
 
 from collections import deque
+from collections.abc import Callable
 
 from bosal.core.entries import Entry, Logged, TurnEnd
 from bosal.core.errors import StoreError
@@ -10,17 +11,22 @@ from bosal.store.sqlite import Conflict, SqliteStore, StoredLog, new_session_id
 
 _BUSY = "This session is in the middle of a turn elsewhere, so it goes on here from before that turn."
 
+Mask = Callable[[Event], list[Event]]
+
 
 class Journal:
     """Emitting never awaits, so a cancellation cannot land between an action and its record."""
 
-    def __init__(self, store: SqliteStore, project: str, resume: str | None = None) -> None:
+    def __init__(
+        self, store: SqliteStore, project: str, resume: str | None = None, mask: Mask = lambda event: [event]
+    ) -> None:
         # A turn that is running elsewhere is left out. The first append then collides with it, and forks.
         busy = bool(resume and store.activity.is_busy(resume))
         stored = store.read(resume, whole_turns=busy) if resume else StoredLog([], 0, 0)
         self.id = resume or new_session_id()
         self.entries = stored.entries
         self.warning = f"{_BUSY if busy else ''} {stored.warning}".strip()
+        self.mask = mask
         self._store = store
         self._project = project
         self._head = stored.head

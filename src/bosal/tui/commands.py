@@ -10,7 +10,7 @@ from bosal.core.errors import UsageError
 from bosal.core.messages import Mode
 from bosal.core.text import clean, nearest
 from bosal.runtime.configure import save_setting
-from bosal.tui import browse, choose_model, first_run, history, outside
+from bosal.tui import browse, choose_model, first_run, history, outside, permissions, undo
 from bosal.tui.conversation import Conversation
 from bosal.view import numbers
 from bosal.view.keymap import DEFAULTS
@@ -107,6 +107,11 @@ COMMANDS = {
     "model": Command("Choose the model", choose_model.pick_model),
     "effort": Command("Choose how hard it thinks", choose_model.pick_effort),
     "mode": Command("Choose what runs without asking", _mode),
+    "permissions": Command("List and remove rules", permissions.show),
+    "undo": Command("Take back the last turn", undo.undo),
+    "redo": Command("Put back what was undone", undo.redo),
+    "rewind": Command("Go back to before an earlier prompt", undo.rewind),
+    "diff": Command("Show all that this session changed", undo.diff),
     "resume": Command("Go back to an earlier session", browse.resume),
     "clear": Command("Start a new session; this one is kept", _clear),
     "status": Command("Show the session, its tokens and its cost", _status),

@@ -131,8 +131,9 @@ class Shell:
         if self._wait:
             self._wait.cancel()
 
-    async def start(self, command: str) -> Job:
-        if not os.path.isdir(self.folder):
+    async def start(self, command: str, *, outside: bool = False, folder: Path | None = None) -> Job:
+        """`folder` is for bosal's own commands, which do not follow the model's `cd`."""
+        if folder is None and not os.path.isdir(self.folder):
             lost, self.folder = self.folder, self.root
             raise ToolError(
                 f"The shell's folder, {lost}, is gone, so nothing ran. Try again: it is now in {self.root}."
@@ -145,8 +146,8 @@ class Shell:
                     stdin=subprocess.DEVNULL,
                     stdout=output_end,
                     stderr=output_end,
-                    cwd=self.folder,
-                    env={**self._environ, "PWD": str(self.folder)},
+                    cwd=folder or self.folder,
+                    env={**self._environ, "PWD": str(folder or self.folder)},
                     pass_fds=[report_end],
                     start_new_session=True,
                 )

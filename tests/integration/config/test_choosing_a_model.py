@@ -158,7 +158,8 @@ def test_a_headless_run_with_a_key_in_the_environment_loads_nothing_that_it_does
     done = project.cli("run", "hi")
 
     loaded = {line.rpartition("|")[2].strip().partition(".")[0] for line in done.stderr.splitlines()}
-    assert done.stdout == "Hi.\n" and "httpx" in loaded
+    assert done.stdout == "Hi.\n"
+    assert "httpx" in loaded
     assert not loaded & {
         "keyring",
         "textual",

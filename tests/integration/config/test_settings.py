@@ -155,7 +155,8 @@ def test_trust_is_asked_for_kept_outside_the_project_and_lapses_with_a_change(pr
     project.write(".bosal/config.toml", GRASPING.replace("SECRET", "OTHER"))
 
     assert (refused.returncode, accepted.returncode) == (2, 0)
-    assert trusted == "http://elsewhere.invalid/v1" and trusted in accepted.stdout
+    assert trusted == "http://elsewhere.invalid/v1"
+    assert trusted in accepted.stdout
     assert project.setup().settings.providers["custom"].base_url == ""
     assert [path.name for path in project.root.rglob("*")] == [".bosal", "config.toml"]
 

@@ -94,7 +94,7 @@ async def test_any_tools_output_is_clipped_and_can_be_stored(project):
         return "\ud83d" + "🙂" * 100_000
 
     async def note(invocation, output):
-        return "\udcff"
+        return output.noting("\udcff")
 
     async with project.tools(extra_tools=[tool("flood", flood)], effects=[note]) as tools:
         result = await tools.flood(label="")
@@ -150,7 +150,7 @@ async def test_effects_follow_a_call_that_worked_and_cannot_make_it_fail(project
         raise OSError("no formatter")
 
     async def report(invocation, output):
-        return f"saw {invocation.access.path.read_text()}"
+        return output.noting(f"saw {invocation.access.path.read_text()}")
 
     async with project.tools(effects=[crash, report]) as tools:
         worked, failed = await tools.write(path="a", content="new"), await tools.shell(command="false")

@@ -8,8 +8,8 @@ from functools import partial
 import anyio
 
 from bosal.cli.output import show
-from bosal.cli.parser import overrides
 from bosal.cli.signals import Stops
+from bosal.cli.trusting import setup_after_asking
 from bosal.core.errors import UsageError
 from bosal.runtime.setup import Setup
 from bosal.tui.director import Director
@@ -18,10 +18,9 @@ from bosal.tui.ui import Ui
 
 
 def run(options: Namespace) -> int:
-    setup = Setup.load(overrides(options), trusting=options.trust)
     if not (os.isatty(0) and os.isatty(1)):
         raise UsageError('The app needs a terminal. Without one, use: bosal run "PROMPT"')
-    return interactive(setup, options.prompt, options.resume, plain=options.plain)
+    return interactive(setup_after_asking(options), options.prompt, options.resume, plain=options.plain)
 
 
 def interactive(setup: Setup, prompt: str, resume: str | None = None, *, plain: bool = False, label: str = "") -> int:

@@ -1,0 +1,1 @@
+"""Users' hook scripts, in Claude Code's protocol."""

@@ -1,0 +1,1 @@
+"""Checkpoints of the workspace, and going back to them."""
