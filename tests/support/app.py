@@ -105,7 +105,11 @@ async def open_app(project, *, size=(80, 24), resume=None, prompt="", **settings
     async with anyio.create_task_group() as group:
         group.start_soon(director.run, prompt, resume)
         await app.started.wait()
-        await app.until(lambda: director.talk.session.models.current or app.ui.state.surfaces or "✗" in app.screen)
+        await app.until(
+            lambda: (
+                (director.talk and director.talk.session.models.current) or app.ui.state.surfaces or "✗" in app.screen
+            )
+        )
         try:
             yield app
         finally:

@@ -22,6 +22,7 @@ class BosalApp(App[None], inherit_bindings=False):
 
     def __init__(self, ui: Ui) -> None:
         super().__init__(ansi_color=True)
+        self._disable_tooltips = self._disable_notifications = True  # Unused, and slow to load.
         self.canvas = Canvas(ui)
         self.failure: Exception | None = None
         self._ui = ui

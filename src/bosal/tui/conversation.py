@@ -6,7 +6,6 @@ from contextlib import contextmanager
 import anyio
 from anyio.abc import TaskGroup
 
-from bosal import __version__
 from bosal.core.entries import Reply, TurnEnd, UserMessage
 from bosal.core.errors import BosalError
 from bosal.core.events import Answer, Event, Question, Retry
@@ -14,7 +13,6 @@ from bosal.core.text import one_line, printable
 from bosal.runtime.models import Attendant
 from bosal.runtime.session import Session
 from bosal.tui.ui import Ui
-from bosal.view.blocks import Banner
 from bosal.view.menu import Choice
 from bosal.view.status import Activity, Status
 from bosal.view.surfaces.approval import Approval
@@ -23,14 +21,13 @@ from bosal.view.surfaces.picker import Picker
 from bosal.view.transcript import Transcript
 from bosal.workspace.git import branch
 
-TIPS = "/ for commands · @ for files · ! for the shell · ? for keys"
 WORKING = "Working"
 NOTIFY_AFTER_SECONDS = 10.0
 """Whoever waited less than this for a turn is still watching."""
 
 
 class Conversation:
-    def __init__(self, ui: Ui, session: Session, group: TaskGroup, label: str = "") -> None:
+    def __init__(self, ui: Ui, session: Session, group: TaskGroup) -> None:
         self.ui = ui
         self.session = session
         self.setup = session.setup
@@ -40,8 +37,7 @@ class Conversation:
         """The session to open once this one is left. None for a new one."""
         self._group = group
         self._work: anyio.CancelScope | None = None
-        folder = str(self.setup.root).replace(self.setup.environ.get("HOME", "\0").rstrip("/") + "/", "~/", 1)
-        ui.transcript = Transcript([Banner(__version__, folder, label or TIPS)])
+        ui.transcript = Transcript(ui.transcript.blocks[:1])  # The banner stays.
         status = Status()
         for entry in session.entries:
             ui.transcript.apply(entry)

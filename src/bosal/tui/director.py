@@ -1,89 +1,81 @@
-"""One run of the app: a terminal, and one session after another behind it."""
+"""One run of the app: a terminal, and one session after another behind it.
 
-import gc
+A new session opens only once the first frame is up, so the prompt takes keys while the rest of bosal loads.
+"""
+
 from collections.abc import Callable
-from contextlib import aclosing
-from functools import partial
 from importlib import import_module
+from typing import TYPE_CHECKING
 
 import anyio
-from anyio.abc import TaskStatus
 
-from bosal.core.text import clean
-from bosal.runtime.models import Models
-from bosal.runtime.session import open_session
+from bosal import __version__
 from bosal.runtime.setup import Setup
-from bosal.tui import commands, first_run, history
-from bosal.tui.completion import Completer
-from bosal.tui.conversation import Conversation
 from bosal.tui.terminal import Terminal
 from bosal.tui.ui import Ui
+from bosal.view.blocks import Banner
 from bosal.view.keymap import Keymap
+from bosal.view.state import Intent, State
+from bosal.view.status import Status
 from bosal.view.theme import theme_for
+from bosal.view.transcript import Transcript
 
-# What the first prompt will need, and the first frame does not.
-_LATER = ("bosal.providers.transport", "httpcore", "markdown_it", "pygments.lexers")
+if TYPE_CHECKING:
+    from bosal.tui.conversation import Conversation
+
+TIPS = "/ for commands · @ for files · ! for the shell · ? for keys"
 
 
 class Director:
-    talk: Conversation
-
     def __init__(self, setup: Setup, make_terminal: Callable[[Ui], Terminal], label: str = "") -> None:
-        app = setup.settings.app
-        self.ui = Ui(Keymap(app.keys), theme_for(app.theme, setup.environ))
+        settings = setup.settings
+        folder = str(setup.root).replace(setup.environ.get("HOME", "\0").rstrip("/") + "/", "~/", 1)
+        self.ui = Ui(Keymap(settings.app.keys), theme_for(settings.app.theme, setup.environ))
+        self.ui.transcript = Transcript([Banner(__version__, folder, label or TIPS)])
+        self.ui.state = State(Status(settings.mode, settings.model))
         self.ui.terminal = make_terminal(self.ui)
-        self.ui.state = self.ui.state._replace(history=history.load(setup.home.history_file, clean(str(setup.root))))
+        self.talk: Conversation | None = None
+        self.on_shown: Callable[[], None] = lambda: None
         self._setup = setup
-        self._label = label
 
     @property
     def resumable(self) -> str | None:
         """The latest session's id, if anything was said in it."""
-        return self.talk.session.id if hasattr(self, "talk") and self.talk.session.entries else None
+        return self.talk.session.id if self.talk and self.talk.session.entries else None
 
     async def run(self, prompt: str = "", resume: str | None = None) -> None:
-        """A session that cannot be opened fails here, before the terminal is taken over."""
+        early = [Intent("submit", prompt)] if prompt.strip() else []
+        self.ui.on_intent = early.append
+        opened = anyio.Event()
+
+        def on_open(talk: "Conversation") -> None:
+            self.talk = talk
+            opened.set()
+
+        async def hold_sessions() -> None:
+            if resume is None:
+                await self.ui.shown.wait()
+                await anyio.to_thread.run_sync(import_module, "bosal.tui.sessions")
+            from bosal.tui.sessions import hold
+
+            await hold(self.ui, self._setup, resume, early, on_open)
+
         try:
             async with anyio.create_task_group() as group:
-                await group.start(self._hold_sessions, resume)
-                if prompt.strip():
-                    commands.submit(self.talk, prompt)
-                try:
-                    await self.ui.terminal.run()
-                finally:
-                    self.talk.left.set()
-                    group.cancel_scope.cancel()
+                group.start_soon(hold_sessions)
+                group.start_soon(self._announce)
+                if resume is not None:  # A wrong id should fail before the terminal is taken over.
+                    await opened.wait()
+                await self.ui.terminal.run()
+                group.cancel_scope.cancel()
         except ExceptionGroup as errors:
             raise _first(errors) from None
         finally:
             self.ui.stop_painting()
 
-    async def _hold_sessions(self, resume: str | None, *, task_status: TaskStatus[None]) -> None:
-        setup, first = self._setup, True
-        async with aclosing(Models(setup)) as models:
-            while True:
-                async with open_session(setup, resume, models) as session, anyio.create_task_group() as group:
-                    if not first:
-                        session.mode, session.warnings = (
-                            self.talk.session.mode,
-                            session.warnings[len(setup.config.warnings) :],
-                        )
-                    talk = self.talk = Conversation(self.ui, session, group, self._label)
-                    self.ui.on_intent = partial(commands.carry_out, talk)
-                    self.ui.on_edit = Completer(self.ui, setup.root, commands.MENU, talk.spawn).refresh
-                    if first:
-                        talk.spawn(partial(self._warm_up, talk))
-                        task_status.started()
-                    await talk.left.wait()
-                    group.cancel_scope.cancel()
-                await anyio.lowlevel.checkpoint_if_cancelled()  # The app is closing, not changing session.
-                resume, first = talk.next, False
-
-    async def _warm_up(self, talk: Conversation) -> None:
+    async def _announce(self) -> None:
         await self.ui.shown.wait()
-        await anyio.to_thread.run_sync(lambda: [import_module(name) for name in _LATER])
-        gc.freeze()
-        await first_run.get_ready(talk)
+        self.on_shown()
 
 
 def _first(error: BaseException) -> BaseException:

@@ -7,7 +7,7 @@ import anyio
 from bosal.config.vendors import MANAGED
 from bosal.core.errors import BosalError
 from bosal.runtime.providers import NoModel
-from bosal.tui.choose_model import choices, learn_window, use_model
+from bosal.tui.choose_model import choices, use_model
 from bosal.tui.conversation import Conversation
 from bosal.view.menu import Choice
 from bosal.view.surfaces.base import Priority
@@ -28,8 +28,6 @@ async def get_ready(talk: Conversation) -> None:
                     talk.unqueue()
     except NoModel:
         await set_up(talk)
-    else:
-        await learn_window(talk)
 
 
 async def set_up(talk: Conversation, _: str = "") -> None:

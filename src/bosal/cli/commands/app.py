@@ -1,5 +1,6 @@
 """`bosal`: the interactive app."""
 
+import gc
 import os
 from argparse import Namespace
 from collections.abc import Callable
@@ -25,6 +26,7 @@ def run(options: Namespace) -> int:
 
 def interactive(setup: Setup, prompt: str, resume: str | None = None, *, plain: bool = False, label: str = "") -> int:
     """A `label` marks a throwaway run, which cannot be resumed."""
+    gc.disable()  # Until the first frame: loading the interface makes many objects, and frees few.
     dumb = setup.environ.get("TERM", "dumb") == "dumb"
     make_terminal: Callable[[Ui], Terminal]
     # Textual draws on stderr.
@@ -39,6 +41,7 @@ def interactive(setup: Setup, prompt: str, resume: str | None = None, *, plain: 
 
     async def main() -> int:
         director = Director(setup, make_terminal, label)
+        director.on_shown = _collect_from_here
         with Stops().caught() as stops:
             stops.action = director.ui.terminal.close
             stops.takes_sigint = director.ui.terminal.takes_sigint
@@ -50,3 +53,8 @@ def interactive(setup: Setup, prompt: str, resume: str | None = None, *, plain: 
         return stops.status or 0
 
     return anyio.run(main)
+
+
+def _collect_from_here() -> None:
+    gc.freeze()
+    gc.enable()

@@ -1,0 +1,61 @@
+"""Keeping a session open behind the screen, and changing to another when the user asks."""
+
+from collections.abc import Callable, Sequence
+from contextlib import aclosing
+from functools import partial
+from importlib import import_module
+from typing import NoReturn
+
+import anyio
+
+from bosal.core.text import clean
+from bosal.runtime.models import Models
+from bosal.runtime.session import open_session
+from bosal.runtime.setup import Setup
+from bosal.tui import choose_model, commands, first_run, history
+from bosal.tui.completion import Completer
+from bosal.tui.conversation import Conversation
+from bosal.tui.ui import Ui
+from bosal.view.state import Intent
+
+# What the first prompt will need. Importing competes with drawing, so it waits for a moment.
+_LATER = ("bosal.providers.transport", "httpcore", "markdown_it", "pygments.lexers")
+_QUIET_SECONDS = 0.1
+
+
+async def hold(
+    ui: Ui, setup: Setup, resume: str | None, early: Sequence[Intent], on_open: Callable[[Conversation], None]
+) -> NoReturn:
+    """`early` is what the user asked for before there was a session. This runs until it is cancelled."""
+    ui.update(history=history.load(setup.home.history_file, clean(str(setup.root))))
+    last: Conversation | None = None
+    async with aclosing(Models(setup)) as models:
+        while True:
+            async with open_session(setup, resume, models) as session, anyio.create_task_group() as group:
+                if last:
+                    session.mode = last.session.mode
+                    session.warnings = [each for each in session.warnings if each not in setup.config.warnings]
+                talk = Conversation(ui, session, group)
+                ui.on_intent = partial(commands.carry_out, talk)
+                ui.on_edit = Completer(ui, setup.root, commands.MENU, talk.spawn).refresh
+                on_open(talk)
+                if not last:
+                    ui.on_edit()
+                    for intent in early:
+                        ui.on_intent(intent)
+                    talk.spawn(partial(_warm_up, talk))
+                try:
+                    await talk.left.wait()
+                finally:
+                    talk.left.set()
+                group.cancel_scope.cancel()
+            await anyio.lowlevel.checkpoint_if_cancelled()
+            resume, last = talk.next, talk
+
+
+async def _warm_up(talk: Conversation) -> None:
+    await talk.ui.shown.wait()
+    talk.spawn(partial(first_run.get_ready, talk))
+    await anyio.sleep(_QUIET_SECONDS)
+    await anyio.to_thread.run_sync(lambda: [import_module(name) for name in _LATER])
+    await choose_model.learn_window(talk)
