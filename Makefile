@@ -2,7 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check install --quiet
 
-.PHONY: run demo test test-unit test-integration test-visual test-live snapshots-review snapshots-accept lint format
+.PHONY: run demo test test-unit test-integration test-visual test-live snapshots-review snapshots-accept screenshot lint format
+.PHONY: test-llamacpp record-llamacpp release release-gate
 
 run: .venv/.app
 	@$(BIN)/bosal $(ARGS)
@@ -15,8 +16,6 @@ test: .venv/.dev
 
 test-unit test-integration test-visual: test-%: .venv/.dev
 	$(BIN)/pytest tests/$* $(ARGS)
-
-.PHONY: test-llamacpp record-llamacpp release release-gate
 
 # Needs real credentials. Choose a provider with NAME=openai. -s lets a sign-in use the terminal.
 test-live: .venv/.dev
@@ -46,6 +45,9 @@ snapshots-review: .venv/.dev
 
 snapshots-accept: .venv/.dev
 	$(BIN)/pytest tests/visual --snapshot-update
+
+screenshot: .venv/.app
+	$(BIN)/python scripts/screenshot.py
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -25,22 +25,22 @@ class BosalApp(App[None], inherit_bindings=False):
         self._disable_tooltips = self._disable_notifications = True  # Unused, and slow to load.
         self.canvas = Canvas(ui)
         self.failure: Exception | None = None
-        self._ui = ui
+        self.ui = ui
 
     def compose(self) -> ComposeResult:
         yield self.canvas
 
     def on_ready(self) -> None:
-        self._ui.shown.set()
-        self.app_resume_signal.subscribe(self, lambda _: self._ui.terminal.redraw())
+        self.ui.shown.set()
+        self.app_resume_signal.subscribe(self, lambda _: self.ui.terminal.redraw())
 
     async def on_event(self, event: events.Event) -> None:
         # There is no focus to route by, and bosal has a keymap of its own.
         if isinstance(event, events.Key):
-            if self._ui.press(self._ui.keymap.read(event.key, event.character)):
+            if self.ui.press(self.ui.keymap.read(event.key, event.character)):
                 await anyio.lowlevel.checkpoint()  # A surface that it opens must be there for the next key.
         elif isinstance(event, events.Paste):
-            self._ui.press(Input("paste", event.text))
+            self.ui.press(Input("paste", event.text))
         else:
             await super().on_event(event)
 

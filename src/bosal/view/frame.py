@@ -50,6 +50,7 @@ def _dock(transcript: Transcript, state: State, keymap: Keymap, now: float, widt
         above = _progress(transcript, state, keymap, now, width)
     if state.focus:
         main = state.focus.surface.panel(width, max(1, room - len(above)))
+        main = stacked(main, [rule(width)] if len(above) + len(main.rows) < room - 3 else [])
     else:
         main = _prompt(state, keymap, width, max(1, room - len(above)))
     gap = [BLANK] if len(above) + len(main.rows) < room - 2 and height >= _SHORT else []

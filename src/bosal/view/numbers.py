@@ -9,7 +9,7 @@ def tokens(number: int) -> str:
 
 
 def dollars(amount: float) -> str:
-    return f"${amount:.2f}" if amount >= 0.1 or amount == 0 else f"${amount:.4f}"
+    return f"${amount:.{2 if amount >= 0.01 or amount == 0 else 4}f}"
 
 
 def seconds(amount: float) -> str:

@@ -19,8 +19,7 @@ def run(options: Namespace) -> int:
     watched = sys.stdin.isatty() and sys.stdout.isatty()
     model = demo.DemoModel(pace=0.06 if watched else 0)
     with tempfile.TemporaryDirectory(prefix="bosal-demo-") as scratch, serve(model.answer) as url:
-        demo.make_project(project := Path(scratch, "project"))
-        setup = Setup.load(_settings(url), project, _environ(Path(scratch, "home")))
+        setup = demo_setup(Path(scratch), url)
         if watched:
             from bosal.cli.commands.app import interactive
 
@@ -29,6 +28,11 @@ def run(options: Namespace) -> int:
 
         tell(f"{demo.LABEL}\n> {demo.PROMPT}")
         return anyio.run(headless, setup, demo.PROMPT)
+
+
+def demo_setup(scratch: Path, url: str, **variables: str) -> Setup:
+    demo.make_project(project := scratch / "project")
+    return Setup.load(_settings(url), project, _environ(scratch / "home") | variables)
 
 
 def _settings(url: str) -> Overrides:
