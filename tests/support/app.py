@@ -110,6 +110,7 @@ async def open_app(project, *, size=(80, 24), resume=None, prompt="", **settings
                 (director.talk and director.talk.session.models.current) or app.ui.state.surfaces or "✗" in app.screen
             )
         )
+        app.paint()
         try:
             yield app
         finally:
