@@ -74,6 +74,8 @@ class Settings(Struct, frozen=True):
     hooks: HookSettings = HookSettings()
     effects: EffectSettings = field(default_factory=EffectSettings)
     undo: UndoSettings = UndoSettings()
+    store: str = ""
+    """Where sessions and memory are kept: a postgresql:// URL, `memory`, or nothing for SQLite in bosal's home."""
     secret_variables: tuple[str, ...] = ()
     """More variables whose values are masked."""
     providers: dict[str, Vendor] = {}
