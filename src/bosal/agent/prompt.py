@@ -32,8 +32,11 @@ what is unverified or undone. Cite code as path:line."""
 MODES: dict[Mode, str] = {
     "plan": "Mode: plan. Change nothing. Read, search and run read-only commands, then present a plan.",
     "ask": "Mode: ask. Edits, and commands that are not read-only, need the user's approval.",
-    "auto": "Mode: auto. You may edit the workspace. Commands that are not read-only need the user's approval.",
-    "full": "Mode: full. Nothing needs approval, so take care with what cannot be undone.",
+    "auto": (
+        "Mode: auto. You may edit the workspace. Commands run unasked where there is a sandbox, which limits writes "
+        "and the network. Outside one, those that are not read-only need the user's approval."
+    ),
+    "full": "Mode: full. There is no sandbox and nothing needs approval, so take care with what cannot be undone.",
 }
 INTERRUPTED = "Your last turn was interrupted before it finished."
 

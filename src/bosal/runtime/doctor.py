@@ -21,7 +21,9 @@ from bosal.net.retry import RetryPolicy
 from bosal.providers.client import ModelClient
 from bosal.runtime import routes
 from bosal.runtime.models import Attendant, Models
+from bosal.runtime.permissions import workspace_for
 from bosal.runtime.providers import Providers
+from bosal.runtime.sandboxing import sandbox_for, shortcomings
 from bosal.runtime.setup import Setup
 from bosal.store.sqlite import SqliteStore
 
@@ -37,7 +39,7 @@ class Check(Struct, frozen=True):
 
 
 async def examine(setup: Setup, attendant: Attendant) -> AsyncIterator[Check]:
-    for check in (*_config(setup), _store(setup), _programs(setup.environ), _terminal(setup.environ)):
+    for check in (*_config(setup), _store(setup), _programs(setup.environ), _sandbox(setup), _terminal(setup.environ)):
         yield check
     async with aclosing(Models(setup)) as models:
         try:
@@ -73,6 +75,19 @@ def _programs(environ: Mapping[str, str]) -> Check:
         f"no {name}, so {cost}" for name, cost in missing.items() if not shutil.which(name, path=environ.get("PATH"))
     ]
     return Check("programs", "warning" if lacks else "ok", "; ".join(lacks) or ", ".join(missing))
+
+
+def _sandbox(setup: Setup) -> Check:
+    try:
+        sandbox = sandbox_for(setup, workspace_for(setup))
+    except BosalError as error:
+        return Check("sandbox", "failed", str(error))
+    chosen = setup.settings.sandbox
+    if chosen.kind == "off":
+        return Check("sandbox", "warning", "turned off, so commands ask first and run with your rights")
+    if text := shortcomings(sandbox):
+        return Check("sandbox", "warning" if sandbox.kind or chosen.kind == "auto" else "failed", text)
+    return Check("sandbox", "ok", f"{sandbox.kind}, with {'the' if chosen.network else 'no outside'} network")
 
 
 def _terminal(environ: Mapping[str, str]) -> Check:

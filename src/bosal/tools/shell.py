@@ -22,6 +22,7 @@ class ShellArguments(Arguments, frozen=True):
     command: str
     timeout: Annotated[float, Meta(gt=0, description=f"Seconds. Default {DEFAULT_TIMEOUT}")] = DEFAULT_TIMEOUT
     background: Annotated[bool, Meta(description="For servers and watchers: returns a job id at once")] = False
+    outside_sandbox: Annotated[bool, Meta(description="Asks the user. Only if the sandbox blocks it")] = False
 
 
 class JobArguments(Arguments, frozen=True):
@@ -42,12 +43,12 @@ class RunCommand(Tool[ShellArguments]):
         self._shell = shell
 
     def access(self, args: ShellArguments) -> Runs:
-        return Runs(args.command, self._shell.folder)
+        return Runs(args.command, self._shell.folder, args.outside_sandbox)
 
     async def run(self, args: ShellArguments, progress: Progress) -> Output:
         if not args.command.strip():
             raise ToolError("The command is empty. Give a bash command line.")
-        job = await self._shell.start(args.command)
+        job = await self._shell.start(args.command, outside=args.outside_sandbox)
         timeout = _START_SECONDS if args.background else min(args.timeout, MAX_TIMEOUT)
         try:
             with anyio.move_on_after(timeout), self._shell.foreground() as wait:
@@ -121,5 +122,9 @@ def _ending(status: int) -> str:
 
 
 def _report(job: Job, *remarks: str, failed: bool = False) -> Output:
-    rows = [job.capture.take().rstrip("\n"), *(f"[{remark}]" for remark in remarks)]
+    output = job.capture.take().rstrip("\n")
+    if obstacle := job.obstacle(output):
+        advice = "If the task needs that, run it again with outside_sandbox, which asks the user."
+        remarks += (f"The sandbox may have stopped this: {obstacle}. {advice}",)
+    rows = [output, *(f"[{remark}]" for remark in remarks)]
     return Output("\n".join(filter(None, rows)) or "[No output. Exit code 0.]", failed)

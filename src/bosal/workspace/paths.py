@@ -2,6 +2,7 @@
 
 import os
 import re
+import stat
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -16,7 +17,7 @@ _CREDENTIALS_AT_HOME = (
 )  # fmt: skip
 _SYSTEM_CREDENTIALS = re.compile(r"/etc/g?shadow-?|/proc/[^/]+(/task/[^/]+)?/(environ|mem)")
 # Whatever is written here runs later, or decides what may run, without passing through bosal again.
-_SELF_RUNNING = {".git", ".bosal", ".claude", ".mcp.json"}
+SELF_RUNNING = frozenset({".git", ".bosal", ".claude", ".mcp.json"})
 
 
 def real(path: Path) -> Path:
@@ -29,7 +30,21 @@ def spellings(path: Path) -> set[Path]:
 
 
 def git_root(folder: Path) -> Path | None:
-    return next((each for each in (folder, *folder.parents) if os.path.exists(each / ".git")), None)
+    """An empty `.git` does not count, for git or here: the sandbox keeps one in place while a command runs."""
+    for each in (folder, *folder.parents):
+        if os.path.isfile(each / ".git") or (os.path.isdir(each / ".git") and not is_placeholder(each / ".git")):
+            return each
+    return None
+
+
+def is_placeholder(path: Path) -> bool:
+    """Whether it only holds a guarded name for the sandbox: marked with the sticky bit, and never filled."""
+    try:
+        found = os.lstat(path)
+        empty = not os.listdir(path) if stat.S_ISDIR(found.st_mode) else found.st_size <= len("./\n")
+    except OSError:
+        return False
+    return empty and bool(found.st_mode & stat.S_ISVTX)
 
 
 def _within(path: Path, folder: Path) -> bool:
@@ -46,7 +61,9 @@ class Workspace:
                 raise UsageError(f"Cannot add {folder} to the workspace: there is no such folder. Check --add-dir.")
         home = Path(os.path.expanduser("~"))
         named = (*(home / name for name in _CREDENTIALS_AT_HOME), *secrets)
-        self._secrets = {spelling for each in named for spelling in spellings(each)}
+        self.secrets = {spelling for each in named for spelling in spellings(each)}
+        self.guarded: list[Path] = []
+        """More files that run later, such as trusted hook scripts. It may grow at any time."""
 
     def locate(self, written: str) -> Path:
         """The absolute path that a tool's argument names. Links are not yet followed."""
@@ -62,13 +79,19 @@ class Workspace:
         return any(target.is_relative_to(folder) for folder in (self.root, *self.add_dirs))
 
     def runs_later(self, path: Path) -> bool:
+        from bosal.workspace.sandbox.guards import guarded
+
         parts = (part.lower() for each in (path, real(path)) for part in Path(os.path.relpath(each, self.root)).parts)
-        return not _SELF_RUNNING.isdisjoint(parts)
+        if not SELF_RUNNING.isdisjoint(parts):
+            return True
+        folders = (self.root, *self.add_dirs)
+        guards = [guard for guard in guarded(self) if not any(each.is_relative_to(guard) for each in folders)]
+        return any(_within(real(path), guard) for guard in guards)
 
     def is_credential(self, path: Path) -> bool:
         """A link that lies among credentials counts, wherever it leads."""
         return any(
-            _SYSTEM_CREDENTIALS.fullmatch(str(each)) or any(_within(each, secret) for secret in self._secrets)
+            _SYSTEM_CREDENTIALS.fullmatch(str(each)) or any(_within(each, secret) for secret in self.secrets)
             for each in spellings(path)
         )
 
@@ -77,4 +100,4 @@ class Workspace:
         target = real(folder)
         if _within(target, Path("/proc")):
             return True
-        return any(_within(each, target) and os.path.exists(each) for each in (*self._secrets, Path("/etc/shadow")))
+        return any(_within(each, target) and os.path.exists(each) for each in (*self.secrets, Path("/etc/shadow")))

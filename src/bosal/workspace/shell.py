@@ -5,7 +5,7 @@ import fcntl
 import os
 import shutil
 import subprocess
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from anyio.abc import Process, TaskGroup
 from bosal.core.errors import ToolError
 from bosal.workspace.capture import Capture
 from bosal.workspace.processes import end_session, members
+from bosal.workspace.sandbox import Confinement
 
 # Nobody is there to page, edit or type a password.
 _UNATTENDED = {
@@ -31,11 +32,16 @@ _SCRIPT = 'trap "{{ pwd >/dev/fd/{report}; }} 2>/dev/null" EXIT; bosal_command=$
 _REPORT_DESCRIPTOR = 213
 _CHUNK = 1 << 16
 
+Confine = Callable[[Path, Mapping[str, str]], Confinement | None]
+"""From a command's folder and environment: how to confine it, or None to run it as it is."""
+
 
 class Job:
     """A command, and whatever it leaves running."""
 
-    def __init__(self, command: str, process: Process, output: int, report: int, capture: Capture) -> None:
+    def __init__(
+        self, command: str, process: Process, output: int, report: int, capture: Capture, confined: Confinement | None
+    ) -> None:
         self.command = command
         self.capture = capture
         self.status: int | None = None
@@ -47,13 +53,24 @@ class Job:
         self._process = process
         self._output = output
         self._report = report
+        self._confined = confined
+
+    def obstacle(self, output: str) -> str:
+        """The limit of the sandbox that this output of the job's points to, or ""."""
+        return self._confined.obstacle(output, bool(self.status)) if self._confined else ""
+
+    def _finish(self) -> None:
+        if not self.gone.is_set():
+            self.gone.set()
+            if self._confined:
+                self._confined.finish()
 
     async def stop(self) -> None:
         if not self.gone.is_set():
             await end_session(self._process.pid)
             with anyio.move_on_after(1, shield=True):
                 await self.exited.wait()
-            self.gone.set()
+            self._finish()
 
     async def attend(self) -> None:
         """Lasts for as long as anything holds the output open, so that no child blocks or dies writing to it."""
@@ -81,7 +98,7 @@ class Job:
             self.exited.set()
             with anyio.move_on_after(0.5):
                 await self.gone.wait()
-        self.gone.set()
+        self._finish()
         self.exited.set()
 
     async def _pump(self) -> None:
@@ -108,7 +125,9 @@ def _report_pipe() -> tuple[int, int]:
 
 
 class Shell:
-    def __init__(self, root: Path, environ: Mapping[str, str], spill_folder: Path, group: TaskGroup) -> None:
+    def __init__(
+        self, root: Path, environ: Mapping[str, str], spill_folder: Path, confine: Confine, group: TaskGroup
+    ) -> None:
         self.root = root
         self.folder = root
         self.jobs: dict[int, Job] = {}
@@ -118,6 +137,7 @@ class Shell:
             shutil.which("bash", path=environ.get("PATH")) or shutil.which("bash", path=os.defpath) or "/bin/sh"
         )
         self._spill_folder = spill_folder
+        self._confine = confine
         self._group = group
         self._live: list[Job] = []
         self._wait: anyio.CancelScope | None = None
@@ -138,22 +158,28 @@ class Shell:
             raise ToolError(
                 f"The shell's folder, {lost}, is gone, so nothing ran. Try again: it is now in {self.root}."
             )
+        folder = folder or self.folder
+        environ = {**self._environ, "PWD": str(folder)}
+        confined = None if outside else self._confine(folder, environ)
+        prefix, environ = (confined.prefix, confined.environ) if confined else ([], environ)
         (output, output_end), (report, report_end) = os.pipe(), _report_pipe()
         try:
             with anyio.CancelScope(shield=True):  # A process that has started must be known, to be stopped.
                 process = await anyio.open_process(
-                    [self._program, "-c", _SCRIPT.format(report=report_end), "bash", command],
+                    [*prefix, self._program, "-c", _SCRIPT.format(report=report_end), "bash", command],
                     stdin=subprocess.DEVNULL,
                     stdout=output_end,
                     stderr=output_end,
-                    cwd=folder or self.folder,
-                    env={**self._environ, "PWD": str(folder or self.folder)},
+                    cwd=folder,
+                    env=environ,
                     pass_fds=[report_end],
                     start_new_session=True,
                 )
         except (OSError, ValueError) as error:
             os.close(output)
             os.close(report)
+            if confined:
+                confined.finish()
             if isinstance(error, OSError) and error.errno == errno.E2BIG:
                 raise ToolError("The command is too long. Save it as a script with write, and run that.") from error
             raise ToolError(f"The command could not start: {error}.") from error
@@ -162,7 +188,7 @@ class Shell:
             os.close(report_end)
         os.set_blocking(output, False)
         os.set_blocking(report, False)
-        job = Job(command, process, output, report, Capture(self._spill_folder))
+        job = Job(command, process, output, report, Capture(self._spill_folder), confined)
         self._live = [*(each for each in self._live if not each.gone.is_set()), job]
         self._group.start_soon(job.attend)
         return job
@@ -184,11 +210,13 @@ class Shell:
 
 
 @asynccontextmanager
-async def open_shell(root: Path, environ: Mapping[str, str], spill_folder: Path) -> AsyncIterator[Shell]:
+async def open_shell(
+    root: Path, environ: Mapping[str, str], spill_folder: Path, confine: Confine
+) -> AsyncIterator[Shell]:
     """No command outlives the block."""
     failure: Exception | None = None
     async with anyio.create_task_group() as group:
-        shell = Shell(root, environ, spill_folder, group)
+        shell = Shell(root, environ, spill_folder, confine, group)
         try:
             yield shell
         except Exception as error:

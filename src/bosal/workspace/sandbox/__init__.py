@@ -1,10 +1,138 @@
-"""Confining commands with what the operating system offers."""
+"""Confining commands with what the operating system offers.
+
+Making a `Sandbox` costs nothing: the machine is looked at, and the mechanisms are imported, at first use.
+"""
+
+import sys
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from bosal.core.errors import ToolError
+from bosal.workspace.paths import Workspace
+
+if TYPE_CHECKING:
+    from bosal.workspace.sandbox.layout import Layout
+    from bosal.workspace.sandbox.mechanism import Mechanism
+    from bosal.workspace.sandbox.survey import Survey
+
+
+class Terms(Struct, frozen=True):
+    workspace: Workspace
+    environ: Mapping[str, str]
+    own: tuple[Path, ...]
+    """bosal's folders, which are hidden."""
+    cache: Path
+    kind: str = "auto"
+    writable: tuple[str, ...] = ()
+    network: bool = False
+
+
+class Confinement(Struct, frozen=True):
+    """How to run one command."""
+
+    prefix: list[str]
+    environ: dict[str, str]
+    obstacle: Callable[[str, bool], str]
+    """From its output and whether it failed: the limit that seems to have stopped it, or ""."""
+    finish: Callable[[], None]
+    """To be called once, when it has ended or failed to start."""
+
+
+class _Choice(Struct, frozen=True):
+    kind: str = ""
+    mechanism: "Mechanism | None" = None
+    gaps: tuple[str, ...] = ()
+    failures: tuple[str, ...] = ()
 
 
 class Sandbox:
-    """SEAM: to be replaced."""
+    def __init__(self, terms: Terms) -> None:
+        self._terms = terms
+        self._running = 0
+        self._used: Mechanism | None = None
 
-    kind = ""
-    """Which one is in force, or "" for none. Probed at first use."""
-    gaps: tuple[str, ...] = ()
-    """What it cannot enforce here, a sentence each."""
+    @property
+    def kind(self) -> str:
+        """Which one is in force, or "" for none. Probed at first use."""
+        return self._choice.kind
+
+    @property
+    def gaps(self) -> tuple[str, ...]:
+        """What it cannot enforce here, a sentence each."""
+        return self._choice.gaps
+
+    @property
+    def failures(self) -> tuple[str, ...]:
+        """Why each one that was tried first does not work, a sentence each."""
+        return self._choice.failures
+
+    @cached_property
+    def _survey(self) -> "Survey":
+        from bosal.workspace.sandbox.survey import Survey
+
+        terms = self._terms
+        return Survey(terms.workspace, terms.environ, terms.own, terms.cache, terms.writable, terms.network)
+
+    @cached_property
+    def _choice(self) -> _Choice:
+        if self._terms.kind == "off":
+            return _Choice()
+        from bosal.workspace.sandbox.mechanism import Unavailable
+
+        usual = ["seatbelt"] if sys.platform == "darwin" else ["bubblewrap", "landlock"]
+        failures: list[str] = []
+        for kind in usual if self._terms.kind == "auto" else [self._terms.kind]:
+            try:
+                layout = self._survey.layout()
+                mechanism = self._mechanism(kind, layout)
+                mechanism.probe(layout)
+                return _Choice(kind, mechanism, tuple(mechanism.gaps(layout)), tuple(failures))
+            except (Unavailable, OSError) as error:
+                failures.append(f"{kind} does not work here: {error}.")
+        return _Choice(failures=tuple(failures))
+
+    def _mechanism(self, kind: str, layout: "Layout") -> "Mechanism":
+        from bosal.workspace.sandbox import bubblewrap, landlock, seatbelt
+
+        if kind == "bubblewrap":
+            return bubblewrap.Bubblewrap(layout, self._terms.environ.get("PATH", ""), self._terms.cache / "props")
+        return landlock.Landlock(self._survey.temporary) if kind == "landlock" else seatbelt.Seatbelt()
+
+    def confine(self, folder: Path, environ: Mapping[str, str], warn: Callable[[str], None]) -> Confinement | None:
+        """None if there is no sandbox. If there is one and it fails, the command must not run."""
+        if not (mechanism := self._choice.mechanism):
+            return None
+        from bosal.workspace.sandbox import symptoms
+        from bosal.workspace.sandbox.mechanism import Unavailable
+        from bosal.workspace.sandbox.survey import SOCKET_VARIABLES
+        from bosal.workspace.sandbox.tripwire import Tripwire
+
+        self._used = mechanism
+        try:
+            layout = self._survey.layout()
+            tripwire = Tripwire(layout.guarded, links_only=self.kind != "landlock")
+            prefix = mechanism.prefix(layout, str(folder))
+        except (Unavailable, OSError) as error:
+            raise ToolError(f"The sandbox could not be set up, so nothing ran: {error}.") from error
+        self._running += 1
+
+        def obstacle(output: str, failed: bool) -> str:
+            return symptoms.obstacle(output, layout, folder, failed=failed, namespaces=self.kind == "bubblewrap")
+
+        def finish() -> None:
+            self._running -= 1
+            if not self._running:
+                mechanism.rest()
+            for news in tripwire.check():
+                warn(news)
+
+        kept = {name: value for name, value in environ.items() if name not in SOCKET_VARIABLES}
+        return Confinement(prefix, kept | self._survey.caches.variables(mechanism.scratch), obstacle, finish)
+
+    def close(self) -> None:
+        if self._used:
+            self._used.close()

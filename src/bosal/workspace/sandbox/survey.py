@@ -1,0 +1,83 @@
+"""Looking at the machine, to lay out what the next command may touch."""
+
+import hashlib
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from bosal.workspace.paths import Workspace, real
+from bosal.workspace.sandbox.caches import Caches
+from bosal.workspace.sandbox.guards import git_folders, guarded
+from bosal.workspace.sandbox.layout import Access, Layout
+
+SOCKET_VARIABLES = (
+    "SSH_AUTH_SOCK", "DOCKER_HOST", "CONTAINER_HOST", "DBUS_SESSION_BUS_ADDRESS", "DISPLAY", "WAYLAND_DISPLAY",
+    "XAUTHORITY", "XDG_RUNTIME_DIR", "TMUX",
+)  # fmt: skip
+_RUNTIME = ("/run", "/var/run", "/tmp/.X11-unix", "/tmp/.ICE-unix", "/etc/shadow", "/etc/gshadow", "/etc/shadow-")
+_RUNTIME_AT_HOME = (".Xauthority", ".docker/run", ".docker/desktop")
+# NixOS keeps its programs and drivers under /run.
+_SYSTEM_IN_RUN = ("/run/current-system", "/run/opengl-driver")
+
+
+class Survey:
+    def __init__(
+        self,
+        workspace: Workspace,
+        environ: Mapping[str, str],
+        own: Iterable[Path],
+        cache: Path,
+        writable: Iterable[str],
+        network: bool,
+    ) -> None:
+        """`own` are bosal's folders, and `cache` is where the sandbox keeps its files."""
+        self._workspace, self._environ, self._network = workspace, environ, network
+        self._own = {real(each) for each in own}
+        self.temporary = real(workspace.root / (environ.get("TMPDIR") or "/tmp"))
+        # One for each project, so that what a command leaves there never runs in another.
+        self.caches = Caches(real(cache) / hashlib.sha256(os.fsencode(workspace.root)).hexdigest()[:16], environ)
+        folders = [workspace.root, *workspace.add_dirs]
+        folders += [store for folder in folders for store in git_folders(folder)]
+        folders += [real(workspace.root / os.path.expanduser(each)) for each in writable]
+        # Fixed now, so that a command cannot widen it by changing a link.
+        self._writable = [*folders, self.temporary, self.caches.private]
+
+    def layout(self) -> Layout:
+        self.caches.prepare()
+        areas: dict[Path, Access] = {each: "write" for each in self._writable if real(each) == each and each.exists()}
+        open_to_writes = Layout(dict(areas))
+        for folder in self.caches.downloads():
+            if open_to_writes.access(folder) == "read":
+                areas[folder] = "scratch"
+        for path in sorted({real(each) for each in self._hidden() if os.path.exists(each)}):
+            if Layout(areas).access(path) != "hide":
+                areas.setdefault(path, "hide")
+        layout = Layout(areas)
+        needed = [Path(each) for each in (*self._environ.get("PATH", "").split(":"), *_SYSTEM_IN_RUN)]
+        for path in (*needed, real(Path("/etc/resolv.conf"))):
+            if path.is_relative_to("/run") and layout.access(path) == "hide" and os.path.exists(path):
+                areas.setdefault(path, "read")
+        guards = guarded(self._workspace) | self._own
+        within_reach = [each for each in guards if each not in areas and layout.access(each) == "write"]
+        return Layout(areas, tuple(sorted(within_reach)), self._network)
+
+    def _hidden(self) -> Iterator[Path]:
+        yield from (*self._workspace.secrets, *self._own, *map(Path, _RUNTIME))
+        yield from (Path(os.path.expanduser("~"), name) for name in _RUNTIME_AT_HOME)
+        yield Path(self._environ.get("TMUX_TMPDIR") or "/tmp", f"tmux-{os.getuid()}")
+        for name in SOCKET_VARIABLES:
+            address = self._environ.get(name, "").removeprefix("unix://").removeprefix("unix:path=").partition(",")[0]
+            if address.startswith("/"):
+                yield Path(address)
+        if not self._network:  # With the network shared, the list would hold the sandbox's own sockets too.
+            yield from _listening_sockets()
+
+
+def _listening_sockets() -> set[Path]:
+    with suppress(OSError):
+        rows = [row.split(maxsplit=7) for row in os.fsdecode(Path("/proc/net/unix").read_bytes()).splitlines()]
+        names = {row[7] for row in rows if len(row) == 8 and row[7].startswith("/")}
+        outside_run = [Path(name) for name in names if not name.startswith(("/run/", "/dev/"))]
+        return {path for path in outside_run if os.path.exists(path) and path.is_socket()}
+    return set()
