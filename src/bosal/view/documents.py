@@ -1,0 +1,113 @@
+"""A session as a document to keep or share: Markdown, or one HTML page that needs and loads nothing else."""
+
+import re
+from collections.abc import Iterator, Sequence
+from html import escape
+
+from bosal.core.entries import Entry
+from bosal.core.text import printable
+from bosal.view import calls
+from bosal.view.blocks import Answer, Block, Call, Said, Thought
+from bosal.view.code import highlight
+from bosal.view.theme import DARK, LIGHT, Theme
+from bosal.view.transcript import Transcript
+
+_COLOURED = ("dim", "accent", "ok", "warn", "error", "comment", "keyword", "string", "number", "function", "type")
+_STYLE = """
+body { max-width: 54rem; margin: 2rem auto; padding: 0 1rem; font: 16px/1.5 system-ui, sans-serif;
+       color: var(--text); background: var(--page); overflow-wrap: anywhere }
+h1 { font-size: 1.4rem } h2, h3 { font-size: 1.1rem } a { color: var(--function) }
+pre, code, summary { font: 14px/1.45 ui-monospace, monospace } summary { cursor: pointer }
+pre, .said { white-space: pre-wrap; background: var(--said); padding: .6rem .8rem; border-radius: 6px }
+.said { margin: 1.5rem 0 1rem; border-left: 3px solid var(--accent) } details { margin: .3rem 0 }
+table { border-collapse: collapse } td, th { border: 1px solid var(--line); padding: .2rem .6rem }
+blockquote { margin-left: 0; padding-left: 1rem; border-left: 3px solid var(--line) }
+"""
+
+
+def _blocks(entries: Sequence[Entry]) -> list[Block]:
+    transcript = Transcript()
+    for entry in entries:
+        transcript.apply(entry)
+    return transcript.blocks
+
+
+def _heading(call: Call) -> str:
+    outcome = calls.outcome(call.result) if call.result else "no result"
+    return f"{call.name} {calls.subject(call.name, call.arguments)}" + (f" ({outcome})" if outcome else "")
+
+
+def _listings(call: Call) -> Iterator[tuple[str, str]]:
+    """Each with its language."""
+    if call.name == "shell":
+        yield "bash", str(call.arguments.get("command", ""))
+    if call.result:
+        yield from ((language, text) for language, text in (("diff", call.result.diff), ("", call.result.text)) if text)
+
+
+def _fenced(text: str, language: str = "") -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
+
+
+def _literal(text: str) -> str:
+    return re.sub(r"[\\`*_<>\[\]#&|~]", r"\\\g<0>", text)
+
+
+def as_markdown(title: str, entries: Sequence[Entry]) -> str:
+    parts = [f"# {_literal(title or 'Session')}"]
+    for block in _blocks(entries):
+        if isinstance(block, Call):
+            parts += [f"**{_literal(_heading(block))}**", *(_fenced(text, name) for name, text in _listings(block))]
+        elif isinstance(block, Said):
+            parts += ["## You", _fenced(block.source(), "text"), "## bosal"]
+        elif isinstance(block, Answer):
+            # A reply that was cut off inside a code block would swallow all that follows.
+            fences = re.findall(r"(?m)^```", block.source())
+            parts.append(block.source().strip() + "\n```" * (len(fences) % 2))
+        else:
+            parts.append("\n".join(f"> {_literal(line)}" for line in block.source().strip().split("\n")))
+    return printable("\n\n".join(parts)) + "\n"
+
+
+def _code(text: str, language: str, _: str = "") -> str:
+    spans = highlight(text.rstrip("\n"), language)
+    return "".join(
+        f'<span class="{style}">{escape(piece)}</span>' if style else escape(piece) for piece, style in spans
+    )
+
+
+def _variables(theme: Theme) -> str:
+    text, _, page = theme["base"].split()
+    colours = {name: theme[name].split()[-1] for name in (*_COLOURED, "said", "line")} | {"text": text, "page": page}
+    return ":root { " + "; ".join(f"--{name}: {colour}" for name, colour in colours.items()) + " }"
+
+
+def as_html(title: str, entries: Sequence[Entry]) -> str:
+    from markdown_it import MarkdownIt
+
+    # No raw HTML, and no images, which would be fetched from wherever the model named.
+    markdown = MarkdownIt("js-default", {"highlight": _code, "breaks": True}).disable("image")
+    body = []
+    for block in _blocks(entries):
+        if isinstance(block, Call):
+            style = "ok" if block.result and block.result.status == "ok" else "error"
+            inside = "".join(f"<pre>{_code(text, name)}</pre>" for name, text in _listings(block))
+            opened = " open" if block.result and block.result.diff else ""
+            summary = f'<summary><span class="{style}">●</span> {escape(_heading(block))}</summary>'
+            body.append(f"<details{opened}>{summary}{inside}</details>")
+        elif isinstance(block, Thought):
+            body.append(f'<details class="dim"><summary>Thought</summary><pre>{escape(block.source())}</pre></details>')
+        elif isinstance(block, Answer):
+            body.append(markdown.render(block.source()))
+        else:
+            body.append(f'<div class="{"said" if isinstance(block, Said) else "warn"}">{escape(block.source())}</div>')
+    classes = "".join(f".{name} {{ color: var(--{name}) }} " for name in _COLOURED)
+    style = f"{_variables(LIGHT)} @media (prefers-color-scheme: dark) {{ {_variables(DARK)} }}{_STYLE}{classes}"
+    head = [
+        '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">',
+        """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">""",
+        '<meta name="viewport" content="width=device-width, initial-scale=1">',
+        f"<title>{escape(title or 'Session')}</title>\n<style>{style}</style>\n<h1>{escape(title or 'Session')}</h1>",
+    ]
+    return printable("\n".join([*head, *body, "</html>\n"]))
