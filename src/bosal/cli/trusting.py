@@ -1,11 +1,58 @@
 """Showing what a project asks for, before any of it takes effect."""
 
+import sys
 from argparse import Namespace
+from contextlib import suppress
+from itertools import groupby
 
+from bosal.cli.output import show, tell
 from bosal.cli.parser import overrides
+from bosal.config.trust import Record
+from bosal.core.text import printable
 from bosal.runtime.setup import Setup
 
 
 def setup_after_asking(options: Namespace) -> Setup:
-    """SEAM: to be replaced."""
-    return Setup.load(overrides(options), trusting=options.trust)
+    """A "no" stands until the project asks for something else."""
+    setup = Setup.load(overrides(options), trusting=options.trust)
+    pending = setup.config.untrusted
+    if not pending or Record(setup.home, setup.root).says("declined", pending):
+        return setup
+    show_requests(setup)
+    # Loaded again rather than switched on, so that a file that changed during the question stays untrusted.
+    return Setup.load(overrides(options)) if settle(setup) else setup
+
+
+def show_requests(setup: Setup) -> None:
+    from bosal.config.report import requested
+
+    earlier = Record(setup.home, setup.root).digests("accepted")
+    lines = [f"The project in {setup.root} asks for settings that can run code, send data or skip questions."]
+    for file, requests in groupby(setup.config.untrusted, lambda request: request.file):
+        lines.append(f"\n{file.relative_to(setup.root)}")
+        for request in requests:
+            mark = "  (new or changed)" if earlier and request.digest not in earlier else ""
+            lines += [f"  {line}{mark}" for line in requested(request)]
+    show(printable("\n".join(lines)))
+
+
+def settle(setup: Setup, *, yes: bool = False) -> bool:
+    """Ask whether to accept what was shown, and keep the answer."""
+    answer = "yes" if yes else _answer("\nAccept these, until they change? bosal also works without them. [y/N] ")
+    accepted = answer.strip().lower() in ("y", "yes")
+    if answer:  # The end of input is no answer.
+        Record(setup.home, setup.root).keep("accepted" if accepted else "declined", setup.config.untrusted)
+    return accepted
+
+
+def _answer(question: str) -> str:
+    import termios
+
+    with suppress(termios.error):  # Whatever was typed before the question showed is not an answer to it.
+        termios.tcflush(sys.stdin, termios.TCIFLUSH)
+    # A redirected stream must not swallow the question.
+    if sys.stderr.isatty():
+        tell(question, end="")
+    else:
+        show(question)
+    return sys.stdin.buffer.readline().decode(errors="replace")

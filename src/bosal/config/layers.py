@@ -1,17 +1,22 @@
-"""Settings in layers, each overriding the last: defaults, the user's file, the project's, variables, flags."""
+"""Settings in layers, each overriding the last: defaults, the user's file, the project's, variables, flags.
 
-from collections.abc import Mapping
+Claude Code's files come just before bosal's own, at the user's level and at the project's.
+"""
+
+import os.path
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, get_args
 
 import msgspec
 
-from bosal.config import toml_file, trust
+from bosal.config import claude, hook_scripts, json_file, toml_file, trust
 from bosal.config.paths import Home, project_config_file
 from bosal.config.schema import BadSetting, Key, check, leaves, nest, show_key
 from bosal.config.settings import Settings
 from bosal.config.vendors import VENDORS
 from bosal.core.errors import UsageError
+from bosal.core.messages import Mode
 
 VARIABLES: dict[str, Key] = {
     "BOSAL_MODEL": ("model",),
@@ -23,10 +28,19 @@ VARIABLES: dict[str, Key] = {
     "BOSAL_IDLE_TIMEOUT": ("idle_timeout",),
 }
 # These gather from every layer, so that a flag cannot drop a file's deny rules.
-_GATHERED = {("allow",), ("deny",), ("add_dirs",)}
+_GATHERED = {("allow",), ("ask",), ("deny",), ("add_dirs",), ("secret_variables",)}
 
 Overrides = Mapping[str, tuple[Key, Any]]
 """Values by the name of the flag or variable that gave them."""
+Verdict = Literal["deny", "ask", "allow"]
+_Files = dict[Path, dict[Key, Any]]
+
+
+class WrittenRule(msgspec.Struct, frozen=True):
+    verdict: Verdict
+    text: str
+    source: str
+    """Its file, or its flag."""
 
 
 class Config:
@@ -36,8 +50,13 @@ class Config:
         self.warnings: list[str] = []
         self.hooks: dict[Path, Any] = {}
         """The unchecked `hooks` value of each trusted settings file of Claude Code's."""
-        self.untrusted: dict[Key, Any] = {}
-        """The project's values that wait for the user to accept them."""
+        self.hook_scripts: list[Path] = []
+        """The files in the project that those hooks name."""
+        self.servers: dict[str, Any] = {}
+        """The unchecked servers of a trusted `.mcp.json`, by name."""
+        self.rules: list[WrittenRule] = []
+        self.untrusted: list[trust.Request] = []
+        """What the project asks for, while it waits for the user to accept it."""
 
     @property
     def settings(self) -> Settings:
@@ -48,6 +67,8 @@ class Config:
         return msgspec.convert(nest({**dict(leaves({"providers": vendors})), **self.values}), Settings)
 
     def put(self, key: Key, value: Any, source: str) -> None:
+        for verdict in (each for each in get_args(Verdict) if key == (each,)):
+            self.rules += [WrittenRule(verdict, text, source) for text in value]
         if key in _GATHERED and key in self.values:
             value, source = (*self.values[key], *value), f"{self.sources[key]}, {source}"
         self.values[key], self.sources[key] = value, source
@@ -78,22 +99,77 @@ class Config:
 
 
 def load(home: Home, root: Path, environ: Mapping[str, str], flags: Overrides, *, trusting: bool = False) -> Config:
-    config = Config()
-    for key, value in config.read(home.config_file).items():
-        config.put(key, value, str(home.config_file))
-    # In the folder that holds BOSAL_HOME, the two files can be one.
-    if (project_file := project_config_file(root)) != home.config_file:
-        values = config.read(project_file)
-        guarded = {key: value for key, value in values.items() if trust.needs_trust(key, value)}
-        if guarded and not trusting and not trust.is_trusted(home, root, guarded):
-            config.untrusted = guarded
-            config.warnings.append(
-                f"{project_file} is not trusted, so these are ignored: {', '.join(map(show_key, guarded))}. "
-                "Review and accept them with `bosal config trust`."
-            )
-        for key in (key for key in values if key not in config.untrusted):
-            config.put(key, values[key], str(project_file))
+    config, record = Config(), trust.Record(home, root)
+    own = _read_all(config, [claude.user_file(environ), home.config_file, record.approvals_file])
+    _apply(config, own, root)
+    # In the user's home, or the folder that holds BOSAL_HOME, a project's file can be the user's own.
+    project = _read_all(config, [*claude.project_files(root), project_config_file(root)], besides=own)
+    servers = _servers(root / ".mcp.json", config.warnings)
+    requests = [*_requests(project, root, config.values.get(("mode",), "auto")), *servers]
+    if requests and not trusting and not record.says("accepted", requests):
+        config.untrusted = requests
+        config.warnings.append(_not_trusted(requests, root))
+        for request in requests:
+            project.get(request.file, {}).pop(request.key, None)
+    else:
+        config.servers = {server.key[1]: server.value for server in servers}
+    _apply(config, project, root)
+    if any(claude.NO_HOOKS in values for values in (*own.values(), *project.values())):
+        config.hooks = {}
+    config.hook_scripts = hook_scripts.named_by(list(config.hooks.values()), root)
     given = {name: environ.get(name, "").strip() for name in VARIABLES}
     config.put_all({name: (VARIABLES[name], value) for name, value in given.items() if value})
     config.put_all(flags)
     return config
+
+
+def _read_all(config: Config, paths: list[Path], besides: _Files | None = None) -> _Files:
+    taken = {os.path.realpath(path) for path in besides or ()}
+    present = (path for path in paths if os.path.lexists(path) and os.path.realpath(path) not in taken)
+    return {path: claude.read(path, config.warnings) if _is_claude(path) else config.read(path) for path in present}
+
+
+def _is_claude(path: Path) -> bool:
+    return path.suffix == ".json"
+
+
+def _apply(config: Config, files: _Files, root: Path) -> None:
+    for path, values in files.items():
+        for key, value in values.items():
+            if key == claude.HOOKS:
+                config.hooks[path] = value
+            elif key == ("add_dirs",) and _is_claude(path):  # A shared file may name a folder that only some have.
+                there = (each for each in value if os.path.isdir(root / os.path.expanduser(each)))
+                config.put(key, tuple(there), str(path))
+            elif key != claude.NO_HOOKS:
+                config.put(key, value, str(path))
+
+
+def _requests(project: _Files, root: Path, usual_mode: Mode) -> Iterator[trust.Request]:
+    for path, values in project.items():
+        for key, value in values.items():
+            if key == ("allow",):
+                yield from (trust.Request(path, key, rule) for rule in value)
+            elif trust.needs_trust(key, value, usual_mode):
+                yield trust.Request(path, key, value)
+        for script in hook_scripts.named_by(values.get(claude.HOOKS), root):
+            yield trust.Request(path, trust.SCRIPT, (str(script.relative_to(root)), hook_scripts.digest(script)))
+
+
+def _servers(path: Path, warnings: list[str]) -> list[trust.Request]:
+    try:
+        servers = json_file.read(path).get("mcpServers") or {}
+        if not isinstance(servers, dict):
+            raise UsageError(f"{path}: mcpServers must be an object, in braces.")
+    except UsageError as error:  # This file holds no guard, so work can go on without it.
+        warnings.append(f"{error} It is ignored.")
+        return []
+    return [trust.Request(path, ("mcpServers", name), server) for name, server in servers.items()]
+
+
+def _not_trusted(requests: list[trust.Request], root: Path) -> str:
+    keys: dict[Path, dict[str, None]] = {}
+    for request in (each for each in requests if each.key != trust.SCRIPT):
+        keys.setdefault(request.file.relative_to(root), {})[show_key(request.key)] = None
+    ignored = "; ".join(f"{', '.join(names)} in {file}" for file, names in keys.items())
+    return f"This project is not trusted, so these are ignored: {ignored}. Review them with `bosal config trust`."

@@ -1,10 +1,13 @@
 """Settings as they may be shown: each with its source, and nothing secret."""
 
+import json
 import re
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
 
+from bosal.config import claude, trust
 from bosal.config.layers import Config
 from bosal.config.schema import Key, leaves, show_key
 
@@ -29,3 +32,35 @@ def shown(key: Key, value: Any) -> Any:
 def report(config: Config) -> list[Setting]:
     values = leaves(msgspec.to_builtins(config.settings))
     return [Setting(show_key(key), shown(key, value), config.sources.get(key, DEFAULT)) for key, value in values]
+
+
+def requested(request: trust.Request) -> list[str]:
+    """What a project asks for, a line each. JSON's quoting keeps a value from passing for another line."""
+    key, value = request.key, request.value
+    if key == trust.SCRIPT:
+        return [f"the script {_quoted(value[0])}, as it is now"]
+    if key == claude.HOOKS and isinstance(value, dict):
+        return [line for event, groups in value.items() for line in _hooks(event, groups)]
+    # Where a request goes is the very thing to review, so only a key itself is hidden.
+    return [f"{_quoted(show_key(key))[1:-1]} = {_quoted(value if key[-1].endswith('_url') else shown(key, value))}"]
+
+
+def _hooks(event: str, groups: Any) -> Iterator[str]:
+    for group in groups if isinstance(groups, list) else [groups]:
+        match group:
+            case {"hooks": [*handlers], **rest} if rest.keys() <= {"matcher"}:
+                on = _quoted(f"{event} {rest.get('matcher') or ''}".strip())[1:-1]
+                yield from (f"hook on {on}: {_handler(handler)}" for handler in handlers)
+            case _:
+                yield f"hook on {_quoted(event)[1:-1]}: {_quoted(group)}"
+
+
+def _handler(handler: Any) -> str:
+    match handler:
+        case {"type": "command", "command": command, **rest} if rest.keys() <= {"timeout"}:
+            return _quoted(command)
+    return _quoted(handler)
+
+
+def _quoted(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False)

@@ -4,9 +4,7 @@ The parse is only ever a reason to skip a question or to refuse. Whatever it can
 and leads to a question.
 """
 
-import os.path
 import re
-import shlex
 from collections.abc import Iterator
 from functools import cache
 from typing import TYPE_CHECKING
@@ -23,15 +21,8 @@ _PLUMBING |= {"heredoc_redirect", "heredoc_body", "herestring_redirect", "comman
 _PLUMBING |= {"variable_name", "special_variable_name", "process_substitution", *_LITERAL}
 # Where the grammar and bash disagree: a word continued over a line, and spaces that bash takes as letters.
 _MISREAD = re.compile(r"(?<![ \t])\\\n|[\r\f\v\0\ufeff]|(?<!\S)\\[ \t]|\n\\")
-_WRAPPERS = {
-    "timeout", "time", "nice", "nohup", "stdbuf", "command", "builtin", "exec", "xargs", "env", "sudo", "doas",
-    "setsid", "ionice", "watch", "find", "busybox", "flock", "chrt", "taskset", "coproc",
-}  # fmt: skip
-_SHELLS = {"sh", "bash", "zsh", "dash", "ksh", "eval", "trap"}
-_MOST_NESTING = 8
-# Judging is quadratic in both of these.
-_MOST_NODES = 2_000
-_MOST_WRAPPED_WORDS = 100
+_MOST_NODES = 2_000  # Judging is quadratic in this.
+_QUOTED = re.compile(r"""\\(.)|'([^']*)'|"((?:\\.|[^"\\])*)\"""", re.DOTALL)
 # What bash expands in ways of its own: variables, braces, character classes, `~+`, and `.*`, which can be `..`.
 _EXPANDS = re.compile(r"[$\[]|^[^{]*\{[^{]*(,|\.\.)|\{.*\{|^~[-+\d]|(^|/)\.+[*?][.*?]*(/|$)", re.DOTALL)
 
@@ -140,51 +131,18 @@ def _redirect(node: "Node", script: Script) -> None:
 
 def _word(node: "Node") -> Word:
     source = _text(node)
-    unquoted = re.sub(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""", "_", source)
-    if _is_literal(node) and not _EXPANDS.search(unquoted):
-        try:
-            (text,) = shlex.split(source)
-            return Word(text, glob=bool(set(unquoted) & set("*?")))
-        except ValueError:
-            pass
+    unquoted = _QUOTED.sub("_", source)
+    if _is_literal(node) and not _EXPANDS.search(unquoted) and not re.search(r"""[\s'"\\]""", unquoted):
+        return Word(_QUOTED.sub(_unquote, source), glob=bool(set(unquoted) & set("*?")))
     return Word(source, literal=False)
+
+
+def _unquote(quoted: re.Match[str]) -> str:
+    """As bash does it. `shlex` keeps the backslash of \\$ and \\` in double quotes, which hides a nested command."""
+    if quoted[3] is None:
+        return quoted[2] or (quoted[1] or "").replace("\n", "")
+    return re.sub(r'\\(?:([$`"\\])|\n)', r"\1", quoted[3])
 
 
 def _is_literal(node: "Node") -> bool:
     return node.type in _LITERAL and all(map(_is_literal, node.named_children))
-
-
-def everything_run(script: Script, depth: int = 0) -> Iterator[Command | None]:
-    """Each command, and each that a wrapper or a nested shell might run. None stands for an unknown one."""
-    for words in (command.words for command in script.commands if command.words):
-        if os.path.basename(words[0].text) not in _WRAPPERS:
-            yield from _run_by(words, depth)
-        elif len(words) > _MOST_WRAPPED_WORDS:
-            yield None
-        else:  # Every wrapper has flags of its own, so any later word may be where the real command starts.
-            for start in range(len(words)):
-                yield from _run_by(words[start:], depth)
-
-
-def _run_by(words: tuple[Word, ...], depth: int) -> Iterator[Command | None]:
-    first, *rest = words
-    program = os.path.basename(first.text)
-    if not first.literal or first.glob:
-        yield None
-        return
-    yield Command(words)
-    if program != first.text:
-        yield Command((Word(program), *rest))
-    if program in _SHELLS:
-        yield from _nested(program, rest, depth)
-
-
-def _nested(program: str, words: list[Word], depth: int) -> Iterator[Command | None]:
-    operands = [word for word in words if not word.text.startswith("-")]
-    sources = [" ".join(word.text for word in words)] if program == "eval" else [word.text for word in operands]
-    if not operands or not all(word.literal for word in operands) or depth >= _MOST_NESTING:
-        yield None  # It runs what it is piped, or what an expansion gives.
-        return
-    for source in sources:
-        script = parse(source)
-        yield from everything_run(script, depth + 1) if script else [None]

@@ -1,17 +1,20 @@
 """What the policy can say about a call."""
 
-from typing import Literal
-
 from msgspec import Struct
 
+from bosal.config.layers import Verdict
 from bosal.dispatch.rules import Rule
 
 
 class Decision(Struct, frozen=True):
-    verdict: Literal["allow", "ask", "deny"]
+    verdict: Verdict
     reason: str = ""
+    rules: tuple[Rule, ...] = ()
+    """Those that decided it."""
     routine: bool = True
-    """Whether the user may settle it for the rest of the session."""
+    """The question comes from the mode alone, so a hook's "allow" may spare it."""
+    cures: tuple[tuple[str, ...], ...] = ()
+    """Sets of allow rules that might settle the question for good, the best first."""
 
 
 ALLOW = Decision("allow")
@@ -23,4 +26,6 @@ NOT_IN_PLAN = Decision(
 
 
 def by_rule(rule: Rule) -> Decision:
-    return Decision("deny", f"The user's deny rule {rule.text} forbids this. Do not work around it.")
+    if rule.verdict == "deny":
+        return Decision("deny", f"The deny rule {rule.text} from {rule.source} forbids this.", (rule,))
+    return Decision("ask", f"The rule {rule.text} from {rule.source} says to ask.", (rule,), routine=False)

@@ -1,42 +1,64 @@
 """Which files may be read and written."""
 
+import os.path
+from collections.abc import Sequence
 from pathlib import Path
 
 from bosal.core.messages import Mode
 from bosal.dispatch.decision import ALLOW, NOT_IN_PLAN, Decision, by_rule
-from bosal.dispatch.rules import Rule
+from bosal.dispatch.rules import Rule, for_path
+from bosal.dispatch.secret_files import looks_secret
 from bosal.workspace.paths import Workspace, real, spellings
+
+RUNS_LATER = Decision("ask", "This file can make programs run later.", routine=False)
 
 
 class PathPolicy:
-    def __init__(self, workspace: Workspace, allow: list[Rule], deny: list[Rule]) -> None:
+    def __init__(self, workspace: Workspace, mode: Mode, rules: Sequence[Rule]) -> None:
         self.workspace = workspace
-        self._allow = allow
-        self._deny = deny
+        self._mode = mode
+        self._rules = rules
 
-    def denied(self, kind: str, path: Path) -> Decision | None:
-        """A link is denied if either it or its target is."""
-        for rule in self._deny:
-            if rule.kind == kind and any(rule.covers_path(kind, each, self.workspace.root) for each in spellings(path)):
-                return by_rule(rule)
+    def guard(self, kind: str, path: Path) -> Decision | None:
+        """What a deny rule, or else an ask rule, says. It binds a link if it covers either that or its target."""
+        for verdict in ("deny", "ask"):
+            for rule in (rule for rule in self._rules if rule.kind == kind and rule.verdict == verdict):
+                if any(rule.covers_path(kind, each, self.workspace.root) for each in spellings(path)):
+                    return by_rule(rule)
         return None
-
-    def may_read(self, path: Path) -> bool:
-        return self.reading(path) == ALLOW
 
     def reading(self, path: Path) -> Decision:
         if self.workspace.is_credential(path):
             return Decision("deny", f"{path} holds credentials, which are never read. Do without them.")
-        return self.denied("read", path) or ALLOW
+        return self.guard("read", path) or self.secrecy(path) or ALLOW
 
-    def writing(self, path: Path, mode: Mode) -> Decision:
+    def secrecy(self, path: Path) -> Decision | None:
+        if self._mode == "full" or not (looks_secret(path.name) or os.path.islink(path)):
+            return None
+        secret = any(looks_secret(each.name) for each in spellings(path)) and os.path.isfile(path)
+        if not secret or self._allowed("read", path):
+            return None
+        reason = f"{self.workspace.show(path)} may hold secrets, which the model would see."
+        return Decision("ask", reason, routine=False, cures=(self._rules_for("Read", path),))
+
+    def writing(self, path: Path) -> Decision:
         # An edit shows the lines around it, so what may not be read may not be written either.
-        refusal = self.denied("edit", path) or self.reading(path)
-        if refusal != ALLOW:
-            return refusal
-        if mode == "full":
+        objections = [self.guard("edit", path) or ALLOW, self.reading(path), self._by_mode(path)]
+        open_points = sorted((each for each in objections if each != ALLOW), key=lambda each: each.verdict != "deny")
+        if not open_points or open_points[0].verdict == "deny":
+            return next(iter(open_points), ALLOW)
+        return Decision(
+            "ask",
+            " ".join(each.reason for each in open_points),
+            tuple(rule for each in open_points for rule in each.rules),
+            all(each.routine for each in open_points),
+            (tuple(rule for each in open_points for cure in each.cures for rule in cure),),
+        )
+
+    def _by_mode(self, path: Path) -> Decision:
+        if self._mode == "full":
             return ALLOW
-        if mode == "plan":
+        if self._mode == "plan":
             return NOT_IN_PLAN
         if not self.workspace.contains(path):
             return Decision(
@@ -45,11 +67,15 @@ class PathPolicy:
                 "Write inside it, or ask the user to restart with --add-dir.",
             )
         if self.workspace.runs_later(path):
-            return Decision("ask", "This file can make programs run later.", routine=False)
-        return ALLOW if mode == "auto" or self._allowed(path) else Decision("ask", "Edits need approval in ask mode.")
+            return RUNS_LATER
+        if self._mode == "auto" or self._allowed("edit", path):
+            return ALLOW
+        return Decision("ask", "Edits need approval in ask mode.", cures=(self._rules_for("Edit", path),))
 
-    def _allowed(self, path: Path) -> bool:
+    def _allowed(self, kind: str, path: Path) -> bool:
         """A link is allowed only if both it and its target are."""
-        return all(
-            any(rule.covers_path("edit", each, self.workspace.root) for rule in self._allow) for each in spellings(path)
-        )
+        allow = [rule for rule in self._rules if rule.verdict == "allow"]
+        return all(any(rule.covers_path(kind, each, self.workspace.root) for rule in allow) for each in spellings(path))
+
+    def _rules_for(self, tool: str, path: Path) -> tuple[str, ...]:
+        return tuple(for_path(tool, each, self.workspace.root) for each in sorted(spellings(path)))

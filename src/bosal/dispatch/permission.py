@@ -1,13 +1,15 @@
 """The permission stage: apply the policy, and ask the user where it says to."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 
 import anyio
+from msgspec.json import encode
+from msgspec.structs import replace
 
 from bosal.core.errors import Denied
 from bosal.core.events import Answer, Approver, Question
 from bosal.core.text import clean
-from bosal.dispatch.contract import Access, Invocation, Ruling, Runs, Writes
+from bosal.dispatch.contract import Invocation, Ruling, Runs
 from bosal.dispatch.decision import Decision
 from bosal.dispatch.policy import Policy
 from bosal.workspace.paths import real
@@ -16,62 +18,70 @@ from bosal.workspace.paths import real
 class Gate:
     """With no approver, as in a headless run, whatever would ask is refused."""
 
-    def __init__(self, policy: Policy, approver: Approver | None = None) -> None:
+    def __init__(self, policy: Policy, remember: Callable[[Sequence[str]], None]) -> None:
+        """`remember` takes the allow rules that the user answered "always" to."""
         self.policy = policy
-        self.approver = approver
+        self.approver: Approver | None = None
         self.referee: Callable[[Invocation], Awaitable[Answer | None]] | None = None
-        """Gets the first say where the user would be asked, also in a headless run."""
-        self._granted: set[Runs | type[Writes]] = set()
+        """Gets the first say where the user would be asked, also in a headless run. Its yes overrides no rule."""
+        self._remember = remember
         self._one_at_a_time = anyio.Lock()
 
     async def admit(self, invocation: Invocation, ruling: Ruling | None = None) -> str:
         """Returns how the call got through. Raises Denied."""
-        if self._open_point(invocation.access) is None:
+        if self._open_point(invocation, ruling) is None:
             return "allowed"
         async with self._one_at_a_time:
             approved = None
             # An answer can take minutes, in which the mode, a link or the file may change. So the call is
             # judged again, and an approval counts only for the very question that was asked.
-            while decision := self._open_point(invocation.access):
-                if self.approver is None:
-                    raise Denied(
-                        f"Denied. {decision.reason} Nobody can approve it in this run, so do not retry it. "
-                        "Do what you can without it, and say what was left undone."
-                    )
-                question = await self._question(invocation, decision)
-                if question == approved:
+            while decision := self._open_point(invocation, ruling):
+                if approved and await self._question(invocation, decision) == approved:
                     break
-                answer = await self.approver(question)
-                if not answer.allow:
-                    said = f"They said: {answer.reason}" if answer.reason else "Do not retry it; ask what they prefer."
-                    raise Denied(f"The user declined this call. {said}")
-                if answer.always and decision.routine:
-                    self._granted.add(_grant(invocation.access))
-                approved = question
+                approved = await self._ask(invocation, decision)
         return "approved"
 
-    def _open_point(self, access: Access) -> Decision | None:
+    def _open_point(self, invocation: Invocation, ruling: Ruling | None) -> Decision | None:
         """What the user must be asked, if anything. Raises Denied."""
-        decision = self.policy.decide(access)
+        decision = self.policy.decide(invocation.access)
         if decision.verdict == "deny":
-            raise Denied(f"Denied. {decision.reason}")
-        settled = decision.verdict == "allow" or (decision.routine and _grant(access) in self._granted)
-        return None if settled else decision
+            raise Denied(f"Denied. {decision.reason}{' Do not work around it.' if decision.rules else ''}")
+        if ruling and ruling.verdict == "ask":
+            also = "" if decision.verdict == "allow" or decision.routine else decision.reason
+            reason = f"{also} {ruling.reason or 'A hook asks for approval.'}".strip()
+            return Decision("ask", reason, decision.rules if also else (), routine=False)
+        return None if decision.verdict == "allow" or (ruling and decision.routine) else decision
+
+    async def _ask(self, invocation: Invocation, decision: Decision) -> Question:
+        """Returns the question that got a yes. Raises Denied."""
+        if self.referee and (answer := await self.referee(invocation)):
+            if not answer.allow:
+                raise Denied(f"Denied by a hook. {answer.reason or 'Do not retry it.'}")
+            if not decision.rules:
+                return await self._question(invocation, decision)
+        if self.approver is None:
+            raise Denied(
+                f"Denied. {decision.reason} Nobody can approve it in this run, so do not retry it. "
+                "Do what you can without it, and say what was left undone."
+            )
+        cure = self.policy.cure(invocation.access, decision)
+        question = await self._question(invocation, decision)
+        answer = await self.approver(replace(question, always=" and ".join(cure)))
+        if not answer.allow:
+            said = f"They said: {answer.reason}" if answer.reason else "Do not retry it; ask what they prefer."
+            raise Denied(f"The user declined this call. {said}")
+        if answer.always and cure:
+            self._remember(cure)
+        return question
 
     async def _question(self, invocation: Invocation, decision: Decision) -> Question:
         access, workspace = invocation.access, self.policy.workspace
         reason = decision.reason
         if isinstance(access, Runs):
-            subject, always = access.command, "this command"
+            subject = access.command
             if access.folder != workspace.root:
                 reason += f" It runs in {workspace.show(access.folder)}."
         else:
-            subject, always = workspace.show(real(access.path)) if access else "", "edits"
+            subject = workspace.show(real(access.path)) if access else encode(invocation.args).decode()
         diff = await invocation.tool.preview(invocation.args)
-        always = always if decision.routine else ""
-        return Question(invocation.tool.name, clean(subject), clean(reason), clean(diff), always)
-
-
-def _grant(access: Access) -> Runs | type[Writes]:
-    """What "always" covers: one command in one folder, or every routine edit."""
-    return access if isinstance(access, Runs) else Writes
+        return Question(invocation.tool.name, clean(subject), clean(reason), clean(diff))

@@ -1,35 +1,66 @@
-"""Whether a call may run, must be asked about, or is refused. Deny rules come first, and hold in every mode."""
+"""Whether a call may run, must be asked about, or is refused. Deny and ask rules come first, in every mode."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from pathlib import Path
 
+from bosal.core.errors import UsageError
 from bosal.core.messages import Mode
 from bosal.dispatch.contract import Access, Reads, Runs, Searches, Writes
 from bosal.dispatch.decision import ALLOW, Decision
 from bosal.dispatch.path_policy import PathPolicy
 from bosal.dispatch.rules import Rule
 from bosal.workspace.paths import Workspace
+from bosal.workspace.sandbox import Sandbox
+
+_LONGEST_OFFER = 200
+"""The user must be able to take in what "always" would save."""
 
 
 class Policy:
-    def __init__(self, workspace: Workspace, mode: Mode, allow: Iterable[str] = (), deny: Iterable[str] = ()) -> None:
+    def __init__(self, workspace: Workspace, mode: Mode, rules: Sequence[Rule], sandbox: Sandbox) -> None:
+        """`rules` may change while it lives."""
         self.workspace = workspace
         self.mode = mode
-        self._allow = [Rule.parse(text) for text in allow]
-        self._deny = [Rule.parse(text) for text in deny]
-        self._paths = PathPolicy(workspace, self._allow, self._deny)
+        self._rules = rules
+        self._sandbox = sandbox
 
     def decide(self, access: Access) -> Decision:
+        return self._decide(access, self._rules)
+
+    def _decide(self, access: Access, rules: Sequence[Rule]) -> Decision:
+        paths = PathPolicy(self.workspace, self.mode, rules)
         match access:
-            case Reads(path) | Searches(path):
-                return self._paths.reading(path)
+            case Reads(path):
+                return paths.reading(path)
+            case Searches(path):
+                decision = paths.reading(path)
+                if decision.verdict == "ask":  # A yes would not help, since a search skips such files.
+                    return Decision("deny", f"{decision.reason} Searches skip it. Use read, which asks the user.")
+                return decision
             case Writes(path):
-                return self._paths.writing(path, self.mode)
-            case Runs(command, folder) if self.mode != "full" or self._deny:
+                return paths.writing(path)
+            case Runs() if self.mode != "full" or any(rule.verdict != "allow" for rule in rules):
                 from bosal.dispatch.command_policy import CommandPolicy
 
-                return CommandPolicy(self._paths, self.mode, self._allow, self._deny).running(command, folder)
+                confined = self.mode != "full" and bool(self._sandbox.kind)
+                return CommandPolicy(paths, self.mode, rules, confined=confined).running(access)
         return ALLOW
 
     def may_read(self, path: Path) -> bool:
-        return self._paths.may_read(path)
+        """Without asking."""
+        return self.decide(Reads(path)).verdict == "allow"
+
+    def may_list(self, path: Path) -> bool:
+        """The name of a file that is only asked about is no secret."""
+        return self.decide(Reads(path)).verdict != "deny"
+
+    def cure(self, access: Access, decision: Decision) -> tuple[str, ...]:
+        """Narrow allow rules with which this call would not ask again. Empty if there are none."""
+        for cure in (each for each in decision.cures if 0 < len("".join(each)) <= _LONGEST_OFFER):
+            try:
+                rules = [*self._rules, *map(Rule.parse, cure)]
+            except UsageError:
+                continue
+            if "".join(cure).isprintable() and self._decide(access, rules).verdict == "allow":
+                return cure
+        return ()

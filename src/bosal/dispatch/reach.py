@@ -2,7 +2,8 @@
 
 import glob
 import os.path
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
@@ -49,3 +50,15 @@ def _readings(text: str) -> set[str]:
     """A tilde may or may not be quoted, and an option may have a path joined on."""
     texts = {text, text[2:], text.partition("=")[2]} if text.startswith("-") else {text}
     return {reading for each in texts if each for reading in (each, os.path.expanduser(each))}
+
+
+def files_under(folder: Path) -> Iterator[Path]:
+    """The nearest first, and none of git's own."""
+    waiting = [folder]
+    for each in waiting:
+        with suppress(OSError), os.scandir(each) as entries:
+            for entry in entries:
+                if not entry.is_dir(follow_symlinks=False):
+                    yield Path(entry.path)
+                elif entry.name != ".git":
+                    waiting.append(Path(entry.path))

@@ -29,7 +29,10 @@ _GIT_LISTINGS = {
     "remote": {"-v"},
     "tag": {"-l", "--list"},
 }
-SHOWS_FILES = {"cat", "cmp", "comm", "cut", "diff", "grep", "head", "nl", "rg", "sed", "sort", "tail"}
+SHOWS_FILES = {
+    "awk", "base64", "bat", "cat", "cmp", "comm", "cut", "diff", "egrep", "fgrep", "grep", "head", "hexdump", "jq",
+    "less", "more", "nl", "od", "paste", "rev", "rg", "sed", "sort", "strings", "tac", "tail", "uniq", "xxd",
+}  # fmt: skip
 """These print the content of the files that they are given."""
 
 

@@ -1,48 +1,71 @@
-"""Allow and deny rules, in Claude Code's syntax: `Bash(git diff *)`, `Edit(src/**)`, `Read(./.env)`."""
+"""Permission rules, in Claude Code's syntax: `Bash(git diff *)`, `Edit(src/**)`, `Read(./.env)`."""
 
 import os.path
 import re
+import shlex
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
 
+from bosal.config.layers import Verdict
 from bosal.core.errors import UsageError
 from bosal.core.text import nearest
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
-_KINDS = {"bash": "bash", "shell": "bash", "edit": "edit", "write": "edit"}
-_KINDS |= dict.fromkeys(("read", "grep", "glob", "find"), "read")
+Kind = Literal["bash", "unsandboxed", "edit", "read", "other", "unknown"]
+_KINDS: dict[str, Kind] = {
+    "bash": "bash", "shell": "bash", "unsandboxed": "unsandboxed",
+    "edit": "edit", "write": "edit", "multiedit": "edit",
+    "read": "read", "grep": "read", "glob": "read", "find": "read",
+}  # fmt: skip
+_OTHER_TOOLS = re.compile(
+    r"mcp__.*|web(fetch|search)|agent|task\w*|skill|slashcommand|notebook(edit|read)|todo(read|write)|ls|lsp|cd"
+    r"|bashoutput|kill(bash|shell)|powershell|askuserquestion|(enter|exit)\w+|cron\w+|monitor|\w+mcpresources?(tool)?"
+)
+_WILDCARD = re.compile(r"(?<!\\)\*")
 
 
 class Rule(Struct, frozen=True):
     text: str
-    kind: str
+    kind: Kind
+    """The last two are for tools that bosal lacks, and match nothing."""
     pattern: str
     """Empty if the rule covers every use."""
+    verdict: Verdict = "allow"
+    source: str = ""
+    """Its file, or its flag."""
+    base: Path | None = None
+    """Where one leading slash starts, if not at the workspace root."""
 
     @classmethod
-    def parse(cls, text: str) -> "Rule":
-        match = re.fullmatch(r"(\w+)(?:\((.*)\))?", text.strip(), re.DOTALL)
-        if not match or match[1].lower() not in _KINDS:
+    def parse(cls, text: str, verdict: Verdict = "allow", source: str = "", base: Path | None = None) -> "Rule":
+        match = re.fullmatch(r"(mcp__[^\s()]+|\w+) *(?:\((.*)\))?", text.strip(), re.DOTALL)
+        kind = _kind(match[1]) if match else None
+        if not match or not kind:
             hint = nearest(match[1], list(_KINDS)) if match else ""
             raise UsageError(f"{text!r} is not a rule.{hint} Write one such as 'Bash(make *)' or 'Edit(src/**)'.")
         pattern = "*" if match[2] is None else match[2].strip()
-        rule = cls(text.strip(), _KINDS[match[1].lower()], "" if pattern == "*" else pattern)
-        if not pattern or (rule.kind != "bash" and not _is_path_pattern(pattern)):
+        if not pattern or (kind in ("read", "edit") and pattern != "*" and not _is_path_pattern(pattern)):
             raise UsageError(f"The rule {text!r} would match nothing. Put a command or a path in the brackets.")
-        return rule
+        return cls(text, kind, "" if pattern == "*" else pattern, verdict, source, base)
+
+    @property
+    def exact(self) -> str:
+        """The one command line that it names. Empty if it has a wildcard."""
+        return "" if _WILDCARD.search(self.pattern) else self.pattern.replace("\\*", "*")
 
     def covers_command(self, argv: list[str]) -> bool:
-        if self.kind != "bash":
+        if self.kind not in ("bash", "unsandboxed"):
             return False
-        line = " ".join(argv)
-        pattern = self._words or "*"
-        if pattern.endswith((" *", ":*")):  # The words before it, alone or with arguments.
-            return _matches(pattern[:-2], line) or _matches(f"{pattern[:-2]} *", line)
+        if self.verdict == "allow" and self.exact:  # Allowing `rm 'a b'` must not allow `rm a b`.
+            return _split(self.exact) == argv
+        line, pattern = " ".join(argv), self._words or "*"
+        if pattern.endswith(" *"):  # The words before it, alone or with arguments.
+            return _matches(pattern[:-2], line) or _matches(pattern, line)
         return _matches(pattern, line)
 
     def covers_line(self, source: str) -> bool:
@@ -53,21 +76,57 @@ class Rule(Struct, frozen=True):
         """Whether it could cover a command of which only the first words are known."""
         fixed, star, _ = self._words.partition("*")
         line = " ".join(start) + " "
-        return self.kind == "bash" and (fixed.startswith(line) or (bool(star) and line.startswith(fixed)))
+        return f"{fixed} ".startswith(line) or (bool(star) and line.startswith(fixed))
 
     @property
     def _words(self) -> str:
-        return " ".join(self.pattern.replace("'", "").replace('"', "").split())
+        return " ".join(re.sub(r":\*$", " *", self.pattern).replace("'", "").replace('"', "").split())
 
     def covers_path(self, kind: str, path: Path, root: Path) -> bool:
         if self.kind != kind or not self.pattern:
             return self.kind == kind
-        base, pattern = _anchored(self.pattern, root)
+        starts = [root]
+        if self.base and self.pattern.startswith("/"):  # A guard holds under either reading of the slash.
+            starts = [self.base] if self.verdict == "allow" else [self.base, root]
         path = Path(os.path.normpath(path))
         return any(
             path.is_relative_to(each) and _spec(pattern).match_file(path.relative_to(each))
-            for each in (base, Path(os.path.realpath(base)))
+            for base, pattern in (_anchored(self.pattern, start) for start in starts)
+            for each in {base, Path(os.path.realpath(base))}
         )
+
+
+def for_command(tool: str, line: str) -> str:
+    """The rule for just this line."""
+    return f"{tool}({line.strip()})".replace("*", "\\*")
+
+
+def for_path(tool: str, path: Path, root: Path) -> str:
+    """The rule for just this file."""
+    name = f"./{path.relative_to(root)}" if path.is_relative_to(root) else f"/{path}"
+    escaped = re.sub(r"[*?\[\]\\]", r"\\\g<0>", name)
+    return f"{tool}({escaped})"
+
+
+def _kind(name: str) -> Kind | None:
+    """None for a likely typo. Any other name with a capital may be a tool that is newer than this list."""
+    if _OTHER_TOOLS.fullmatch(name.lower()):
+        return "other"
+    if name.lower() in _KINDS:
+        return _KINDS[name.lower()]
+    from difflib import get_close_matches
+
+    return "unknown" if name[0].isupper() and not get_close_matches(name.lower(), _KINDS, cutoff=0.7) else None
+
+
+def _split(line: str) -> list[str] | None:
+    """None unless the words mean just what they say."""
+    if set(re.sub(r"'[^']*'|\"[^\"$`]*\"", "", line)) & set("|&;<>()$`*?\n"):
+        return None
+    try:
+        return shlex.split(line)
+    except ValueError:
+        return None
 
 
 def _anchored(pattern: str, root: Path) -> tuple[Path, str]:
@@ -91,6 +150,8 @@ def _spec(pattern: str) -> "GitIgnoreSpec":
 
 
 def _is_path_pattern(pattern: str) -> bool:
+    if re.fullmatch(r"[\w./~*?-]+", pattern):  # Plainly one, so start-up need not load the library.
+        return True
     try:
         return any(each.include for each in _spec(pattern).patterns)
     except (ValueError, re.error):
@@ -98,7 +159,7 @@ def _is_path_pattern(pattern: str) -> bool:
 
 
 def _matches(pattern: str, line: str) -> bool:
-    """Only `*` is special, and it spans spaces."""
+    r"""Only `*` is special, and it spans spaces. `\*` is a star itself."""
     from fnmatch import fnmatchcase
 
-    return fnmatchcase(line, re.sub(r"[?\[]", r"[\g<0>]", pattern))
+    return fnmatchcase(line, re.sub(r"[?\[]", r"[\g<0>]", pattern).replace("\\*", "[*]"))

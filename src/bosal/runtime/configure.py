@@ -1,9 +1,11 @@
-"""Saving a setting."""
+"""Saving a setting or a rule."""
 
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from bosal.config import toml_file
+from bosal.config import claude, toml_file
+from bosal.config.layers import Config, Verdict
 from bosal.config.paths import Home
 from bosal.config.schema import Key
 from bosal.core.encoding import Encoding, detect
@@ -12,26 +14,47 @@ from bosal.workspace import files
 
 
 def save_setting(home: Home, path: Path, key: Key, value: Any) -> bool:
-    """Set or, with None, remove one key, and say whether that changed the file.
+    """Set or, with None, remove one key, and say whether that changed the file."""
+    from bosal.config.editing import with_value
 
-    It is done under a lock, so that two instances' changes both survive.
-    """
+    return _rewrite(home, path, lambda text: with_value(text, key, value))
+
+
+def add_rules(home: Home, path: Path, verdict: Verdict, rules: Sequence[str]) -> None:
+    _change_rules(home, path, verdict, lambda present: [*present, *(each for each in rules if each not in present)])
+
+
+def remove_rule(home: Home, path: Path, verdict: Verdict, rule: str) -> None:
+    if path.suffix == ".json":
+        _rewrite(home, path, lambda text: text and claude.without_rule(text, path, verdict, rule))
+    else:
+        _change_rules(home, path, verdict, lambda present: [each for each in present if each != rule])
+
+
+def _change_rules(home: Home, path: Path, verdict: Verdict, change: Callable[[Sequence[str]], list[str]]) -> None:
+    from bosal.config.rule_editing import with_rules
+
+    _rewrite(home, path, lambda text: with_rules(text, verdict, change(Config().read(path).get((verdict,), ()))))
+
+
+def _rewrite(home: Home, path: Path, change: Callable[[str], str]) -> bool:
+    """It is done under a lock, so that two instances' changes both survive."""
     from filelock import FileLock
 
-    from bosal.config.editing import with_value
     from bosal.workspace.lines import keep_endings
 
     try:
         home.data.mkdir(mode=0o700, parents=True, exist_ok=True)
         with FileLock(home.data / "config.lock", timeout=10):
             before = toml_file.read(path) or ""
-            if (text := with_value(before, key, value)) == before:
+            if (text := change(before)) == before:
                 return False
             old = path.read_bytes() if path.exists() else b""
             encoding = detect(old) or Encoding()
             data = encoding.encode(keep_endings(encoding.decode(old), text))
-            # The user's file may come to hold a key.
-            files.save(path, data, new_mode=0o600 if path == home.config_file else 0o666)
+            # The user's files may come to hold a key.
+            private = path == home.config_file or path.parent == home.trust_folder
+            files.save(path, data, new_mode=0o600 if private else 0o666)
             return True
     except (OSError, UnicodeError) as error:
         raise BosalError(f"Cannot save {path}: {error}. It is unchanged.") from error

@@ -1,8 +1,15 @@
-"""A workspace and its permission stage, from the settings."""
+"""A workspace and its permission stage, from the settings; and saving and removing its rules."""
 
-from bosal.core.events import Emit
+from collections.abc import Sequence
+from pathlib import Path
+
+from bosal.config.trust import Record, Request
+from bosal.core.errors import BosalError
+from bosal.core.events import Emit, Notice
 from bosal.dispatch.permission import Gate
 from bosal.dispatch.policy import Policy
+from bosal.dispatch.rules import Rule
+from bosal.runtime.configure import add_rules, remove_rule
 from bosal.runtime.setup import Setup
 from bosal.workspace.paths import Workspace
 from bosal.workspace.sandbox import Sandbox
@@ -10,10 +17,36 @@ from bosal.workspace.sandbox import Sandbox
 
 def workspace_for(setup: Setup) -> Workspace:
     home = setup.home
-    return Workspace(setup.root, setup.settings.add_dirs, [home.credentials_file, home.config_file, home.trust_folder])
+    secrets = [home.credentials_file, home.config_file, home.trust_folder]
+    workspace = Workspace(setup.root, setup.settings.add_dirs, secrets)
+    workspace.guarded += setup.config.hook_scripts
+    return workspace
+
+
+def policy_for(setup: Setup, workspace: Workspace, sandbox: Sandbox) -> Policy:
+    return Policy(workspace, setup.settings.mode, setup.rules, sandbox)
 
 
 def gate_for(setup: Setup, workspace: Workspace, sandbox: Sandbox, emit: Emit) -> Gate:
-    """SEAM: to be replaced."""
-    settings = setup.settings
-    return Gate(Policy(workspace, settings.mode, settings.allow, settings.deny))
+    def remember(texts: Sequence[str]) -> None:
+        path = Record(setup.home, setup.root).approvals_file
+        setup.rules.extend(rule for text in texts if (rule := Rule.parse(text, "allow", str(path))) not in setup.rules)
+        try:
+            add_rules(setup.home, path, "allow", texts)
+        except BosalError as error:
+            emit(Notice(f"{error} The rule holds until bosal exits."))
+
+    return Gate(policy_for(setup, workspace, sandbox), remember)
+
+
+def file_of(rule: Rule) -> Path | None:
+    """None if a flag gave it."""
+    return Path(rule.source) if rule.source.startswith("/") else None
+
+
+def forget(setup: Setup, rule: Rule) -> None:
+    """Take a rule out of its file and out of this run."""
+    if path := file_of(rule):
+        remove_rule(setup.home, path, rule.verdict, rule.text)
+        Record(setup.home, setup.root).withdraw(Request(path, (rule.verdict,), rule.text))
+    setup.rules[:] = [each for each in setup.rules if each != rule]

@@ -6,9 +6,11 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from bosal.config import layers
+from bosal.config import claude, layers
 from bosal.config.paths import Home, current_folder
 from bosal.config.settings import Settings
+from bosal.core.errors import UsageError
+from bosal.dispatch.rules import Rule
 from bosal.workspace.paths import real
 
 
@@ -18,6 +20,8 @@ class Setup(Struct, frozen=True):
     environ: Mapping[str, str]
     config: layers.Config
     settings: Settings
+    rules: list[Rule]
+    """Those in force. Saving or removing one changes this list, so it holds for every session of the run."""
 
     @classmethod
     def load(
@@ -30,4 +34,23 @@ class Setup(Struct, frozen=True):
     ) -> "Setup":
         home, root = Home.find(environ), real(root or current_folder())
         config = layers.load(home, root, environ, flags, trusting=trusting)
-        return cls(root, home, environ, config, config.settings)
+        return cls(root, home, environ, config, config.settings, _rules(config, claude.user_file(environ)))
+
+
+def _rules(config: layers.Config, claude_file: Path) -> list[Rule]:
+    """A mistake in a guard stops start-up. One in an allow rule only costs a question."""
+    rules = []
+    for written in dict.fromkeys(config.rules):
+        key = f"permissions.{written.verdict}" if written.source.endswith(".json") else written.verdict
+        where = f"{written.source}: {key}" if written.source.startswith("/") else written.source
+        base = claude_file.parent if written.source == str(claude_file) else None
+        try:
+            rules.append(rule := Rule.parse(written.text, written.verdict, written.source, base))
+        except UsageError as error:
+            if written.verdict != "allow" or not written.source.startswith("/"):
+                raise UsageError(f"{where}: {error}") from error
+            config.warnings.append(f"{where}: {error} It is ignored.")
+        else:
+            if rule.kind == "unknown" and rule.verdict != "allow":
+                config.warnings.append(f"{where}: {rule.text!r} names no tool that bosal knows, so it guards nothing.")
+    return rules

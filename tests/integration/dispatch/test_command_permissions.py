@@ -118,7 +118,13 @@ async def test_deny_rules_hold_in_full_mode_wherever_the_command_appears(verdict
 
 @pytest.mark.parametrize(
     ("command", "expected"),
-    [("grep -r x .", "asks"), ("git show HEAD:.env", "asks"), ("cat a.py | grep x", "runs"), ("git status", "runs")],
+    [
+        ("grep -r x .", "asks"),
+        ("git show", "asks"),
+        ("git show HEAD:.env", "refused"),
+        ("cat a.py | grep x", "runs"),
+        ("git status", "runs"),
+    ],
 )
 async def test_with_a_read_rule_commands_that_print_whole_folders_ask(verdict, command, expected):
     assert await verdict(command, deny=["Read(.env)"]) == expected

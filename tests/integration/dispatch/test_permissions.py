@@ -70,7 +70,8 @@ async def test_a_question_shows_the_real_file_and_the_diff(project):
         await tools.edit(path="link", old_string="old", new_string="new")
 
     diff = "@@ -1,3 +1,3 @@\n é\n \ufffd\n-old\n+new\n"
-    assert user.questions == [Question("edit", "target", "Edits need approval in ask mode.", diff, "edits")]
+    always = "Edit(./link) and Edit(./target)"
+    assert user.questions == [Question("edit", "target", "Edits need approval in ask mode.", diff, always)]
 
 
 async def test_yes_holds_once_and_no_carries_its_reason(project):
@@ -82,26 +83,13 @@ async def test_yes_holds_once_and_no_carries_its_reason(project):
     assert "Do not retry it" in bare.text
 
 
-async def test_always_covers_that_command_in_that_folder(project):
+async def test_a_question_says_where_a_command_would_run(project):
     project.write("sub/file", "")
 
-    async with project.tools(approver=(user := User(ALWAYS, YES, YES))) as tools:
-        for command in ("touch a", "touch a", "touch b", "cd sub", "touch a"):
-            await tools.shell(command=command)
+    async with project.tools(approver=(user := User(YES))) as tools:
+        await tools.reply(call("shell", command="cd sub"), call("shell", command="touch a"))
 
-    assert [question.subject for question in user.questions] == ["touch a", "touch b", "touch a"]
-    assert user.questions[2].reason.endswith("It runs in sub.")
-
-
-async def test_always_covers_edits_but_never_files_that_run_later(project):
-    async with project.tools(mode="ask", approver=(user := User(ALWAYS, ALWAYS, YES))) as tools:
-        for path in ("a", "b", ".git/hooks/pre-commit", ".Bosal/config.toml"):
-            await tools.write(path=path, content="")
-        tools.toolbox.policy.mode = "plan"
-        planning = await tools.write(path="c", content="")
-
-    assert [question.always for question in user.questions] == ["edits", "", ""]
-    assert planning.status == "denied"
+    assert [question.reason.endswith("It runs in sub.") for question in user.questions] == [True]
 
 
 @pytest.mark.parametrize("answer", [YES, ALWAYS])
@@ -211,7 +199,7 @@ async def test_a_deny_rule_binds_a_link_and_its_target_in_every_mode(project, ru
     async with project.tools(mode="full", deny=[rule], allow=["Edit"]) as tools:
         result = await tools.write(path=path, content="x")
 
-    assert result.text == f"Denied. The user's deny rule {rule} forbids this. Do not work around it."
+    assert result.text == f"Denied. The deny rule {rule} from deny forbids this. Do not work around it."
 
 
 async def test_an_allow_rule_must_cover_both_a_link_and_its_target(project):

@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bosal.dispatch.commands import everything_run, parse
+from bosal.dispatch.commands import parse
 from bosal.dispatch.read_only import only_reads, reads_folders
+from bosal.dispatch.wrappers import everything_run
 
 
 def only(source):
@@ -71,9 +72,7 @@ def test_what_cannot_be_read_with_certainty_is_not_parsed(source):
     assert parse(source) is None
 
 
-@pytest.mark.parametrize(
-    "source", ["$X a", "r? x", "echo x | sh", 'eval "$X"', "sh -c 'echo \"'", "xargs" + " a" * 200]
-)
+@pytest.mark.parametrize("source", ["$X a", "r? x", "echo x | sh", 'eval "$X"', "sh -c 'echo \"'", "sudo" + " a" * 200])
 def test_a_program_that_is_only_known_at_run_time_is_reported_as_unknown(source):
     assert None in everything_run(parse(source))
 

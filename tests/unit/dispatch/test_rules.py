@@ -25,7 +25,31 @@ from bosal.dispatch.rules import Rule
     ],
 )
 def test_a_command_rule_matches_whole_words(rule, command, expected):
-    assert Rule.parse(rule).covers_command(command.split()) == expected
+    assert Rule.parse(rule, "deny").covers_command(command.split()) == expected
+
+
+@pytest.mark.parametrize(
+    ("rule", "argv", "expected"),
+    [
+        ("Bash(rm 'a b')", ["rm", "a b"], True),
+        ("Bash(rm 'a b')", ["rm", "a", "b"], False),
+        ("Bash(rm '\\*')", ["rm", "*"], True),
+        ("Bash(rm '\\*')", ["rm", "a"], False),
+        ("Bash(a | b)", ["a", "|", "b"], False),
+    ],
+)
+def test_an_allow_rule_with_no_wildcard_names_one_command(rule, argv, expected):
+    assert Rule.parse(rule).covers_command(argv) == expected
+
+
+@pytest.mark.parametrize(
+    "rule", ["WebFetch(domain:example.com)", "mcp__my-db__*", "mcp__db", "Task", "BashOutput", "Teleport(x)"]
+)
+def test_a_rule_for_a_tool_that_bosal_lacks_matches_nothing(rule):
+    parsed = Rule.parse(rule, "deny")
+
+    assert not parsed.covers_command(["x"])
+    assert not parsed.covers_path("read", Path("/x"), Path("/"))
 
 
 @pytest.mark.parametrize(
@@ -58,6 +82,8 @@ def test_a_path_rule_matches_as_gitignore_does(rule, path, expected, monkeypatch
     ("rule", "advice"),
     [
         ("Bsh(ls)", "Did you mean bash?"),
+        ("Raed(.env)", "Did you mean read?"),
+        ("rm", "Write one such as"),
         ("git push", "Write one such as"),
         ("Bash(ls", "Write one such as"),
         *((rule, "would match nothing") for rule in ["Bash()", "Read(!a)", "Read(#a)", "Edit(a\\)"]),

@@ -6,14 +6,14 @@ import sys
 from argparse import Namespace
 from typing import Any
 
-from bosal.cli import status
+from bosal.cli import status, trusting
 from bosal.cli.output import show, show_json, show_table, tell
 from bosal.config import trust
 from bosal.config.layers import VARIABLES, Config
 from bosal.config.paths import Home, current_folder, project_config_file
-from bosal.config.report import DEFAULT, report, shown
+from bosal.config.report import DEFAULT, report
 from bosal.config.schema import BadSetting, Key, resolve, show_key
-from bosal.core.errors import BosalError, UsageError
+from bosal.core.errors import UsageError
 from bosal.runtime.configure import save_setting
 from bosal.runtime.setup import Setup
 
@@ -100,24 +100,12 @@ def _change(options: Namespace) -> int:
 
 
 def _trust(setup: Setup, *, yes: bool) -> int:
-    pending = setup.config.untrusted
-    if not pending:
+    if not setup.config.untrusted:
         tell("Nothing in this project's config waits for trust.")
         return 0
-    show(f"{project_config_file(setup.root)} asks for:")
-    for key, value in pending.items():
-        # Where a request goes is the very thing to review, so only a key itself is hidden.
-        show(f"  {show_key(key)} = {_text(value if key[-1].endswith('_url') else shown(key, value))}")
+    trusting.show_requests(setup)
     if not yes and not sys.stdin.isatty():
         raise UsageError("Add --yes to accept these without a terminal.")
-    if not yes:
-        tell("Accept these, until they change? [y/N] ", end="")
-        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
-            tell("Not trusted.")
-            return status.FAILED
-    try:
-        trust.grant(setup.home, setup.root, pending)
-    except OSError as error:
-        raise BosalError(f"Cannot write to {setup.home.trust_folder}: {error.strerror}.") from error
-    tell("Trusted.")
-    return 0
+    accepted = trusting.settle(setup, yes=yes)
+    tell("Trusted." if accepted else "Not trusted.")
+    return 0 if accepted else status.FAILED

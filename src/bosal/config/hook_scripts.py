@@ -1,0 +1,63 @@
+"""The scripts inside a project that its hooks name. What those go on to load is beyond this."""
+
+import hashlib
+import os
+import re
+import shlex
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+_PROJECT = re.compile(r"\$\{?(CLAUDE_PROJECT_DIR|PWD)\b(:-[^}]*)?\}?|\$\((pwd|git rev-parse --show-toplevel)\)")
+# A hook also names logs and data, which change all the time and run nothing.
+_SCRIPT_NAME = re.compile(r".*\.((ba|z|fi)?sh|py|[cm]?[jt]s|rb|pl|php|lua|awk|jq|go|jar|ps1)", re.IGNORECASE)
+_INTERPRETER = re.compile(r"\.|source|(ba|z|da|k)?sh|python[\d.]*|node|bun|ruby|perl|php|lua|run|<")
+
+
+def handlers(hooks: Any) -> Iterator[dict[str, Any]]:
+    """Every object that has a command, whatever shape the unchecked value has."""
+    waiting = [hooks]
+    while waiting:
+        value = waiting.pop()
+        if isinstance(value, dict) and any(name.lower() == "command" for name in value):
+            yield {name.lower(): each for name, each in value.items()}
+        if isinstance(value, dict | list):
+            waiting += reversed(list(value.values()) if isinstance(value, dict) else value)
+
+
+def named_by(hooks: Any, root: Path) -> list[Path]:
+    found = []
+    for handler in handlers(hooks):
+        arguments = handler.get("args") if isinstance(handler.get("args"), list) else []
+        line = _PROJECT.sub(".", f"{handler['command']} {shlex.join(map(str, arguments or []))}")
+        words = [*_words(line), str(handler["command"])]
+        folders = [root, *(root / word for before, word in pairwise(words) if before == "cd")]
+        for before, word in pairwise(["", *(word for word in words if not word.startswith("-"))]):
+            paths = (Path(os.path.normpath(folder / word)) for folder in folders)
+            found += [path for path in paths if path.is_relative_to(root) and _is_script(path, before)]
+    return list(dict.fromkeys(found))
+
+
+def _words(line: str) -> list[str]:
+    """As the shell splits it, then split at every gap, which reaches into `sh -c '...'`."""
+    words: list[str] = []
+    with suppress(ValueError):
+        words += shlex.split(line)
+    return words + re.findall(r"""[^\s;&|()<>`=]+|[<>]""", re.sub("['\"]", "", line))
+
+
+def _is_script(path: Path, before: str) -> bool:
+    if not os.path.isfile(path):
+        return False
+    run_by_name = _INTERPRETER.fullmatch(os.path.basename(before))
+    return bool(run_by_name or _SCRIPT_NAME.fullmatch(path.name)) or os.access(path, os.X_OK)
+
+
+def digest(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError:
+        return "unreadable"

@@ -1,0 +1,88 @@
+"""What stands against a command line whatever the allow rules say: deny and ask rules, and the files that it names."""
+
+import os.path
+from collections.abc import Iterator, Sequence
+from itertools import islice, takewhile
+from pathlib import Path
+
+from bosal.dispatch import reach
+from bosal.dispatch.commands import Command, Script, Word
+from bosal.dispatch.decision import Decision, by_rule
+from bosal.dispatch.path_policy import RUNS_LATER, PathPolicy
+from bosal.dispatch.read_only import SHOWS_FILES, reads_folders
+from bosal.dispatch.rules import Rule
+from bosal.dispatch.wrappers import everything_run
+
+MAY_PRY = Decision(
+    "ask", "This command might read credentials or denied files. The read and grep tools skip those.", routine=False
+)
+_MOST_SWEPT = 1_000
+
+
+class Guards:
+    def __init__(self, paths: PathPolicy, source: str, script: Script | None, folder: Path) -> None:
+        self._paths = paths
+        self._source = source
+        self._script = script or Script()
+        self._folders = reach.folders(self._script, folder) or [folder]
+        run = list(everything_run(script)) if script else [None]
+        self._known = [command for command in run if command]
+        self._all_known = None not in run
+
+    def by_rules(self, rules: Sequence[Rule]) -> Iterator[Decision]:
+        """`rules` are the deny and ask rules on commands. Those on paths are applied too."""
+        for rule in rules:
+            if rule.covers_line(self._source) or any(rule.covers_command(each.argv) for each in self._known):
+                yield by_rule(rule)
+        for kind, paths in (("read", self._shown()), ("edit", self._named(self._script.writes))):
+            yield from filter(None, (self._paths.guard(kind, path) for path in paths))
+        for rule in rules:
+            if not self._all_known or any(_might_cover(rule, command) for command in self._known):
+                yield unclear(rule)
+
+    def by_secrets(self) -> Iterator[Decision]:
+        return filter(None, map(self._paths.secrecy, self._shown()))
+
+    def by_gaps(self, rules: Sequence[Rule]) -> Iterator[Decision]:
+        """What is evident from the line, and not stopped by every sandbox. `rules` are the guards on reading."""
+        if any(map(self._paths.workspace.is_credential, self._shown())):
+            yield MAY_PRY
+        workspace = self._paths.workspace
+        if any(workspace.contains(path) and workspace.runs_later(path) for path in self._named(self._script.writes)):
+            yield Decision("ask", f"It writes to a protected file. {RUNS_LATER.reason}", routine=False)
+        sweeps = (each for each in self._known if each.argv[0] != "git" and reads_folders(each))
+        if rules and any(self._sweeps_guarded(command, rules) for command in sweeps):
+            yield MAY_PRY
+
+    def _sweeps_guarded(self, command: Command, rules: Sequence[Rule]) -> bool:
+        """Whether a recursive search would pass a file that a rule guards, or too many files to tell."""
+        operands = [word for word in command.words[1:] if not word.text.startswith("-")][1:]
+        starts = [path for path in self._named(operands) if os.path.exists(path)] or self._folders
+        files = list(islice((file for start in starts for file in reach.files_under(start)), _MOST_SWEPT))
+        root = self._paths.workspace.root
+        return len(files) == _MOST_SWEPT or any(
+            rule.covers_path("read", each, root) for each in files for rule in rules
+        )
+
+    def _shown(self) -> list[Path]:
+        """The files whose content it evidently prints."""
+        words = list(self._script.reads)
+        for command in self._known:
+            if command.argv[0] in SHOWS_FILES:
+                words += command.words[1:]
+            elif command.argv[0] == "git" and reads_folders(command):  # As in `git show HEAD:.env`.
+                words += [Word(word.text.rpartition(":")[2], word.literal, word.glob) for word in command.words[2:]]
+        return [path for path in self._named(words) if os.path.exists(path)]
+
+    def _named(self, words: Sequence[Word]) -> list[Path]:
+        return [path for word in dict.fromkeys(words) for path in reach.paths([word], self._folders) or ()]
+
+
+def unclear(rule: Rule) -> Decision:
+    reason = f"It is not clear what this runs, so the {rule.verdict} rule {rule.text} cannot be checked."
+    return Decision("ask", reason, (rule,), routine=False)
+
+
+def _might_cover(rule: Rule, command: Command) -> bool:
+    certain = [word.text for word in takewhile(lambda word: word.literal and not word.glob, command.words)]
+    return len(certain) < len(command.words) and rule.might_cover(certain)
