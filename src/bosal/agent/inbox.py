@@ -1,45 +1,133 @@
-"""What the user has said and done that the model has not yet heard."""
+"""What the user, and the user's hooks, have said and done that the model has not yet heard."""
 
 import json
 import os
 from collections import deque
 from collections.abc import Callable
+from typing import Protocol
 
 from bosal.agent.mentions import images_in, mentioned
-from bosal.core.entries import Entry, Note, ToolResult, UserMessage
-from bosal.core.events import Emit
+from bosal.core.entries import Entry, Note, ToolResult, TurnEnd, UserMessage
+from bosal.core.errors import Denied
+from bosal.core.events import Emit, Notice
 from bosal.core.messages import USER_CALL, Json, ToolCall
-from bosal.core.text import clean
+from bosal.core.text import clean, one_line
+from bosal.dispatch.contract import Halt
 from bosal.dispatch.dispatcher import Dispatcher
+
+MOST_CONTINUATIONS = 8
+
+
+class TurnHooks(Protocol):
+    async def screen(self, prompt: str) -> tuple[str, ...]:
+        """Notes to send with a prompt. Raises Denied if it must not be sent, and Halt if the turn ends too."""
+
+    async def objection(self, answer: str, *, again: bool) -> str:
+        """Why the model must go on after this answer, if it must."""
+
+    def take_notes(self) -> list[str]:
+        """What hooks in the background have had to say since the last time."""
 
 
 class Inbox:
-    def __init__(self, tools: Dispatcher, briefing: Callable[[], list[Entry]], emit: Emit, hooks: object) -> None:
+    def __init__(self, tools: Dispatcher, briefing: Callable[[], list[Entry]], emit: Emit, hooks: TurnHooks) -> None:
         self.waiting: deque[str] = deque()
         self.stale = False
         """Something that the briefing covers has changed in mid-turn."""
         self._tools = tools
         self._briefing = briefing
         self._emit = emit
+        self._hooks = hooks
+        self._continuations = 0
 
-    async def deliver(self) -> None:
-        if self.waiting or self.stale:
-            self.stale = False
-            for entry in self._briefing():
-                self._emit(entry)
-        policy = self._tools.gate.policy
-        while self.waiting:
-            text = clean(self.waiting.popleft())
-            self._emit(UserMessage(text, images_in(text, policy, self._emit)))
-            for path in mentioned(text, policy):
-                if os.path.isdir(policy.workspace.locate(path)):
-                    await self.call_for_user("find", {"pattern": "*", "path": path}, f"The user mentioned {path}")
-                else:
-                    await self.call_for_user("read", {"path": path}, f"The user mentioned {path}")
+    async def open_turn(self) -> TurnEnd | None:
+        """Deliver the first prompts. The turn ends at once if hooks let none of them through."""
+        self._continuations = 0
+        sent, refusal = await self._send_waiting()
+        if refusal and not sent:
+            return TurnEnd("failed", refusal)
+        self._report(refusal)
+        return self._tools.budget.halted
+
+    async def deliver(self) -> bool:
+        """Between two requests. Returns whether the model got a new prompt."""
+        sent, refusal = await self._send_waiting()
+        self._report(refusal)
+        return sent
+
+    async def close_turn(self, answer: str) -> TurnEnd | None:
+        """The model has answered. The turn goes on if a hook objects: the answer stays, and a note follows it."""
+        objection = await self._hooks.objection(answer, again=self._continuations > 0)
+        if not objection:
+            return TurnEnd("done")
+        brief = one_line(objection, 200)
+        if self._continuations == MOST_CONTINUATIONS:
+            message = f"A Stop hook sent the model back {MOST_CONTINUATIONS} times, and still objects: {brief}"
+            return TurnEnd("limit", message, "continuations")
+        if limit := self._tools.budget.exhausted():
+            self._emit(Notice(f"A Stop hook objects to this answer: {brief}"))
+            return limit
+        self._continuations += 1
+        self._catch_up()
+        self._emit(Notice(f"A Stop hook sent the model back to work: {brief}"))
+        self._emit(Note("hook", f"The user's Stop hook says that you are not done:\n{objection}"))
+        return None
 
     async def call_for_user(self, tool: str, arguments: Json, occasion: str) -> ToolResult:
         """The user's own calls take the same path as the model's, and the model is told what came of them."""
         call = ToolCall(USER_CALL + os.urandom(4).hex(), tool, json.dumps(arguments))
-        (result,) = await self._tools.dispatch([call])
+        (result,) = await self._tools.dispatch([call], by_user=True)
         self._emit(Note("user_call", f"{occasion}. The {tool} tool gave:\n{result.for_model}"))
         return result
+
+    async def _send_waiting(self) -> tuple[bool, str]:
+        """Whether any prompt was sent, and why any was not."""
+        sent, refusals = False, []
+        while self.waiting and not self._tools.budget.halted:
+            # It stays in the queue while its hooks run, so that an interrupt hands it back to the user.
+            prompt = self.waiting[0]
+            try:
+                notes = await self._hooks.screen(clean(prompt))
+            except Denied as refusal:
+                self._claim(prompt)
+                refusals.append(str(refusal))
+                if isinstance(refusal, Halt):
+                    self._tools.budget.halt(str(refusal))
+            else:
+                if self._claim(prompt):
+                    self.stale = self.stale or not sent
+                    sent = True
+                    await self._send(clean(prompt), notes)
+        if sent or not refusals:
+            self._catch_up()
+        return sent, "\n".join(refusals)
+
+    def _claim(self, prompt: str) -> bool:
+        """Take a prompt off the queue, unless the user has taken it back."""
+        if still_there := bool(self.waiting) and self.waiting[0] == prompt:
+            self.waiting.popleft()
+        return still_there
+
+    async def _send(self, text: str, notes: tuple[str, ...]) -> None:
+        policy = self._tools.gate.policy
+        self._catch_up()
+        self._emit(UserMessage(text, images_in(text, policy, self._emit)))
+        for note in notes:
+            self._emit(Note("hook", note))
+        for path in mentioned(text, policy):
+            if os.path.isdir(policy.workspace.locate(path)):
+                await self.call_for_user("find", {"pattern": "*", "path": path}, f"The user mentioned {path}")
+            else:
+                await self.call_for_user("read", {"path": path}, f"The user mentioned {path}")
+
+    def _catch_up(self) -> None:
+        if self.stale:
+            self.stale = False
+            for entry in self._briefing():
+                self._emit(entry)
+        for note in self._hooks.take_notes():
+            self._emit(Note("hook", note))
+
+    def _report(self, refusal: str) -> None:
+        if refusal and not self._tools.budget.halted:  # The end of a halted turn says it.
+            self._emit(Notice(refusal))

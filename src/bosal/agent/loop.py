@@ -4,6 +4,7 @@ from bosal.agent.inbox import Inbox
 from bosal.context.projection import project
 from bosal.core.entries import Reply, TurnEnd
 from bosal.core.request import Model
+from bosal.dispatch.budget import Budget
 from bosal.dispatch.dispatcher import Dispatcher
 from bosal.store.journal import Journal
 
@@ -15,23 +16,27 @@ async def run_turn(journal: Journal, model: Model, tools: Dispatcher, inbox: Inb
     whatever happens, so the history stays one that a strict server accepts.
     """
     tools.budget.reset()
-    while True:
-        await inbox.deliver()
+    end = await inbox.open_turn()
+    while end is None:
         reply = await model.respond(project(journal.entries, journal.id), journal.emit)
         tools.budget.charge(reply)
         if reply.calls:
             await tools.dispatch(reply.calls)
-        elif reply.error or not inbox.waiting:
-            return _ending(reply)
-        if limit := tools.budget.exhausted():
-            return limit
+        end = await _follow_up(reply, tools.budget, inbox)
+    return end
 
 
-def _ending(reply: Reply) -> TurnEnd:
-    if reply.error:
+async def _follow_up(reply: Reply, budget: Budget, inbox: Inbox) -> TurnEnd | None:
+    """Give the model what it should hear next, or say how the turn ends."""
+    if reply.error and not reply.calls:
         return TurnEnd("failed", reply.error.message)
+    if reply.calls or inbox.waiting:
+        if limit := budget.exhausted():
+            return limit
+        if await inbox.deliver() or reply.calls or budget.halted:
+            return budget.halted
     if reply.stop == "length":
         return TurnEnd("limit", "The reply was cut off at the model's output limit. Ask it to continue.", "output")
     if not reply.text.strip():
         return TurnEnd("failed", "The model ended its turn with no answer. Ask again, or try another model.")
-    return TurnEnd("done")
+    return await inbox.close_turn(reply.text)

@@ -26,11 +26,16 @@ class Budget:
         self._totals = Totals()
         self._calls = 0
         self._stopped: TurnEnd | None = None
+        self.halted: TurnEnd | None = None
         self._outcomes: dict[str, int | None] = {}
         self._repeats: Counter[str] = Counter()
 
     def charge(self, reply: Reply) -> None:
         self._totals = self._totals.plus(reply)
+
+    def halt(self, message: str) -> None:
+        """A hook has ended the turn: no further call runs, and no further request is made."""
+        self._stopped = self.halted = self.halted or _limit("hook", message)
 
     def exhausted(self) -> TurnEnd | None:
         """Why no further request may be made, if that is so."""

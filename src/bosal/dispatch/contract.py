@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Generic, Literal, TypeVar
 import msgspec
 from msgspec import Struct
 
-from bosal.core.errors import ToolError
+from bosal.core.errors import Denied, ToolError
 from bosal.core.messages import Json, ToolSpec
 
 
@@ -45,6 +45,10 @@ class Output(Struct, frozen=True):
     """What effects add for the model."""
     before: bytes | None = None
     """What a written file held, for effects to compare with. None if it is new."""
+    duration_ms: float = 0.0
+    """How long the tool ran. The dispatcher fills it in."""
+    halt: str = ""
+    """Why the turn must end after this call, if an effect says so."""
 
     def noting(self, note: str) -> "Output":
         return msgspec.structs.replace(self, notes=(*self.notes, note)) if note else self
@@ -109,6 +113,8 @@ class Invocation(Struct, frozen=True):
     tool: Tool[Any]
     args: Arguments
     access: Access
+    by_user: bool = False
+    """The user made it, with `!` or a mention. The id cannot show that, since a server chooses ids."""
 
 
 class Ruling(Struct, frozen=True):
@@ -118,8 +124,37 @@ class Ruling(Struct, frozen=True):
     reason: str = ""
 
 
-Hook = Callable[[Invocation], Awaitable[Json | None]]
-"""Runs before permission is checked. It may return other arguments, or raise Denied."""
+class Advice(Struct, frozen=True):
+    """All that a hook can say about a call that it lets through."""
+
+    arguments: Json | None = None
+    ruling: Ruling | None = None
+    notes: tuple[str, ...] = ()
+
+
+class Halt(Denied):
+    """Refuses a call, and ends the turn."""
+
+
+class Amended(Denied):
+    """From the gate's referee: not this call, but one with these arguments, which must be judged afresh."""
+
+    def __init__(self, arguments: Json) -> None:
+        super().__init__("Denied. A hook changed this call each time it was asked about it. Tell the user.")
+        self.arguments = arguments
+
+
+Hook = Callable[[Invocation], Awaitable[Advice | Json | None]]
+"""Runs before permission is checked. It may return advice or just other arguments, or raise Denied."""
 
 Effect = Callable[[Invocation, Output], Awaitable[Output]]
 """Runs after a call that worked, and returns the output as the model should get it."""
+
+
+class AfterFailure(Struct, frozen=True):
+    """Marks an effect that follows a call that ran and failed, instead of one that worked."""
+
+    effect: Effect
+
+    async def __call__(self, invocation: Invocation, output: Output) -> Output:
+        return await self.effect(invocation, output)

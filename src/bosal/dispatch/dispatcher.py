@@ -12,6 +12,7 @@ from typing import Any
 
 import anyio
 import msgspec
+from msgspec.structs import replace
 
 from bosal.core.entries import Stage, StageName, Status, ToolResult
 from bosal.core.errors import Denied, ToolError
@@ -20,7 +21,7 @@ from bosal.core.messages import Json, ToolCall, ToolSpec
 from bosal.core.text import clean, clip, json_object, nearest
 from bosal.dispatch.budget import Budget, OverBudget
 from bosal.dispatch.cache import Cache
-from bosal.dispatch.contract import Effect, Hook, Invocation, Output, Tool
+from bosal.dispatch.contract import Advice, AfterFailure, Amended, Effect, Halt, Hook, Invocation, Output, Ruling, Tool
 from bosal.dispatch.permission import Gate
 
 MAX_RESULT_BYTES = 64_000
@@ -32,8 +33,9 @@ _CUT = "Not run: your reply hit the output limit inside this call. Send less at 
 class _Passage:
     """One call on its way, holding whatever its result would be if it ended now."""
 
-    def __init__(self, call: ToolCall, emit: Emit) -> None:
+    def __init__(self, call: ToolCall, by_user: bool, emit: Emit) -> None:
         self.call = call
+        self.by_user = by_user
         self.arguments: Json = {}
         with suppress(ValueError):
             self.arguments = json_object(call.arguments)
@@ -44,7 +46,7 @@ class _Passage:
         self.notes: list[str] = []
         self.verdict = ""
         self.result: ToolResult | None = None
-        self._stages: list[Stage] = []
+        self.stages: list[Stage] = []
         self._emit = emit
 
     @contextmanager
@@ -56,8 +58,13 @@ class _Passage:
             self.verdict = _status(error)
             raise
         finally:
-            self._stages.append(Stage(self.call.id, name, self.verdict, round((time.monotonic() - started) * 1e3, 2)))
-            self._emit(self._stages[-1])
+            self.stages.append(Stage(self.call.id, name, self.verdict, round((time.monotonic() - started) * 1e3, 2)))
+            self._emit(self.stages[-1])
+
+    def invoke(self, tool: Tool[Any], arguments: Json) -> Invocation:
+        args = tool.parse(arguments)
+        self.arguments = arguments
+        return Invocation(self.call.id, tool, args, tool.access(args), self.by_user)
 
     def progress(self, text: str) -> None:
         self.output = Output(f"{text}\n{_INTERRUPTED}".lstrip("\n"))
@@ -76,8 +83,8 @@ class _Passage:
                 tuple(map(clean, (*self.output.notes, *self.notes))),
                 clip(self.output.diff, MAX_DIFF_BYTES),
                 {clean(path): digest for path, digest in self.output.seen.items()},
-                tuple(self._stages),
-                round(sum(stage.duration_ms for stage in self._stages), 2),
+                tuple(self.stages),
+                round(sum(stage.duration_ms for stage in self.stages), 2),
             )
             self._emit(self.result)
         return self.result
@@ -91,6 +98,11 @@ def _status(error: BaseException) -> Status:
     if isinstance(error, Denied):
         return "denied"
     return "failed" if isinstance(error, Exception) else "interrupted"
+
+
+def _failure(call: ToolCall, error: Exception) -> Output:
+    crash = f"{call.name} failed inside bosal: {error!r}. Try another way, and tell the user."
+    return Output(str(error) if isinstance(error, ToolError) else crash, failed=True)
 
 
 class Dispatcher:
@@ -108,15 +120,16 @@ class Dispatcher:
         self._tools = {tool.name: tool for tool in tools}
         self._hooks = hooks
         self._cache = Cache()
-        self._effects = effects
+        self._after_success = [effect for effect in effects if not isinstance(effect, AfterFailure)]
+        self._after_failure = [effect for effect in effects if isinstance(effect, AfterFailure)]
         self._emit = emit
 
     def specs(self) -> tuple[ToolSpec, ...]:
         return tuple(tool.spec() for tool in self._tools.values())
 
-    async def dispatch(self, calls: Sequence[ToolCall]) -> list[ToolResult]:
+    async def dispatch(self, calls: Sequence[ToolCall], *, by_user: bool = False) -> list[ToolResult]:
         """Run one reply's calls: neighbours that only read run together, and the rest in order."""
-        passages = [_Passage(call, self._emit) for call in calls]
+        passages = [_Passage(call, by_user, self._emit) for call in calls]
         try:
             for together, batch in groupby(passages, self._only_reads):
                 await (self._take_together if together else self._take_in_order)(batch)
@@ -147,9 +160,9 @@ class Dispatcher:
         except OverBudget as error:
             passage.status, passage.output = "failed", Output(str(error))
         except Exception as error:  # A fault in one tool must not cost the user the session.
-            crash = f"{passage.call.name} failed inside bosal: {error!r}. Try another way, and tell the user."
-            problem = str(error) if isinstance(error, ToolError) else crash
-            passage.status, passage.output = _status(error), Output(problem)
+            passage.status, passage.output = _status(error), _failure(passage.call, error)
+            if isinstance(error, Halt):
+                self.budget.halt(str(error))
         if warning := self.budget.record(passage.as_sent, passage.output.text, failed=passage.status != "ok"):
             passage.notes.append(warning)
         passage.log()
@@ -159,12 +172,40 @@ class Dispatcher:
             self.budget.admit(passage.as_sent)
         invocation = self._understand(passage)
         with passage.stage("hooks"):
-            for hook in self._hooks:
-                if (arguments := await hook(invocation)) is not None:
-                    passage.arguments, passage.verdict = arguments, "changed"
-                    invocation = _invocation(passage.call.id, invocation.tool, arguments)
+            invocation, ruling = await self._consult_hooks(invocation, passage)
         with passage.stage("permission"):
-            passage.verdict = await self.gate.admit(invocation)
+            try:
+                passage.verdict = await self.gate.admit(invocation, ruling)
+            except Amended as amended:
+                invocation = passage.invoke(invocation.tool, amended.arguments)
+                passage.verdict = await self.gate.admit(invocation, Ruling("allow"))
+        try:
+            await self._run(invocation, passage)
+        except Denied:
+            raise
+        except Exception as error:
+            if not self._after_failure:
+                raise
+            passage.status, passage.output = "failed", _failure(passage.call, error)
+        with passage.stage("effects"):
+            effects = self._after_failure if passage.output.failed else self._after_success
+            skipped = passage.output.failed and not effects
+            passage.verdict = "skipped" if skipped else await self._apply_effects(effects, invocation, passage)
+
+    async def _consult_hooks(self, invocation: Invocation, passage: _Passage) -> tuple[Invocation, Ruling | None]:
+        ruling: Ruling | None = None
+        for hook in self._hooks:
+            said = await hook(invocation)
+            advice = said if isinstance(said, Advice) else Advice(said)
+            passage.notes += advice.notes
+            if advice.arguments is not None:
+                invocation, passage.verdict = passage.invoke(invocation.tool, advice.arguments), "changed"
+            if ruling is None or ruling.verdict == "allow":
+                # An allow was for the arguments that its hook saw, and an ask beats it.
+                ruling = advice.ruling or (ruling if advice.arguments is None else None)
+        return invocation, ruling
+
+    async def _run(self, invocation: Invocation, passage: _Passage) -> None:
         key = _identity(passage.call.name, invocation.args)
         async with self._cache.lock(key):
             with passage.stage("cache"):
@@ -176,16 +217,17 @@ class Dispatcher:
                 passage.status, passage.output = "failed" if output.failed else "ok", output
                 passage.verdict = "skipped" if cached else passage.status
             self._cache.keep(key, invocation.access, output)
-        with passage.stage("effects"):
-            passage.verdict = "skipped" if output.failed else await self._apply_effects(invocation, passage)
 
-    async def _apply_effects(self, invocation: Invocation, passage: _Passage) -> str:
-        before = passage.output
-        for effect in self._effects:
+    async def _apply_effects(self, effects: Sequence[Effect], invocation: Invocation, passage: _Passage) -> str:
+        before = passage.output = replace(passage.output, duration_ms=passage.stages[-1].duration_ms)
+        for effect in effects:
             try:
                 passage.output = await effect(invocation, passage.output)
-            except Exception as error:  # The call did work, and the model must not think otherwise.
-                passage.output = passage.output.noting(f"The call worked, but a step after it failed: {error!r}")
+            except Exception as error:  # The model must not take this for the outcome of the call.
+                outcome = "failed, and" if before.failed else "worked, but"
+                passage.output = passage.output.noting(f"The call {outcome} a step after it failed: {error!r}")
+            if passage.output.halt:
+                self.budget.halt(passage.output.halt)
         return "ok" if passage.output == before else "noted"
 
     def _understand(self, passage: _Passage) -> Invocation:
@@ -196,14 +238,9 @@ class Dispatcher:
             known = list(self._tools)
             raise ToolError(f"There is no tool {call.name!r}.{nearest(call.name, known)} Tools: {', '.join(known)}.")
         try:
-            return _invocation(call.id, self._tools[call.name], passage.arguments or json_object(call.arguments))
+            return passage.invoke(self._tools[call.name], passage.arguments or json_object(call.arguments))
         except ValueError as error:
             raise ToolError(
                 f"The arguments are not one valid JSON object ({error}). Send the call again, with \\n for each "
                 f"newline in a string and nothing after the closing brace. You sent: {clip(call.arguments, 400)}"
             ) from error
-
-
-def _invocation(call_id: str, tool: Tool[Any], arguments: Json) -> Invocation:
-    args = tool.parse(arguments)
-    return Invocation(call_id, tool, args, tool.access(args))

@@ -2,24 +2,76 @@
 
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
+from typing import Protocol
+from weakref import WeakSet
 
-from bosal.core.events import Emit
+from bosal.agent.inbox import TurnHooks
+from bosal.config.layers import Config
+from bosal.core.events import Emit, Notice
 from bosal.dispatch.contract import Effect, Hook
 from bosal.dispatch.permission import Gate
 from bosal.runtime.setup import Setup
 from bosal.store.journal import Journal
 
+# A run loads its config once, so a new session on a config that has served one follows a `/clear`.
+_served: WeakSet[Config] = WeakSet()
 
-class UserHooks:
-    """SEAM: to be replaced."""
 
+class UserHooks(TurnHooks, Protocol):
+    before: tuple[Hook, ...]
+    after: tuple[Effect, ...]
+
+
+class _NoHooks:
     before: tuple[Hook, ...] = ()
     after: tuple[Effect, ...] = ()
+
+    async def screen(self, prompt: str) -> tuple[str, ...]:
+        return ()
+
+    async def objection(self, answer: str, *, again: bool) -> str:
+        return ""
+
+    def take_notes(self) -> list[str]:
+        return []
 
 
 @asynccontextmanager
 async def open_hooks(
     setup: Setup, gate: Gate, environ: Mapping[str, str], journal: Journal | None, emit: Emit
 ) -> AsyncIterator[UserHooks]:
-    """SEAM: to be replaced."""
-    yield UserHooks()
+    """Without a journal there is no session, so only the hooks of tool calls run."""
+    config = setup.config
+    if not any(config.hooks.values()):
+        yield _NoHooks()
+        return
+
+    from bosal.hooks.calls import CallHooks
+    from bosal.hooks.handlers import read_handlers
+    from bosal.hooks.runner import open_runner
+    from bosal.hooks.scripts import scripts_named
+    from bosal.hooks.session import SessionHooks
+    from bosal.hooks.transcript import Transcript
+
+    handlers, problems = read_handlers(config.hooks, strict=setup.settings.hooks.strict)
+    for problem in (each for each in problems if each not in config.warnings):
+        if journal:  # Nobody listens to a session yet. It passes these on when someone does.
+            config.warnings.append(problem)
+        else:
+            emit(Notice(problem))
+    workspace = gate.policy.workspace
+    workspace.guarded.extend(filter(workspace.contains, scripts_named(handlers, workspace.root, environ)))
+    transcript = Transcript(setup.home.data / "transcripts", workspace.root, journal)
+    async with open_runner(handlers, gate.policy, environ, transcript, emit) as runner:
+        calls = CallHooks(runner, gate, in_session=journal is not None)
+        hooks = SessionHooks(runner, calls.before, calls.after)
+        gate.referee = calls.referee
+        if journal is None:
+            yield hooks
+            return
+        hooks.start("resume" if journal.entries else "clear" if config in _served else "startup")
+        try:
+            yield hooks
+        finally:
+            _served.add(config)
+            await hooks.end()

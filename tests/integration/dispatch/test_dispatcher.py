@@ -252,9 +252,10 @@ async def test_cancelling_at_any_stage_gives_each_call_one_true_result(project, 
         scope.cancel()
         await anyio.sleep_forever()
 
-    async def stick_on_second(invocation, *_):
+    async def stick_on_second(invocation, output=None):
         if invocation.call_id == "call_2":
             await stick()
+        return output
 
     plugged = {"approver": stick, "extra_tools": [tool("stick", stick, read_only=stuck_in == "run together")]}
     if stuck_in in ("hooks", "effects"):

@@ -1,0 +1,123 @@
+"""The events of a tool call. As in Claude Code, the user's own `!` commands and mentions have none."""
+
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from bosal.core.errors import Denied, ToolError
+from bosal.core.events import Answer
+from bosal.core.messages import Json
+from bosal.dispatch.contract import (
+    Advice,
+    AfterFailure,
+    Amended,
+    Effect,
+    Halt,
+    Hook,
+    Invocation,
+    Output,
+    Reads,
+    Ruling,
+    Runs,
+)
+from bosal.dispatch.permission import Gate
+from bosal.hooks import responses, tools
+from bosal.hooks.replies import Verdict
+from bosal.hooks.runner import Runner
+
+_WITHHELD = "[The call ran, but its output is withheld, because a hook that must check it failed.]"
+
+
+class CallHooks:
+    def __init__(self, runner: Runner, gate: Gate, *, in_session: bool) -> None:
+        self._runner = runner
+        self._gate = gate
+        self._in_session = in_session
+        self.before: tuple[Hook, ...] = (self._before,) if runner.has("PreToolUse") else ()
+        self.after: tuple[Effect, ...] = (self._after,) if runner.has("PostToolUse") else ()
+        if runner.has("PostToolUseFailure"):
+            self.after += (AfterFailure(self._after),)
+
+    async def referee(self, invocation: Invocation) -> Answer | None:
+        verdict = await self._fire("PermissionRequest", invocation)
+        _refuse_if_told(verdict)
+        if verdict.decision != "allow":
+            self._announce(invocation)
+            return None
+        if (arguments := self._new_arguments(invocation, verdict)) is not None:
+            raise Amended(arguments)
+        return Answer(True)
+
+    async def _before(self, invocation: Invocation) -> Advice:
+        verdict = await self._fire("PreToolUse", invocation)
+        _refuse_if_told(verdict)
+        ruling = None
+        if verdict.decision == "allow":
+            ruling = Ruling("allow", verdict.reason)
+        elif verdict.decision:  # A deferred call cannot be parked, so it waits for a person in the usual way.
+            ruling = Ruling("ask", verdict.reason or "A hook wants this call approved.")
+        return Advice(self._new_arguments(invocation, verdict), ruling, verdict.context)
+
+    async def _after(self, invocation: Invocation, output: Output) -> Output:
+        verdict = await self._fire("PostToolUseFailure" if output.failed else "PostToolUse", invocation, output)
+        text = _WITHHELD if verdict.unchecked else responses.text_of(invocation.tool.name, verdict.new_output)
+        if text is not None:
+            # The model has not seen the file as it is, so it must not write its own idea of it back.
+            output = replace(output, text=text, seen={} if isinstance(invocation.access, Reads) else output.seen)
+        if verdict.decision == "deny":
+            output = output.noting(f"The user's hook says, after this call:\n{verdict.reason}")
+        return replace(output, notes=(*output.notes, *verdict.context), halt=verdict.halt or output.halt)
+
+    async def _fire(self, event: str, invocation: Invocation, output: Output | None = None) -> Verdict:
+        name, root = tools.name_of(invocation.tool.name), self._runner.root
+        handlers = [
+            handler
+            for handler in ([] if invocation.by_user else self._runner.matching(event, name))
+            if handler.condition is None or handler.condition.holds(name, invocation.access, root)
+        ]
+        return await self._runner.fire(handlers, _fields(invocation, output, root) if handlers else {})
+
+    def _new_arguments(self, invocation: Invocation, verdict: Verdict) -> Json | None:
+        tool = invocation.tool
+        if verdict.new_input in (None, tools.input_of(tool.name, tools.given(invocation.args), self._runner.root)):
+            return None
+        arguments = tools.arguments_of(tool.name, verdict.new_input or {}, invocation.args.__struct_fields__)
+        try:
+            tool.parse(arguments)
+        except ToolError as error:
+            self._runner.tell(problem := f"A hook's updatedInput must be the whole input, and is not valid. {error}")
+            raise Denied(f"Not run. {problem} Tell the user.") from error
+        return arguments
+
+    def _announce(self, invocation: Invocation) -> None:
+        """Say that a question is waiting, without holding it up."""
+        typed = invocation.by_user and isinstance(invocation.access, Runs)  # Typing a command approves it.
+        if self._in_session and self._gate.approver and not typed:
+            fields = {
+                "message": f"bosal needs your permission to use {tools.name_of(invocation.tool.name)}",
+                "title": "Permission needed",
+                "notification_type": "permission_prompt",
+            }
+            handlers = self._runner.matching("Notification", "permission_prompt")
+            self._runner.group.start_soon(self._runner.fire, handlers, fields)
+
+
+def _refuse_if_told(verdict: Verdict) -> None:
+    if verdict.halt:
+        raise Halt(verdict.halt)
+    if verdict.decision == "deny":
+        raise Denied("\n".join((f"Denied by the user's hook: {verdict.reason}", *verdict.context)))
+
+
+def _fields(invocation: Invocation, output: Output | None, root: Path) -> Json:
+    tool = invocation.tool.name
+    given = tools.input_of(tool, tools.given(invocation.args), root)
+    fields: Json = {"tool_name": tools.name_of(tool), "tool_input": given, "tool_use_id": invocation.call_id}
+    if isinstance(invocation.access, Runs):  # A guard needs it to tell what the command's paths mean.
+        fields["cwd"] = invocation.access.folder
+    if output is None:
+        return fields
+    fields["duration_ms"] = round(output.duration_ms)
+    if output.failed:
+        return fields | {"error": responses.error_of(output), "is_interrupt": False}
+    return fields | {"tool_response": responses.response_of(tool, given, output, root)}

@@ -1,0 +1,51 @@
+"""A handler's `if`: one permission rule. Where it is unclear whether the rule fits, the hook runs."""
+
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from msgspec import Struct
+
+from bosal.dispatch import commands
+from bosal.dispatch.contract import Access, Reads, Runs, Searches, Writes
+from bosal.dispatch.rules import Rule
+from bosal.hooks.tools import NAMES
+from bosal.workspace.paths import spellings
+
+
+class Condition(Struct, frozen=True):
+    tool: str
+    rule: Rule | None
+    """None if only the tool's name is tested."""
+
+    @classmethod
+    def parse(cls, text: str) -> "Condition":
+        """Raises UsageError."""
+        tool = text.partition("(")[0].strip()
+        if tool.startswith(("mcp__", "Web", "Notebook", "Agent", "Task", "Skill")):
+            return cls(tool, None)
+        return cls(NAMES.get(tool, tool), Rule.parse(text))
+
+    def holds(self, tool: str, access: Access, root: Path) -> bool:
+        match access:
+            case _ if self.rule is None:
+                return fnmatchcase(tool, self.tool) or tool.startswith(f"{self.tool}__")
+            case _ if self.tool not in ("Bash", "Read", "Edit") and self.tool.casefold() != tool.casefold():
+                return False  # Only a rule for Read or Edit reaches beyond its own tool.
+            case Runs(command):
+                return self.rule.kind == "bash" and _might_run(self.rule, command)
+            case Reads(path) | Searches(path) | Writes(path):
+                kind = "edit" if isinstance(access, Writes) else "read"
+                return any(self.rule.covers_path(kind, each, root) for each in spellings(path))
+        return False
+
+
+def _might_run(rule: Rule, source: str) -> bool:
+    if rule.covers_line(source) or (script := commands.parse(source)) is None:
+        return True
+    for command in commands.everything_run(script):
+        if command is None or rule.covers_command(command.argv):
+            return True
+        unknown = [at for at, word in enumerate(command.words) if word.glob or not word.literal]
+        if unknown and rule.might_cover(command.argv[: unknown[0]]):
+            return True
+    return False

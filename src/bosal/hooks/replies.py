@@ -1,0 +1,165 @@
+"""What a script's exit code and output mean, and what the replies of several come to."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from bosal.core.messages import Json
+from bosal.core.text import one_line, strip_escapes
+from bosal.hooks.handlers import Handler
+
+MAX_CHARACTERS = 10_000
+_BLOCKING_EXIT = 2
+_TAKE_PLAIN_TEXT = ("SessionStart", "UserPromptSubmit")
+_TAKE_CONTEXT = (*_TAKE_PLAIN_TEXT, "PreToolUse", "PostToolUse", "PostToolUseFailure")
+_CAN_BLOCK = ("UserPromptSubmit", "PreToolUse", "PostToolUse", "PostToolUseFailure", "Stop")
+
+Decision = Literal["", "allow", "ask", "defer", "deny"]
+_PRECEDENCE: tuple[Decision, ...] = ("", "allow", "ask", "defer", "deny")
+
+
+class Ran(Struct, frozen=True):
+    status: int | None
+    """None if it did not start or did not finish, and `fault` then says which."""
+    stdout: str = ""
+    stderr: str = ""
+    fault: str = ""
+
+
+class Verdict(Struct, frozen=True):
+    decision: Decision = ""
+    """Every event's way of blocking is a deny."""
+    reason: str = ""
+    context: tuple[str, ...] = ()
+    """For the model."""
+    messages: tuple[str, ...] = ()
+    """For the user."""
+    halt: str = ""
+    """Why the turn must end."""
+    new_input: Json | None = None
+    new_output: Any = None
+    unchecked: bool = False
+    """A strict hook failed."""
+
+
+class _Permission(Struct, rename="camel"):
+    behavior: Literal["allow", "deny"]
+    updated_input: Json | None = None
+    message: str | None = None
+    interrupt: bool | None = None
+
+
+class _Specific(Struct, rename="camel"):
+    hook_event_name: str | None = None
+    additional_context: str | None = None
+    permission_decision: Decision | None = None
+    permission_decision_reason: str | None = None
+    updated_input: Json | None = None
+    updated_tool_output: Any = None
+    decision: _Permission | None = None
+
+
+class _Reply(Struct, rename="camel"):
+    go_on: bool | None = field(default=None, name="continue")
+    stop_reason: str | None = None
+    system_message: str | None = None
+    decision: Literal["", "approve", "block"] | None = None
+    reason: str | None = None
+    hook_specific_output: _Specific | None = None
+
+
+def interpret(handler: Handler, ran: Ran) -> Verdict:
+    verdict, fault = _from_output(handler, ran) if ran.status is not None else (Verdict(), ran.fault)
+    if ran.status == _BLOCKING_EXIT and handler.event in _CAN_BLOCK and not handler.background:
+        given = verdict.reason if verdict.decision == "deny" else ""
+        verdict, fault = replace(verdict, decision="deny", reason=_capped(ran.stderr) or given), ""
+    elif ran.status:
+        fault = f"exited with code {ran.status}" if ran.status > 0 else f"was ended by signal {-ran.status}"
+    if verdict.decision == "deny" and not verdict.reason:
+        verdict = replace(verdict, reason=f"The {handler.label} gave no reason.")
+    return combine([verdict, _failure(handler, fault, ran.stderr)]) if fault else verdict
+
+
+def combine(verdicts: Sequence[Verdict]) -> Verdict:
+    """The strictest decision wins. Of several replacements, the last one configured does."""
+    decision = max((each.decision for each in verdicts), key=_PRECEDENCE.index, default=_PRECEDENCE[0])
+    return Verdict(
+        decision,
+        "\n".join(dict.fromkeys(each.reason for each in verdicts if each.reason and each.decision == decision)),
+        tuple(text for each in verdicts for text in each.context),
+        tuple(text for each in verdicts for text in each.messages),
+        next((each.halt for each in verdicts if each.halt), ""),
+        next((each.new_input for each in reversed(verdicts) if each.new_input is not None), None),
+        next((each.new_output for each in reversed(verdicts) if each.new_output is not None), None),
+        any(each.unchecked for each in verdicts),
+    )
+
+
+def _failure(handler: Handler, fault: str, stderr: str) -> Verdict:
+    # The end of a traceback is what names the cause.
+    detail = one_line(" ".join(strip_escapes(stderr[-2000:]).strip().split("\n")[-3:]), 400)
+    message = f"The {handler.label} {fault}" + (f": {detail}" if detail else ".")
+    if handler.strict and not handler.background and handler.event in (*_CAN_BLOCK, "PermissionRequest"):
+        return Verdict("deny", message, messages=(message,), unchecked=True)
+    return Verdict(messages=(message,))
+
+
+def _from_output(handler: Handler, ran: Ran) -> tuple[Verdict, str]:
+    """What stdout says, and what is wrong with it."""
+    text = ran.stdout.lstrip("\ufeff").strip()
+    if not text.startswith("{"):
+        heard = ran.status == 0 and handler.event in _TAKE_PLAIN_TEXT
+        return Verdict(context=_texts(text) if heard else ()), ""
+    try:
+        reply = msgspec.json.decode(text, type=_Reply)
+    except (msgspec.DecodeError, RecursionError) as error:
+        return Verdict(), f"gave a reply that is not valid ({error})"
+    general = _general(handler, reply)
+    if reply.hook_specific_output is None:
+        return general, ""
+    specific = _specific(handler, reply.hook_specific_output)
+    if reply.hook_specific_output.hook_event_name == handler.event:
+        return combine([general, specific]), ""
+    # The slip must not let through what the script meant to stop.
+    kept = [Verdict(specific.decision, specific.reason)] if specific.decision not in ("", "allow") else []
+    return combine([general, *kept]), f'left "hookEventName": "{handler.event}" out of hookSpecificOutput'
+
+
+def _general(handler: Handler, reply: _Reply) -> Verdict:
+    halt = _halt(handler, reply.stop_reason) if reply.go_on is False else ""
+    verdict = Verdict(messages=_texts(reply.system_message), halt=halt)
+    if reply.decision == "block" and handler.event in _CAN_BLOCK:
+        return replace(verdict, decision="deny", reason=_capped(reply.reason))
+    if reply.decision == "approve" and handler.event == "PreToolUse":  # The older way to allow.
+        return replace(verdict, decision="allow", reason=_capped(reply.reason))
+    return verdict
+
+
+def _specific(handler: Handler, said: _Specific) -> Verdict:
+    context = _texts(said.additional_context) if handler.event in _TAKE_CONTEXT else ()
+    if handler.event == "PreToolUse":
+        reason = _capped(said.permission_decision_reason)
+        return Verdict(said.permission_decision or "", reason, context, new_input=said.updated_input)
+    if handler.event == "PermissionRequest" and (answer := said.decision):
+        halt = _halt(handler, answer.message) if answer.interrupt and answer.behavior == "deny" else ""
+        return Verdict(answer.behavior, _capped(answer.message), halt=halt, new_input=answer.updated_input)
+    return Verdict(context=context, new_output=said.updated_tool_output if handler.event == "PostToolUse" else None)
+
+
+def _halt(handler: Handler, reason: str | None) -> str:
+    return f"A {handler.event} hook ended the turn" + (f": {_capped(reason)}" if reason else ".")
+
+
+def _texts(text: str | None) -> tuple[str, ...]:
+    return tuple(filter(None, [_capped(text)]))
+
+
+def _capped(text: str | None) -> str:
+    text = strip_escapes(text or "").strip()
+    if len(text) <= MAX_CHARACTERS:
+        return text
+    half = MAX_CHARACTERS // 2
+    return f"{text[:half]}\n[… {len(text) - MAX_CHARACTERS:,} characters left out …]\n{text[-half:]}"

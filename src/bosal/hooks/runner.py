@@ -1,0 +1,142 @@
+"""Firing an event: choose the handlers, run them side by side, and show the user what they should see."""
+
+import os
+import shutil
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager
+
+import anyio
+from anyio.abc import TaskGroup
+from msgspec.structs import replace
+
+from bosal.core.events import Emit, Notice
+from bosal.core.messages import Json, Mode
+from bosal.core.text import clean
+from bosal.dispatch.policy import Policy
+from bosal.hooks.handlers import Handler
+from bosal.hooks.process import run_script
+from bosal.hooks.replies import Verdict, combine, interpret
+from bosal.hooks.transcript import Transcript
+from bosal.store.json_text import json_text
+
+_MODES: dict[Mode, str] = {"plan": "plan", "ask": "default", "auto": "acceptEdits", "full": "bypassPermissions"}
+_LAST_WAIT_SECONDS = 1.5
+
+
+class Runner:
+    def __init__(
+        self,
+        handlers: Sequence[Handler],
+        policy: Policy,
+        environ: Mapping[str, str],
+        transcript: Transcript,
+        emit: Emit,
+        group: TaskGroup,
+    ) -> None:
+        self.root = policy.workspace.root
+        self.group = group
+        """For work that must not outlast the session."""
+        self.notes: list[str] = []
+        """What hooks in the background have for the model."""
+        self._handlers = handlers
+        self._policy = policy
+        self._environ = {**environ, "CLAUDE_PROJECT_DIR": str(self.root), "PWD": str(self.root)}
+        self._transcript = transcript
+        self._emit = emit
+        self._running: set[anyio.Event] = set()
+
+    def has(self, event: str) -> bool:
+        return any(handler.event == event for handler in self._handlers)
+
+    def matching(self, event: str, subject: str = "") -> list[Handler]:
+        return [handler for handler in self._handlers if handler.event == event and handler.matches(subject)]
+
+    async def fire(self, handlers: Sequence[Handler], fields: Json) -> Verdict:
+        """Run handlers of one event. Those in the background have no part in the verdict."""
+        if not handlers:
+            return Verdict()
+        data = await self._input(handlers[0].event, fields)
+        verdicts: dict[int, Verdict] = {}
+
+        async def run(at: int, handler: Handler) -> None:
+            verdicts[at] = await self._run(handler, data)
+
+        async with anyio.create_task_group() as group:
+            for at, handler in enumerate(_distinct(handlers)):
+                if handler.background:
+                    self._running.add(done := anyio.Event())
+                    self.group.start_soon(self._run_behind, handler, data, done)
+                else:
+                    group.start_soon(run, at, handler)
+        await anyio.lowlevel.checkpoint_if_cancelled()  # A guard that was cut short has not said yes.
+        return combine([verdicts[at] for at in sorted(verdicts)])
+
+    def tell(self, text: str) -> None:
+        self._emit(Notice(clean(text)))
+
+    async def settle(self) -> None:
+        """Give the hooks in the background a moment to finish."""
+        with anyio.move_on_after(_LAST_WAIT_SECONDS):
+            for done in list(self._running):
+                await done.wait()
+
+    async def _input(self, event: str, fields: Json) -> bytes:
+        if problem := await self._transcript.catch_up():
+            self.tell(problem)
+        common = {
+            "session_id": self._transcript.session_id,
+            "transcript_path": self._transcript.path,
+            "cwd": self.root,
+            "permission_mode": _MODES[self._policy.mode],
+            "hook_event_name": event,
+        }
+        return f"{json_text(common | fields)}\n".encode()
+
+    async def _run(self, handler: Handler, data: bytes) -> Verdict:
+        ran = await run_script(self._argv(handler), data, self.root, self._environ, handler.timeout)
+        verdict = interpret(handler, ran)
+        for message in verdict.messages:
+            self.tell(message)
+        return verdict
+
+    async def _run_behind(self, handler: Handler, data: bytes, done: anyio.Event) -> None:
+        try:
+            verdict = await self._run(handler, data)
+            self.notes += verdict.context
+        finally:
+            self._running.remove(done)
+            done.set()
+
+    def _argv(self, handler: Handler) -> list[str]:
+        if handler.args is not None:
+            return [word.replace("${CLAUDE_PROJECT_DIR}", str(self.root)) for word in (handler.command, *handler.args)]
+        return [shutil.which("bash", path=self._environ.get("PATH", os.defpath)) or "/bin/sh", "-c", handler.command]
+
+
+def _distinct(handlers: Sequence[Handler]) -> list[Handler]:
+    """A command that is listed twice runs once, as strictly as either entry asks."""
+    found: dict[object, Handler] = {}
+    for handler in handlers:
+        first = found.setdefault(key := (handler.command, handler.args), handler)
+        strict, background = first.strict or handler.strict, first.background and handler.background
+        found[key] = replace(first, strict=strict, background=background)
+    return list(found.values())
+
+
+@asynccontextmanager
+async def open_runner(
+    handlers: Sequence[Handler], policy: Policy, environ: Mapping[str, str], transcript: Transcript, emit: Emit
+) -> AsyncIterator[Runner]:
+    """No hook that is still running outlives the block."""
+    failure: Exception | None = None
+    async with anyio.create_task_group() as group:
+        runner = Runner(handlers, policy, environ, transcript, emit, group)
+        try:
+            yield runner
+            await runner.settle()
+        except Exception as error:
+            failure = error  # Raised outside the task group, which would wrap it in a group of its own.
+        finally:
+            group.cancel_scope.cancel()
+    if failure:
+        raise failure

@@ -1,0 +1,68 @@
+"""The events of a conversation: SessionStart, UserPromptSubmit, Stop and SessionEnd."""
+
+import anyio
+
+from bosal.core.errors import Denied
+from bosal.dispatch.contract import Effect, Halt, Hook
+from bosal.hooks.runner import Runner
+
+
+class SessionHooks:
+    def __init__(self, runner: Runner, before: tuple[Hook, ...], after: tuple[Effect, ...]) -> None:
+        self.before = before
+        self.after = after
+        self._runner = runner
+        self._starting = anyio.CancelScope()
+        self._started: anyio.Event | None = None
+        self._halt = ""
+
+    def start(self, source: str) -> None:
+        """Returns at once. Only the first prompt waits for these hooks."""
+        handlers = self._runner.matching("SessionStart", source)
+
+        async def run(started: anyio.Event) -> None:
+            with self._starting:
+                verdict = await self._runner.fire(handlers, {"source": source})
+                self._runner.notes += verdict.context
+                self._halt = verdict.halt
+            started.set()
+
+        if handlers:
+            self._started = anyio.Event()
+            self._runner.group.start_soon(run, self._started)
+
+    async def screen(self, prompt: str) -> tuple[str, ...]:
+        await self._await_start()
+        verdict = await self._runner.fire(self._runner.matching("UserPromptSubmit"), {"prompt": prompt})
+        if verdict.halt:
+            raise Halt(verdict.halt)
+        if verdict.decision == "deny":
+            raise Denied(f"A hook blocked the prompt: {verdict.reason}")
+        return verdict.context
+
+    async def objection(self, answer: str, *, again: bool) -> str:
+        fields = {"stop_hook_active": again, "last_assistant_message": answer}
+        verdict = await self._runner.fire(self._runner.matching("Stop"), fields)
+        if verdict.halt:
+            self._runner.tell(verdict.halt)
+        return verdict.reason if verdict.decision == "deny" and not verdict.halt else ""
+
+    def take_notes(self) -> list[str]:
+        notes, self._runner.notes = self._runner.notes, []
+        return notes
+
+    async def end(self) -> None:
+        """Runs even while the session is being cancelled. Each handler's timeout bounds it."""
+        self._starting.cancel()
+        with anyio.CancelScope(shield=True):
+            await self._runner.fire(self._runner.matching("SessionEnd", "other"), {"reason": "other"})
+
+    async def _await_start(self) -> None:
+        if self._started:
+            try:
+                await self._started.wait()
+            finally:
+                self._starting.cancel()  # Or after an interrupt, a hook that hangs would hold up the next prompt too.
+        if halt := self._halt:
+            self._halt = ""
+            raise Halt(halt)
