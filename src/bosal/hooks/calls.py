@@ -46,6 +46,8 @@ class CallHooks:
             return None
         if (arguments := self._new_arguments(invocation, verdict)) is not None:
             raise Amended(arguments)
+        if self._gate.policy.decide(invocation.access).rules:  # An ask rule has the user asked all the same.
+            self._announce(invocation)
         return Answer(True)
 
     async def _before(self, invocation: Invocation) -> Advice:

@@ -8,26 +8,24 @@ from msgspec import Struct
 from bosal.dispatch import commands
 from bosal.dispatch.contract import Access, Reads, Runs, Searches, Writes
 from bosal.dispatch.rules import Rule
+from bosal.dispatch.wrappers import everything_run
 from bosal.hooks.tools import NAMES
 from bosal.workspace.paths import spellings
 
 
 class Condition(Struct, frozen=True):
     tool: str
-    rule: Rule | None
-    """None if only the tool's name is tested."""
+    rule: Rule
 
     @classmethod
     def parse(cls, text: str) -> "Condition":
         """Raises UsageError."""
         tool = text.partition("(")[0].strip()
-        if tool.startswith(("mcp__", "Web", "Notebook", "Agent", "Task", "Skill")):
-            return cls(tool, None)
-        return cls(NAMES.get(tool, tool), Rule.parse(text))
+        return cls(NAMES.get(tool, tool), Rule.parse(text, "ask"))  # Read as a guard is, which errs towards fitting.
 
     def holds(self, tool: str, access: Access, root: Path) -> bool:
         match access:
-            case _ if self.rule is None:
+            case _ if self.rule.kind in ("other", "unknown"):
                 return fnmatchcase(tool, self.tool) or tool.startswith(f"{self.tool}__")
             case _ if self.tool not in ("Bash", "Read", "Edit") and self.tool.casefold() != tool.casefold():
                 return False  # Only a rule for Read or Edit reaches beyond its own tool.
@@ -42,7 +40,7 @@ class Condition(Struct, frozen=True):
 def _might_run(rule: Rule, source: str) -> bool:
     if rule.covers_line(source) or (script := commands.parse(source)) is None:
         return True
-    for command in commands.everything_run(script):
+    for command in everything_run(script):
         if command is None or rule.covers_command(command.argv):
             return True
         unknown = [at for at, word in enumerate(command.words) if word.glob or not word.literal]

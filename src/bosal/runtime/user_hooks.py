@@ -49,7 +49,6 @@ async def open_hooks(
     from bosal.hooks.calls import CallHooks
     from bosal.hooks.handlers import read_handlers
     from bosal.hooks.runner import open_runner
-    from bosal.hooks.scripts import scripts_named
     from bosal.hooks.session import SessionHooks
     from bosal.hooks.transcript import Transcript
 
@@ -59,9 +58,7 @@ async def open_hooks(
             config.warnings.append(problem)
         else:
             emit(Notice(problem))
-    workspace = gate.policy.workspace
-    workspace.guarded.extend(filter(workspace.contains, scripts_named(handlers, workspace.root, environ)))
-    transcript = Transcript(setup.home.data / "transcripts", workspace.root, journal)
+    transcript = Transcript(setup.home.data / "transcripts", setup.root, journal)
     async with open_runner(handlers, gate.policy, environ, transcript, emit) as runner:
         calls = CallHooks(runner, gate, in_session=journal is not None)
         hooks = SessionHooks(runner, calls.before, calls.after)
