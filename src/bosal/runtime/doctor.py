@@ -39,7 +39,13 @@ class Check(Struct, frozen=True):
 
 
 async def examine(setup: Setup, attendant: Attendant) -> AsyncIterator[Check]:
-    for check in (*_config(setup), _store(setup), _programs(setup.environ), _sandbox(setup), _terminal(setup.environ)):
+    for check in (
+        *_config(setup),
+        _store(setup),
+        _programs(setup.environ),
+        sandbox_check(setup),
+        _terminal(setup.environ),
+    ):
         yield check
     async with aclosing(Models(setup)) as models:
         try:
@@ -77,7 +83,7 @@ def _programs(environ: Mapping[str, str]) -> Check:
     return Check("programs", "warning" if lacks else "ok", "; ".join(lacks) or ", ".join(missing))
 
 
-def _sandbox(setup: Setup) -> Check:
+def sandbox_check(setup: Setup) -> Check:
     try:
         sandbox = sandbox_for(setup, workspace_for(setup))
     except BosalError as error:

@@ -44,7 +44,7 @@ def is_placeholder(path: Path) -> bool:
         empty = not os.listdir(path) if stat.S_ISDIR(found.st_mode) else found.st_size <= len("./\n")
     except OSError:
         return False
-    return empty and bool(found.st_mode & stat.S_ISVTX)
+    return empty and found.st_mode & (stat.S_ISVTX | stat.S_IWOTH) == stat.S_ISVTX  # Not like /tmp.
 
 
 def _within(path: Path, folder: Path) -> bool:

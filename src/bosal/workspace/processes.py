@@ -1,7 +1,8 @@
 """Ending everything that a command started.
 
 Each command leads a session of its own. That is wider than its process group, which `timeout`, `make`
-and job control all leave. Only a process that starts another session, as a daemon does, is let go.
+and job control all leave. Only a process that starts another session, as a daemon does, is let go;
+under bubblewrap, that ends with the sandbox.
 """
 
 import os
@@ -19,7 +20,7 @@ def members(session: int) -> list[int]:
     found = []
     for pid in _pids():
         try:
-            if os.getsid(pid) == session and not _is_zombie(pid):
+            if os.getsid(pid) == session and not is_zombie(pid):
                 found.append(pid)
         except OSError:
             continue
@@ -32,18 +33,21 @@ def _pids() -> list[int]:
     return [int(pid) for pid in subprocess.run(["ps", "-axo", "pid="], capture_output=True).stdout.split()]
 
 
-def _is_zombie(pid: int) -> bool:
+def is_zombie(pid: int, table: str = "/proc") -> bool:
     """In a container with no init, nothing ever clears these away."""
     try:
-        return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b") ")[2].startswith(b"Z")
+        return Path(f"{table}/{pid}/stat").read_bytes().rpartition(b") ")[2].startswith(b"Z")
     except FileNotFoundError:
         return False
 
 
-async def end_session(session: int) -> None:
-    """Ask, and then insist. Runs to its end even while the caller is being cancelled."""
+async def end_session(session: int, *, leader_follows: bool = False) -> None:
+    """Ask, and then insist. Runs to its end even while the caller is being cancelled.
+
+    `leader_follows` says that the leader only waits for its child, and should live to reap it.
+    """
     with anyio.CancelScope(shield=True):
-        _signal(session, signal.SIGTERM)
+        _signal(session, signal.SIGTERM, leader_follows)
         with anyio.move_on_after(GRACE_SECONDS):
             while members(session):  # noqa: ASYNC110 - they are not our children, so nothing tells of their exit.
                 await anyio.sleep(0.01)
@@ -52,8 +56,10 @@ async def end_session(session: int) -> None:
                 await anyio.sleep(0.01)
 
 
-def _signal(session: int, number: signal.Signals) -> bool:
+def _signal(session: int, number: signal.Signals, spare_leader: bool = False) -> bool:
     pids = members(session)
+    if spare_leader:
+        pids = [pid for pid in pids if pid != session] or pids
     for pid in pids:
         with suppress(OSError):
             os.kill(pid, number)

@@ -15,7 +15,7 @@ from anyio.abc import Process, TaskGroup
 from bosal.core.errors import ToolError
 from bosal.workspace.capture import Capture
 from bosal.workspace.processes import end_session, members
-from bosal.workspace.sandbox import Confinement
+from bosal.workspace.sandbox import Confinement, HiddenFolder
 
 # Nobody is there to page, edit or type a password.
 _UNATTENDED = {
@@ -57,7 +57,7 @@ class Job:
 
     def obstacle(self, output: str) -> str:
         """The limit of the sandbox that this output of the job's points to, or ""."""
-        return self._confined.obstacle(output, bool(self.status)) if self._confined else ""
+        return self._confined.obstacle(self.command, output, bool(self.status)) if self._confined else ""
 
     def _finish(self) -> None:
         if not self.gone.is_set():
@@ -67,7 +67,7 @@ class Job:
 
     async def stop(self) -> None:
         if not self.gone.is_set():
-            await end_session(self._process.pid)
+            await end_session(self._process.pid, leader_follows=bool(self._confined and self._confined.forks))
             with anyio.move_on_after(1, shield=True):
                 await self.exited.wait()
             self._finish()
@@ -160,7 +160,11 @@ class Shell:
             )
         folder = folder or self.folder
         environ = {**self._environ, "PWD": str(folder)}
-        confined = None if outside else self._confine(folder, environ)
+        try:
+            confined = None if outside else self._confine(folder, environ)
+        except HiddenFolder as error:  # Not even a `cd` could start there.
+            self.folder = self.root
+            raise ToolError(f"{error} Try again: the shell is now in {self.root}.") from error
         prefix, environ = (confined.prefix, confined.environ) if confined else ([], environ)
         (output, output_end), (report, report_end) = os.pipe(), _report_pipe()
         try:

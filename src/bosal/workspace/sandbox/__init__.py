@@ -5,14 +5,14 @@ Making a `Sandbox` costs nothing: the machine is looked at, and the mechanisms a
 
 import sys
 from collections.abc import Callable, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from bosal.core.errors import ToolError
-from bosal.workspace.paths import Workspace
+from bosal.workspace.paths import Workspace, real
 
 if TYPE_CHECKING:
     from bosal.workspace.sandbox.layout import Layout
@@ -36,10 +36,16 @@ class Confinement(Struct, frozen=True):
 
     prefix: list[str]
     environ: dict[str, str]
-    obstacle: Callable[[str, bool], str]
-    """From its output and whether it failed: the limit that seems to have stopped it, or ""."""
+    forks: bool
+    """The prefix stays, as the command's parent. If it died first, the sandbox would wait on an unreaped child."""
+    obstacle: Callable[[str, str, bool], str]
+    """From the command, its output and whether it failed: the limit that seems to have stopped it, or ""."""
     finish: Callable[[], None]
     """To be called once, when it has ended or failed to start."""
+
+
+class HiddenFolder(ToolError):
+    """A command was to start in a folder that the sandbox hides."""
 
 
 class _Choice(Struct, frozen=True):
@@ -108,20 +114,22 @@ class Sandbox:
             return None
         from bosal.workspace.sandbox import symptoms
         from bosal.workspace.sandbox.mechanism import Unavailable
-        from bosal.workspace.sandbox.survey import SOCKET_VARIABLES
+        from bosal.workspace.sandbox.survey import SOCKET_VARIABLES, listening_ports
         from bosal.workspace.sandbox.tripwire import Tripwire
 
         self._used = mechanism
         try:
             layout = self._survey.layout()
-            tripwire = Tripwire(layout.guarded, links_only=self.kind != "landlock")
+            if layout.access(real(folder)) == "hide":
+                raise HiddenFolder(f"The sandbox hides {folder}, so nothing ran.")
+            tripwire = Tripwire(layout.outermost_guards(), () if mechanism.guards else layout.guarded)
             prefix = mechanism.prefix(layout, str(folder))
         except (Unavailable, OSError) as error:
             raise ToolError(f"The sandbox could not be set up, so nothing ran: {error}.") from error
         self._running += 1
-
-        def obstacle(output: str, failed: bool) -> str:
-            return symptoms.obstacle(output, layout, folder, failed=failed, namespaces=self.kind == "bubblewrap")
+        mounted = self.kind == "bubblewrap"
+        within = symptoms.Circumstances(layout, folder, mounted, listening_ports if mounted else set, real)
+        obstacle = partial(symptoms.obstacle, within=within)
 
         def finish() -> None:
             self._running -= 1
@@ -131,7 +139,7 @@ class Sandbox:
                 warn(news)
 
         kept = {name: value for name, value in environ.items() if name not in SOCKET_VARIABLES}
-        return Confinement(prefix, kept | self._survey.caches.variables(mechanism.scratch), obstacle, finish)
+        return Confinement(prefix, kept | self._survey.caches.variables(mechanism.scratch), mounted, obstacle, finish)
 
     def close(self) -> None:
         if self._used:

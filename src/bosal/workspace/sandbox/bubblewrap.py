@@ -18,13 +18,14 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from bosal.workspace.paths import is_placeholder, real
+from bosal.workspace.processes import is_zombie
 from bosal.workspace.sandbox.layout import Layout
 from bosal.workspace.sandbox.mechanism import Mechanism, Unavailable, attempt, reason
 from bosal.workspace.sandbox.placeholders import SWEEP, Placeholders
 
 # While it waits for `cat`, the shell also reaps orphans, as process 1 must.
 _KEEP = f"""echo ready; exec >/dev/null 2>&1
-paths=$(exec cat); kill -9 -1; printf '%s\\n' "$paths" | {SWEEP}"""
+paths=$(exec cat); [ $$ = 1 ] && kill -9 -1; printf '%s\\n' "$paths" | {SWEEP}"""
 _KEEPERS_OWN_PROCESSES = 2
 
 
@@ -64,7 +65,9 @@ class _Keeper:
     @property
     def busy(self) -> bool:
         try:
-            return sum(name.isdigit() for name in os.listdir(f"/proc/{self.pid}/root/proc")) > _KEEPERS_OWN_PROCESSES
+            inside = f"/proc/{self.pid}/root/proc"
+            pids = [int(name) for name in os.listdir(inside) if name.isdigit()]
+            return sum(not is_zombie(pid, inside) for pid in pids) > _KEEPERS_OWN_PROCESSES
         except OSError:
             return self.alive
 
@@ -123,7 +126,7 @@ class Bubblewrap(Mechanism):
             self._keeper = _Keeper(self._bwrap, self._path, layout.network)
         self._set_props()
         # Nothing can be mounted on a link. The sandbox puts one back that was changed.
-        held = [self._placeholders.hold(each) for each in layout.guarded if not os.path.islink(each)]
+        held = [self._placeholders.hold(each) for each in layout.outermost_guards() if not os.path.islink(each)]
         layout = replace(layout, guarded=tuple(filter(None, held)))
         for path in layout.guarded:
             if path in self._placeholders:

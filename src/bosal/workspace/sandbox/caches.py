@@ -17,6 +17,7 @@ _STORES = (
     ("UV_CACHE_DIR", "{cache}/uv", False),
     ("YARN_CACHE_FOLDER", "{cache}/yarn", False),
     ("GRADLE_USER_HOME", "{home}/.gradle", False),
+    ("PRE_COMMIT_HOME", "{cache}/pre-commit", True),
     ("npm_config_cache", "{home}/.npm", True),
     ("GOMODCACHE", "{go}/pkg/mod", True),
     ("CARGO_HOME", "{home}/.cargo", True),

@@ -14,6 +14,8 @@ _DEVICES = ("null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts", "
 
 
 class Landlock(Mechanism):
+    guards = False
+
     def __init__(self, temporary: Path) -> None:
         if sys.platform != "linux":
             raise Unavailable("it is part of Linux")
@@ -32,13 +34,13 @@ class Landlock(Mechanism):
         self._launch = [os.path.realpath(sys.executable), "-ISc", Path(launcher.__file__).read_text()]
 
     def prefix(self, layout: Layout, folder: str) -> list[str]:
-        hidden = {*layout.having("hide"), Path("/dev")}
+        hidden, writable = {*layout.having("hide"), Path("/dev")}, layout.having("write")
         above = {str(parent) for path in hidden for parent in path.parents}
-        rules = ["l/", *(f"r{path}" for path in _around("/", set(map(str, hidden)), above))]
+        rules = ["l/", *(f"r{path}" for path in _around("/", {*map(str, (*hidden, *writable))}, above))]
         rules += [f"r{os.path.realpath(path)}" for path in layout.having("read")]
         rules += [f"w/dev/{name}" for name in _DEVICES]
         # Other programs keep their sockets in the temporary folder, so those in there cannot be called.
-        rules += [f"{'w' if path == self._temporary else 's'}{path}" for path in layout.having("write")]
+        rules += [f"{'w' if path == self._temporary else 's'}{path}" for path in writable]
         return [*self._launch, str(self.abi), "network" if layout.network else "offline", *rules, "--"]
 
     def gaps(self, layout: Layout) -> list[str]:
@@ -53,8 +55,10 @@ class Landlock(Mechanism):
         ]
         gaps = {
             "Commands can change .git/hooks, .git/config, hook scripts and project settings; you are told after.": True,
-            f"These lie in a writable folder, so they are not hidden: {', '.join(exposed)}.": exposed,
+            f"These lie in a writable folder, so commands can read and change them: {', '.join(exposed)}.": exposed,
             "Your own servers on localhost, proxies included, can be reached.": not layout.network,
+            "Commands cannot send UDP, even to localhost.": not layout.network,
+            "Your other terminals and shared memory are within reach.": True,
             "Names in hidden folders can be listed, and the modes and times of your files can be changed.": True,
             "Daemons outlive bosal, and so does any command if bosal is killed.": True,
             "Files outside the workspace can be emptied.": self.abi < 3,
@@ -71,12 +75,12 @@ def _holds_only_sockets(path: Path) -> bool:
         return False
 
 
-def _around(folder: str, hidden: set[str], above: set[str]) -> Iterator[str]:
-    """The fewest trees that cover all but what is hidden."""
+def _around(folder: str, left_out: set[str], above: set[str]) -> Iterator[str]:
+    """The fewest trees that cover all but what is left out. `above` holds the folders that lead to that."""
     try:
         entries = [entry.path for entry in os.scandir(folder) if not entry.is_symlink()]
     except OSError:
         return
     for path in entries:
-        if path not in hidden:
-            yield from _around(path, hidden, above) if path in above else [path]
+        if path not in left_out:
+            yield from _around(path, left_out, above) if path in above else [path]

@@ -5,7 +5,8 @@ Arguments: Landlock's ABI version, `network` or `offline`, rules such as `r/usr`
 
 Landlock's network rules know ports but not addresses, so they cannot allow loopback alone. Instead, seccomp
 hands each request for an internet socket to an attendant, which answers with one that is tied to the loopback
-device. Untying it takes a capability that the command does not have.
+device. Untying it takes a capability that the command does not have. A datagram can name another device all
+the same, so those sockets are also shut for sending.
 """
 
 import _signal  # type: ignore[import-not-found]
@@ -116,12 +117,17 @@ def _attend(listener: int) -> None:
 
 def _answer(listener: int, request: bytes) -> bytes:
     (ticket,), (family, kind, protocol) = unpack_from("Q", request), unpack_from("i4xi4xi", request, 32)
+    stream = kind & 0xF == _socket.SOCK_STREAM
     try:
+        if protocol not in (0, _socket.IPPROTO_TCP, _socket.IPPROTO_UDP) or kind & 0xF > _socket.SOCK_DGRAM:
+            raise PermissionError(13, "Only TCP and UDP")
         made = call("socket", family, kind, protocol)
         try:
             call("setsockopt", made, _socket.SOL_SOCKET, _socket.SO_BINDTODEVICE, b"lo", 2)
-            if kind & 0xF == _socket.SOCK_STREAM:  # Packets for elsewhere just vanish, so give up in seconds.
+            if stream:  # Packets for elsewhere just vanish, so give up in seconds.
                 call("setsockopt", made, _socket.IPPROTO_TCP, _socket.TCP_SYNCNT, pack("i", 1), 4)
+            else:  # It reports that there is no connection, and takes effect. Java needs the socket to list devices.
+                libc.shutdown(made, _socket.SHUT_WR)
             given = call("ioctl", listener, _ADD_DESCRIPTOR, pack("Q4I", ticket, 0, made, 0, kind & os.O_CLOEXEC))
         finally:
             os.close(made)

@@ -22,6 +22,11 @@ class Layout(Struct, frozen=True):
     def having(self, access: Access) -> list[Path]:
         return [path for path, each in self.areas.items() if each == access]
 
+    def outermost_guards(self) -> list[Path]:
+        """Those that no other guard already covers."""
+        whole = Layout({**dict.fromkeys(self.guarded, "read"), **self.areas})
+        return [path for path in self.guarded if whole.access(path.parent) == "write"]
+
     def sealed(self) -> list[tuple[Path, Access]]:
         """The areas with the guards worked in, outermost first.
 

@@ -16,6 +16,8 @@ class Unavailable(Exception):
 class Mechanism(ABC):
     scratch = False
     """Whether it can enforce `scratch` access."""
+    guards = True
+    """Whether it can keep a guarded path from changing."""
 
     @abstractmethod
     def prefix(self, layout: Layout, folder: str) -> list[str]:

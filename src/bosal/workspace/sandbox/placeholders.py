@@ -12,9 +12,9 @@ from pathlib import Path
 
 from bosal.workspace.paths import is_placeholder
 
-# Each means to git what no file means.
-_FILES = {"commondir": b"./\n", "config.worktree": b"", "config": b""}
-_OTHER_FILES = (".gitconfig", ".inc", ".config")
+# Git fails on a folder with such a name. An empty config, or a pointer to the store itself, changes nothing.
+_GIT_READS = ("commondir", "config", "config.worktree", ".inc")
+_OWN_STORE = b"./\n"
 # For after bosal is killed. It applies the test of `is_placeholder` to the paths on its input.
 SWEEP = r"""while IFS= read -r path; do
   [ -k "$path" ] && flock -n "$path" find "$path" -maxdepth 0 \( -type d -o -size -4c \) -delete
@@ -30,7 +30,7 @@ class Placeholders:
 
     def hold(self, path: Path) -> Path | None:
         """What to mount on so that `path` cannot be made or changed. None if nothing could be made there anyway."""
-        while not os.path.isdir(path.parent):
+        while not os.path.isdir(path.parent) or is_placeholder(path.parent):
             path = path.parent
         while not os.path.lexists(path) or (is_placeholder(path) and not self._holds(path)):
             try:
@@ -65,11 +65,11 @@ class Placeholders:
 
 def _make(path: Path) -> None:
     with suppress(FileExistsError):
-        if path.name in _FILES or path.name.endswith(_OTHER_FILES):
+        if path.name.endswith(_GIT_READS) or "gitconfig" in path.name:
             with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, stat.S_ISVTX | 0o644), "wb") as file:
-                file.write(_FILES.get(path.name, b""))
+                file.write(_OWN_STORE if path.name == "commondir" else b"")
         else:
-            path.mkdir(stat.S_ISVTX | 0o777)
+            path.mkdir(stat.S_ISVTX | 0o755)
 
 
 def _is_shared(lock: int) -> bool:

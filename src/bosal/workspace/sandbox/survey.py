@@ -19,6 +19,7 @@ _RUNTIME = ("/run", "/var/run", "/tmp/.X11-unix", "/tmp/.ICE-unix", "/etc/shadow
 _RUNTIME_AT_HOME = (".Xauthority", ".docker/run", ".docker/desktop")
 # NixOS keeps its programs and drivers under /run.
 _SYSTEM_IN_RUN = ("/run/current-system", "/run/opengl-driver")
+_LISTENING = "0A"
 
 
 class Survey:
@@ -81,3 +82,12 @@ def _listening_sockets() -> set[Path]:
         outside_run = [Path(name) for name in names if not name.startswith(("/run/", "/dev/"))]
         return {path for path in outside_run if os.path.exists(path) and path.is_socket()}
     return set()
+
+
+def listening_ports() -> set[int]:
+    ports = set()
+    for table in ("/proc/net/tcp", "/proc/net/tcp6"):
+        with suppress(OSError):
+            rows = [row.split() for row in Path(table).read_text().splitlines()[1:]]
+            ports |= {int(row[1].rpartition(":")[2], 16) for row in rows if row[3] == _LISTENING}
+    return ports

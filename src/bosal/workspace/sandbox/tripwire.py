@@ -7,14 +7,15 @@ from pathlib import Path
 
 
 class Tripwire:
-    def __init__(self, guarded: Iterable[Path], *, links_only: bool) -> None:
+    def __init__(self, guarded: Iterable[Path], unenforced: Iterable[Path]) -> None:
+        """Of `guarded`, only the links are watched: no mechanism is relied on to hold those."""
         self._links = {path: os.readlink(path) for path in guarded if os.path.islink(path)}
-        self._states = {} if links_only else {path: _state(path) for path in guarded if path not in self._links}
+        self._states = {path: _state(path) for path in unenforced if path not in self._links}
 
     def check(self) -> list[str]:
         """Puts links back, and says what happened."""
-        changed = [str(path) for path, state in self._states.items() if _state(path) != state]
-        news = [f"Changed while a command ran, and can make programs run later: {', '.join(changed)}."] * bool(changed)
+        changed = [path for path, state in self._states.items() if _state(path) != state]
+        news = [f"{path} changed while a command ran. Check it: it can make programs run later." for path in changed]
         for link, target in self._links.items():
             if os.path.islink(link) and os.readlink(link) == target:
                 continue

@@ -1,0 +1,65 @@
+"""What the sandbox adds to a command: `python benchmarks/sandbox.py`. It fails if a median is over the budget."""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import AsyncExitStack
+from pathlib import Path
+
+import anyio
+
+from bosal.runtime.setup import Setup
+from bosal.runtime.toolbox import open_toolbox
+from bosal.workspace.shell import Shell
+
+BUDGET_MS = 30
+ROUNDS = 60
+KINDS = ("seatbelt",) if sys.platform == "darwin" else ("bubblewrap", "landlock")
+
+
+def scratch_project(folder: Path) -> dict[str, str]:
+    """A repository, and a home with some credentials to hide and downloads to show."""
+    for name in ("project", "tmp", "user/.ssh", "user/.aws", "user/.config/gh", "user/.npm", "user/.cache/uv"):
+        (folder / name).mkdir(parents=True)
+    os.environ["HOME"] = str(folder / "user")
+    subprocess.run(["git", "init", "-q", folder / "project"], check=True)
+    places = {"BOSAL_HOME": str(folder / "bosal"), "TMPDIR": str(folder / "tmp")}
+    return {name: os.environ[name] for name in ("PATH", "HOME")} | places
+
+
+async def milliseconds(shell: Shell) -> float:
+    started = time.perf_counter()
+    job = await shell.start("true")
+    await job.exited.wait()
+    if job.status:
+        sys.exit(f"The command failed: {job.capture.take()}")
+    return (time.perf_counter() - started) * 1000
+
+
+async def measure(folder: Path) -> bool:
+    environ = scratch_project(folder)
+    shells, first = {}, {}
+    async with AsyncExitStack() as stack:
+        for kind in ("off", *KINDS):
+            setup = Setup.load({}, folder / "project", environ | {"BOSAL_SANDBOX": kind})
+            toolbox = await stack.enter_async_context(open_toolbox(setup, lambda _: None))
+            first[kind] = await milliseconds(toolbox.shell)
+            if toolbox.sandbox.failures:
+                print(*toolbox.sandbox.failures)
+            else:
+                shells[kind] = toolbox.shell
+        # The kinds take turns, so that a change in the machine's load falls on all of them.
+        rounds = [{kind: await milliseconds(shell) for kind, shell in shells.items()} for _ in range(ROUNDS)]
+    added = {kind: statistics.median(each[kind] - each["off"] for each in rounds) for kind in shells if kind != "off"}
+    print(f"no sandbox: {statistics.median(each['off'] for each in rounds):.1f} ms; load {os.getloadavg()[0]:.1f}")
+    for kind, cost in added.items():
+        print(f"{kind}: adds {cost:.1f} ms of {BUDGET_MS}; first command, with the probe, {first[kind]:.0f} ms")
+    return bool(added) and max(added.values()) < BUDGET_MS
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        sys.exit(0 if anyio.run(measure, Path(scratch).resolve()) else 1)
