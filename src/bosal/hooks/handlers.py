@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, TypeVar
 import msgspec
 from msgspec import Meta, Struct, field
 
+from bosal.config.providers import Seconds
 from bosal.core.errors import UsageError
 from bosal.core.text import nearest, one_line
 from bosal.hooks.conditions import Condition
@@ -50,7 +51,7 @@ class _Group(Struct):
 class _Command(Struct, rename="camel"):
     command: Annotated[str, Meta(pattern=r"\S")]
     args: tuple[str, ...] | None = None
-    timeout: Annotated[float, Meta(gt=0)] | None = None
+    timeout: Any = None
     condition: str = field(default="", name="if")
     background: bool = field(default=False, name="async")
     async_rewake: bool = False
@@ -107,7 +108,7 @@ class _Reader:
                 yield handler
 
     def _handler(self, event: str, matcher: re.Pattern[str] | None, value: Any, key: str) -> Handler | None:
-        if isinstance(value, dict) and value.get("type") not in (None, "command"):
+        if isinstance(value, dict) and str(value.get("type") or "command").strip().lower() != "command":
             self._unsupported.append(f"{key} (type {value['type']})")
             return None
         if (given := self._checked(value, _Command, key)) is None:
@@ -116,7 +117,7 @@ class _Reader:
             self._report(f"{key}.if", f"{event} has no tool call to test. It will not run")
             return None
         ending = event == "SessionEnd"
-        timeout = given.timeout or _TIMEOUTS.get(event, _TIMEOUT)
+        timeout = self._timeout(given.timeout, _TIMEOUTS.get(event, _TIMEOUT), f"{key}.timeout")
         strict = given.on_failure == "block" if given.on_failure else self._strict
         return Handler(
             event,
@@ -128,6 +129,13 @@ class _Reader:
             background=(given.background or given.async_rewake) and not ending,
             strict=strict if given.strict is None else given.strict,
         )
+
+    def _timeout(self, value: Any, default: float, key: str) -> float:
+        try:
+            return default if value is None else float(msgspec.convert(value, Seconds, strict=False))
+        except msgspec.ValidationError as error:
+            self._report(key, f"{error}. The hook runs, with {default:g} s")
+            return default
 
     def _condition(self, text: str, key: str) -> Condition | None:
         try:

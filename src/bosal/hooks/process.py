@@ -71,7 +71,7 @@ async def run_script(argv: Sequence[str], data: bytes, folder: Path, environ: Ma
     try:
         with anyio.CancelScope(shield=True):  # A process that has started must be known, to be stopped.
             process = await anyio.open_process(
-                argv,
+                [word.encode(errors="surrogateescape") for word in argv],  # Whatever the locale is.
                 stdin=stdin.far_end,
                 stdout=stdout.far_end,
                 stderr=stderr.far_end,
@@ -80,7 +80,7 @@ async def run_script(argv: Sequence[str], data: bytes, folder: Path, environ: Ma
                 start_new_session=True,
             )
     except (OSError, ValueError) as error:
-        return Ran(None, fault=f"could not start ({error})")
+        return Ran(None, fault=f"could not start ({error.strerror if isinstance(error, OSError) else error})")
     finally:
         for pipe in (stdin, stdout, stderr):
             os.close(pipe.far_end)

@@ -16,6 +16,7 @@ from bosal.core.messages import Usage
 from bosal.runtime.session import LATEST, open_session
 from bosal.testing.routes import BASE_URL
 from bosal.testing.script import Say, call
+from tests.support.app import open_app
 from tests.support.headless import Lifeline, read_until, running
 from tests.support.hooks import RECORD, heard, hook, install, prints, replies
 from tests.support.project import PATIENCE, Events
@@ -222,15 +223,17 @@ async def test_a_hook_in_the_background_blocks_nothing_and_is_heard_later(projec
     assert ["Red." in sent(fake, at) for at in (1, 2)] == [False, True]
 
 
-async def test_a_waiting_approval_is_announced_while_it_waits(project, fake):
+@pytest.mark.parametrize("overruled", [[], [replies("PermissionRequest", decision={"behavior": "allow"})]])
+async def test_a_waiting_approval_is_announced_while_it_waits(project, fake, overruled):
     async def approve(question):
         await events.until(Notice, lambda notice: notice.text == "Rang.")
         return Answer(True)
 
-    install(project, Notification=hook(f"{RECORD}; {prints({'systemMessage': 'Rang.'})}", "permission_prompt"))
+    ring = hook(f"{RECORD}; {prints({'systemMessage': 'Rang.'})}", "permission_prompt")
+    install(project, Notification=ring, PermissionRequest=overruled)
     fake.play(Say(calls=[call("write", path="a", content="")]), Say("Done."))
 
-    async with project.session(mode="ask", approver=approve) as (session, events):
+    async with project.session(mode="ask", ask=["Edit(a)"], approver=approve) as (session, events):
         await session.prompt("Go")
         await session.run_command("touch b")
 
@@ -291,6 +294,20 @@ async def test_a_transcript_that_cannot_be_written_is_reported_once_and_guards_s
 
     assert [end.message for end in ends] == [BLOCKED] * 2
     assert ["no current transcript" in notice for notice in notices(events)] == [True]
+
+
+async def test_the_app_takes_keys_during_a_start_hook_and_runs_end_hooks_as_it_closes(project, fake):
+    os.mkfifo(go := project.user / "go")
+    install(project, SessionStart="cat ~/go", UserPromptSubmit=NO_PASSWORDS, SessionEnd=hook(RECORD, timeout=PATIENCE))
+
+    async with open_app(project) as app:
+        await app.type("hunter2")
+        await app.sees("hunter2")
+        await app.press("enter")
+        await anyio.to_thread.run_sync(go.write_text, "")
+        await app.sees(BLOCKED)
+
+    assert (fake.requests, [each["hook_event_name"] for each in heard(project)]) == ([], ["SessionEnd"])
 
 
 def test_a_headless_run_whose_prompt_is_blocked_fails_and_says_why(project, served):

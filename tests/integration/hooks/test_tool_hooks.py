@@ -223,7 +223,7 @@ async def test_only_a_call_that_ran_and_failed_reaches_the_failure_hook(project)
     [
         (hook("echo broke >&2; exit 1"), "exited with code 1: broke"),
         (hook("./absent.sh"), "exited with code 127"),
-        (hook("./absent.sh", args=[]), "could not start"),
+        (hook("./absent.sh", args=[]), "could not start (No such file or directory)"),
         (hook("exec yes", timeout=0.05), "timed out after 0.05 s"),
     ],
 )

@@ -43,7 +43,6 @@ def test_plain_names_match_exactly_and_anything_else_is_a_search(matcher, matche
         ("./check.sh", "[0]: Expected `object`, got `str`"),
         ({"matcher": "Bash", "command": "x"}, "[0]: Object missing required field `hooks`"),
         (hook(" "), "[0].hooks[0].command: Expected"),
-        (hook("x", timeout=-1), "[0].hooks[0].timeout: Expected"),
         (hook("x", args=[{}]), "[0].hooks[0].args[0]: Expected `str`"),
     ],
 )
@@ -62,6 +61,11 @@ def test_a_malformed_entry_is_named_and_the_rest_stay(entry, problem):
         ({"preToolUse": [hook("x")]}, 0, "Did you mean PreToolUse?"),
         ({"Stop": [hook("x", **{"if": "Bash"})]}, 0, "hooks.Stop[0].hooks[0].if: Stop has no tool call"),
         ({"PreToolUse": [hook("x", **{"if": "Bash(git"})]}, 1, "the hook runs whenever its matcher fits"),
+        (
+            {"Stop": [hook("x", type="Command ", timeout="soon")]},
+            1,
+            "timeout: Expected `float`, got `str`. The hook runs",
+        ),
         ({"PreToolUse": [hook("x", "shell")]}, 1, "Hooks know the shell tool as Bash"),
         (
             {"PreCompact": [hook("x")], "SubagentStop": [hook("x")], "Setup": [], "Stop": [hook(None, type="prompt")]},
@@ -82,6 +86,7 @@ def test_a_hook_that_will_not_work_as_written_is_named_in_one_line(hooks, kept, 
     [
         ("Stop", None, 600),
         ("Stop", "20", 20),
+        ("Stop", 0, 600),
         ("UserPromptSubmit", None, 30),
         ("SessionEnd", None, 1.5),
         ("SessionEnd", 5000, 60),
