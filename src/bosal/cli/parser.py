@@ -91,8 +91,47 @@ def _run(parser: Parser) -> None:
     parser.add_agent_flags()
 
 
+_SESSION_ACTIONS = """actions:
+  list               this project's, latest first (the default)
+  search WORDS       those with a title or an entry that holds every word
+  fork [ID]          copy one, to go on from it another way
+  rename ID TITLE
+  delete ID...
+  export [ID]        one, by default this project's latest, or with --all the whole store
+  import FILE...     merge JSONL exports into this store; - reads stdin
+  usage              disk space used by sessions, artifacts, checkpoints and the cache
+  salvage            rebuild a damaged store from every intact entry"""
+
+
 def _sessions(parser: Parser) -> None:
+    parser.epilog = _SESSION_ACTIONS
+    actions = [line.split()[0] for line in _SESSION_ACTIONS.splitlines()[1:]]
+    parser.add_argument("action", metavar="ACTION", nargs="?", choices=actions, default="list", type=str.lower)
+    parser.add_argument("operands", metavar="ARGUMENT", nargs="*")
     parser.add_argument("--all", action="store_true", help="of every project")
+    parser.add_argument(
+        "--limit", metavar="N", type=int, help="most sessions to show (default: all, or 20 in a search)"
+    )
+    parser.add_argument(
+        "--format", choices=("jsonl", "markdown", "html"), type=str.lower, help="default: by --output's name, or jsonl"
+    )
+    parser.add_argument("-o", "--output", metavar="FILE", help="export to this file, not to stdout")
+    parser.add_argument("--restore", action="store_true", help="import even the sessions that were deleted here")
+    parser.add_argument("--yes", action="store_true", help="delete, salvage or replace a file without asking")
+    parser.add_json()
+
+
+def _memory(parser: Parser) -> None:
+    parser.add_argument("action", nargs="?", choices=("list", "add", "edit", "remove"), default="list", type=str.lower)
+    parser.add_argument("operands", metavar="ARGUMENT", nargs="*", help="add TEXT, edit ID [TEXT] or remove ID")
+    parser.add_argument("--user", action="store_true", help="your notes for every project, not this project's")
+    parser.add_argument("--yes", action="store_true", help="remove without asking")
+    parser.add_json()
+
+
+def _context(parser: Parser) -> None:
+    parser.add_argument("session", metavar="ID", nargs="?", help="default: this project's latest")
+    parser.add_settings("--model")
     parser.add_json()
 
 
@@ -164,8 +203,10 @@ def _tool(parser: Parser) -> None:
 COMMANDS = {
     "run": ("do one task without the app; the answer goes to stdout", _run),
     "demo": ("watch the real tools fix a scratch project, with a scripted model", lambda _: None),
-    "sessions": ("list this project's sessions", _sessions),
+    "sessions": ("list, search, fork, rename, delete, export or import sessions", _sessions),
     "trace": ("show a session's requests and calls, with stages, times and tokens", _trace),
+    "context": ("show where a session's window goes, and why the cache missed", _context),
+    "memory": ("list, add, edit or remove the notes that last across sessions", _memory),
     "tool": ("call one tool, the way the model does", _tool),
     "undo": ("take back a session's last turn, with what its commands changed", _undo),
     "explain": ("say whether a command would run, and by which rule", _explain),

@@ -1,1 +1,1 @@
-"""Sessions on disk, as append-only logs."""
+"""Sessions as append-only logs, their artifacts, and the notes that outlast them."""

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 
-class Activity:
+class FileActivity:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._held: dict[str, int] = {}
@@ -41,3 +41,22 @@ class Activity:
     def close(self) -> None:
         for session in list(self._held):
             self.end(session)
+
+
+class OwnActivity:
+    """For a store that no other process can open."""
+
+    def __init__(self) -> None:
+        self._busy: set[str] = set()
+
+    def begin(self, session: str) -> None:
+        self._busy.add(session)
+
+    def end(self, session: str) -> None:
+        self._busy.discard(session)
+
+    def is_busy(self, session: str) -> bool:
+        return session in self._busy
+
+    def close(self) -> None:
+        self._busy.clear()

@@ -1,0 +1,30 @@
+"""Choosing a back end from the `store` setting."""
+
+from pathlib import Path
+from typing import Protocol
+
+from bosal.core.errors import UsageError
+from bosal.store.protocols import Store
+from bosal.store.sqlite import InMemoryStore, SqliteStore
+
+
+class Home(Protocol):
+    @property
+    def sessions_file(self) -> Path: ...
+
+
+def open_store(home: Home, setting: str = "") -> Store:
+    """`setting` is empty for SQLite in the home, `memory`, or a PostgreSQL URL."""
+    setting = setting.strip()
+    if setting.lower() in ("", "sqlite"):
+        return SqliteStore(home.sessions_file)
+    if setting.lower() == "memory":
+        return InMemoryStore()
+    if not setting.startswith(("postgresql://", "postgres://")):
+        # The value is not repeated, since a mistyped URL still holds its password.
+        raise UsageError("The setting `store` must be empty, `memory` or a postgresql:// URL.")
+    try:
+        from bosal.store.postgres import PostgresStore
+    except ImportError as error:
+        raise UsageError("A PostgreSQL store needs its driver: pip install 'bosal[postgres]'.") from error
+    return PostgresStore(setting)
