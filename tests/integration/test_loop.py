@@ -7,7 +7,7 @@ import anyio
 import pytest
 
 from bosal.core.entries import Reply, Stage, ToolResult, TurnEnd
-from bosal.core.events import ReasoningDelta, Retry, TextDelta, ToolProgress, ToolStart
+from bosal.core.events import Notice, ReasoningDelta, Retry, TextDelta, ToolProgress, ToolStart
 from bosal.core.messages import Usage
 from bosal.runtime.session import LATEST
 from bosal.testing.fake import FAILURE
@@ -95,7 +95,7 @@ async def test_a_key_that_the_server_sends_back_is_stored_nowhere(project, fake,
     end, _ = await run(project)
 
     stored = b"".join(path.read_bytes() for path in project.home.rglob("*") if path.is_file())
-    assert "HTTP 401: [key]" in end.message
+    assert "HTTP 401: [secret:" in end.message
     assert b"key.txt" in stored
     assert b"planted" not in stored
 
@@ -180,16 +180,22 @@ async def test_an_interrupt_during_the_second_of_three_calls_answers_all_three(p
 
 
 async def test_an_interrupt_at_any_event_leaves_a_history_that_grows_and_is_accepted(project, fake, dialect):
-    stopped_at = []
+    def count(event):
+        if not isinstance(event, Notice):  # One can come from the background at any moment, and shift the count.
+            counted.append(event)
+            if len(counted) == last:
+                session.interrupt()
+
+    stopped_at, counted = [], []
     async with project.session() as (session, events):
-        session.attach(lambda event: len(events) == last and session.interrupt())
+        session.attach(count)
         for number in range(1, 100):
             fake.script.clear()
             fake.play(Refuse(503), Say("Both.", [call("read", path="notes.txt"), WRITE], "Hm."), Say("Done."))
-            last = len(events) + number
+            last = len(counted) + number
             if (await session.prompt("Go")).outcome == "done":
                 break
-            stopped_at.append(type(events[last - 1]))
+            stopped_at.append(type(counted[last - 1]))
 
     assert {Retry, ReasoningDelta, TextDelta, Reply, ToolStart, Stage, ToolResult} <= set(stopped_at)
     assert events.of(TurnEnd)[-1].outcome == "done"
