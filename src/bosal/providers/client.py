@@ -1,6 +1,5 @@
 """A model behind HTTP: a dialect, the transport, keys and retries."""
 
-import re
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, TypeVar
 
@@ -14,7 +13,9 @@ from bosal.core.errors import ProviderError, UsageError
 from bosal.core.events import Emit, Notice, Retry
 from bosal.core.messages import Json
 from bosal.core.request import KeySource, Request
-from bosal.core.text import one_line
+from bosal.core.secrets import Secrets
+from bosal.core.text import clean, one_line
+from bosal.core.variables import header_secrets
 from bosal.net.retry import RetryPolicy
 from bosal.providers.advice import address_setting, cut_prompt_warning, explain
 from bosal.providers.dialects import dialect, listing
@@ -22,7 +23,7 @@ from bosal.providers.dialects.base import Route, merged
 from bosal.providers.dialects.errors import topic
 from bosal.providers.dialects.listing import ListedModel
 from bosal.providers.exchange import Exchange
-from bosal.providers.redaction import Secrets
+from bosal.providers.redaction import storable
 from bosal.providers.replies import accept
 
 if TYPE_CHECKING:
@@ -33,15 +34,16 @@ __all__ = ["ListedModel", "ModelClient"]
 T = TypeVar("T")
 _MOST_PAGES = 50
 _MOST_BAD_CALLS = 2
-_SECRET_HEADER = "(?i)auth|key|token|secret"
 
 
 class ModelClient:
-    def __init__(self, route: Route, keys: KeySource, retry: RetryPolicy, idle_timeout: float) -> None:
+    def __init__(
+        self, route: Route, keys: KeySource, retry: RetryPolicy, idle_timeout: float, secrets: Secrets | None = None
+    ) -> None:
         self.route = route
         self.keys = keys
         self._key = ""
-        self._secrets = Secrets()
+        self._secrets = secrets or Secrets()
         self._retry = retry
         self._idle_timeout = idle_timeout
         self._dialect = dialect(route.vendor.dialect)
@@ -49,9 +51,8 @@ class ModelClient:
         self._warned_of_cut = False
         self._unsigned_until = 0.0
         """The server rejected the signed reasoning of replies up to this time, so they go without it."""
-        for name, value in route.vendor.headers.items():
-            if re.search(_SECRET_HEADER, name):
-                self._secrets.add(value.rpartition(" ")[2])
+        for value in header_secrets(route.vendor.headers):
+            self._secrets.add(value)
 
     @property
     def name(self) -> str:
@@ -95,8 +96,8 @@ class ModelClient:
         except ProviderError as error:
             told = self._failure(error)
             raise ProviderError(told.kind, told.message, code=told.code, retry_after=error.retry_after) from None
-        scrubbed: Json = self._secrets.scrub_json(answer)
-        return scrubbed
+        safe: Json = self._secrets.mask_json(storable(answer))
+        return safe
 
     async def respond(self, request: Request, emit: Emit) -> Reply:
         """Some servers fail a reply for a bad tool call. That reply is emitted too, and the model is told why."""
@@ -194,9 +195,9 @@ class ModelClient:
 
     def _cause(self, error: ProviderError) -> str:
         # Shortened only after the key is out, or the cut could leave most of it behind.
-        return one_line(self._secrets.scrub(str(error)), 700)
+        return one_line(self._secrets.mask(clean(str(error))), 700)
 
     def _failure(self, error: ProviderError) -> Failure:
-        code = self._secrets.scrub(error.code)[:100]
+        code = self._secrets.mask(clean(error.code))[:100]
         safe = ProviderError(error.kind, self._cause(error), code=code, retry_after=error.retry_after)
         return Failure(error.kind, explain(safe, self.route, has_key=bool(self._key)), code)

@@ -6,9 +6,10 @@ from bosal.core.entries import Failure, Reply, Stop
 from bosal.core.events import Delta, Emit
 from bosal.core.messages import Part
 from bosal.core.request import Request
+from bosal.core.secrets import Secrets
 from bosal.providers.dialects import dialect
 from bosal.providers.dialects.base import Route
-from bosal.providers.redaction import DeltaFilter, Secrets
+from bosal.providers.redaction import DeltaFilter
 from bosal.providers.replies import settle
 
 
@@ -38,7 +39,7 @@ class Exchange:
         parser = self.parser
         for delta in parser.held():
             self._filter.feed(delta)
-        self._filter.flush()
+        self._filter.flush(cut=stop != "end")
         reply = Reply(
             self._route.name,
             settle(parts, stop, self.request, self._secrets),

@@ -1,14 +1,14 @@
 """Make what a model sent fit to be stored and sent again, whichever dialect it came in."""
 
-import json
-
 from bosal.core.entries import Reply, Stop
 from bosal.core.errors import ProviderError
+from bosal.core.masking import masked_part
 from bosal.core.messages import Part, Reasoning, Text, ToolCall
 from bosal.core.request import Request
+from bosal.core.secrets import Secrets
 from bosal.core.text import clean
-from bosal.providers.dialects.base import Parser, Route, decode
-from bosal.providers.redaction import Secrets
+from bosal.providers.dialects.base import Parser, Route
+from bosal.providers.redaction import storable
 from bosal.providers.text_calls import split_calls
 
 TEXT_CALL = "tool_call_as_text"
@@ -31,40 +31,29 @@ def accept(parser: Parser, route: Route, request: Request) -> list[Part]:
 
 
 def settle(parts: list[Part], stop: Stop, request: Request, secrets: Secrets) -> tuple[Part, ...]:
-    """Clean the text, give each call an id of its own, and mark a call that the output limit cut."""
+    """Clean and mask the text, give each call an id of its own, and mark a call that the output limit cut."""
     taken = {call.id for message in request.messages if isinstance(message, Reply) for call in message.calls}
     parts = _mended(_mended(parts, Text, secrets), Reasoning, secrets)
     settled: list[Part] = []
     for part in parts:
-        echo = secrets.scrub_json(part.echo)
+        echo, broke_off = storable(part.echo), stop != "end" and part is parts[-1]
         if not isinstance(part, ToolCall):
-            text = secrets.scrub_last(part.text)
-            # A signature does not fit text that was changed, and would have the next request rejected.
-            broken = isinstance(part, Reasoning) and text != clean(part.text)
-            settled.append(type(part)(text, None if broken else echo))
+            settled.append(masked_part(type(part)(clean(part.text), echo), secrets, cut=broke_off))
         elif stop in ("end", "length"):  # Half a call must never run.
-            call_id = _unused(secrets.scrub(part.id), taken)
-            cut = part.cut or (stop == "length" and part is parts[-1])
-            settled.append(ToolCall(call_id, secrets.scrub(part.name), _arguments(part, secrets), cut, echo))
+            cut = part.cut or broke_off
+            call = ToolCall(_unused(clean(part.id), taken), clean(part.name), clean(part.arguments), cut, echo)
+            # A token that the model made up, say for a test, must reach the tool. The log masks it all the same.
+            settled.append(masked_part(call, secrets, shapes=False, cut=cut))
     return tuple(settled)
 
 
 def _mended(parts: list[Part], kind: type[Text | Reasoning], secrets: Secrets) -> list[Part]:
-    """Join the parts of one kind if a key or a surrogate pair lies across two of them."""
+    """Join the parts of one kind if a secret or a surrogate pair lies across two of them."""
     texts = [part.text for part in parts if isinstance(part, kind)]
-    if len(texts) < 2 or secrets.scrub("".join(texts)) == "".join(map(secrets.scrub, texts)):
+    if len(texts) < 2 or secrets.mask(clean("".join(texts))) == "".join(secrets.mask(clean(text)) for text in texts):
         return parts
     first = next(at for at, part in enumerate(parts) if isinstance(part, kind))
     return [*parts[:first], kind("".join(texts)), *(part for part in parts[first:] if not isinstance(part, kind))]
-
-
-def _arguments(call: ToolCall, secrets: Secrets) -> str:
-    text = secrets.scrub(call.arguments)
-    if "\\u" in text or "\\/" in text:  # A key may be spelled with escapes.
-        plain = json.dumps(decode(text.encode()), ensure_ascii=False)
-        if secrets.found_in(plain):
-            return secrets.scrub(plain)
-    return text
 
 
 def _unused(call_id: str, taken: set[str]) -> str:

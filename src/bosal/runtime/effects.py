@@ -1,13 +1,39 @@
 """The project's formatter and linter, as an effect."""
 
+from functools import cache
+from typing import TYPE_CHECKING
+
 from bosal.core.events import Emit
-from bosal.dispatch.contract import Effect
+from bosal.dispatch.contract import Effect, Invocation, Output, Writes
 from bosal.dispatch.policy import Policy
+from bosal.runtime.masking import secrets_for
 from bosal.runtime.setup import Setup
+from bosal.workspace.paths import real
 from bosal.workspace.sandbox import Sandbox
 from bosal.workspace.shell import Shell
 
+if TYPE_CHECKING:
+    from bosal.effects.checks import Checks
+
 
 def checks_for(setup: Setup, policy: Policy, sandbox: Sandbox, shell: Shell, emit: Emit) -> list[Effect]:
-    """SEAM: to be replaced."""
-    return []
+    settings, root = setup.settings.effects, policy.workspace.root
+
+    @cache
+    def checks() -> "Checks":
+        from bosal.effects.checks import Checks
+        from bosal.effects.running import Runner
+
+        runner = Runner(shell, setup.environ.get("TMPDIR") or "/tmp", settings.timeout)
+        return Checks(
+            root, settings, runner, lambda: policy.mode == "full" or bool(sandbox.kind), secrets_for(setup), emit
+        )
+
+    async def check(invocation: Invocation, output: Output) -> Output:
+        if isinstance(invocation.access, Writes) and output.diff:
+            path = real(invocation.access.path)
+            if path.is_relative_to(root):
+                return await checks().after_write(path, output)
+        return output
+
+    return [check] if settings.detect or settings.format or settings.lint else []

@@ -1,15 +1,141 @@
-"""Which secrets are kept out of the log."""
+"""Where a run's secrets are found, and how they are kept out of its log."""
 
-from bosal.core.events import Event
+import os
+import stat
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from bosal.core import variables
+from bosal.core.encoding import read_text
+from bosal.core.entries import Stage, ToolResult, UserMessage
+from bosal.core.events import Event, Notice, ReasoningDelta, TextDelta, ToolStart
+from bosal.core.masking import masked
+from bosal.core.secrets import MARK, Secrets, guard, random_salt
 from bosal.runtime.setup import Setup
+
+_MOST_ENV_BYTES = 1 << 20
+_MOST_FOLDERS = 200
+_MOST_ENTRIES = 2_000
+_NOT_THE_PROJECTS = ("node_modules", "venv", "target", "vendor", "__pycache__")
+_FOR_THE_MODEL = (
+    f"Each {MARK}…] hides a secret; the real value is intact. In edit and write, copy the placeholder exactly "
+    "to keep the value in that same file. It works nowhere else."
+)
+_FOR_THE_USER = (
+    "A secret in your prompt was masked, so the model cannot see or use it. "
+    "Put it in a variable or a file, and name that."
+)
+
+
+def secrets_for(setup: Setup) -> Secrets:
+    """They are shared by all in this process that use one home: sessions, clients, captures and the prompt history."""
+    secrets = guard(setup.home.data, Secrets(partial(_salt, setup.home.data / "secret-salt")))
+    guard(setup.home.cache, secrets)
+    listed = set(setup.settings.secret_variables)
+    for vendor in setup.settings.providers.values():
+        listed.update(vendor.key_variables)
+        for value in (vendor.api_key, *variables.header_secrets(vendor.headers)):
+            secrets.add(value)
+    _learn(secrets, setup.environ.items(), listed)
+    return secrets
+
+
+def _learn(secrets: Secrets, pairs: Iterable[tuple[str, str]], listed: set[str]) -> None:
+    for value in variables.secret_values(pairs, listed):
+        is_path = value.startswith(("./", "../", "~/")) or (value.startswith("/") and os.path.exists(value))
+        if not is_path:
+            secrets.add(value.strip("\"' "))
+
+
+def _salt(path: Path) -> bytes:
+    """Kept, so that placeholders outlast the process. Where it cannot be, they last for this run."""
+    salt = random_salt()
+    with suppress(OSError):
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with open(os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600), "r+b", 0) as file:
+            # Of two first runs, both append, and both then read what the earlier one wrote.
+            if os.fstat(file.fileno()).st_size < len(salt):
+                file.write(salt)
+            return os.pread(file.fileno(), len(salt), 0)
+    return salt
+
+
+class _EnvFiles:
+    """The workspace's `.env` files, which may appear and change while a session runs."""
+
+    def __init__(self, setup: Setup, secrets: Secrets) -> None:
+        self._root = str(setup.root)
+        self._listed = set(setup.settings.secret_variables)
+        self._secrets = secrets
+        self._read: dict[str, tuple[int, int] | None] = {}
+
+    def refresh(self, folders: int = 1, named: object = None) -> None:
+        """Look in that many folders, the nearest to the root first, and at a path that a call has `named`."""
+        paths = [*self._read, *self._find(folders)]
+        if isinstance(named, str) and variables.is_env_file(os.path.basename(named)):
+            paths.append(os.path.join(self._root, os.path.expanduser(named)))
+        for path in dict.fromkeys(paths):
+            with suppress(OSError, ValueError):
+                self._load(path)
+
+    def _find(self, most: int) -> Iterator[str]:
+        folders = [self._root]
+        for folder in islice(folders, most):
+            with suppress(OSError), os.scandir(folder) as entries:
+                for entry in islice(entries, _MOST_ENTRIES):
+                    if "env" in entry.name and variables.is_env_file(entry.name):
+                        yield entry.path
+                    elif entry.is_dir(follow_symlinks=False) and not entry.name.startswith((".", *_NOT_THE_PROJECTS)):
+                        folders.append(entry.path)
+
+    def _load(self, path: str) -> None:
+        status = os.stat(path)
+        version = (status.st_ctime_ns, status.st_size)
+        # Password managers serve `.env` as a pipe, which would wait for the user.
+        if stat.S_ISREG(status.st_mode) and status.st_size <= _MOST_ENV_BYTES and self._read.get(path) != version:
+            _learn(self._secrets, variables.assignments(read_text(Path(path).read_bytes()) or ""), self._listed)
+            self._read[path] = version
 
 
 class Masker:
-    """SEAM: to be replaced."""
+    """Turns an event into those that may be logged in its place."""
+
+    def __init__(self, setup: Setup) -> None:
+        self._secrets = secrets_for(setup)
+        self._env_files = _EnvFiles(setup, self._secrets)
+        self._env_files.refresh()
+        self._searched = False
+        self._explained = False
 
     def __call__(self, event: Event) -> list[Event]:
-        return [event]
+        # Only the model's client knows where a stream of deltas ends, so it masks them, with the same secrets.
+        if isinstance(event, TextDelta | ReasoningDelta | Stage):
+            return [event]
+        self._keep_up(event)
+        safe = masked(event, self._secrets)
+        if isinstance(safe, UserMessage) and safe is not event:
+            return [safe, Notice(_FOR_THE_USER)]
+        if isinstance(safe, ToolResult) and MARK in safe.text and not self._explained:
+            self._explained = True
+            return [replace(safe, notes=(*safe.notes, _FOR_THE_MODEL))]
+        return [safe]
+
+    def _keep_up(self, event: Event) -> None:
+        """Subfolders are searched once a prompt, at its first call, so that the first request does not wait."""
+        if isinstance(event, ToolStart):
+            self._env_files.refresh(1 if self._searched else _MOST_FOLDERS, event.arguments.get("path"))
+            self._searched = True
+        elif isinstance(event, ToolResult):
+            self._env_files.refresh(1, event.arguments.get("path"))
+        elif isinstance(event, UserMessage):
+            self._env_files.refresh()
+            self._searched = False
 
 
 def masker_for(setup: Setup) -> Masker:
-    return Masker()
+    return Masker(setup)

@@ -8,15 +8,19 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from bosal.auth.credentials import Credentials
+from bosal.auth.tokens import Tokens
+from bosal.auth.vault import Found, Kind, Vault
 from bosal.config import catalogue
 from bosal.config.providers import ModelInfo
 from bosal.config.vendors import VENDORS
 from bosal.core.errors import BosalError, UsageError
 from bosal.core.request import KeySource
+from bosal.core.secrets import Secrets
 from bosal.net.retry import RetryPolicy
 from bosal.providers.client import ModelClient
 from bosal.providers.dialects.base import Route
 from bosal.runtime import routes
+from bosal.runtime.masking import secrets_for
 from bosal.runtime.setup import Setup
 
 PROBE_SECONDS = 1.5
@@ -36,16 +40,40 @@ class Offer(Struct, frozen=True):
     """Why the provider's own list is missing. The models are then the catalogue's."""
 
 
+class _WatchedVault(Vault):
+    """Whatever is loaded or saved is masked from then on. Nothing is loaded for that alone."""
+
+    def __init__(self, setup: Setup, secrets: Secrets) -> None:
+        super().__init__(setup.home, setup.environ)
+        self._secrets = secrets
+
+    def get(self, provider: str) -> Found | None:
+        if found := super().get(provider):
+            self._learn(found.secret)
+        return found
+
+    def put(self, provider: str, kind: Kind, secret: str) -> str:
+        self._learn(secret)
+        return super().put(provider, kind, secret)
+
+    def _learn(self, secret: str) -> None:
+        tokens = Tokens.decode(secret)
+        for value in (tokens.access_token, tokens.refresh_token) if tokens else (secret,):
+            self._secrets.add(value)
+
+
 class Providers:
     def __init__(self, setup: Setup) -> None:
         self.settings = setup.settings
+        self._secrets = secrets_for(setup)
         self.credentials = Credentials(setup.home, setup.environ)
+        self.credentials.vault = _WatchedVault(setup, self._secrets)
 
     def client(self, route: Route, keys: KeySource | None = None) -> ModelClient:
         settings = self.settings
         keys = keys or self.credentials.key_source(route.provider, route.vendor)
         retry = RetryPolicy(settings.retries, settings.retry_delay)
-        return ModelClient(route, keys, retry, routes.idle_timeout(route.vendor, settings))
+        return ModelClient(route, keys, retry, routes.idle_timeout(route.vendor, settings), self._secrets)
 
     def route(self, provider: str, model: str = "") -> Route:
         """Fails at once, with no request, where a key is sure to be needed and there is none."""

@@ -9,17 +9,20 @@ from msgspec import Struct
 from bosal.agent.instructions import Instructions
 from bosal.core.entries import ToolResult
 from bosal.core.events import Emit, Event
+from bosal.core.secrets import Secrets
 from bosal.dispatch.budget import Budget
 from bosal.dispatch.contract import Effect, Hook, Tool
 from bosal.dispatch.dispatcher import Dispatcher
 from bosal.dispatch.policy import Policy
 from bosal.runtime.effects import checks_for
+from bosal.runtime.masking import masker_for, secrets_for
 from bosal.runtime.permissions import gate_for, workspace_for
 from bosal.runtime.sandboxing import open_confined_shell, sandbox_for
 from bosal.runtime.setup import Setup
 from bosal.runtime.user_hooks import UserHooks, open_hooks
-from bosal.store.journal import Journal
+from bosal.store.journal import Journal, Mask
 from bosal.tools.change import Edit, Write
+from bosal.tools.placeholders import refuse_placeholders
 from bosal.tools.read import Read
 from bosal.tools.search import Find, Grep
 from bosal.tools.shell import ManageJob, RunCommand
@@ -36,6 +39,23 @@ class Toolbox(Struct, frozen=True):
     hooks: UserHooks
 
 
+class _MaskedInstructions(Instructions):
+    """They are compared with what the log holds, so with a secret in them they would seem new at every prompt."""
+
+    secrets: Secrets
+
+    def standing(self) -> str:
+        return self.secrets.mask(super().standing())
+
+
+def _through(mask: Mask, emit: Emit) -> Emit:
+    def masking(event: Event) -> None:
+        for safe in mask(event):
+            emit(safe)
+
+    return masking
+
+
 @asynccontextmanager
 async def open_toolbox(
     setup: Setup,
@@ -48,11 +68,14 @@ async def open_toolbox(
 ) -> AsyncIterator[Toolbox]:
     """Leaving the block ends every process that the tools started."""
     history = journal.entries if journal else []
+    secrets = secrets_for(setup)
+    emit = emit if journal else _through(masker_for(setup), emit)
     workspace = workspace_for(setup)
     sandbox = sandbox_for(setup, workspace)
     gate = gate_for(setup, workspace, sandbox, emit)
     policy = gate.policy
-    instructions = Instructions(workspace.root, setup.home.config, policy.may_read, emit)
+    instructions = _MaskedInstructions(workspace.root, setup.home.config, policy.may_read, emit)
+    instructions.secrets = secrets
     instructions.remember(history)
     seen = {path: digest for entry in history if isinstance(entry, ToolResult) for path, digest in entry.seen.items()}
 
@@ -68,16 +91,16 @@ async def open_toolbox(
         open_hooks(setup, gate, environ, journal, emit) as user_hooks,
     ):
         tools: list[Tool[Any]] = [
-            Read(workspace),
-            Edit(workspace, seen),
-            Write(workspace, seen),
+            Read(workspace, secrets),
+            Edit(workspace, seen, secrets),
+            Write(workspace, seen, secrets),
             RunCommand(shell),
             ManageJob(shell),
-            Grep(workspace, policy.may_read),
+            Grep(workspace, policy.may_read, secrets),
             Find(workspace, policy.may_read),
             *extra_tools,
         ]
-        before = [*user_hooks.before, *hooks]
+        before = [refuse_placeholders, *user_hooks.before, *hooks]
         after = [*checks_for(setup, policy, sandbox, shell, emit), instructions.on_touch, *user_hooks.after, *effects]
         dispatcher = Dispatcher(tools, Budget(setup.settings.limits), before, gate, after, watch)
         yield Toolbox(dispatcher, policy, instructions, shell, sandbox, user_hooks)

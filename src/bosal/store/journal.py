@@ -1,4 +1,4 @@
-"""One open session: entries are stored first, and then every listener hears of them."""
+"""One open session: entries are masked, then stored, and then every listener hears of them."""
 
 from collections import deque
 from collections.abc import Callable
@@ -12,6 +12,7 @@ from bosal.store.sqlite import Conflict, SqliteStore, StoredLog, new_session_id
 _BUSY = "This session is in the middle of a turn elsewhere, so it goes on here from before that turn."
 
 Mask = Callable[[Event], list[Event]]
+"""Gives what is logged in an event's place."""
 
 
 class Journal:
@@ -37,6 +38,10 @@ class Journal:
         self._listeners.append(listener)
 
     def emit(self, event: Event) -> None:
+        for safe in self.mask(event):
+            self._record(safe)
+
+    def _record(self, event: Event) -> None:
         if isinstance(event, Logged):
             self.entries.append(event)
             self._save(event)

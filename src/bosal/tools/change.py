@@ -11,6 +11,8 @@ from msgspec import Struct
 
 from bosal.core.encoding import Encoding
 from bosal.core.errors import ToolError
+from bosal.core.placeholders import Veil
+from bosal.core.secrets import Secrets
 from bosal.core.text import clean, count
 from bosal.dispatch.contract import Arguments, Output, Progress, Tool, Writes
 from bosal.workspace import files
@@ -45,9 +47,10 @@ class _Change(Struct, frozen=True):
 
 
 class _ChangeTool(Tool[A]):
-    def __init__(self, workspace: Workspace, seen: Mapping[str, str]) -> None:
+    def __init__(self, workspace: Workspace, seen: Mapping[str, str], secrets: Secrets) -> None:
         self._workspace = workspace
         self._seen = seen
+        self._secrets = secrets
 
     def access(self, args: A) -> Writes:
         return Writes(self._workspace.locate(args.path))
@@ -64,7 +67,8 @@ class _ChangeTool(Tool[A]):
 
         path = real(self.access(args).path)
         before, after = self._texts(path, args)
-        return _Change(path, before, before.encode(after, args.path), diff(before.text, after))
+        shown = diff(self._secrets.mask(before.text), self._secrets.mask(after))
+        return _Change(path, before, before.encode(after, args.path), shown)
 
     async def preview(self, args: A) -> str:
         return (await anyio.to_thread.run_sync(self._plan, args)).diff
@@ -93,7 +97,8 @@ class _ChangeTool(Tool[A]):
             summary = f"Changed {args.path} (+{signs.count('+')} -{signs.count('-')})."
         else:
             summary = f"{args.path} already has this content."
-        return Output(summary, diff=change.diff, seen=seen)
+        before = None if is_new else change.before.encoding.encode(change.before.text)
+        return Output(summary, diff=change.diff, seen=seen, before=before)
 
 
 class Edit(_ChangeTool[EditArguments]):
@@ -108,7 +113,12 @@ class Edit(_ChangeTool[EditArguments]):
         from bosal.workspace.edits import replace
 
         file = files.load(path, args.path)
-        return file, replace(file.text, args.old_string, args.new_string, everywhere=args.replace_all)
+        veil = Veil(self._secrets, file.text, args.old_string, args.new_string)
+        old, new = veil.cover(args.old_string), veil.cover(args.new_string)
+        try:
+            return file, veil.lift(replace(veil.text, old, new, everywhere=args.replace_all))
+        except ToolError as error:
+            raise ToolError(veil.explain(str(error))) from None
 
 
 class Write(_ChangeTool[WriteArguments]):
@@ -124,11 +134,10 @@ class Write(_ChangeTool[WriteArguments]):
 
         if args.path.endswith("/"):
             raise ToolError(f"{args.path} names a folder. Give a file's path; its folders are made for you.")
-        if not os.path.exists(path):
-            return _NO_FILE, args.content
-        file = files.load(path, args.path)
+        file = files.load(path, args.path) if os.path.exists(path) else _NO_FILE
         if not self._is_known(path, file):
             was_read = clean(str(path)) in self._seen
             state = "has changed since you read it" if was_read else "exists, and you have not read it"
             raise ToolError(f"{args.path} {state}. Nothing was written. Read it, and keep what should stay.")
-        return file, keep_endings(file.text, args.content)
+        veil = Veil(self._secrets, file.text, args.content)
+        return file, veil.lift(keep_endings(veil.text, veil.cover(args.content)))

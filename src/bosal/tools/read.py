@@ -5,6 +5,7 @@ import anyio
 from msgspec import Meta
 
 from bosal.core.errors import ToolError
+from bosal.core.secrets import Secrets
 from bosal.core.text import clean, count
 from bosal.dispatch.contract import Arguments, Output, Progress, Reads, Tool
 from bosal.workspace import files
@@ -30,19 +31,21 @@ class Read(Tool[ReadArguments]):
     arguments = ReadArguments
     read_only = True
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, secrets: Secrets) -> None:
         self._workspace = workspace
+        self._secrets = secrets
 
     def access(self, args: ReadArguments) -> Reads:
         return Reads(self._workspace.locate(args.path))
 
     async def run(self, args: ReadArguments, progress: Progress) -> Output:
-        return await anyio.to_thread.run_sync(_read, real(self.access(args).path), args)
+        return await anyio.to_thread.run_sync(_read, real(self.access(args).path), args, self._secrets)
 
 
-def _read(path: Path, args: ReadArguments) -> Output:
+def _read(path: Path, args: ReadArguments, secrets: Secrets) -> Output:
     file = files.load(path, args.path)
-    return Output(_page(file.text, max(args.offset, 1), args.limit), seen={str(path): file.digest})
+    # Masked whole, since a page can start inside a private key and a long line can be cut inside a token.
+    return Output(_page(secrets.mask(file.text), max(args.offset, 1), args.limit), seen={str(path): file.digest})
 
 
 def _page(text: str, offset: int, limit: int) -> str:

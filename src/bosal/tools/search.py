@@ -1,23 +1,28 @@
 """`grep` and `find`."""
 
 import os.path
+import re
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
-from itertools import islice
+from itertools import groupby, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import anyio
 from msgspec import Meta
+from msgspec.structs import replace
 
 from bosal.core.errors import ToolError
+from bosal.core.secrets import Secrets
 from bosal.dispatch.contract import Arguments, Output, Progress, Searches, Tool
+from bosal.workspace import files
 from bosal.workspace.paths import Workspace, real
 
 if TYPE_CHECKING:
-    from bosal.workspace.search import Search
+    from bosal.workspace.search import Hit, Search
 
 MAX_ROWS = 200
+_CUT_WORDS = r"\A…\S+|(?<!\S)\S+…(?= \[cut from)"
 
 
 class FindArguments(Arguments, frozen=True):
@@ -73,9 +78,33 @@ class Grep(_SearchTool[GrepArguments]):
     arguments = GrepArguments
     _hint = r"Each line is matched alone, and \| is a literal bar."
 
+    def __init__(self, workspace: Workspace, may_read: Callable[[Path], bool], secrets: Secrets) -> None:
+        super().__init__(workspace, may_read)
+        self._secrets = secrets
+
     def _rows(self, search: "Search", args: GrepArguments) -> Iterator[str]:
-        for hit in search.hits(args.pattern, args.glob, self._may_read):
-            yield f"{self._workspace.show(Path(hit.file))}:{hit.line}:{hit.excerpt}"
+        for file, hits in groupby(search.hits(args.pattern, args.glob, self._may_read), lambda hit: hit.file):
+            for hit in self._masked(Path(file), hits, args.pattern):
+                yield f"{self._workspace.show(Path(file))}:{hit.line}:{hit.excerpt}"
+
+    def _masked(self, file: Path, hits: Iterator["Hit"], pattern: str) -> Iterator["Hit"]:
+        """A file with a secret is searched again as the model would read it, so no hit or cut lies inside one."""
+        from bosal.workspace.search import Search
+
+        try:
+            text = files.load(file, "").text
+        except ToolError:  # Too large to mask whole, so a word that the excerpt has cut is left out.
+            yield from (replace(hit, excerpt=re.sub(_CUT_WORDS, "…", hit.excerpt)) for hit in hits)
+            return
+        if (masked := self._secrets.mask(text)) == text:
+            yield from hits
+            return
+        from tempfile import NamedTemporaryFile
+
+        with NamedTemporaryFile(buffering=0) as copy:
+            copy.write(masked.encode(errors="replace"))
+            again = Search(Path(copy.name), self._workspace.root, anyio.from_thread.check_cancelled)
+            yield from again.hits(pattern, "", lambda path: True)
 
 
 class Find(_SearchTool[FindArguments]):

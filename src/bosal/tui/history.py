@@ -6,6 +6,8 @@ from pathlib import Path
 
 import msgspec
 
+from bosal.core.secrets import guarding
+
 MOST_PROMPTS = 1_000
 _MOST_READ_BYTES = 2 << 20
 _MOST_KEPT_CHARS = 100_000
@@ -34,4 +36,4 @@ def remember(path: Path, project: str, text: str) -> None:
     if len(text) <= _MOST_KEPT_CHARS:
         with suppress(OSError), open(os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600), "wb", 0) as file:
             # The line break comes first, so that a line cut short by a crash spoils only itself.
-            file.write(b"\n" + msgspec.json.encode(_Prompt(project, text)))
+            file.write(b"\n" + msgspec.json.encode(_Prompt(project, guarding(path).mask(text))))

@@ -1,11 +1,13 @@
 """A command's output, within fixed bounds in memory, on disk and for the model."""
 
+import codecs
 import os
 import re
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from bosal.core.secrets import Stream, guarding
 from bosal.core.text import join_ends, strip_escapes
 
 MODEL_BYTES = 30_000
@@ -13,13 +15,21 @@ SPILL_BYTES = 16 << 20
 FOLDER_BYTES = 256 << 20
 _END = MODEL_BYTES // 2
 _REDRAWN = re.compile(r"(?m)^[^\n]*\r(?=[^\r\n])")
+_HALF_ESCAPE = r"\x1b(?:\[[0-?]*[ -/]*|\][^\x07\x1b\n]*\x1b?|[()])?\Z"
+_LONGEST_ESCAPE = 256
 
 
 class Capture:
-    """Keeps both ends of what is unread. Output too long for that also goes to a file, from its start."""
+    """Keeps both ends of what is unread. Output too long for that also goes to a file, from its start.
+
+    Secrets are masked before anything is cut or kept, and colour codes, which may lie inside one, go before that.
+    """
 
     def __init__(self, spill_folder: Path) -> None:
         self._folder = spill_folder
+        self._decoder = codecs.getincrementaldecoder("utf-8")("surrogateescape")
+        self._half_escape = ""
+        self._stream = Stream(guarding(spill_folder))
         self._head = bytearray()
         self._tail = bytearray()
         self._unread = 0
@@ -29,6 +39,16 @@ class Capture:
         self._spill_path: Path | None = None
 
     def add(self, data: bytes) -> None:
+        """No data at all means that the output has ended."""
+        text, self._half_escape = self._half_escape + self._decoder.decode(data, final=not data), ""
+        if "\x1b" in text:
+            if data and (half := re.search(_HALF_ESCAPE, text[-_LONGEST_ESCAPE:])):
+                text, self._half_escape = text.removesuffix(half[0]), half[0]
+            text = strip_escapes(text)
+        self._store(self._stream.feed(text))
+
+    def _store(self, text: str) -> None:
+        data = text.encode(errors="surrogateescape")
         room = _END - len(self._head)
         self._head += data[:room]
         self._tail += data[room:]
@@ -53,6 +73,7 @@ class Capture:
 
     def take(self) -> str:
         """What has come since the last time."""
+        self._store(self._stream.flush())
         left_out = self._unread - len(self._head) - len(self._tail)
         if left_out:
             text = join_ends(bytes(self._head), bytes(self._tail), left_out).rstrip("\n") + self._where()
@@ -68,14 +89,15 @@ class Capture:
         return f"\n[{kept} is in {self._spill_path}. Use grep or read on it.]"
 
     def close(self) -> None:
+        self._store(self._stream.flush())
         if self._spill:
             self._spill.close()
             self._spill = None
 
 
 def _readable(text: str) -> str:
-    """As a terminal would leave it: no colour codes, and only the last state of a progress bar."""
-    text = strip_escapes(text).replace("\0", "␀")
+    """As a terminal would leave it: only the last state of a progress bar."""
+    text = text.replace("\0", "␀")
     return _REDRAWN.sub("", text) if "\r" in text else text
 
 

@@ -12,6 +12,7 @@ from bosal.testing.fake import FakeProvider
 from bosal.testing.routes import route
 from bosal.testing.script import Call, Raw, Refuse, Say, call
 from tests.support.providers import HELLO, KEY, ask, ask_fake, client, each_dialect, said, sse
+from tests.support.secrets import untagged
 
 SECRET = "sk-planted/0123456789abcdefghijklmnop"
 TEXT_CALL = '<tool_call>\n{"name": "read", "arguments": {"path": "a"}}\n</tool_call>'
@@ -127,14 +128,14 @@ async def test_a_key_that_the_server_sends_back_reaches_no_event(dialect, leak):
     _, events = await ask_fake(fake, dialect, keys=FixedKey(SECRET), retries=1)
 
     seen = json.dumps(msgspec.to_builtins(list(events))) + said(events, TextDelta) + said(events, ReasoningDelta)
-    assert "[key]" in seen
+    assert "[secret:" in seen
     assert "planted" not in seen
 
 
 async def test_a_secret_in_a_configured_header_is_masked_too():
     reply, _ = await ask_fake(FakeProvider(LEAKS["error"]), headers={"X-Auth": f"Token {SECRET}"})
 
-    assert "Incorrect key [key]." in reply.error.message
+    assert "Incorrect key [secret]." in untagged(reply.error.message)
 
 
 @each_dialect
@@ -153,7 +154,8 @@ async def test_a_key_and_an_emoji_that_lie_across_signed_parts_are_put_together(
 
     reply, events = await ask_fake(FakeProvider(Raw(stream)), "gemini", keys=FixedKey(SECRET))
 
-    assert reply.text == said(events, TextDelta) == "[key] 🌍"
+    assert reply.text == said(events, TextDelta)
+    assert untagged(reply.text) == "[secret] 🌍"
 
 
 @each_dialect
@@ -288,7 +290,7 @@ async def test_every_page_of_the_fakes_models_is_listed(dialect):
 @pytest.mark.parametrize(
     ("answer", "kind", "line"),
     [
-        (Raw([f'{{"error": "Bad key {KEY}"}}'.encode()], 401), "auth", "Bad key [key]. Check the key in BOSAL_API_KEY"),
+        (Raw([f'{{"error": "Bad key {KEY}"}}'.encode()], 401), "auth", "Bad key [secret]. Check the key in"),
         (Raw([b"<html>Welcome</html>"]), "request", "not with JSON. Check BOSAL_BASE_URL"),
         (Raw([b'{"status": "ok"}']), "request", "not with a list of models. Check BOSAL_BASE_URL"),
         (Raw([b'{"error": "Unexpected endpoint"}']), "transient", "Unexpected endpoint"),
@@ -301,7 +303,7 @@ async def test_a_failed_listing_names_its_cure(answer, kind, line):
             await model.models()
 
     assert caught.value.kind == kind
-    assert line in str(caught.value)
+    assert line in untagged(str(caught.value))
 
 
 @pytest.mark.parametrize(
@@ -319,7 +321,7 @@ async def test_other_json_on_the_same_server_can_be_fetched(where, body, expecte
         async with client() as model:
             answer = await model.get_json(where, body)
 
-    assert answer == {"asked": expected, "key": "Bearer [key]"}
+    assert (answer["asked"], untagged(answer["key"])) == (expected, "Bearer [secret]")
 
 
 async def test_the_key_is_not_sent_to_another_server():

@@ -6,8 +6,8 @@ import pytest
 from msgspec.structs import replace
 
 from bosal.core.entries import Reply, ToolResult
+from bosal.core.secrets import Secrets
 from bosal.providers.dialects import dialect as wire
-from bosal.providers.redaction import Secrets
 from bosal.providers.replies import settle
 from bosal.testing.fake import FakeProvider
 from bosal.testing.script import Say, call

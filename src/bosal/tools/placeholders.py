@@ -1,0 +1,18 @@
+"""Only `edit` and `write` can put a secret back, so a placeholder in a command or a new path is a mistake."""
+
+import re
+
+from bosal.core.errors import ToolError
+from bosal.core.placeholders import PLACEHOLDER
+from bosal.dispatch.contract import Invocation, Runs, Writes
+
+
+async def refuse_placeholders(invocation: Invocation) -> None:
+    """A hook. Run as it stands, such a command could write the placeholder over the real value."""
+    access = invocation.access
+    text = access.command if isinstance(access, Runs) else str(access.path) if isinstance(access, Writes) else ""
+    if "[" in text and (found := re.search(PLACEHOLDER, text)):
+        raise ToolError(
+            f"Not run: {found[0]} only stands for a secret, and is not filled in here. Have the command take the "
+            "value from its variable or file, as in $NAME, or change the file that holds it with edit."
+        )
