@@ -42,17 +42,17 @@ def requested(request: trust.Request) -> list[str]:
     if key == claude.HOOKS and isinstance(value, dict):
         return [line for event, groups in value.items() for line in _hooks(event, groups)]
     # Where a request goes is the very thing to review, so only a key itself is hidden.
-    return [f"{_quoted(show_key(key))[1:-1]} = {_quoted(value if key[-1].endswith('_url') else shown(key, value))}"]
+    return [f"{_flat(show_key(key))} = {_quoted(value if key[-1].endswith('_url') else shown(key, value))}"]
 
 
 def _hooks(event: str, groups: Any) -> Iterator[str]:
     for group in groups if isinstance(groups, list) else [groups]:
         match group:
             case {"hooks": [*handlers], **rest} if rest.keys() <= {"matcher"}:
-                on = _quoted(f"{event} {rest.get('matcher') or ''}".strip())[1:-1]
+                on = _flat(f"{event} {rest.get('matcher') or ''}")
                 yield from (f"hook on {on}: {_handler(handler)}" for handler in handlers)
             case _:
-                yield f"hook on {_quoted(event)[1:-1]}: {_quoted(group)}"
+                yield f"hook on {_flat(event)}: {_quoted(group)}"
 
 
 def _handler(handler: Any) -> str:
@@ -60,6 +60,10 @@ def _handler(handler: Any) -> str:
         case {"type": "command", "command": command, **rest} if rest.keys() <= {"timeout"}:
             return _quoted(command)
     return _quoted(handler)
+
+
+def _flat(text: str) -> str:
+    return " ".join(text.split())
 
 
 def _quoted(value: Any) -> str:

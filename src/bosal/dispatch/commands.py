@@ -7,6 +7,7 @@ and leads to a question.
 import re
 from collections.abc import Iterator
 from functools import cache
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
@@ -21,6 +22,9 @@ _PLUMBING |= {"heredoc_redirect", "heredoc_body", "herestring_redirect", "comman
 _PLUMBING |= {"variable_name", "special_variable_name", "process_substitution", *_LITERAL}
 # Where the grammar and bash disagree: a word continued over a line, and spaces that bash takes as letters.
 _MISREAD = re.compile(r"(?<![ \t])\\\n|[\r\f\v\0\ufeff]|(?<!\S)\\[ \t]|\n\\")
+_ON_ONE_LINE = {"command", "declaration_command", "unset_command", "redirected_statement", "variable_assignments"}
+_ON_ONE_LINE |= {"file_redirect", "herestring_redirect"}
+_DESCRIPTOR = re.compile(r"\d+|.*\}")
 _MOST_NODES = 2_000  # Judging is quadratic in this.
 _QUOTED = re.compile(r"""\\(.)|'([^']*)'|"((?:\\.|[^"\\])*)\"""", re.DOTALL)
 # What bash expands in ways of its own: variables, braces, character classes, `~+`, and `.*`, which can be `..`.
@@ -61,13 +65,15 @@ def _parser() -> "Parser":
 
 def parse(source: str) -> Script | None:
     """None if it cannot be parsed with certainty."""
-    root = _parser().parse(source.encode()).root_node
+    root = _parser().parse(data := source.encode()).root_node
     if root.has_error or root.descendant_count > _MOST_NODES or _MISREAD.search(source):
         return None
     script = Script()
     nodes = [root]
     while nodes:
         node = nodes.pop()
+        if _is_misread(node, data):
+            return None
         if node.type == "command":
             script.commands.append(_command(node))
         elif node.type == "file_redirect":
@@ -86,6 +92,26 @@ def _text(node: "Node") -> str:
 
 def _prefixes_a_command(node: "Node") -> bool:
     return node.type == "variable_assignment" and node.parent is not None and node.parent.type == "command"
+
+
+def _is_misread(node: "Node", data: bytes) -> bool:
+    """Whether the grammar has put the ends of a command or a word where bash would not."""
+    if node.type in ("word", "number"):  # In `0<file` and `{name}>file`, the start belongs to the redirect.
+        return data[node.end_byte : node.end_byte + 1] in (b"<", b">") and bool(_DESCRIPTOR.fullmatch(_text(node)))
+    # It reads `[ … ]`, and what follows `==` or `=~` in any command, as it does `[[ … ]]`, where operators are text.
+    compares = node.type == "regex" and node.parent is not None and node.parent.type == "command"
+    if compares or (node.type == "test_command" and node.children[0].type == "["):
+        return bool(set(_QUOTED.sub("", _text(node))) & set("|&;<>\n" + " " * compares))
+    if node.type == "command_name":  # After `!` or `time` it misses a `case`, whose `)` then ends something else.
+        return _text(node) == "case"
+    if node.type not in _ON_ONE_LINE:
+        return False
+    for left, right in pairwise(node.children):
+        gap = data[left.end_byte : right.start_byte].replace(b"\\\n", b"")
+        joined = not gap and left.is_named and left.type != "file_descriptor" and not right.type.endswith("redirect")
+        if b"\n" in gap or (joined and right.is_named) or left.type in (">&-", "<&-"):
+            return True
+    return False
 
 
 def _hides_a_command(node: "Node") -> bool:

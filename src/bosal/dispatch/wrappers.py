@@ -16,6 +16,8 @@ _WRAPPERS = {
     "ionice", "busybox", "chrt", "taskset", "coproc", "strace", "unshare", "chroot", "caffeinate", "npx", "uvx",
     "watch", "flock", "su", "script",
 }  # fmt: skip
+# After `!` or `time`, the grammar takes the start of a compound command for a program's name.
+_KEYWORDS = {"{", "!", "if", "then", "elif", "else", "while", "until", "do", "case", "function"}
 _TAKE_LINES = {"env", "watch", "flock", "su", "script"}
 _RUNNERS = {("uv", "run"), ("poetry", "run"), ("pipenv", "run"), ("bundle", "exec"), ("pnpm", "exec"), ("npm", "exec")}
 _SHELLS = {"sh", "bash", "zsh", "dash", "ksh", "ash", "fish"}
@@ -57,7 +59,7 @@ def _with_wrapped(words: _Words, depth: int) -> _Run:
     if not words:
         return
     names = (os.path.basename(words[0].text), *(word.text for word in words[1:2]))
-    if names[0] not in _WRAPPERS and names not in _RUNNERS:
+    if names[0] not in _WRAPPERS and names[0] not in _KEYWORDS and names not in _RUNNERS:
         yield from _run_by(words, depth)
     elif len(words) > _MOST_WRAPPED_WORDS:
         yield None

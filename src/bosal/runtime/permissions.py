@@ -44,6 +44,10 @@ def file_of(rule: Rule) -> Path | None:
     return Path(rule.source) if rule.source.startswith("/") else None
 
 
+def is_approval(setup: Setup, rule: Rule) -> bool:
+    return file_of(rule) == Record(setup.home, setup.root).approvals_file
+
+
 def forget(setup: Setup, rule: Rule) -> None:
     """Take a rule out of its file and out of this run."""
     if path := file_of(rule):

@@ -1,7 +1,42 @@
 """`/permissions`."""
 
+from pathlib import Path
+
+from bosal.dispatch.rules import Rule
+from bosal.runtime.permissions import file_of, forget, is_approval
+from bosal.runtime.setup import Setup
 from bosal.tui.conversation import Conversation
+from bosal.view.menu import Choice
+from bosal.view.surfaces.picker import Picker
+
+_ORDER = ("deny", "ask", "allow")
 
 
 async def show(talk: Conversation, _: str = "") -> None:
-    """SEAM: to be replaced."""
+    setup = talk.setup
+    if setup.config.untrusted:
+        talk.ui.say("This project is not trusted, so its allow rules are not in force. See `bosal config trust`.")
+    if not setup.rules:
+        talk.ui.say('There are no rules. Answer "always" to a question, or add some to config.toml.')
+    while setup.rules:
+        rules = sorted(setup.rules, key=lambda rule: _ORDER.index(rule.verdict))
+        choices = [Choice(f"{rule.verdict:<5} {rule.text}", _origin(setup, rule), rule) for rule in rules]
+        rule: Rule | None = await talk.ui.ask(Picker.of("Permission rules: choose one to remove", choices))
+        if rule is None:
+            return
+        where = f"from {rule.source}" if file_of(rule) else f"for this run ({rule.source} gave it)"
+        confirm = Picker.of("Remove this rule?", [Choice("No", value=False), Choice("Yes, remove it", value=True)])
+        if await talk.ui.ask(confirm._replace(intro=f"Remove the {rule.verdict} rule {rule.text} {where}?")):
+            forget(setup, rule)
+            talk.ui.say(f"Removed the {rule.verdict} rule {rule.text}.")
+
+
+def _origin(setup: Setup, rule: Rule) -> str:
+    """Short enough for a column. The question that follows has the whole path."""
+    if is_approval(setup, rule):
+        return 'saved by "always"'
+    path = Path(rule.source)
+    for folder, start in ((setup.root, ""), (Path(setup.environ.get("HOME", "~")), "~/")):
+        if path.is_relative_to(folder):
+            return f"{start}{path.relative_to(folder)}"
+    return rule.source

@@ -1,6 +1,9 @@
+from types import SimpleNamespace
+
 import pytest
 
 from bosal.dispatch.contract import Runs
+from bosal.runtime.permissions import policy_for, workspace_for
 
 
 @pytest.fixture
@@ -10,9 +13,10 @@ def verdict(project):
         project.write(name, "")
     (project.root / "key").symlink_to(project.user / ".ssh/id")
 
-    async def judge(command, **settings):
-        async with project.tools(**settings) as tools:
-            decision = tools.toolbox.policy.decide(Runs(command, project.root))
+    def judge(command, *, sandbox="", outside=False, **settings):
+        setup = project.setup(**settings)
+        policy = policy_for(setup, workspace_for(setup), SimpleNamespace(kind=sandbox))
+        decision = policy.decide(Runs(command, project.root, outside))
         return {"allow": "runs", "ask": "asks", "deny": "refused"}[decision.verdict]
 
     return judge
@@ -26,8 +30,8 @@ def verdict(project):
         *["grep -E '[a-z]{2,}$' a.py", "rg --glob=*.py x", "diff a.py /dev/null", "grep -n / a.py"],
     ],
 )
-async def test_a_command_that_only_looks_runs_unasked_even_in_plan_mode(verdict, command):
-    assert await verdict(command, mode="plan") == "runs"
+def test_a_command_that_only_looks_runs_unasked_even_in_plan_mode(verdict, command):
+    assert verdict(command, mode="plan") == "runs"
 
 
 @pytest.mark.parametrize(
@@ -38,8 +42,8 @@ async def test_a_command_that_only_looks_runs_unasked_even_in_plan_mode(verdict,
         *["cd dashes && find *", "cd bare && git status", "cat </dev/tcp/localhost/1", "ls /*/*/*/*/*/x"],
     ],
 )
-async def test_a_command_with_any_part_that_might_change_things_asks(verdict, command):
-    assert (await verdict(command), await verdict(command, mode="plan")) == ("asks", "refused")
+def test_a_command_with_any_part_that_might_change_things_asks(verdict, command):
+    assert (verdict(command), verdict(command, mode="plan")) == ("asks", "refused")
 
 
 @pytest.mark.parametrize(
@@ -58,8 +62,8 @@ async def test_a_command_with_any_part_that_might_change_things_asks(verdict, co
         *["git blame --ignore-revs-file=key a.py", "git ls-files -Xkey", "cat /proc/1/environ"],
     ],
 )
-async def test_a_command_that_might_reach_credentials_asks(verdict, command):
-    assert await verdict(command) == "asks"
+def test_a_command_that_might_reach_credentials_asks(verdict, command):
+    assert verdict(command) == "asks"
 
 
 @pytest.mark.parametrize(
@@ -70,6 +74,15 @@ async def test_a_command_that_might_reach_credentials_asks(verdict, command):
         ("make >build.log", "runs"),
         ("npm ci && npm test", "runs"),
         ("find . -name x", "runs"),
+        ("git diff | grep -E 'a|b'", "runs"),
+        ("ls | xargs make", "runs"),
+        ("stdbuf -oL nice -n 5 timeout -k 1 5m make", "runs"),
+        ("ls | xargs -I{} make {}", "asks"),
+        ("ls | xargs find", "asks"),
+        ("ls | xargs rm a", "asks"),
+        ("nice rm a", "runs"),
+        ("time -o a.py make", "asks"),
+        ("git diff && touch x", "asks"),
         ("npm ci", "asks"),
         ("makeself", "asks"),
         ("make && touch x", "asks"),
@@ -83,16 +96,23 @@ async def test_a_command_that_might_reach_credentials_asks(verdict, command):
         ("cat ~/.ssh/id", "asks"),
     ],
 )
-async def test_allow_rules_must_cover_every_part(verdict, command, expected):
-    rules = ["Bash(make *)", "Bash(find *)", "Bash(cat *)", "Bash(npm ci && npm test)"]
+def test_allow_rules_must_cover_every_part(verdict, command, expected):
+    rules = [
+        "Bash(make *)",
+        "Bash(find *)",
+        "Bash(cat *)",
+        "Bash(npm ci && npm test)",
+        "Bash(git diff *)",
+        "Bash(rm a)",
+    ]
 
-    assert await verdict(command, allow=rules) == expected
+    assert verdict(command, allow=rules) == expected
 
 
-async def test_allow_rules_give_way_to_plan_mode_and_to_deny_rules(verdict):
-    assert await verdict("for x in a; do make; done", allow=["Bash"]) == "runs"
-    assert await verdict("make", allow=["Bash"], mode="plan") == "refused"
-    assert await verdict("make", allow=["Bash(make)"], deny=["Bash"]) == "refused"
+def test_allow_rules_give_way_to_plan_mode_and_to_deny_rules(verdict):
+    assert verdict("for x in a; do make; done", allow=["Bash"]) == "runs"
+    assert verdict("make", allow=["Bash"], mode="plan") == "refused"
+    assert verdict("make", allow=["Bash(make)"], deny=["Bash"]) == "refused"
 
 
 @pytest.mark.parametrize(
@@ -110,10 +130,10 @@ async def test_allow_rules_give_way_to_plan_mode_and_to_deny_rules(verdict):
         ),
     ],
 )
-async def test_deny_rules_hold_in_full_mode_wherever_the_command_appears(verdict, command, expected):
+def test_deny_rules_hold_in_full_mode_wherever_the_command_appears(verdict, command, expected):
     rules = ["Bash(git clean *)", "Bash(./deploy.sh *)", "Bash(curl * | python)", "Read(.env)", "Edit(a.py)"]
 
-    assert await verdict(command, mode="full", deny=rules) == expected
+    assert verdict(command, mode="full", deny=rules) == expected
 
 
 @pytest.mark.parametrize(
@@ -126,5 +146,65 @@ async def test_deny_rules_hold_in_full_mode_wherever_the_command_appears(verdict
         ("git status", "runs"),
     ],
 )
-async def test_with_a_read_rule_commands_that_print_whole_folders_ask(verdict, command, expected):
-    assert await verdict(command, deny=["Read(.env)"]) == expected
+def test_with_a_read_rule_commands_that_print_whole_folders_ask(verdict, command, expected):
+    assert verdict(command, deny=["Read(.env)"]) == expected
+
+
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        *((each, "refused") for each in ["git -C . clean", "git --no-pager -c a=b clean", "npm --prefix x publish"]),
+        *((each, "refused") for each in ["git -C $X clean", "find . -exec npm publish \\;", "env -S 'git clean'"]),
+        *(
+            (each, "refused")
+            for each in ['sh -c "\\`git clean\\`"', "uv run git clean", "bash -o errexit -c 'git clean'"]
+        ),
+        *((each, "asks") for each in ["echo clean | xargs git", "echo git | xargs -I% % clean", "source <(echo x)"]),
+        *((each, "asks") for each in ["bash -s x <a.py", "git -c alias.x=clean x", "npm $X", "alias g=git"]),
+        *((each, "runs") for each in ["git --no-pager grep clean", "git -C clean status", "git commit -m 'git clean'"]),
+        *((each, "runs") for each in ["find $X -name '*.py' -exec wc {} +", "ls | xargs wc", "source $VENV/activate"]),
+    ],
+)
+def test_deny_rules_look_past_options_and_into_what_wrappers_run(verdict, command, expected):
+    assert verdict(command, sandbox="any", deny=["Bash(git clean *)", "Bash(npm publish)"]) == expected
+
+
+@pytest.mark.parametrize(
+    ("command", "settings", "expected"),
+    [
+        *((each, {}, "runs") for each in ["rm -r src", "for f in *; do $f; done", "echo 'open", "ls -l .env"]),
+        *((each, {}, "asks") for each in ["cat .env", "timeout 5 base64 <.env", "cat key", "echo >.git/config"]),
+        ("touch x", {"mode": "ask"}, "asks"),
+        ("touch x", {"mode": "plan"}, "refused"),
+        ("make && git push", {"ask": ["Bash(git push *)"], "allow": ["Bash"]}, "asks"),
+        ("git push", {"ask": ["Bash(git push *)"], "mode": "full"}, "asks"),
+        ("git push", {"ask": ["Bash(git push *)"], "mode": "plan"}, "refused"),
+        ("git push; rm x", {"ask": ["Bash(git push *)"], "deny": ["Bash(rm *)"]}, "refused"),
+        ("echo 'open", {"deny": ["Bash(rm *)"]}, "asks"),
+        ("echo 'open", {"deny": ["Read(.env)"]}, "asks"),
+        ("echo 'open", {"deny": ["WebFetch"]}, "runs"),
+        ("grep -r x .", {"deny": ["Read(.env)"]}, "asks"),
+        ("grep -r x src && git diff", {"deny": ["Read(.env)"]}, "runs"),
+        ("cat .env", {"allow": ["Read(.env)"]}, "runs"),
+        ("cat .env", {"allow": ["Bash(cat *)"]}, "asks"),
+    ],
+)
+def test_in_a_sandbox_auto_runs_whatever_no_guard_stops(verdict, command, settings, expected):
+    assert verdict(command, sandbox="any", **settings) == expected
+
+
+@pytest.mark.parametrize(
+    ("command", "settings", "expected"),
+    [
+        ("ls", {}, "asks"),
+        ("make", {"allow": ["Bash", "Bash(make)"]}, "asks"),
+        ("make | tail", {"allow": ["Unsandboxed(make *)"]}, "runs"),
+        ("make; touch x", {"allow": ["Unsandboxed(make *)", "Bash"]}, "asks"),
+        ("make", {"allow": ["Unsandboxed"], "deny": ["Bash(make)"]}, "refused"),
+        ("make", {"deny": ["Unsandboxed"]}, "refused"),
+        ("ls", {"mode": "plan"}, "refused"),
+        ("make", {"mode": "full"}, "runs"),
+    ],
+)
+def test_leaving_the_sandbox_asks_unless_a_rule_for_just_that_allows_it(verdict, command, settings, expected):
+    assert verdict(command, sandbox="any", outside=True, **settings) == expected

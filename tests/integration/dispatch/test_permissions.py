@@ -4,24 +4,9 @@ import pytest
 
 from bosal.core.errors import UsageError
 from bosal.core.events import Answer, Question
+from bosal.dispatch.contract import Advice, Ruling
 from bosal.testing.script import call
-
-YES, ALWAYS = Answer(True), Answer(True, always=True)
-
-
-class User:
-    """Gives its answers in turn, and may do something else while the first question is open."""
-
-    def __init__(self, *answers, meanwhile=lambda: None):
-        self.questions = []
-        self._answers = iter(answers)
-        self._meanwhile = meanwhile
-
-    async def __call__(self, question):
-        if not self.questions:
-            self._meanwhile()
-        self.questions.append(question)
-        return next(self._answers)
+from tests.support.user import ALWAYS, YES, User
 
 
 @pytest.fixture
@@ -210,3 +195,43 @@ async def test_an_allow_rule_must_cover_both_a_link_and_its_target(project):
         results = await tools.reply(*(call("write", path=path, content="x") for path in ("src/a", "src/link", "b")))
 
     assert [result.status for result in results] == ["ok", "denied", "denied"]
+
+
+@pytest.mark.parametrize(
+    ("verdict", "command", "settings", "expected"),
+    [
+        ("allow", "touch a", {}, "allowed"),
+        ("allow", "touch a", {"ask": ["Bash(touch *)"]}, "approved"),
+        ("allow", "touch a", {"deny": ["Bash(touch *)"]}, "denied"),
+        ("allow", "$X", {"deny": ["Bash(touch *)"]}, "approved"),
+        ("allow", "touch a", {"mode": "plan"}, "denied"),
+        ("ask", "ls", {"mode": "full"}, "approved"),
+    ],
+)
+async def test_a_hooks_ruling_can_add_or_spare_a_question_but_overrides_no_rule(
+    project, verdict, command, settings, expected
+):
+    async def hook(invocation):
+        return Advice(ruling=Ruling(verdict))
+
+    async with project.tools(hooks=[hook], approver=User(YES), **settings) as tools:
+        result = await tools.shell(command=command)
+
+    assert tools.events.stages(result.call_id)["permission"] == expected
+
+
+@pytest.mark.parametrize(
+    ("answer", "ask", "expected"),
+    [
+        (YES, [], "No output"),
+        (Answer(False, reason="Not today."), [], "Denied by a hook. Not today."),
+        (None, [], "Nobody can approve"),
+        (YES, ["Bash(touch *)"], "Nobody can approve"),
+    ],
+)
+async def test_a_referee_answers_first_even_with_nobody_there_except_to_an_ask_rule(project, answer, ask, expected):
+    async with project.tools(ask=ask) as tools:
+        tools.toolbox.dispatcher.gate.referee = User(answer)
+        result = await tools.shell(command="touch a")
+
+    assert expected in result.text

@@ -12,6 +12,16 @@ from bosal.view.menu import Choice, Menu
 from bosal.view.rows import BLANK, Row, Span, indent, paragraph, rule
 from bosal.view.surfaces.base import CLOSING, Done, Priority, edit_line, footer, scrolled, stacked, within
 
+_TITLES = {
+    "shell": "Run this command?",
+    "read": "Read this file?",
+    "grep": "Search here?",
+    "find": "Search here?",
+    "edit": "Make this change?",
+    "write": "Make this change?",
+}
+_MOST_REASON_ROWS = 4
+
 
 @lru_cache(maxsize=2)
 def _body(question: Question, width: int) -> list[Row]:
@@ -38,7 +48,7 @@ class Approval(NamedTuple):
 
     @property
     def _menu(self) -> Menu:
-        always = Choice(f"a  Yes, always for {self.question.always} in this session", value="a")
+        always = Choice("a  Yes, always", value="a")
         choices = [Choice("y  Yes, once", value="y"), always, Choice("n  No, and say why", value="n")]
         return Menu([each for each in choices if each is not always or self.question.always], self.at)
 
@@ -68,17 +78,34 @@ class Approval(NamedTuple):
         return self._chosen({"y": "y", "yes": "y", "a": "a", "always": "a"}.get(line.strip().lower()))
 
     def _title(self, width: int) -> Row:
-        return rule(width, "Run this command?" if self.question.tool == "shell" else "Make this change?", "warn")
+        return rule(width, _TITLES.get(self.question.tool, f"Call {self.question.tool}?"), "warn")
+
+    @property
+    def _offer(self) -> str:
+        return f"Always allows {self.question.always} in this project." if self.question.always else ""
+
+    def _terms(self, width: int, reason_rows: int) -> list[Row]:
+        """Why it asks, and what "always" would save. The rule is never cut short."""
+        why = indent(2, width, lambda room: paragraph(self.question.reason, room, "dim"))[:reason_rows]
+        return why + (indent(2, width, lambda room: paragraph(self._offer, room, "dim")) if self._offer else [])
 
     def _controls(self, width: int, height: int) -> Panel:
         if self.reason is not None:
             field = prompt(Span("› ", "accent"), self.reason, width, 3, "What should it do instead? (optional)")
             return stacked(field, [footer("enter declines · esc goes back", width)])
-        if height < 10 or self.waiting:
+        if self.waiting:
+            return stacked([footer(self.waiting, width)])
+        if height < 12:
             letters = "y yes · a always · n no" if self.question.always else "y yes · n no"
-            return stacked([footer(self.waiting or f"{letters} · esc stops", width)])
-        why = indent(2, width, lambda room: paragraph(self.question.reason, room, "dim"))[:2]
-        return stacked([BLANK], why, self._menu.rows(width, 3), [footer("esc stops the turn", width)])
+            terms = self._terms(width, 1)
+            return stacked(terms if len(terms) < height - 3 else [], [footer(f"{letters} · esc stops", width)])
+        terms = self._terms(width, min(_MOST_REASON_ROWS, height - 10))
+        return stacked(
+            [BLANK] if height > 15 or not self._offer else [],
+            terms,
+            self._menu.rows(width, 3),
+            [footer("esc stops the turn", width)],
+        )
 
     def _room(self, width: int, height: int) -> int:
         """Rows for the body, less the one that says how much of it is out of sight."""
@@ -93,6 +120,6 @@ class Approval(NamedTuple):
         return within(stacked([self._title(width)], body, self._controls(width, height)), height)
 
     def listing(self, width: int) -> list[Row]:
-        always = f", a for always for {self.question.always}" if self.question.always else ""
-        how = f"{self.question.reason} Type y for yes{always}, or n and a reason."
+        keys = f"Type y for yes{', a for always' if self._offer else ''}, or n and a reason."
+        how = " ".join(filter(None, (self.question.reason, self._offer, keys)))
         return [self._title(width), *_body(self.question, width), *paragraph(how, width)]

@@ -1,0 +1,35 @@
+"""`bosal explain`: what the rules and the mode say about a command. It is not run, and neither are hooks."""
+
+from argparse import Namespace
+from contextlib import closing
+
+from bosal.cli.output import show_json, show_table, tell
+from bosal.cli.parser import overrides
+from bosal.core.errors import UsageError
+from bosal.core.text import clean
+from bosal.dispatch.contract import Runs
+from bosal.runtime.permissions import policy_for, workspace_for
+from bosal.runtime.sandboxing import sandbox_for
+from bosal.runtime.setup import Setup
+
+
+def run(options: Namespace) -> int:
+    if not (line := clean(options.line)).strip():
+        raise UsageError("The command is empty. Write, for example: bosal explain 'git push'")
+    setup = Setup.load(overrides(options), trusting=options.trust)
+    for warning in setup.config.warnings:
+        tell(f"bosal: {warning}")
+    workspace, mode = workspace_for(setup), setup.settings.mode
+    with closing(sandbox_for(setup, workspace)) as sandbox:
+        decision = policy_for(setup, workspace, sandbox).decide(Runs(line, setup.root))
+        kind = "" if mode == "full" else sandbox.kind
+    reason = decision.reason or "Full mode runs whatever no rule stops."
+    if options.json:
+        rules = [{"rule": rule.text, "list": rule.verdict, "source": rule.source} for rule in decision.rules]
+        facts = {"command": line, "decision": decision.verdict, "reason": reason, "rules": rules}
+        show_json({**facts, "mode": mode, "sandbox": kind or None})
+    else:
+        named = [["rule", f"{rule.verdict} {rule.text}, from {rule.source}"] for rule in decision.rules]
+        rows = [["decision", decision.verdict], ["reason", reason], *(named or [["rule", "none"]])]
+        show_table([*rows, ["mode", mode], ["sandbox", kind or "none"]])
+    return 0
