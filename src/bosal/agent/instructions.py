@@ -2,11 +2,11 @@
 
 import os.path
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from bosal.core.encoding import read_text
-from bosal.core.entries import Entry, ToolResult
+from bosal.core.entries import Entry, ToolResult, standing
 from bosal.core.errors import ToolError
 from bosal.core.events import Emit, Notice
 from bosal.core.text import clean
@@ -36,9 +36,10 @@ class Instructions:
         """The latest text that the model has of each nested file, by its heading."""
         self._warned: set[str] = set()
 
-    def remember(self, entries: Iterable[Entry]) -> None:
-        """A resumed session already has the nested files that it was given."""
-        for note in (note for entry in entries if isinstance(entry, ToolResult) for note in entry.notes):
+    def remember(self, entries: Sequence[Entry]) -> None:
+        """A resumed session already has the nested files that it was given, and a rewound one has lost some."""
+        self._told = {}
+        for note in (note for entry in standing(entries) if isinstance(entry, ToolResult) for note in entry.notes):
             self._told |= {_heading(text): text for text in re.split(f"\n\n(?={_HEADING})", note)}
 
     def standing(self) -> str:

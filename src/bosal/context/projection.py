@@ -6,14 +6,14 @@ Two invariants hold for any log, however it was interrupted or damaged:
 - A longer log projects to an extension of the shorter one's request. So user text is merged only
   within one gap between requests; a reply or a turn that broke off closes the message before it.
 
-Only a new prefix starts afresh. Reasoning is signed for the prefix that it followed, so the replies
-before a new one go without theirs.
+Only a rewind takes anything away, and only a new prefix starts afresh. Reasoning is signed for the prefix
+that it followed, so the replies before a new one go without theirs.
 """
 
 from collections.abc import Iterator, Sequence
 
 from bosal.context.echoes import without_echoes
-from bosal.core.entries import Entry, Note, Prefix, Reply, ToolResult, TurnEnd, UserMessage, as_note
+from bosal.core.entries import Entry, Note, Prefix, Reply, ToolResult, TurnEnd, UserMessage, as_note, standing
 from bosal.core.messages import ToolCall
 from bosal.core.request import Message, Request
 
@@ -24,6 +24,7 @@ LOST_RESULT = (
 
 
 def project(entries: Sequence[Entry], conversation: str = "") -> Request:
+    entries = standing(entries)
     prefix = latest_prefix(entries) or Prefix({}, ())
     at = next((at for at, entry in enumerate(entries) if entry is prefix), 0)
     earlier = [without_echoes(entry) if isinstance(entry, Reply) else entry for entry in entries[:at]]
@@ -37,7 +38,7 @@ def latest_prefix(entries: Sequence[Entry]) -> Prefix | None:
 
 def lost_results(entries: Sequence[Entry]) -> list[ToolResult]:
     """Results for the calls that were still open when the log ended."""
-    *_, last = _steps(entries)
+    *_, last = _steps(standing(entries))
     return [_lost(call) for call in last.calls if call.id not in last.results]
 
 

@@ -5,13 +5,13 @@ opening, so a field is never renamed or removed, and a new one needs a default.
 """
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from msgspec import Struct, field
 
 from bosal.core.errors import ErrorKind
-from bosal.core.messages import Image, Json, Part, Text, ToolCall, ToolSpec, Usage
+from bosal.core.messages import USER_CALL, Image, Json, Part, Text, ToolCall, ToolSpec, Usage
 
 Stop = Literal["end", "length", "error", "interrupted"]
 Status = Literal["ok", "failed", "denied", "interrupted"]
@@ -113,7 +113,72 @@ class TurnEnd(Logged, frozen=True, tag="turn_end"):
     """Which limit was reached, if that was the outcome."""
 
 
-Entry = Prefix | UserMessage | Note | Reply | ToolResult | TurnEnd
+class Rewind(Logged, frozen=True, tag="rewind"):
+    """The user went back to before a prompt. What followed it stays in the log."""
+
+    to: str
+    """The prompt's `mark`."""
+    prompts: int = 1
+    conversation: bool = False
+    files: bool = False
+    """No file is left that failed to be restored."""
+    restored: int = 0
+    """How many paths were put back."""
+    checkpoint: str = ""
+    """Holds what was overwritten."""
+    note: str = ""
+    """For the model, where it still remembers changes that are gone."""
+
+
+class Redo(Logged, frozen=True, tag="redo"):
+    """The user took back the latest rewind that still held. No prompt comes between the two."""
+
+    restored: int = 0
+    checkpoint: str = ""
+    """Holds what was overwritten."""
+
+
+Entry = Prefix | UserMessage | Note | Reply | ToolResult | TurnEnd | Rewind | Redo
+
+
+def mark(entry: Entry) -> str:
+    """Names a prompt, or a command of the user's, in every fork and export. Empty for any other entry."""
+    if isinstance(entry, UserMessage):
+        return repr(entry.at)
+    if isinstance(entry, ToolResult) and is_user_command(entry.call_id, entry.name):
+        return entry.call_id
+    return ""
+
+
+def is_user_command(call_id: str, tool: str) -> bool:
+    return tool == "shell" and call_id.startswith(USER_CALL)
+
+
+def standing(entries: Sequence[Entry]) -> Sequence[Entry]:
+    """The conversation as the model has it: without what was rewound, and with a note of files that were."""
+    if Rewind not in map(type, entries):
+        return entries
+    kept: list[Entry] = []
+    undone: list[tuple[int, list[Entry]]] = []
+    for entry in entries:
+        if isinstance(entry, Rewind):
+            cut = _place(kept, entry.to) if entry.conversation else len(kept)
+            tail = kept[cut:]
+            gone = set(map(mark, tail))
+            undone.append((cut, tail))
+            # Files that were restored stay restored, so the model must still hear of those from earlier prompts.
+            kept[cut:] = [*(each for each in tail if isinstance(each, Rewind) and each.to not in gone), entry]
+        elif not isinstance(entry, Redo):
+            kept.append(entry)
+        elif undone:
+            cut, tail = undone.pop()
+            kept[cut:] = tail
+    told = (each for each in kept if not isinstance(each, Rewind) or each.note)
+    return [Note("undo", each.note, at=each.at) if isinstance(each, Rewind) else each for each in told]
+
+
+def _place(entries: Sequence[Entry], wanted: str) -> int:
+    return next((at for at in reversed(range(len(entries))) if mark(entries[at]) == wanted), len(entries))
 
 
 def as_note(text: str) -> str:

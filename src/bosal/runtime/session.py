@@ -10,16 +10,17 @@ import anyio
 from bosal.agent import prompt
 from bosal.agent.inbox import Inbox
 from bosal.agent.loop import run_turn
-from bosal.context.projection import lost_results
-from bosal.core.entries import Entry, Note, Reply, ToolResult, TurnEnd, UserMessage
-from bosal.core.events import Answer, Approver, Emit, Notice, Question
+from bosal.core.entries import Entry, Redo, Reply, Rewind, ToolResult, TurnEnd, standing
+from bosal.core.events import Answer, Approver, Emit, Event, Notice, Question
 from bosal.core.messages import Mode
 from bosal.core.text import clean
 from bosal.providers.client import ModelClient
+from bosal.runtime.last_turn import close_last_turn
 from bosal.runtime.masking import masker_for
 from bosal.runtime.models import Attendant, Models
 from bosal.runtime.setup import Setup
 from bosal.runtime.toolbox import Toolbox, open_toolbox
+from bosal.runtime.undo import Undo
 from bosal.store.journal import Journal
 from bosal.store.sqlite import SqliteStore
 
@@ -28,16 +29,20 @@ LATEST = ""
 
 
 class Session:
-    def __init__(self, setup: Setup, store: SqliteStore, journal: Journal, models: Models, toolbox: Toolbox) -> None:
+    def __init__(
+        self, setup: Setup, store: SqliteStore, journal: Journal, models: Models, toolbox: Toolbox, undo: Undo
+    ) -> None:
         self.setup = setup
         self.store = store
         self.models = models
         self.toolbox = toolbox
+        self.undo = undo
         self.warnings: list[str] = []
         """What came up while the session opened, before anyone was listening."""
         self._journal = journal
         self._inbox = Inbox(toolbox.dispatcher, self._briefing, journal.emit, toolbox.hooks)
         self._turn: anyio.CancelScope | None = None
+        journal.listen(self._hear)
 
     @property
     def id(self) -> str:
@@ -77,7 +82,7 @@ class Session:
         Stop it with `interrupt` or a cancel scope: cancelling its task would skip the clean-up.
         """
         model = await self.model()
-        self._close_last_turn()
+        close_last_turn(self._journal)
         if text is not None:
             self.queue(text)
         end = None
@@ -116,7 +121,7 @@ class Session:
 
         dispatcher = self.toolbox.dispatcher
         dispatcher.budget.reset()
-        self._close_last_turn()
+        close_last_turn(self._journal)
         approver, dispatcher.gate.approver = dispatcher.gate.approver, approve
         try:
             arguments = {"command": (command := clean(command)), "timeout": 3600}
@@ -125,15 +130,9 @@ class Session:
             dispatcher.gate.approver = approver
             self._journal.emit(TurnEnd("done"))
 
-    def _close_last_turn(self) -> None:
-        last = next((each for each in reversed(self.entries) if isinstance(each, UserMessage | Reply | TurnEnd)), None)
-        killed = isinstance(last, UserMessage | Reply)
-        if killed:
-            for result in lost_results(self.entries):
-                self._journal.emit(result)
-            self._journal.emit(TurnEnd("interrupted", "bosal stopped in the middle of this turn."))
-        if killed or (isinstance(last, TurnEnd) and last.outcome == "interrupted"):
-            self._journal.emit(Note("interrupt", prompt.INTERRUPTED))
+    def _hear(self, event: Event) -> None:
+        if isinstance(event, Rewind | Redo):
+            self.toolbox.instructions.remember(self.entries)
 
     def _briefing(self) -> list[Entry]:
         workspace = self.toolbox.policy.workspace
@@ -146,7 +145,7 @@ class Session:
             self.toolbox.instructions.standing(),
             self.setup.settings.append_system_prompt,
         )
-        return prompt.briefing(self.entries, current, self.toolbox.dispatcher.specs())
+        return prompt.briefing(standing(self.entries), current, self.toolbox.dispatcher.specs())
 
 
 @asynccontextmanager
@@ -158,8 +157,11 @@ async def open_session(setup: Setup, resume: str | None = None, models: Models |
         info = None if resume is None else store.find(project, None if resume == LATEST else resume)
         journal = Journal(store, project, info.id if info else None, mask=masker_for(setup))
         models = models or await stack.enter_async_context(aclosing(Models(setup)))
-        toolbox = await stack.enter_async_context(open_toolbox(setup, journal.emit, journal=journal))
-        session = Session(setup, store, journal, models, toolbox)
+        undo = await stack.enter_async_context(aclosing(Undo(setup, journal)))
+        toolbox = await stack.enter_async_context(
+            open_toolbox(setup, journal.emit, journal=journal, hooks=undo.hooks, effects=undo.effects)
+        )
+        session = Session(setup, store, journal, models, toolbox, undo)
         session.warnings = [*setup.config.warnings, journal.warning]
         if info and info.project != clean(project):
             session.warnings.append(f"This session began in {info.project}. It goes on in {project}.")

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from bosal.core.entries import Entry, Note, Prefix, Reply, ToolResult, Totals, TurnEnd, UserMessage
+from bosal.core.entries import Entry, Note, Prefix, Redo, Reply, Rewind, ToolResult, Totals, TurnEnd, UserMessage
 from bosal.core.messages import Usage
 from bosal.core.text import count, one_line, printable
 from bosal.view import calls, numbers
+from bosal.view.changes import remark
 
 
 def trace(entries: Sequence[Entry]) -> Iterator[str]:
@@ -42,6 +43,8 @@ def _describe(entry: Entry) -> tuple[str, ...]:
             return "call", head, stages, "" if entry.status == "ok" else one_line(entry.text, 100)
         case TurnEnd():
             return "end", f"{entry.outcome}  {entry.message}".strip()
+        case Rewind() | Redo():
+            return "rewind" if isinstance(entry, Rewind) else "redo", remark(entry)
 
 
 def _spent(usage: Usage | None, cost: float | None) -> str:

@@ -3,12 +3,13 @@
 from collections.abc import Iterable
 from contextlib import suppress
 
-from bosal.core.entries import Reply, Stage, ToolResult, TurnEnd, UserMessage
+from bosal.core.entries import Redo, Reply, Rewind, Stage, ToolResult, TurnEnd, UserMessage, mark
 from bosal.core.events import Event, Notice, ReasoningDelta, Retry, TextDelta, ToolProgress, ToolStart
 from bosal.core.messages import USER_CALL, Json, Reasoning, Text, ToolCall
 from bosal.core.text import json_object
 from bosal.view import numbers
 from bosal.view.blocks import Answer, Block, Call, Remark, Said, Thought
+from bosal.view.changes import remark
 from bosal.view.rows import BLANK, Row
 
 
@@ -19,6 +20,9 @@ class Transcript:
         self._open_calls: dict[str, Call] = {}
         self._running_since: dict[str, float] = {}
         self._cost: float | None = None
+        self._starts: dict[str, int] = {}
+        """The block at which each prompt starts, by its mark."""
+        self._rewound: list[tuple[int, list[Block]]] = []
 
     def rows(self, index: int, width: int) -> list[Row]:
         """A block's rows, after the gap that sets it off from the one before."""
@@ -42,11 +46,14 @@ class Transcript:
             case Reply():
                 self._reply(event)
             case UserMessage():
+                self._starts[mark(event)] = len(self.blocks)
                 self.blocks.append(Said(event.text, len(event.images)))
             case ToolStart() | ToolProgress() | Stage() | ToolResult():
                 self._call(event, now)
             case TurnEnd():
                 self._end(event)
+            case Rewind() | Redo():
+                self._move(event)
             case Notice(text):
                 self.blocks.append(Remark(text, "warn"))
 
@@ -87,6 +94,8 @@ class Transcript:
         if call_id not in self._open_calls:
             call = self._open_calls[call_id] = Call(name, arguments)
             call.by_user = call_id.startswith(USER_CALL)
+            if call.by_user:
+                self._starts[call_id] = len(self.blocks)
             self.blocks.append(call)
         return self._open_calls[call_id]
 
@@ -105,6 +114,17 @@ class Transcript:
                 self._running_since.pop(event.call_id, None)
                 _settle(self._open_calls.pop(event.call_id))
         call.changed()
+
+    def _move(self, event: Rewind | Redo) -> None:
+        """Blocks are set aside whole, so neither way lays anything out again."""
+        if isinstance(event, Rewind):
+            cut = self._starts.get(event.to, len(self.blocks)) if event.conversation else len(self.blocks)
+            self._rewound.append((cut, self.blocks[cut:]))
+            del self.blocks[cut:]
+        elif self._rewound:
+            cut, tail = self._rewound.pop()
+            self.blocks[cut:] = tail
+        self.blocks.append(Remark(remark(event)))
 
     def _end(self, end: TurnEnd) -> None:
         if end.outcome != "done":

@@ -1,0 +1,67 @@
+"""Whose change it was. A write vouches for the content that it left, and a command for what changed as it ran."""
+
+from bisect import bisect
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from bosal.undo.clock import latest
+from bosal.undo.records import Change, Node, Step, is_folder, same
+
+UNEXPLAINED = "changed during the turn, with no call that explains it"
+
+
+class Moment(NamedTuple):
+    """When a path changed."""
+
+    at: int
+    own: bool = True
+    """If not, it is the stamp of a folder above, as for something that was deleted or moved along with it."""
+
+
+class _Spans:
+    """The times at which calls ran. Calls that can write run one after another."""
+
+    def __init__(self, steps: Iterable[Step]) -> None:
+        self._spans = sorted((step.started, step.ended) for step in steps)
+
+    def __bool__(self) -> bool:
+        return bool(self._spans)
+
+    def __contains__(self, stamp: int) -> bool:
+        at = bisect(self._spans, latest(stamp), key=lambda span: span[0])
+        return at > 0 and stamp <= self._spans[at - 1][1]
+
+
+class Blame:
+    def __init__(self, steps: Sequence[Step]) -> None:
+        """`steps` are one turn's, of the calls that ran."""
+        self._calls = _Spans(steps)
+        self._commands = _Spans(step for step in steps if not step.path)
+        self._new_folders = {folder for step in steps for folder in step.new_folders}
+        self._writes: defaultdict[bytes, list[Step]] = defaultdict(list)
+        for step in steps:
+            self._writes[step.path].append(step)
+
+    def doubt(self, path: bytes, change: Change, moment: Moment) -> str:
+        return "" if self._is_explained(path, change, moment) else UNEXPLAINED
+
+    def _is_explained(self, path: bytes, change: Change, moment: Moment) -> bool:
+        if path in self._new_folders and is_folder(change.after):
+            return True
+        writes, expected = self._writes.get(path, []), change.before
+        for write in writes:
+            if write.disturbed or not (same(write.before, expected) or self._left_by_command(write.before)):
+                return False
+            expected = write.after or write.before
+        if writes and same(expected, change.after):
+            return True
+        if writes and writes[-1].after is None and moment.at in _Spans(writes[-1:]):  # Cut short as it wrote.
+            return True
+        if moment.own and not is_folder(change.after):
+            return moment.at in self._commands
+        # A folder's stamp tells only of the last thing that happened in it, which may be a later write.
+        return bool(self._commands) and moment.at in self._calls
+
+    def _left_by_command(self, node: Node | None) -> bool:
+        return node.ctime in self._commands if node else bool(self._commands)

@@ -1,0 +1,144 @@
+"""Looking at one path and putting it back, without ever following a link.
+
+A path here is real when it is recorded. If a link has since taken the place of one of its folders, the path
+counts as gone, and nothing is read or written through the link.
+"""
+
+import errno
+import os
+import stat
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from bosal.undo.records import LARGE, SPECIAL, UNREADABLE, Node
+
+Keep = Callable[[bytes], bytes]
+"""Takes a file's content, and gives its digest."""
+
+_FOLDER = os.O_DIRECTORY | os.O_NOFOLLOW | os.O_RDONLY
+_ON_THE_WAY = _FOLDER | getattr(os, "O_PATH", 0)  # Passing through a folder needs no right to list it.
+_GONE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
+
+
+@contextmanager
+def _parent(path: bytes, *, making: bool = False) -> Iterator[tuple[int, bytes]]:
+    """The folder that holds a path, and its name in there."""
+    *names, last = path.split(b"/")[1:]
+    folder = os.open("/", _ON_THE_WAY)
+    try:
+        for name in names:
+            try:
+                inner = os.open(name, _ON_THE_WAY, dir_fd=folder)
+            except FileNotFoundError:
+                if not making:
+                    raise
+                os.mkdir(name, dir_fd=folder)
+                inner = os.open(name, _ON_THE_WAY, dir_fd=folder)
+            os.close(folder)
+            folder = inner
+        yield folder, last
+    finally:
+        os.close(folder)
+
+
+def capture(folder: int, name: bytes, status: os.stat_result, most: int, keep: Keep) -> Node:
+    """What `status` describes. A file is read only if it has at most `most` bytes."""
+    if stat.S_ISDIR(status.st_mode):
+        return Node.of("folder", b"", status)
+    try:
+        if stat.S_ISLNK(status.st_mode):
+            return Node.of("link", os.readlink(name, dir_fd=folder), status)
+        if not stat.S_ISREG(status.st_mode):
+            return Node.of("skipped", SPECIAL, status)
+        data = _content(folder, name, status.st_size, most) if status.st_size <= most else None
+    except OSError:
+        return Node.of("skipped", UNREADABLE, status)
+    return Node.of("skipped", LARGE, status) if data is None else Node.of("file", keep(data), status)
+
+
+def _content(folder: int, name: bytes, size: int, most: int) -> bytes | None:
+    """It may have grown, or become a pipe, since it was measured."""
+    with open(os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder), "rb") as file:
+        data = file.read(size + 1) or b""
+        if len(data) > size:
+            data += file.read(most - size) or b""
+    return data if len(data) <= most else None
+
+
+def look(path: bytes, most: int, keep: Keep) -> Node | None:
+    try:
+        with _parent(path) as (folder, name):
+            return capture(folder, name, os.lstat(name, dir_fd=folder), most, keep)
+    except OSError as error:
+        return None if error.errno in _GONE else Node("skipped", UNREADABLE)
+
+
+def changed_at(path: bytes) -> int:
+    try:
+        return os.lstat(path).st_ctime_ns
+    except OSError:
+        return 0
+
+
+def remove(path: bytes, node: Node) -> None:
+    """A folder must be empty. Raises OSError."""
+    with _parent(path) as (folder, name), _writable(folder):
+        (os.rmdir if node.kind == "folder" else os.unlink)(name, dir_fd=folder)
+
+
+def put(path: bytes, node: Node, data: bytes) -> None:
+    """A file or link takes the place of another in one step. A folder gets its mode later. Raises OSError."""
+    with _parent(path, making=True) as (folder, name), _writable(folder):
+        if node.kind == "folder":
+            os.mkdir(name, node.mode | 0o700, dir_fd=folder)
+            _hand_over(folder, name, name=b".")
+            return
+        draft = f".bosal-{os.urandom(6).hex()}.tmp".encode()
+        try:
+            if node.kind == "link":
+                os.symlink(node.content, draft, dir_fd=folder)
+                _hand_over(folder, draft, name)
+            else:
+                with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder), "wb") as file:
+                    file.write(data)
+                    file.flush()
+                    _hand_over(folder, draft, name)
+                    os.fchmod(file.fileno(), node.mode)
+            os.replace(draft, name, src_dir_fd=folder, dst_dir_fd=folder)
+        except BaseException:
+            with suppress(OSError):
+                os.unlink(draft, dir_fd=folder)
+            raise
+
+
+def set_folder_mode(path: bytes, mode: int) -> None:
+    with _parent(path) as (folder, name):
+        inner = os.open(name, _FOLDER, dir_fd=folder)
+        try:
+            os.fchmod(inner, mode)
+        finally:
+            os.close(inner)
+
+
+def _hand_over(folder: int, made: bytes, name: bytes) -> None:
+    """Where it is allowed, what was made gets the owner of what it replaces, or else of its folder."""
+    with suppress(OSError):
+        try:
+            model = os.lstat(name, dir_fd=folder)
+        except FileNotFoundError:
+            model = os.fstat(folder)
+        os.chown(made, model.st_uid, model.st_gid, dir_fd=folder, follow_symlinks=False)
+
+
+@contextmanager
+def _writable(folder: int) -> Iterator[None]:
+    """A read-only folder is opened for the moment, as the command that changed it must have done."""
+    mode = stat.S_IMODE(os.fstat(folder).st_mode)
+    if mode & stat.S_IWUSR:
+        yield
+        return
+    os.chmod(".", mode | stat.S_IWUSR, dir_fd=folder)
+    try:
+        yield
+    finally:
+        os.chmod(".", mode, dir_fd=folder)

@@ -1,0 +1,140 @@
+"""Watches a session, and has a checkpoint taken for each prompt.
+
+The scan starts once the request is out, and a call that can write waits for it. After that, a call costs a
+record of its own: when it ran and, for a write, what the file held. One more scan, after the turn has ended,
+finds what commands did. A checkpoint that fails never stops the work; the user is told.
+"""
+
+import asyncio
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from msgspec import structs
+
+from bosal.core.entries import Reply, Stage, ToolResult, TurnEnd, UserMessage, is_user_command, mark
+from bosal.core.errors import BosalError
+from bosal.core.events import Emit, Event, Notice, ReasoningDelta, TextDelta, ToolProgress, ToolStart
+from bosal.dispatch.contract import Invocation, Output, Writes
+from bosal.undo import clock
+from bosal.undo.records import Step
+from bosal.undo.worker import Worker
+
+if TYPE_CHECKING:
+    from bosal.undo.keeper import Keeper
+
+T = TypeVar("T")
+_REQUEST_SECONDS = 0.25
+"""By now a request is on its way, even if nothing has come back."""
+
+
+class Recorder:
+    def __init__(self, worker: Worker, emit: Emit, last: str) -> None:
+        """`last` marks a resumed session's last prompt, whose turn may have been killed."""
+        self.running = ""
+        """The mark of the prompt that is being answered."""
+        self.acted = False
+        """The latest prompt has led to a call that can write."""
+        self._worker = worker
+        self._emit = emit
+        self._last = last
+        self._answered = True
+        self._due: asyncio.TimerHandle | None = None
+        self._calls: dict[str, tuple[int, Step]] = {}
+        self._count = 0
+        self._warned = False
+
+    def hear(self, event: Event) -> None:
+        match event:
+            case TextDelta() | ReasoningDelta():
+                self._take()
+            case Reply():
+                self._answered = True
+                self._take()
+            case UserMessage() if self._answered:
+                self._open(mark(event))
+                self._answered = False
+            case ToolStart() if is_user_command(event.call_id, event.name):
+                self._open(event.call_id)
+            case Stage(name="cache") if event.call_id in self._calls:  # The wait for approval is over.
+                step = self._calls[event.call_id][1]
+                self._revise(event.call_id, started=clock.file_time(), ended=time.time_ns(), disturbed=_has_moved(step))
+            case ToolProgress() | ToolResult() if event.call_id in self._calls:
+                self._revise(event.call_id, ended=time.time_ns())
+                if isinstance(event, ToolResult):
+                    del self._calls[event.call_id]
+            case TurnEnd():
+                self.end()
+
+    async def before_call(self, invocation: Invocation) -> None:
+        """The hook."""
+        if invocation.tool.read_only or not self.running:
+            return
+        self._take()
+        self.acted, self._count = True, self._count + 1
+        turn, number = self.running, self._count
+        written = invocation.access.path if isinstance(invocation.access, Writes) else None
+        # Known before the wait, so that a call that is interrupted in it is recorded as one that never ran.
+        self._calls[invocation.call_id] = number, Step()
+        with suppress(Exception):  # `_start` reports it.
+            step = await asyncio.shield(self._start(lambda keeper: keeper.before_call(turn, number, written)))
+            self._calls[invocation.call_id] = number, step
+
+    async def after_call(self, invocation: Invocation, output: Output) -> Output:
+        """The effect. It comes last, so it sees a file as the formatter left it."""
+        if invocation.call_id in self._calls and isinstance(invocation.access, Writes):
+            turn, (number, step) = self.running, self._calls[invocation.call_id]
+            with suppress(Exception):
+                step = await asyncio.shield(self._start(lambda keeper: keeper.after_write(turn, number, step)))
+                self._calls[invocation.call_id] = number, step
+        return output
+
+    def end(self) -> None:
+        self._take()
+        self._settle(self.running)
+        self.running, self._answered = "", True
+
+    def _open(self, turn: str) -> None:
+        self.end()
+        self.running, self.acted = turn, False
+        self._due = asyncio.get_running_loop().call_later(_REQUEST_SECONDS, self._take)
+
+    def _take(self) -> None:
+        if self._due:
+            self._due.cancel()
+            self._settle(self._last)
+            self._due, self._last, turn = None, "", self.running
+            self._start(lambda keeper: keeper.begin(turn))
+
+    def _settle(self, turn: str) -> None:
+        if turn:
+            self._start(lambda keeper: keeper.settle(turn))
+
+    def _revise(self, call_id: str, **changes: Any) -> None:
+        turn, (number, step) = self.running, self._calls[call_id]
+        step = structs.replace(step, **changes)
+        self._calls[call_id] = number, step
+        self._start(lambda keeper: keeper.note(turn, number, step))
+
+    def _start(self, job: Callable[["Keeper"], T]) -> "asyncio.Future[T]":
+        future = self._worker.start(job)
+        future.add_done_callback(self._report)
+        return future
+
+    def _report(self, future: "asyncio.Future[Any]") -> None:
+        if (error := future.exception()) and not self._warned:
+            self._warned = True
+            problem = str(error) if isinstance(error, BosalError) else f"A checkpoint failed inside bosal: {error!r}."
+            self._emit(Notice(f"{problem} Changes to files may not be undoable."))
+
+
+def _has_moved(step: Step) -> bool:
+    if not step.path:
+        return False
+    try:
+        status = os.lstat(step.path)
+    except OSError:
+        return step.before is not None
+    return step.before is None or (step.before.ctime, step.before.size) != (status.st_ctime_ns, status.st_size)
