@@ -104,6 +104,8 @@ def _is_misread(node: "Node", data: bytes) -> bool:
         return bool(set(_QUOTED.sub("", _text(node))) & set("|&;<>\n" + " " * compares))
     if node.type == "command_name":  # After `!` or `time` it misses a `case`, whose `)` then ends something else.
         return _text(node) == "case"
+    if node.type == "redirected_statement" and any(_stray_arguments(node)) and not _ends_in_a_command(node):
+        return True  # As in `a | X=1 >file b`.
     if node.type not in _ON_ONE_LINE:
         return False
     for left, right in pairwise(node.children):
@@ -112,6 +114,13 @@ def _is_misread(node: "Node", data: bytes) -> bool:
         if b"\n" in gap or (joined and right.is_named) or left.type in (">&-", "<&-"):
             return True
     return False
+
+
+def _ends_in_a_command(statement: "Node") -> bool:
+    last = statement.child_by_field_name("body")
+    while last and last.type in ("pipeline", "list", "negated_command"):
+        last = last.named_children[-1]
+    return last is not None and last.type == "command"
 
 
 def _hides_a_command(node: "Node") -> bool:

@@ -7,7 +7,7 @@ cannot know. An allow rule must see only what surely runs, so `unwrapped` errs t
 import os.path
 import re
 from collections.abc import Iterator
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 from bosal.dispatch.commands import Command, Script, Word, parse
 
@@ -19,6 +19,7 @@ _WRAPPERS = {
 # After `!` or `time`, the grammar takes the start of a compound command for a program's name.
 _KEYWORDS = {"{", "!", "if", "then", "elif", "else", "while", "until", "do", "case", "function"}
 _TAKE_LINES = {"env", "watch", "flock", "su", "script"}
+_TAKE_OPERANDS = {"flock", "su", "script", "chroot", "taskset", "coproc", "function"}
 _RUNNERS = {("uv", "run"), ("poetry", "run"), ("pipenv", "run"), ("bundle", "exec"), ("pnpm", "exec"), ("npm", "exec")}
 _SHELLS = {"sh", "bash", "zsh", "dash", "ksh", "ash", "fish"}
 _FIND_ACTIONS = ("-exec", "-execdir", "-ok", "-okdir")
@@ -64,8 +65,22 @@ def _with_wrapped(words: _Words, depth: int) -> _Run:
     elif len(words) > _MOST_WRAPPED_WORDS:
         yield None
     else:  # Every wrapper has flags of its own, so any later word may be where the real command starts.
-        for start in range(len(words)):
-            yield from _run_by(words[start:], depth)
+        program = _program_at(words)
+        for start, word in enumerate(words):
+            if start <= program or (word.literal and not word.glob):
+                yield from _run_by(words[start:], depth)
+
+
+def _program_at(words: _Words) -> int:
+    """Where the wrapped program stands at the latest. An expansion after that is only an argument."""
+    for at, (before, word) in enumerate(pairwise(words), 1):
+        if os.path.basename(before.text) in _TAKE_OPERANDS:
+            break
+        name = os.path.basename(word.text)
+        wraps = name in _WRAPPERS or name in _KEYWORDS or any(name in runner for runner in _RUNNERS)
+        if not wraps and not before.text.startswith("-") and not re.match(r"[-\d.]|.*=", word.text):
+            return at
+    return len(words)
 
 
 def _run_by(words: _Words, depth: int) -> _Run:

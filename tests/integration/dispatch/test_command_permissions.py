@@ -160,8 +160,27 @@ def test_with_a_read_rule_commands_that_print_whole_folders_ask(verdict, command
             for each in ['sh -c "\\`git clean\\`"', "uv run git clean", "bash -o errexit -c 'git clean'"]
         ),
         *((each, "asks") for each in ["echo clean | xargs git", "echo git | xargs -I% % clean", "source <(echo x)"]),
-        *((each, "asks") for each in ["bash -s x <a.py", "git -c alias.x=clean x", "npm $X", "alias g=git"]),
-        *((each, "runs") for each in ["git --no-pager grep clean", "git -C clean status", "git commit -m 'git clean'"]),
+        *(
+            (each, "asks")
+            for each in [
+                "timeout 5 sudo -u x $X",
+                "flock a $X",
+                "bash -s x <a.py",
+                "git -c alias.x=clean x",
+                "npm $X",
+                "alias g=git",
+            ]
+        ),
+        *(
+            (each, "runs")
+            for each in [
+                "timeout 60 pytest a/*.py",
+                "uv run pytest -k $X",
+                "git --no-pager grep clean",
+                "git -C clean status",
+                "git commit -m 'git clean'",
+            ]
+        ),
         *((each, "runs") for each in ["find $X -name '*.py' -exec wc {} +", "ls | xargs wc", "source $VENV/activate"]),
     ],
 )

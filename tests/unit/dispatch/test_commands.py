@@ -67,6 +67,7 @@ def test_a_word_that_bash_would_expand_is_not_literal(word):
         "echo ==\nrm x",
         "a|b|c\nrm x >y",
         "0<y rm x",
+        "echo == a|X=1 >y rm x",
         "( echo == a|rm x )",
         '[ a || sh -c "rm x" ]',
         'echo "$( ! case a in a) rm x;; esac )"',
