@@ -2,7 +2,7 @@ import json
 from itertools import pairwise
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from bosal.core import variables
@@ -94,6 +94,7 @@ PIECES += [f"aws_secret_access_key = {noise(40)}"]
 TEXTS = st.lists(st.sampled_from([*PIECES, " ", " ", "\n", "\\n", "%20", "-", "é", "."]), max_size=10).map("".join)
 
 
+@example(f"task-{TOKENS['deepseek']} disk-{noise(24)}", range(2000))
 @given(TEXTS, st.lists(st.integers(0, 400)) | st.just(range(2000)))
 def test_a_stream_is_masked_as_its_whole_text_is_wherever_it_is_split(text, cuts):
     secrets = knowing(PLAIN)

@@ -50,8 +50,8 @@ class Secrets:
 
         return f"{MARK}{blake2b(value.encode(errors='surrogatepass'), key=self._salt, digest_size=4).hexdigest()}]"
 
-    def spans(self, text: str, *, shapes: bool = True, cut: bool = False, start: int = 0) -> list[Span]:
-        """Those from `start` on, in order and apart. With `cut`, the text may end inside a secret."""
+    def spans(self, text: str, *, shapes: bool = True, cut: bool = False) -> list[Span]:
+        """In order, and apart. With `cut`, the text may end inside a secret."""
         found = list(token_shapes.spans(text)) if shapes else []
         for value in self._values:
             at = text.find(value)
@@ -65,7 +65,7 @@ class Secrets:
         for begin, end in sorted(found):
             if joined and begin < joined[-1][1]:
                 joined[-1] = (joined[-1][0], max(end, joined[-1][1]))
-            elif begin >= start:
+            else:
                 joined.append((begin, end))
         return joined
 
@@ -110,22 +110,21 @@ class Stream:
     def __init__(self, secrets: Secrets) -> None:
         self._secrets = secrets
         self._text = ""
-        self._settled = 0
-        """How much of the text is known to start no secret, whatever it looks like without what came before it."""
         self._given = 0
         """How much of the text has been given out, and is kept only to recognise what follows it."""
 
     def feed(self, piece: str) -> str:
         text = self._text + piece
-        spans, hold = self._spans(text), max(self._secrets.unfinished(text), self._settled)
+        spans, hold = self._secrets.spans(text), self._secrets.unfinished(text)
         if len(text) - hold > _MOST_HELD:
             hold = len(text)
         elif spans:
             hold = next((start for start, end in spans if start < hold < end), hold)
             spans = [span for span in spans if span[1] <= hold]
         ready = replaced(text[:hold], spans, self._secrets.placeholder, self._given)
-        kept = max(0, hold - _CONTEXT)
-        self._text, self._settled, self._given = text[kept:], hold - kept, max(hold, self._given) - kept
+        # What is dropped becomes one word character, or the end of `task-` would look like the start of a key.
+        kept = f"_{text[hold - _CONTEXT :]}" if hold > _CONTEXT else text
+        self._text, self._given = kept, max(hold, self._given) - len(text) + len(kept)
         return ready
 
     def flush(self, *, cut: bool = True) -> str:
@@ -133,10 +132,7 @@ class Stream:
         given, self._given = self._given, len(self._text)
         if given == len(self._text):
             return ""
-        return replaced(self._text, self._spans(self._text, cut), self._secrets.placeholder, given)
-
-    def _spans(self, text: str, cut: bool = False) -> list[Span]:
-        return self._secrets.spans(text, cut=cut, start=self._settled)
+        return replaced(self._text, self._secrets.spans(self._text, cut=cut), self._secrets.placeholder, given)
 
 
 _guards: dict[PurePath, Secrets] = {}

@@ -26,7 +26,7 @@ _BODIES = {
         ("AKIA ASIA", r"[A-Z0-9]{16}\b"),
         ("xoxb- xoxp- xoxa- xoxs- xoxe- xapp-", r"\d[A-Za-z0-9-]{18,}"),
         ("hooks.slack.com/services/", r"T\w+/B\w+/\w{20,}"),
-        ("eyJ", r"[\w-]{8,2000}\.eyJ[\w-]{8,}\.[\w-]{16,}"),
+        ("eyJ", r"[\w-]{8,500}\.eyJ[\w-]{8,}\.[\w-]{16,}"),
     )
     for start in starts.split()
 }

@@ -16,6 +16,7 @@ from bosal.core.entries import Stage, ToolResult, UserMessage
 from bosal.core.events import Event, Notice, ReasoningDelta, TextDelta, ToolStart
 from bosal.core.masking import masked
 from bosal.core.secrets import MARK, Secrets, guard, random_salt
+from bosal.dispatch.contract import Effect, Invocation, Output
 from bosal.runtime.setup import Setup
 
 _MOST_ENV_BYTES = 1 << 20
@@ -135,6 +136,15 @@ class Masker:
         elif isinstance(event, UserMessage):
             self._env_files.refresh()
             self._searched = False
+
+
+def masking_effect(secrets: Secrets) -> Effect:
+    """For tools that do not mask their own output, which the dispatcher may cut before the log sees it."""
+
+    async def mask(invocation: Invocation, output: Output) -> Output:
+        return replace(output, text=secrets.mask(output.text), diff=secrets.mask(output.diff))
+
+    return mask
 
 
 def masker_for(setup: Setup) -> Masker:

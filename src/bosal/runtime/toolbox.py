@@ -15,7 +15,7 @@ from bosal.dispatch.contract import Effect, Hook, Tool
 from bosal.dispatch.dispatcher import Dispatcher
 from bosal.dispatch.policy import Policy
 from bosal.runtime.effects import checks_for
-from bosal.runtime.masking import masker_for, secrets_for
+from bosal.runtime.masking import masker_for, masking_effect, secrets_for
 from bosal.runtime.permissions import gate_for, workspace_for
 from bosal.runtime.sandboxing import open_confined_shell, sandbox_for
 from bosal.runtime.setup import Setup
@@ -102,5 +102,7 @@ async def open_toolbox(
         ]
         before = [refuse_placeholders, *user_hooks.before, *hooks]
         after = [*checks_for(setup, policy, sandbox, shell, emit), instructions.on_touch, *user_hooks.after, *effects]
+        if extra_tools:
+            after.insert(0, masking_effect(secrets))
         dispatcher = Dispatcher(tools, Budget(setup.settings.limits), before, gate, after, watch)
         yield Toolbox(dispatcher, policy, instructions, shell, sandbox, user_hooks)

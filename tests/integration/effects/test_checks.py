@@ -69,6 +69,20 @@ async def test_a_file_that_the_project_does_not_keep_formatted_is_left_as_edited
     assert (project.read(name).decode(), effects_verdict(tools, result), notices(tools)) == (after, "ok", [])
 
 
+async def test_a_detected_tool_cannot_write_outside_the_sandbox(project):
+    (temporary := project.root.parent / "tmp").mkdir()
+    project.environ |= {"BOSAL_SANDBOX": "auto", "TMPDIR": str(temporary)}
+    project.write("go.mod", "")
+    project.write(".venv/bin/gofmt", '#!/bin/sh\ntouch inside "$HOME/outside"\ncat\n').chmod(0o755)
+
+    async with project.tools() as tools:
+        if not tools.toolbox.sandbox.kind:
+            pytest.skip("This machine offers no sandbox.")
+        await tools.write(path="a.go", content="package a\n")
+
+    assert ((project.root / "inside").exists(), (project.user / "outside").exists()) == (True, False)
+
+
 async def test_a_syntax_error_is_the_models_to_hear_of_and_no_fault_of_the_tool(project, ruff):
     async with project.tools(mode="full") as tools:
         result = await tools.write(path="a.py", content="def (:\n")

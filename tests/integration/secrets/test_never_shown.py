@@ -8,6 +8,7 @@ from bosal.auth.credentials import Credentials
 from bosal.auth.tokens import Tokens
 from bosal.core.entries import Note, Reply, ToolResult
 from bosal.core.events import Notice, TextDelta
+from bosal.dispatch.contract import Arguments, Output, Tool
 from bosal.runtime.masking import secrets_for
 from bosal.runtime.providers import Providers
 from bosal.testing.script import Say, call
@@ -136,6 +137,22 @@ async def test_no_cut_leaves_part_of_a_secret(project, cut):
 
     assert "[secret:" in shown(tools)
     assert not [part for secret in (TOKEN, *KEY_LINES) for part in leaks(secret, repr(tools.events) + stored(project))]
+
+
+async def test_the_output_of_an_added_tool_is_masked_before_it_is_clipped(project):
+    class Dump(Tool):
+        name, description, arguments = "dump", "", Arguments
+
+        def access(self, args):
+            return None
+
+        async def run(self, args, progress):
+            return Output("x" * 31_975 + f" {TOKEN} " + "x" * 64_000)
+
+    async with project.tools(extra_tools=[Dump()]) as tools:
+        await tools.dump()
+
+    assert (len(placeholders(shown(tools))), leaks(TOKEN, shown(tools))) == (1, [])
 
 
 async def test_an_excerpt_from_a_file_too_large_to_mask_drops_the_words_that_it_cut(project, monkeypatch):
