@@ -1,27 +1,23 @@
 """The full-screen terminal. Textual decodes input, owns the screen and puts it back; the rest is elsewhere."""
 
-import io
-import sys
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import anyio
 from textual import events
 from textual.app import App, ComposeResult
 
+from bosal.core.errors import BosalError
 from bosal.tui.canvas import Canvas
+from bosal.tui.driver import Driver
 from bosal.tui.ui import Ui
 from bosal.view.keymap import Input
-
-if TYPE_CHECKING:
-    from _typeshed import ReadableBuffer
 
 
 class BosalApp(App[None], inherit_bindings=False):
     ENABLE_COMMAND_PALETTE = False
 
     def __init__(self, ui: Ui) -> None:
-        super().__init__(ansi_color=True)
+        super().__init__(driver_class=Driver, ansi_color=True)
         self._disable_tooltips = self._disable_notifications = True  # Unused, and slow to load.
         self.canvas = Canvas(ui)
         self.failure: Exception | None = None
@@ -54,14 +50,6 @@ class BosalApp(App[None], inherit_bindings=False):
             self._driver.write(sequence)
 
 
-class _Forgiving(io.FileIO):
-    def write(self, data: "ReadableBuffer", /) -> int:
-        try:
-            return super().write(data)
-        except OSError:
-            return len(memoryview(data))
-
-
 class FullScreen:
     def __init__(self, ui: Ui, *, mouse: bool = True) -> None:
         self.app = BosalApp(ui)
@@ -69,9 +57,6 @@ class FullScreen:
         self._lent = False
 
     async def run(self) -> None:
-        # Textual writes from a thread, through a bounded queue. If a closed terminal killed that thread,
-        # the queue would fill and the app could never exit.
-        sys.__stderr__ = io.TextIOWrapper(io.BufferedWriter(_Forgiving(2, "w", closefd=False)), "utf-8")  # type: ignore[misc]
         await self.app.run_async(mouse=self._mouse)
         if self.app.failure:
             raise self.app.failure
@@ -104,6 +89,8 @@ class FullScreen:
         return self._lent
 
     async def lend(self, argv: Sequence[str]) -> int:
+        if self._lent:  # The key was pressed twice. Nested suspends would lose the terminal's modes.
+            raise BosalError("Another program has the terminal.")
         self._lent = True
         try:
             with self.app.batch_update(), self.app.suspend():

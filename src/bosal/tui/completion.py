@@ -39,8 +39,9 @@ class Completer:
         if found is None:
             choices = []
         elif found.sign == "/":
+            typed = f"/{found.query.lower()}"
             choices = [each for each in self._commands if found.query.lower() in each.label]
-            choices.sort(key=lambda each: not each.label.startswith(f"/{found.query.lower()}"))
+            choices.sort(key=lambda each: (each.label != typed, not each.label.startswith(typed)))
         else:
             choices = [Choice(self._files.names[at]) for at in self._files.search(found.query, _MOST_FILES)]
             self._keep_fresh(at_start=not found.query or not self._files.names)

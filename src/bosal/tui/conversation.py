@@ -6,11 +6,13 @@ from contextlib import contextmanager
 import anyio
 from anyio.abc import TaskGroup
 
+from bosal.context.projection import lost_results
 from bosal.core.entries import Reply, TurnEnd, UserMessage
 from bosal.core.errors import BosalError
 from bosal.core.events import Answer, Event, Question, Retry
 from bosal.core.text import one_line, printable
 from bosal.runtime.models import Attendant
+from bosal.runtime.providers import NoModel
 from bosal.runtime.session import Session
 from bosal.tui.ui import Ui
 from bosal.view.menu import Choice
@@ -39,7 +41,7 @@ class Conversation:
         self._work: anyio.CancelScope | None = None
         ui.transcript = Transcript(ui.transcript.blocks[:1])  # The banner stays.
         status = Status()
-        for entry in session.entries:
+        for entry in (*session.entries, *lost_results(session.entries)):
             ui.transcript.apply(entry)
             status = status.after(entry) if isinstance(entry, Reply) else status
         ui.update(status=status, top=None, selection=None, queued=(), activity=None)
@@ -57,7 +59,7 @@ class Conversation:
             try:
                 await job()
             except BosalError as error:
-                self.ui.say(str(error), "error")
+                self.ui.say(f"{error} /setup does it here." if isinstance(error, NoModel) else str(error), "error")
 
         self._group.start_soon(guarded)
 
@@ -126,8 +128,7 @@ class Conversation:
 
     def _hear(self, event: Event) -> None:
         ui, activity = self.ui, self.ui.state.activity
-        ui.transcript.apply(event, ui.clock())
-        ui.paint_within()
+        ui.hear(event)
         match event:
             case UserMessage() if activity:
                 # Not painted at once, so that the request goes out first.

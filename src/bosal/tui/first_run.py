@@ -1,11 +1,15 @@
 """Getting from nothing to a working model: paste a key, sign in, run one locally, or see the demo."""
 
 import sys
+from contextlib import aclosing
 
 import anyio
 
+from bosal.auth.keys import tidy_key
 from bosal.config.vendors import MANAGED
-from bosal.core.errors import BosalError
+from bosal.core.errors import BosalError, ProviderError, UsageError
+from bosal.core.request import FixedKey
+from bosal.runtime import routes
 from bosal.runtime.providers import NoModel
 from bosal.tui.choose_model import choices, use_model
 from bosal.tui.conversation import Conversation
@@ -26,7 +30,9 @@ async def get_ready(talk: Conversation) -> None:
             finally:
                 if talk.session.models.current is None:
                     talk.unqueue()
-    except NoModel:
+    except UsageError as error:
+        if not isinstance(error, NoModel):
+            talk.ui.say(str(error), "error")
         await set_up(talk)
 
 
@@ -61,9 +67,23 @@ async def _paste_key(talk: Conversation) -> str | None:
     intro = "Paste it here. It is saved in your system keyring, or else in a file that only you can read."
     if not (key := await talk.ui.ask(Entry(f"Key for {provider}", intro, secret=True))):
         return None
+    await _check_key(talk, provider, key)
     place = await anyio.to_thread.run_sync(talk.session.models.providers.credentials.save, provider, key)
     talk.ui.say(f"The key is saved in {place}.")
     return f"{provider}/{vendors[provider].default_model}"
+
+
+async def _check_key(talk: Conversation, provider: str, key: str) -> None:
+    """Only a refusal of the key itself counts: the user may be offline, or the provider may have no list."""
+    providers, settings = talk.session.models.providers, talk.setup.settings
+    route = routes.route_to(provider, "", settings.providers[provider], settings)
+    with talk.working("Checking the key"):
+        async with aclosing(providers.client(route, FixedKey(tidy_key(key)))) as client:
+            try:
+                await client.models()
+            except ProviderError as error:
+                if error.kind == "auth":
+                    raise BosalError(f"{provider} refused that key, so it was not saved. Copy it again.") from error
 
 
 async def _sign_in(talk: Conversation) -> str | None:

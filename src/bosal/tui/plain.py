@@ -1,17 +1,23 @@
 """The plain terminal: lines are printed once and read whole, so scrollback and screen readers work as usual."""
 
+import asyncio
+import codecs
 import os
 import shutil
+import signal
 import sys
 import termios
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import Any
 
 import anyio
 from rich.color import ColorSystem
 
 from bosal.tui.styles import Palette
 from bosal.tui.ui import Ui
+from bosal.view import line_input
+from bosal.view.decoding import Decoder, Piece
 from bosal.view.draft import Draft
 from bosal.view.keymap import Input
 from bosal.view.rows import BLANK, Row, paragraph
@@ -21,55 +27,103 @@ from bosal.view.surfaces.page import Page
 from bosal.view.surfaces.search import Search
 from bosal.view.theme import MONOCHROME, TERMINAL
 
-# Lines that come closer together than this were pasted, and make one message.
-_PASTE_SECONDS = 0.03
-_LFLAG = 3
+_LOCAL_MODES, _CONTROLS = 3, 6
 
 
 class Plain:
     def __init__(self, ui: Ui, *, styled: bool) -> None:
         self._ui = ui
+        self._styled = styled
         self._palette = Palette({} if not styled else MONOCHROME if ui.theme is MONOCHROME else TERMINAL)
         self._scrollback = Scrollback(ui.transcript)
         self._scope = anyio.CancelScope()
         self._lent = anyio.Lock()
-        self._reading: anyio.CancelScope | None = None
+        self._reading = anyio.CancelScope()
+        self._modes = termios.tcgetattr(0)
         self._told: dict[str, object] = {}
+        self._line = ""
+        self._is_answer = False
+        """The line was begun after the question that is open, so it is meant for it."""
         self._at_prompt = False
 
     async def run(self) -> None:
-        saved = termios.tcgetattr(0)
+        loop = asyncio.get_running_loop()
+        loop.add_signal_handler(signal.SIGTSTP, self._suspend)
+        self._take_terminal()
         self._ui.shown.set()
         self._ui.paint_within(0)
+        decoder, characters = Decoder(), codecs.getincrementaldecoder("utf-8")("replace")
         try:
             with self._scope:
-                while (text := await self._read()) is not None:
-                    self._at_prompt = False
-                    self._told = {name: told for name, told in self._told.items() if name not in ("surface", "hint")}
-                    self._ui.update(hint="")
-                    if text.strip() or self._ui.state.surfaces:
-                        self._ui.enter_line(text)
-                    self._ui.paint_within()
+                while (data := await self._read(decoder.patience)) != b"":
+                    for piece in decoder.feed(characters.decode(data)) if data else decoder.flush():
+                        self._take(piece)
         finally:
+            loop.remove_signal_handler(signal.SIGTSTP)
             self._ui.stop_painting()
             self._print([])
-            with suppress(termios.error):
-                termios.tcsetattr(0, termios.TCSANOW, saved)
+            self._give_terminal_back()
 
-    async def _read(self) -> str | None:
-        """One message, or None at the end of input. A backslash at the end of a line continues it."""
-        data = b""
-        while True:
-            async with self._lent:
-                complete = data.endswith(b"\n") and not data.endswith(b"\\\n")
-                with anyio.move_on_after(_PASTE_SECONDS if complete else None) as self._reading:
-                    await anyio.wait_readable(0)
-                    if not (chunk := _next_line()):
-                        return data.decode(errors="replace") or None
-                    data += chunk
-                    continue
-            if complete:
-                return data.decode(errors="replace").replace("\\\n", "\n").removesuffix("\n")
+    def _take_terminal(self) -> None:
+        """The terminal's own line editing would cut a long line short, and send a paste line by line."""
+        modes: list[Any] = [*self._modes[:_CONTROLS], list(self._modes[_CONTROLS])]
+        modes[_LOCAL_MODES] &= ~(termios.ICANON | termios.ECHO)
+        modes[_CONTROLS][termios.VMIN], modes[_CONTROLS][termios.VTIME] = 1, 0
+        with suppress(termios.error):
+            termios.tcsetattr(0, termios.TCSANOW, modes)
+        self.send("\x1b[?2004h" * self._styled)
+
+    def _give_terminal_back(self) -> None:
+        self.send("\x1b[?2004l" * self._styled)
+        with suppress(termios.error):
+            termios.tcsetattr(0, termios.TCSANOW, self._modes)
+
+    def _suspend(self) -> None:
+        self._give_terminal_back()
+        os.kill(os.getpid(), signal.SIGSTOP)
+        self._take_terminal()
+        self._at_prompt = False
+        self._ui.paint_within(0)
+
+    async def _read(self, patience: float | None) -> bytes | None:
+        """None after that much silence, and no bytes once the terminal has hung up."""
+        async with self._lent:
+            with anyio.move_on_after(patience) as self._reading:
+                await anyio.wait_readable(0)
+                try:
+                    return os.read(0, 1 << 16)
+                except OSError:
+                    return b""
+        return None
+
+    @property
+    def _secret(self) -> bool:
+        surfaces = self._ui.state.surfaces
+        return bool(surfaces and isinstance(entry := surfaces[-1].surface, Entry) and entry.secret)
+
+    def _take(self, piece: Piece) -> None:
+        if not self._line:
+            self._is_answer = bool(self._ui.state.surfaces) and self._told.get("surface") == self._ui.state.surfaces[-1]
+        if piece == Piece("chord", "escape"):
+            self._ui.press(Input("interrupt"))
+        typed = line_input.after(self._line, piece, secret=self._secret)
+        if typed.echo:
+            self._prompt()
+        self._line = typed.text
+        self.send(typed.echo)
+        if typed.ended:
+            self.close()
+        elif typed.message is not None:
+            self._at_prompt = False
+            self._told = {name: told for name, told in self._told.items() if name not in ("surface", "hint")}
+            self._ui.update(hint="")
+            self._ui.enter_line(typed.message.strip("\n"), answering=self._is_answer)
+
+    def _prompt(self) -> None:
+        """With what has been typed so far, which output may have come in the middle of."""
+        if not self._at_prompt:
+            self._at_prompt = True
+            self.send("\n> " + line_input.echoed(self._line, self._secret))
 
     def close(self) -> None:
         self._scope.cancel()
@@ -86,11 +140,9 @@ class Plain:
             self._print(rows)
         surface = ui.state.surfaces[-1] if ui.state.surfaces else None
         if surface and isinstance(surface.surface, Page | Search):  # Once printed, it needs no closing.
-            ui.enter_line("")
-        elif not self._at_prompt and (surface or not ui.state.activity):
-            _set_echo(not (surface and isinstance(surface.surface, Entry) and surface.surface.secret))
-            self._at_prompt = True
-            self.send("\n> ")
+            ui.enter_line("", answering=True)
+        elif surface or self._line or not ui.state.activity:
+            self._prompt()
 
     def _announcements(self, width: int) -> list[Row]:
         """What the full screen keeps in view is said once here, when it changes."""
@@ -137,27 +189,19 @@ class Plain:
             sys.stdout.flush()
 
     def takes_sigint(self) -> bool:
-        self._at_prompt = False
-        self.send("\n")
-        self._ui.press(Input("cancel"))
+        if not self._reading.cancel_called:  # Otherwise another program has the terminal.
+            had_text, self._line, self._at_prompt = bool(self._line), "", False
+            self.send("^C\n")
+            self._ui.paint_within(0)
+            if not had_text:
+                self._ui.press(Input("cancel"))
         return True
 
     async def lend(self, argv: Sequence[str]) -> int:
-        if self._reading:
-            self._reading.cancel()
+        self._reading.cancel()
         async with self._lent:
-            return (await anyio.run_process(argv, stdout=None, stderr=None, check=False)).returncode
-
-
-def _next_line() -> bytes:
-    try:
-        return os.read(0, 1 << 16)
-    except OSError:  # The terminal has hung up.
-        return b""
-
-
-def _set_echo(on: bool) -> None:
-    with suppress(termios.error):
-        attributes = termios.tcgetattr(0)
-        attributes[_LFLAG] = attributes[_LFLAG] | termios.ECHO if on else attributes[_LFLAG] & ~termios.ECHO
-        termios.tcsetattr(0, termios.TCSANOW, attributes)
+            self._give_terminal_back()
+            try:
+                return (await anyio.run_process(argv, stdout=None, stderr=None, check=False)).returncode
+            finally:
+                self._take_terminal()

@@ -8,17 +8,19 @@ from typing import Any
 
 import anyio
 
+from bosal.core.events import Event, ReasoningDelta, TextDelta
 from bosal.tui.terminal import Terminal
 from bosal.view.blocks import Remark
 from bosal.view.frame import Frame, frame, surface_height
 from bosal.view.keymap import Input, Keymap
 from bosal.view.state import Intent, Open, State, press
 from bosal.view.status import SPINS_PER_SECOND
-from bosal.view.surfaces.base import Done, Surface
+from bosal.view.surfaces.base import Done, Stray, Surface
 from bosal.view.theme import Theme
 from bosal.view.transcript import Transcript
 
-STREAM_FRAMES_PER_SECOND = 16
+FRAME_SECONDS = 1 / 16
+_STREAM_SHARE = 0.2
 
 
 class Asked:
@@ -62,6 +64,8 @@ class Ui:
         self.on_edit: Callable[[], None] = lambda: None
         self._asked: dict[int, Asked] = {}
         self._numbers = count()
+        self._deltas: list[Event] = []
+        self._next_stream_frame = 0.0
         self._due: asyncio.TimerHandle | None = None
 
     def frame(self) -> Frame:
@@ -78,10 +82,25 @@ class Ui:
         self.transcript.blocks.append(Remark(text, tone))
         self.update(top=None)
 
-    def paint_within(self, seconds: float = 1 / STREAM_FRAMES_PER_SECOND) -> None:
+    def hear(self, event: Event) -> None:
+        """Deltas wait for their next frame, so that a key never has to lay out a streaming message first."""
+        if isinstance(event, TextDelta | ReasoningDelta):
+            self._deltas.append(event)
+            self.paint_within(self._next_stream_frame - time.monotonic())
+        else:
+            self._show_deltas()
+            self.transcript.apply(event, self.clock())
+            self.paint_within(FRAME_SECONDS / 2)
+
+    def _show_deltas(self) -> None:
+        for delta in self._deltas:
+            self.transcript.apply(delta)
+        self._deltas.clear()
+
+    def paint_within(self, seconds: float) -> None:
         """Changes that come close together share one frame, and an idle app paints nothing."""
         loop = asyncio.get_running_loop()
-        if self._due is None or self._due.when() > loop.time() + seconds:
+        if self._due is None or self._due.when() > loop.time() + seconds + 0.001:
             self.stop_painting()
             self._due = loop.call_later(seconds, self._paint)
 
@@ -91,9 +110,15 @@ class Ui:
         self._due = None
 
     def _paint(self) -> None:
-        self._due = None
+        self._due, started = None, time.monotonic()
+        if streaming := bool(self._deltas) and started >= self._next_stream_frame - 0.002:
+            self._show_deltas()
         self.transcript.tick(self.clock())
         self.terminal.paint()
+        if streaming:  # A block that is slow to lay out is drawn less often, which leaves time for keys.
+            self._next_stream_frame = started + max(FRAME_SECONDS, (time.monotonic() - started) / _STREAM_SHARE)
+        if self._deltas:
+            self.paint_within(self._next_stream_frame - time.monotonic())
         if self.state.activity and not self.state.surfaces:
             self.paint_within(1 / SPINS_PER_SECOND)
 
@@ -120,14 +145,17 @@ class Ui:
             self.on_edit()
         return intent is not None
 
-    def enter_line(self, line: str) -> None:
+    def enter_line(self, line: str, *, answering: bool) -> None:
         """For a terminal that reads whole lines."""
-        if not self.state.surfaces:
-            self.on_intent(Intent("submit", line))
+        if not (answering and self.state.surfaces):
+            if line.strip():
+                self.on_intent(Intent("submit", line))
             return
         number, surface = self.state.surfaces[-1]
         if isinstance(after := surface.after_line(line), Done):
             self._answer(number, after.value)
+        elif isinstance(after, Stray):
+            self.on_intent(Intent("submit", after.text))
         else:
             self.set(self.state.showing(number, after))
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from bosal.core.text import count, one_line
 from bosal.view.field import Panel, prompt
 from bosal.view.keymap import Keymap
-from bosal.view.rows import BLANK, Row, Span, cells, clipped, fitting, restyled, rule
+from bosal.view.rows import BLANK, Row, Span, cells, clipped, cut, fitting, restyled, rule
 from bosal.view.state import State
 from bosal.view.surfaces.base import stacked, within
 from bosal.view.surfaces.search import Search
@@ -91,8 +91,11 @@ def with_caret(screen: Frame) -> list[Row]:
         return screen.rows
     cell, y = screen.cursor
     row = screen.rows[y]
-    if cells(row.text) <= cell:
-        row = row._replace(spans=(*row.spans, Span(" " * (cell + 1 - cells(row.text)))))
     start = fitting(row.text, 0, cell)
+    if start == len(row.text):
+        # A joiner at the end would take the caret's space into the character before it.
+        text = row.text.rstrip("\u200d")
+        spans = (*cut(row.spans, 0, len(text)), Span(" " * max(0, cell - cells(text))), Span(" ", "caret"))
+        return [*screen.rows[:y], row._replace(spans=spans), *screen.rows[y + 1 :]]
     end = max(start + 1, fitting(row.text, start, cells(row.text[start])))
     return [*screen.rows[:y], restyled(row, start, end, "caret"), *screen.rows[y + 1 :]]

@@ -59,7 +59,8 @@ DEFAULTS = {
 }
 _ALIASES = {"esc": "escape", "return": "enter", "control": "ctrl", "meta": "alt", "option": "alt", "del": "delete"}
 _NAMED = "enter|escape|tab|space|backspace|delete|insert|home|end|pageup|pagedown|up|down|left|right|f\\d\\d?"
-_CHORD = re.compile(rf"((alt|ctrl|shift|super)\+)*({_NAMED})|((alt|ctrl|shift|super)\+)+\w+")
+_SIGNS = "underscore|minus|plus|slash|backslash|comma|full_stop|semicolon|equals_sign|(left|right)_square_bracket"
+_CHORD = re.compile(rf"((alt|ctrl|shift|super)\+)*({_NAMED})|((alt|ctrl|shift|super)\+)+(\w|{_SIGNS})")
 
 
 class Input(NamedTuple):

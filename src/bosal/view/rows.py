@@ -4,7 +4,9 @@ All outside text becomes a row here, as plain characters with control codes disa
 so nothing that a model, a command or a file name says can be taken for an instruction to the screen.
 """
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 from rich.cells import cell_len, split_graphemes
@@ -99,11 +101,14 @@ def split_lines(spans: Iterable[Span]) -> list[list[Span]]:
 
 
 def wrap(spans: Iterable[Span], width: int, *, words: bool = True, fill: str = "") -> list[Row]:
-    return [
-        Row(cut(line, start, end), 0, joiner, fill)
-        for line in split_lines(spans)
-        for start, end, joiner in breaks("".join(span.text for span in line), width, words=words)
-    ]
+    rows = []
+    for line in split_lines(spans):
+        starts = [0, *accumulate(len(span.text) for span in line)]
+        for start, end, joiner in breaks("".join(span.text for span in line), width, words=words):
+            first = bisect_right(starts, start) - 1
+            within = line[first : bisect_left(starts, end)]
+            rows.append(Row(cut(within, start - starts[first], end - starts[first]), 0, joiner, fill))
+    return rows
 
 
 def paragraph(text: str, width: int, style: str = "") -> list[Row]:

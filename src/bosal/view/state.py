@@ -14,7 +14,7 @@ from bosal.view.keymap import Input
 from bosal.view.menu import Menu, completed
 from bosal.view.status import Activity, Status
 from bosal.view.surfaces.approval import Approval
-from bosal.view.surfaces.base import Done, Surface
+from bosal.view.surfaces.base import Done, Stray, Surface
 from bosal.view.viewport import Place, Selection
 
 REACTION_SECONDS = 0.25
@@ -109,9 +109,19 @@ def press(state: State, key: Input, now: float, width: int, height: int) -> Step
         after = focus.surface.after(key, width, height)
         if isinstance(after, Done):
             return state.closed(focus.id, now), Intent("answer", (focus.id, after.value))
+        if isinstance(after, Stray):
+            return _to_prompt(state, focus, after.text, now)
         return state.showing(focus.id, after), None
     step = _complete(state, key) or _act(state, key, quitting)
     return step or (state._replace(draft=drafts.after(state.draft, key, width - 2, state.history)), None)
+
+
+def _to_prompt(state: State, focus: Open, text: str, now: float) -> Step:
+    """An approval goes back to waiting. Any other question is dismissed."""
+    state = state._replace(draft=state.draft.pasted(text))
+    if isinstance(focus.surface, Approval):
+        return state.showing(focus.id, Approval(focus.surface.question))._replace(approval_from=None), None
+    return state.closed(focus.id, now), Intent("answer", (focus.id, None))
 
 
 def _complete(state: State, key: Input) -> Step | None:

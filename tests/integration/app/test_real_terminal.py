@@ -173,3 +173,23 @@ def test_without_a_terminal_the_app_points_to_run(project):
         2,
         'bosal: The app needs a terminal. Without one, use: bosal run "PROMPT"\n',
     )
+
+
+def test_a_paste_with_escape_sequences_is_only_text_and_alt_enter_is_a_new_line(project, served):
+    served.play(Say("Got it."))
+
+    with open_terminal(project) as terminal:
+        terminal.sees(READY)
+        terminal.type("\x1b[200~a \x1b[0m\r!touch ran\r\a\x1b[201~\x1b\rlast\r")
+        terminal.sees("Got it.")
+
+    assert served.requests[0]["messages"][-1]["content"] == "a \x1b[0m\n!touch ran\n\a\nlast"
+
+
+def test_a_prompt_typed_and_entered_before_the_first_frame_is_sent(project, served):
+    served.play(Say("Got it."))
+
+    with open_terminal(project, typed_ahead="early\r") as terminal:
+        terminal.sees("Got it.")
+
+    assert served.requests[0]["messages"][-1]["content"] == "early"

@@ -285,3 +285,21 @@ async def test_the_screen_follows_a_resize(project, fake):
 
         assert {strip.cell_length for strip in app.strips} == {60}
         assert app.screen.count("word") == 40
+
+
+async def test_a_key_that_the_provider_refuses_is_not_saved(project):
+    with route(FakeProvider(key="the-right-key").answer) as url:
+        project.configure(f'[providers.groq]\nbase_url = "{url}"\n')
+        async with open_app(project, model="groq") as app:
+            await app.sees("Paste an API key")
+            await app.press("enter", *"groq", "enter", *"a-wrong-key", "enter")
+            await app.sees("groq refused that key")
+
+    assert not (project.home / "credentials.json").exists()
+
+
+async def test_a_command_typed_in_full_wins_over_a_longer_one(project, fake):
+    async with open_app(project) as app:
+        await app.submit("/mode")
+
+        await app.sees("nothing is changed")

@@ -104,7 +104,7 @@ def test_a_notice_in_mid_stream_survives_the_reply():
     st.integers(2, 90),
     st.integers(1, 30),
     st.lists(st.sampled_from(SURFACES), max_size=2),
-    st.sampled_from(["", "a 你好\n" * 20]),
+    st.sampled_from(["", "a 你好\n" * 20, "👨\u200d"]),
     st.booleans(),
 )
 def test_every_screen_is_exactly_its_size_with_the_cursor_inside(width, height, surfaces, text, busy):

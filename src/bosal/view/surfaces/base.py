@@ -25,11 +25,17 @@ class Done(NamedTuple):
     """None if it was dismissed."""
 
 
+class Stray(NamedTuple):
+    """What was typed is no answer, so it was meant for the prompt."""
+
+    text: str
+
+
 class Surface(Protocol):
     @property
     def priority(self) -> Priority: ...
 
-    def after(self, key: Input, width: int, height: int) -> "Surface | Done": ...
+    def after(self, key: Input, width: int, height: int) -> "Surface | Done | Stray": ...
 
     def panel(self, width: int, height: int) -> Panel:
         """At most `height` rows."""
@@ -37,7 +43,7 @@ class Surface(Protocol):
     def listing(self, width: int) -> list[Row]:
         """All of it, for a terminal that only prints."""
 
-    def after_line(self, line: str) -> "Surface | Done":
+    def after_line(self, line: str) -> "Surface | Done | Stray":
         """For a terminal that only reads whole lines."""
 
 

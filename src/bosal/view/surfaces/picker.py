@@ -9,7 +9,7 @@ from bosal.view.fuzzy import Index
 from bosal.view.keymap import Input
 from bosal.view.menu import Choice, Menu
 from bosal.view.rows import BLANK, Row, Span, clipped, indent, paragraph, rule
-from bosal.view.surfaces.base import CLOSING, Done, Priority, edit_line, footer, stacked, within
+from bosal.view.surfaces.base import CLOSING, Done, Priority, Stray, edit_line, footer, stacked, within
 
 _MOST_SHOWN, _MOST_MATCHES, _MOST_LISTED = 10, 500, 30
 _PREVIEW_ROWS = 6
@@ -47,7 +47,9 @@ class Picker(NamedTuple):
             matches.append(Choice(typed, "as typed", typed))
         return self._replace(query=query, menu=Menu(matches))
 
-    def after(self, key: Input, width: int, height: int) -> "Picker | Done":
+    def after(self, key: Input, width: int, height: int) -> "Picker | Done | Stray":
+        if self.intro and key.text:
+            return Stray(key.text)
         if key.action in CLOSING:
             return Done()
         if key.action == "submit":

@@ -1,0 +1,30 @@
+"""Checks on a setting's meaning, beyond its type, so that what is saved cannot stop the next start."""
+
+from typing import Any
+
+from bosal.config.providers import Vendor
+from bosal.config.schema import Key
+from bosal.config.settings import Settings
+from bosal.config.vendors import MANAGED, VENDORS
+from bosal.core.errors import UsageError
+from bosal.dispatch.rules import Rule
+from bosal.runtime import routes
+from bosal.view.keymap import Keymap
+
+
+def vet(key: Key, value: Any) -> None:
+    """Raises UsageError."""
+    match key:
+        case ("app", "keys", action):
+            Keymap({action: value})
+        case ("allow" | "ask" | "deny",):
+            for text in value:
+                Rule.parse(text)
+        case ("model",) if value:
+            routes.split_name(value, Settings(providers=VENDORS))
+        case ("providers", name, *_) if name == MANAGED:
+            raise UsageError(
+                f"{MANAGED} is the name for models that bosal serves itself. Call the provider something else."
+            )
+        case ("providers", name, "base_url") if value:
+            routes.route_to(name, "", Vendor(value), Settings())
