@@ -28,12 +28,21 @@ _UNATTENDED = {
 }
 # The command is an argument, never part of this script, so its own quoting cannot break the trap.
 _SCRIPT = 'trap "{{ pwd >/dev/fd/{report}; }} 2>/dev/null" EXIT; bosal_command=$1; shift; eval "$bosal_command"'
+# A confined command begins only after saying so, and so one that has not said so is safe to start again.
+_ANNOUNCE = "printf . >/dev/fd/{report} || exit; "
+# Setting up fails if something that was to be hidden, such as another program's socket, has just gone.
+_ATTEMPTS = 3
+_SETUP_SECONDS = 5
 # Scripts open low and round numbers for themselves, as in `exec 9>lock`, and the trap would overwrite that file.
 _REPORT_DESCRIPTOR = 213
 _CHUNK = 1 << 16
 
 Confine = Callable[[Path, Mapping[str, str]], Confinement | None]
 """From a command's folder and environment: how to confine it, or None to run it as it is."""
+
+
+class _NotBegun(Exception):
+    """The sandbox failed before the command began. The text is what it printed."""
 
 
 class Job:
@@ -92,7 +101,8 @@ class Job:
             if not self._read():
                 break
         with suppress(BlockingIOError):
-            folder = os.fsdecode(os.read(self._report, _CHUNK).removesuffix(b"\n"))
+            report = os.read(self._report, _CHUNK).removeprefix(b".")  # An announcement that came late.
+            folder = os.fsdecode(report.removesuffix(b"\n"))
             self.last_folder = Path(folder) if folder else None
         while not self.gone.is_set() and members(self._process.pid):
             self.exited.set()
@@ -114,6 +124,13 @@ class Job:
             return None
         self.capture.add(data)
         return data
+
+
+async def _announcement(report: int) -> bool:
+    with anyio.move_on_after(_SETUP_SECONDS, shield=True):
+        await anyio.wait_readable(report)
+        return bool(os.read(report, 1))
+    return True  # It may yet begin, so it must not be started again.
 
 
 def _report_pipe() -> tuple[int, int]:
@@ -158,7 +175,14 @@ class Shell:
             raise ToolError(
                 f"The shell's folder, {lost}, is gone, so nothing ran. Try again: it is now in {self.root}."
             )
-        folder = folder or self.folder
+        for _ in range(_ATTEMPTS):
+            try:
+                return await self._launch(command, folder or self.folder, outside)
+            except _NotBegun as error:
+                reason = str(error)
+        raise ToolError(f"The sandbox could not be set up, so nothing ran: {reason}")
+
+    async def _launch(self, command: str, folder: Path, outside: bool) -> Job:
         environ = {**self._environ, "PWD": str(folder)}
         try:
             confined = None if outside else self._confine(folder, environ)
@@ -166,11 +190,12 @@ class Shell:
             self.folder = self.root
             raise ToolError(f"{error} Try again: the shell is now in {self.root}.") from error
         prefix, environ = (confined.prefix, confined.environ) if confined else ([], environ)
+        script = _ANNOUNCE + _SCRIPT if confined else _SCRIPT
         (output, output_end), (report, report_end) = os.pipe(), _report_pipe()
         try:
             with anyio.CancelScope(shield=True):  # A process that has started must be known, to be stopped.
                 process = await anyio.open_process(
-                    [*prefix, self._program, "-c", _SCRIPT.format(report=report_end), "bash", command],
+                    [*prefix, self._program, "-c", script.format(report=report_end), "bash", command],
                     stdin=subprocess.DEVNULL,
                     stdout=output_end,
                     stderr=output_end,
@@ -193,8 +218,12 @@ class Shell:
         os.set_blocking(output, False)
         os.set_blocking(report, False)
         job = Job(command, process, output, report, Capture(self._spill_folder), confined)
+        begun = not confined or await _announcement(report)
         self._live = [*(each for each in self._live if not each.gone.is_set()), job]
         self._group.start_soon(job.attend)
+        if not begun:
+            await job.stop()
+            raise _NotBegun(job.capture.take().strip())
         return job
 
     def move(self, folder: Path) -> None:

@@ -77,6 +77,25 @@ async def test_a_bwrap_that_a_command_could_have_planted_is_not_run(bubblewrap):
     assert said == "ran"
 
 
+@pytest.mark.parametrize(
+    ("failures", "text"),
+    [(1, "ran"), (9, "The sandbox could not be set up, so nothing ran: bwrap: a socket has gone")],
+)
+async def test_a_sandbox_that_fails_to_start_is_tried_again_and_never_skipped(bubblewrap, failures, text):
+    script = f"""#!/bin/sh
+case "$*" in *marked*) echo >>{bubblewrap.user}/tries
+  [ $(wc -l <{bubblewrap.user}/tries) -gt {failures} ] || {{ echo 'bwrap: a socket has gone' >&2; exit 1; }}
+esac
+exec {shutil.which("bwrap")} "$@"
+"""
+    install(bubblewrap, bubblewrap.user / "bin", script)
+
+    async with bubblewrap.tools() as tools:
+        result = await tools.shell(command="echo ran >>marked; cat marked")
+
+    assert result.text == text
+
+
 async def test_nothing_is_probed_until_a_command_needs_it(project):
     project.environ["BOSAL_SANDBOX"] = "auto"
     project.write("file", "text")

@@ -206,6 +206,25 @@ async def test_stopping_a_job_ends_all_of_it(confined, monkeypatch):
         assert [each.name for each in confined.root.iterdir()] == ["lifeline"]
 
 
+async def test_a_timeout_ends_the_command_and_not_the_sandbox(confined):
+    async with confined.tools() as tools:
+        late, following = await tools.shell(command="sleep 999", timeout=0.05), await tools.shell(command="echo fine")
+
+    assert late.text.startswith("[Timed out after 0.05 s and was stopped.")
+    assert following.text == "fine"
+
+
+async def test_a_later_command_can_kill_a_background_server_under_bubblewrap(bubblewrap):
+    os.mkfifo(bubblewrap.root / "pid")
+
+    async with bubblewrap.tools() as tools:
+        job = await tools.toolbox.shell.start("echo $$ >pid; exec sleep 999")
+        await run(tools, "kill $(cat pid)")
+        await job.gone.wait()
+
+    assert job.status == 143
+
+
 async def test_the_mode_decides_at_each_command(confined):
     async with confined.tools() as tools:
         for mode in ("auto", "full", "ask"):

@@ -84,7 +84,12 @@ def test_a_failure_that_a_pipe_hides_counts_only_if_the_network_is_barred(networ
     assert obstacle("pip install x 2>&1 | tail", "Temporary failure in name resolution", False, within) == limit
 
 
-def test_a_refusal_outside_the_writable_folders_counts_where_nothing_is_mounted():
-    output = "/bin/sh: 1: cannot create /etc/x: Permission denied"
-
-    assert obstacle("make", output, True, replace(WITHIN, mounted=False)) == "it cannot write to /etc/x"
+@pytest.mark.parametrize(
+    ("output", "place"),
+    [
+        ("/bin/sh: 1: cannot create /etc/x: Permission denied", "/etc/x"),
+        ("npm error Your cache folder contains root-owned files", "npm's cache"),
+    ],
+)
+def test_a_refusal_outside_the_writable_folders_counts_where_nothing_is_mounted(output, place):
+    assert obstacle("make", output, True, replace(WITHIN, mounted=False)) == f"it cannot write to {place}"

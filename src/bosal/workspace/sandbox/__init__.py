@@ -5,6 +5,7 @@ Making a `Sandbox` costs nothing: the machine is looked at, and the mechanisms a
 
 import sys
 from collections.abc import Callable, Mapping
+from contextlib import closing
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -95,7 +96,8 @@ class Sandbox:
             try:
                 layout = self._survey.layout()
                 mechanism = self._mechanism(kind, layout)
-                mechanism.probe(layout)
+                with closing(mechanism):
+                    mechanism.probe(layout)
                 return _Choice(kind, mechanism, tuple(mechanism.gaps(layout)), tuple(failures))
             except (Unavailable, OSError) as error:
                 failures.append(f"{kind} does not work here: {error}.")

@@ -23,9 +23,14 @@ from bosal.workspace.sandbox.layout import Layout
 from bosal.workspace.sandbox.mechanism import Mechanism, Unavailable, attempt, reason
 from bosal.workspace.sandbox.placeholders import SWEEP, Placeholders
 
+# Ends the list of placeholders when bosal lives to remove them itself. No path ends so.
+_FAREWELL = "//"
 # While it waits for `cat`, the shell also reaps orphans, as process 1 must.
 _KEEP = f"""echo ready; exec >/dev/null 2>&1
-paths=$(exec cat); [ $$ = 1 ] && kill -9 -1; printf '%s\\n' "$paths" | {SWEEP}"""
+paths=$(exec cat) || exit
+case $paths in *{_FAREWELL}) exit; esac
+[ $$ = 1 ] && kill -9 -1
+printf '%s\\n' "$paths" | {SWEEP}"""
 _KEEPERS_OWN_PROCESSES = 2
 
 
@@ -77,9 +82,10 @@ class _Keeper:
             self._process.stdin.write(os.fsencode(path) + b"\n")
 
     def close(self) -> None:
-        for pipe in (self._process.stdin, self._process.stdout):
-            assert pipe
-            pipe.close()
+        assert self._process.stdin
+        assert self._process.stdout
+        with self._process.stdin as orders, self._process.stdout, suppress(BrokenPipeError):
+            orders.write(_FAREWELL.encode())
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(2)
 
@@ -107,15 +113,13 @@ class Bubblewrap(Mechanism):
         if not os.access(folder, os.W_OK):
             check = ["/bin/sh", "-c", ":"]
         layout = replace(layout, guarded=())
+        # With no overlay to try, it cannot be known that a later one would work.
+        self.scratch = bool(layout.having("scratch"))
         try:
-            self.scratch = True
-            try:
-                attempt([*self.prefix(layout, "/"), *check])
-            except Unavailable:  # Overlays need bubblewrap 0.10, and a file system that can lie under one.
-                self.scratch = False
-                attempt([*self.prefix(layout, "/"), *check])
-        finally:
-            self.close()
+            attempt([*self.prefix(layout, "/"), *check])
+        except Unavailable:  # Overlays need bubblewrap 0.10, and a file system that can lie under one.
+            self.scratch = False
+            attempt([*self.prefix(layout, "/"), *check])
 
     def gaps(self, layout: Layout) -> list[str]:
         return []

@@ -1,8 +1,10 @@
 """Confinement by Landlock, which needs no install. Its rules only grant, each for a whole tree."""
 
+import marshal
 import os
 import sys
 from collections.abc import Iterator
+from importlib.util import MAGIC_NUMBER
 from pathlib import Path
 
 from bosal.workspace.sandbox.layout import Layout
@@ -10,6 +12,7 @@ from bosal.workspace.sandbox.mechanism import Mechanism, Unavailable
 
 # Version 1 forbids moving a file to another folder, without which git and most builds fail.
 _OLDEST_ABI = 2
+_PYC_HEADER = 16
 _DEVICES = ("null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts", "shm")
 
 
@@ -31,7 +34,21 @@ class Landlock(Mechanism):
             raise Unavailable("it needs Linux 5.19 or later")
         self._temporary = temporary
         # Both are fixed now: bosal may be installed inside the workspace, where a command could replace them.
-        self._launch = [os.path.realpath(sys.executable), "-ISc", Path(launcher.__file__).read_text()]
+        self._python = os.path.realpath(sys.executable)
+        self._code = marshal.dumps(compile(Path(launcher.__file__).read_text(), "launcher", "exec"))
+        self._program: int | None = None
+
+    def _launch(self) -> list[str]:
+        """The launcher is kept compiled, in a file that is only in memory, where no confined command can reach it."""
+        if self._program is None:
+            self._program = os.memfd_create("launcher")
+            os.write(self._program, MAGIC_NUMBER.ljust(_PYC_HEADER, b"\0") + self._code)
+        return [self._python, "-IS", f"/proc/{os.getpid()}/fd/{self._program}"]
+
+    def close(self) -> None:
+        if self._program is not None:
+            os.close(self._program)
+            self._program = None
 
     def prefix(self, layout: Layout, folder: str) -> list[str]:
         hidden, writable = {*layout.having("hide"), Path("/dev")}, layout.having("write")
@@ -41,7 +58,7 @@ class Landlock(Mechanism):
         rules += [f"w/dev/{name}" for name in _DEVICES]
         # Other programs keep their sockets in the temporary folder, so those in there cannot be called.
         rules += [f"{'w' if path == self._temporary else 's'}{path}" for path in writable]
-        return [*self._launch, str(self.abi), "network" if layout.network else "offline", *rules, "--"]
+        return [*self._launch(), str(self.abi), "network" if layout.network else "offline", *rules, "--"]
 
     def gaps(self, layout: Layout) -> list[str]:
         from bosal.workspace.sandbox.landlock_launcher import SCOPES_ABI, SOCKET_FILES_ABI

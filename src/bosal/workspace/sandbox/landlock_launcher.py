@@ -1,6 +1,6 @@
 """Confines its own process with Landlock and seccomp, and then becomes the command.
 
-It is run as text by a bare interpreter, before every command, so it imports as little as it can.
+It is run by a bare interpreter, before every command, so it imports as little as it can.
 Arguments: Landlock's ABI version, `network` or `offline`, rules such as `r/usr` and `w/tmp`, `--`, the command.
 
 Landlock's network rules know ports but not addresses, so they cannot allow loopback alone. Instead, seccomp
@@ -88,9 +88,8 @@ def _restrict_sockets(abi: int, offline: bool) -> int:
 def _start_attendant() -> _socket.socket:
     """It is forked before the restrictions, and leaves the command's family and session so as not to count as a job."""
     ours, theirs = _socket.socketpair()
-    if child := os.fork():
+    if os.fork():
         theirs.close()
-        os.waitpid(child, 0)
         return ours
     try:
         os.setsid()
@@ -146,6 +145,7 @@ def main(arguments: list[str]) -> None:
     listener = _restrict_sockets(abi, offline)
     if attendant:
         attendant.sendmsg([b"."], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, pack("i", listener))])
+        os.wait()  # For the attendant's short-lived parent.
     for number in (_signal.SIGPIPE, _signal.SIGXFSZ):  # Python ignores these, and the command would inherit that.
         _signal.signal(number, _signal.SIG_DFL)
     os.execv(arguments[end + 1], arguments[end + 1 :])

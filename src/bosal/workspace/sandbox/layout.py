@@ -17,7 +17,9 @@ class Layout(Struct, frozen=True):
     network: bool = False
 
     def access(self, path: Path) -> Access:
-        return next((self.areas[each] for each in (path, *path.parents) if each in self.areas), "read")
+        parts = path.parts  # Asked often for each command, and making a Path of each parent is slow.
+        above = [each for each in self.areas if parts[: len(each.parts)] == each.parts]
+        return self.areas[max(above, key=lambda each: len(each.parts))] if above else "read"
 
     def having(self, access: Access) -> list[Path]:
         return [path for path, each in self.areas.items() if each == access]

@@ -15,9 +15,10 @@ from bosal.workspace.paths import is_placeholder
 # Git fails on a folder with such a name. An empty config, or a pointer to the store itself, changes nothing.
 _GIT_READS = ("commondir", "config", "config.worktree", ".inc")
 _OWN_STORE = b"./\n"
-# For after bosal is killed. It applies the test of `is_placeholder` to the paths on its input.
+# For after bosal is killed. It applies the test of `is_placeholder` to the paths on its input,
+# and waits for each lock, because a dying process may close its pipes first.
 SWEEP = r"""while IFS= read -r path; do
-  [ -k "$path" ] && flock -n "$path" find "$path" -maxdepth 0 \( -type d -o -size -4c \) -delete
+  [ -k "$path" ] && flock -w 1 "$path" find "$path" -maxdepth 0 \( -type d -o -size -4c \) -delete
 done"""
 
 

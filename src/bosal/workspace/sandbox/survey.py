@@ -15,7 +15,8 @@ SOCKET_VARIABLES = (
     "SSH_AUTH_SOCK", "DOCKER_HOST", "CONTAINER_HOST", "DBUS_SESSION_BUS_ADDRESS", "DISPLAY", "WAYLAND_DISPLAY",
     "XAUTHORITY", "XDG_RUNTIME_DIR", "TMUX",
 )  # fmt: skip
-_RUNTIME = ("/run", "/var/run", "/tmp/.X11-unix", "/tmp/.ICE-unix", "/etc/shadow", "/etc/gshadow", "/etc/shadow-")
+_RUNTIME = ("/run", "/var/run", "/tmp/.X11-unix", "/tmp/.ICE-unix")
+_PASSWORDS = ("/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-")
 _RUNTIME_AT_HOME = (".Xauthority", ".docker/run", ".docker/desktop")
 # NixOS keeps its programs and drivers under /run.
 _SYSTEM_IN_RUN = ("/run/current-system", "/run/opengl-driver")
@@ -65,6 +66,7 @@ class Survey:
 
     def _hidden(self) -> Iterator[Path]:
         yield from (*self._workspace.secrets, *self._own, *map(Path, _RUNTIME))
+        yield from (Path(each) for each in _PASSWORDS if os.access(each, os.R_OK))
         yield from (Path(os.path.expanduser("~"), name) for name in _RUNTIME_AT_HOME)
         yield Path(self._environ.get("TMUX_TMPDIR") or "/tmp", f"tmux-{os.getuid()}")
         for name in SOCKET_VARIABLES:

@@ -47,6 +47,8 @@ def obstacle(command: str, output: str, failed: bool, within: Circumstances) -> 
         return ""
     if _NO_AGENT.search(output):
         return "it hides keys, key agents and the display"
+    if not within.mounted and "cache folder contains root-owned files" in output:  # npm's guess at any refusal.
+        return "it cannot write to npm's cache"
     if within.layout.network:
         return ""
     if _OFFLINE.search(output):
