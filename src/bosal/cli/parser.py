@@ -118,6 +118,7 @@ def _sessions(parser: Parser) -> None:
     parser.add_argument("-o", "--output", metavar="FILE", help="export to this file, not to stdout")
     parser.add_argument("--restore", action="store_true", help="import even the sessions that were deleted here")
     parser.add_argument("--yes", action="store_true", help="delete, salvage or replace a file without asking")
+    parser.add_trust()
     parser.add_json()
 
 
@@ -137,6 +138,7 @@ def _context(parser: Parser) -> None:
 
 def _trace(parser: Parser) -> None:
     parser.add_argument("session", metavar="ID", nargs="?", help="default: this project's latest")
+    parser.add_trust()
     parser.add_json()
 
 

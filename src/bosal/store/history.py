@@ -92,6 +92,13 @@ class Changes(Struct):
     """Where a history went when another branch took its id."""
     kept_deleted: list[str] = []
 
+    def include(self, other: "Changes") -> None:
+        self.added += other.added
+        self.updated += other.updated
+        self.deleted += other.deleted
+        self.moved |= other.moved
+        self.kept_deleted += other.kept_deleted
+
 
 class _Glance(Struct):
     type: str = ""
@@ -157,17 +164,18 @@ def describe(history: History, marks: Iterable[Mark]) -> SessionInfo:
     )
 
 
-def mended(rows: Mapping[int, Row]) -> tuple[Row, ...]:
+def mended(rows: Mapping[int, Row], project: str) -> tuple[Row, ...]:
     """A history from the numbered rows that survived damage.
 
     Rows after a gap no longer follow the row that they were appended to, so they become a branch of their own.
+    `project` is where the session was last known to be, in case the row that said so is gone.
     """
     made: list[Row] = []
     last, broken = 0, False
     for number, row in sorted(rows.items()):
         if number != last + 1:
             broken = True
-            made.append(Row(row.clock, derived_id(made[-1].id if made else "", row.id, "lost"), "", LOST))
+            made.append(Row(row.clock, derived_id(made[-1].id if made else "", row.id, "lost"), project, LOST))
         made.append(replace(row, id=derived_id(made[-1].id, row.id)) if broken else row)
         last = number
     return tuple(made)

@@ -13,16 +13,20 @@ class Home(Protocol):
     def sessions_file(self) -> Path: ...
 
 
+def is_sqlite(setting: str) -> bool:
+    return setting.strip().lower() in ("", "sqlite")
+
+
 def open_store(home: Home, setting: str = "") -> Store:
-    """`setting` is empty for SQLite in the home, `memory`, or a PostgreSQL URL."""
+    """`setting` is empty or `sqlite` for SQLite in the home, `memory`, or a PostgreSQL URL."""
     setting = setting.strip()
-    if setting.lower() in ("", "sqlite"):
+    if is_sqlite(setting):
         return SqliteStore(home.sessions_file)
     if setting.lower() == "memory":
         return InMemoryStore()
     if not setting.startswith(("postgresql://", "postgres://")):
         # The value is not repeated, since a mistyped URL still holds its password.
-        raise UsageError("The setting `store` must be empty, `memory` or a postgresql:// URL.")
+        raise UsageError("The setting `store` must be `sqlite`, `memory` or a postgresql:// URL.")
     try:
         from bosal.store.postgres import PostgresStore
     except ImportError as error:

@@ -15,7 +15,7 @@ from bosal.store.protocols import Conflict, StoredLog, new_session_id
 from bosal.store.sql.database import FORMAT_VERSION, SCHEMA, Access, refuse_if_newer
 from bosal.store.sql.store import SqlStore
 
-__all__ = ["PAGE_SIZE", "Conflict", "InMemoryStore", "SessionInfo", "SqliteStore", "StoredLog", "new_session_id"]
+__all__ = ["Conflict", "InMemoryStore", "SessionInfo", "SqliteStore", "StoredLog", "new_session_id"]
 
 PAGE_SIZE = 4096
 """Fixed, so that a salvage can read a file whose header is gone."""
@@ -147,6 +147,12 @@ class _Sqlite:
             raise StoreError(f"Cannot use the session store {self.location}: {error}. {_cure(error)}.") from error
 
 
+def refuse_newer_file(location: str, header: bytes) -> None:
+    """For a file that SQLite may not open."""
+    if int.from_bytes(header[68:72]) == _APPLICATION_ID:
+        refuse_if_newer(location, int.from_bytes(header[60:64]))
+
+
 def _address(path: Path | None) -> str:
     if path is None:
         return ":memory:"
@@ -169,4 +175,4 @@ def _cure(error: Exception) -> str:
         return "End the other program that is using it, or set BOSAL_HOME"
     if name.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
         return "What was saved is safe. Free some disk space (see `bosal sessions usage`), or set BOSAL_HOME"
-    return "Check its disk space and permissions, or set BOSAL_HOME. BOSAL_STORE=memory runs without saving"
+    return "Check its disk space and permissions, or set BOSAL_HOME to a folder that you can write to"

@@ -3,14 +3,15 @@
 from argparse import Namespace
 from contextlib import closing
 
+from bosal.cli.commands.sessions import store_setting
 from bosal.cli.output import show, show_json, tell
 from bosal.config.paths import Home, current_folder
-from bosal.store.sqlite import SqliteStore
+from bosal.store.open import open_store
 from bosal.view.trace import trace
 
 
 def run(options: Namespace) -> int:
-    with closing(SqliteStore(Home.find().sessions_file)) as store:
+    with closing(open_store(Home.find(), store_setting(options))) as store:
         session = store.find(str(current_folder()), options.session)
         log = store.read(session.id)
     if log.warning:

@@ -1,0 +1,5 @@
+"""What a store must do, as pytest classes. Inherit from them, and supply an empty store as the fixture `store`."""
+
+import pytest
+
+pytest.register_assert_rewrite(*(f"{__name__}.{each}" for each in ("artifacts", "exchange", "memory", "sessions")))
