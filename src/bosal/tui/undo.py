@@ -14,6 +14,7 @@ from bosal.undo.plan import Item, Plan
 from bosal.view import numbers
 from bosal.view.changes import FileDiff, diff_sheet, text_sheet
 from bosal.view.menu import Choice
+from bosal.view.status import Activity
 from bosal.view.surfaces.page import Page
 from bosal.view.surfaces.picker import Picker
 
@@ -119,6 +120,7 @@ async def _settle_doubts(talk: Conversation, doubtful: list[Item]) -> set[bytes]
 
 async def _carry_out(talk: Conversation, proposal: Proposal, overwrite: set[bytes]) -> None:
     ui, undo = talk.ui, talk.session.undo
+    ui.update(activity=Activity("Restoring", ui.clock()))
     result = await undo.carry_out(proposal, overwrite)
     if proposal.conversation and not result.outcome.failed:
         ui.transcript = copy(ui.transcript)  # A terminal that only prints cannot take rows back, so it starts again.

@@ -4,6 +4,7 @@ import sys
 import time
 
 _SECOND = 1_000_000_000
+LONGEST_TICK = 2 * _SECOND
 _REALTIME_COARSE = 5
 
 
@@ -16,4 +17,4 @@ def file_time() -> int:
 
 def latest(stamp: int) -> int:
     """The last moment that a stamp can stand for. Whole seconds give away a file system that keeps no less."""
-    return stamp + 2 * _SECOND if stamp % _SECOND == 0 else stamp
+    return stamp + LONGEST_TICK if stamp % _SECOND == 0 else stamp

@@ -10,7 +10,7 @@ from msgspec import structs
 from bosal.undo import clock, commits, disk, trees
 from bosal.undo.blame import Blame, Moment
 from bosal.undo.history import Prompt
-from bosal.undo.plan import Item, Plan, combined, gap, plan
+from bosal.undo.plan import Item, Plan, combined, gap, plan, rebased
 from bosal.undo.records import CREDENTIAL, OUTSIDE, Change, Changes, Checkpoint, Node, Step, same, skipped
 from bosal.undo.restore import Outcome, restore
 from bosal.undo.scan import Scanner, Scope
@@ -160,7 +160,7 @@ class Keeper:
             checkpoints = [checkpoint for _, checkpoint in found if checkpoint]
             changes = combined(each.changes or {} for each in checkpoints)
             if redo := self.store.checkpoint(redone):
-                changes |= redo.changes or {}
+                changes = rebased(changes, redo.changes or {})
             remarks = [remark for each in checkpoints for remark in each.remarks]
             remarks += ["Some prompts are left out, since their checkpoints are gone."] * bool(missing)
             return self._plan(changes, tuple(dict.fromkeys(remarks)))

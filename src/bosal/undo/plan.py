@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from bosal.undo.records import Change, Changes, Node, is_folder, same, skipped
 
@@ -45,6 +46,11 @@ def combined(turns: Iterable[Changes]) -> Changes:
                 change = Change(earlier.before, change.after, earlier.doubt or change.doubt or between)
             total[path] = change
     return total
+
+
+def rebased(changes: Changes, redo: Changes) -> Changes:
+    """Changes that were undone and redone start from what the redo overwrote."""
+    return changes | {path: replace(changes[path], before=redo[path].before) for path in changes.keys() & redo.keys()}
 
 
 def gap(change: Change) -> str:

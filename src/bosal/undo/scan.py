@@ -100,6 +100,7 @@ class Scanner:
     ) -> list[tuple[bytes, os.stat_result]]:
         """Carry over the files that are as they were, and give the rest. Nearly all of a scan's time goes here."""
         lstat, trusted, size, rest = os.lstat, self._last.taken, 0, []
+        surely_trusted = trusted - clock.LONGEST_TICK
         for name in names:
             try:
                 status = lstat(name, dir_fd=folder)
@@ -113,7 +114,7 @@ class Scanner:
                 and node.size == status.st_size
                 and node.inode == status.st_ino
                 and node.kind == "file"
-                and clock.latest(node.ctime) < trusted
+                and (node.ctime < surely_trusted or clock.latest(node.ctime) < trusted)
             ):
                 new[name] = node
                 size += node.size
@@ -138,15 +139,15 @@ class Scanner:
             return Node("skipped", CREDENTIAL) if is_folder else Node.of("skipped", CREDENTIAL, status)
         if name == b".git" and is_folder:
             return Node("skipped", REPOSITORY)
+        if is_folder and (self._is_spent() or depth >= _MOST_DEPTH):
+            self.complete = False
+            return Node("skipped", OVER_LIMIT)
         # As in git, a file that is covered stays so when a pattern comes to match it.
         covered = old is not None and old.kind == "file" and not is_folder
         if rules and not covered and _ignored(rules, os.fsdecode(path), is_folder):
             return self._sample(path) if is_folder else Node.of("skipped", IGNORED, status)
         if not is_folder:
             return self._file(folder, name, status, old.size if old and covered else 0)
-        if self._is_spent() or depth >= _MOST_DEPTH:
-            self.complete = False
-            return Node("skipped", OVER_LIMIT)
         guarded = guarded and self._scope.workspace.holds_credentials(Path(os.fsdecode(path)))
         try:
             tree = self._folder(path, old.content if old and old.kind == "folder" else b"", rules, guarded, depth + 1)

@@ -126,7 +126,7 @@ async def test_an_edit_of_the_users_that_undo_or_redo_overwrites_comes_back_with
         project.write("a", "user's second")
         await session.undo.carry_out(await session.undo.propose_redo(), {bytes(project.root / "a")})
         held.append(project.read("a"))
-        await undo(session)
+        await undo(session, force=True)
 
     assert [*held, project.read("a")] == [b"old", b"user's first", b"user's second"]
 
@@ -313,12 +313,12 @@ async def test_several_turns_go_back_at_once_or_one_by_one_and_a_new_prompt_ends
         for number in range(3):
             await turn(session, edit("a", str(number), str(number + 1)))
         held = []
-        for move in (undo(session, 2), undo(session), redo(session), redo(session), undo(session, only="files")):
-            await move
+        for turns in (1, 1, 0, 0, 2, 1, 0):
+            await (undo(session, turns) if turns else redo(session))
             held.append(project.read("a"))
         await turn(session)
 
-        assert held == [b"1", b"0", b"1", b"3", b"2"]
+        assert held == [b"2", b"1", b"2", b"3", b"1", b"0", b"1"]
         with pytest.raises(BosalError, match="nothing to redo"):
             await redo(session)
 

@@ -18,7 +18,7 @@ from bosal.undo import clock, disk
 from bosal.undo.keeper import NOT_SCANNED, Gone, Keeper
 from bosal.undo.records import Checkpoint
 from bosal.undo.scan import Scanner, Scope
-from bosal.undo.store import Store
+from bosal.undo.store import CheckpointError, Store
 from bosal.workspace.paths import Workspace
 
 
@@ -184,6 +184,23 @@ async def test_beyond_the_cap_the_oldest_checkpoints_go_and_an_undo_that_needs_o
     assert sorted(os.listdir(project.root)) == ["file0", "file1", "file2", "file3", "noise"]
 
 
+async def test_two_instances_take_their_first_checkpoints_at_once_and_each_undoes_its_own(project):
+    project.write("a", "old")
+
+    async with project.session(mode="full") as (one, _), project.session(mode="full") as (other, _):
+        async with anyio.create_task_group() as group:
+            for session in (one, other):
+                group.start_soon(session.run_command, "true")
+        for session, command in ((one, "touch b"), (other, "rm a")):
+            await session.run_command(command)
+            await session.undo.storage()
+        await one.undo.carry_out(await one.undo.propose())
+        left = os.listdir(project.root)
+        await other.undo.carry_out(await other.undo.propose())
+
+        assert (left, project.read("a"), (await one.undo.storage()).checkpoints) == ([], b"old", 6)
+
+
 def test_nothing_is_pruned_while_another_instance_is_taking_a_checkpoint(project):
     with closing(Store(project.home)) as one, closing(Store(project.home)) as other:
         with one.in_use():
@@ -194,7 +211,7 @@ def test_nothing_is_pruned_while_another_instance_is_taking_a_checkpoint(project
         other.prune(1)
 
         assert kept == b"not yet referred to"
-        with one.in_use(), pytest.raises(Exception, match="missing or damaged"):
+        with one.in_use(), pytest.raises(CheckpointError, match="missing or damaged"):
             one.get(name)
 
 

@@ -1,0 +1,118 @@
+"""A checkpoint of 50,000 files, and what checkpoints add to a session's first request and to its steps.
+
+    .venv/bin/python benchmarks/checkpoint.py [FILES]
+
+The model is the fake one, in this process, and answers at once: the worst case for a checkpoint's head start.
+"""
+
+import os
+import sys
+import tempfile
+import time
+from contextlib import closing
+from itertools import pairwise
+from pathlib import Path
+from statistics import median
+
+import anyio
+
+from bosal.core.entries import Reply, ToolResult
+from bosal.runtime.session import open_session
+from bosal.runtime.setup import Setup
+from bosal.testing.fake import FakeProvider
+from bosal.testing.script import Say, call
+from bosal.testing.server import serve
+from bosal.undo.keeper import Keeper
+from bosal.undo.scan import Scope
+from bosal.workspace.paths import Workspace
+
+FILES = int(sys.argv[1]) if sys.argv[1:] else 50_000
+PER_FOLDER, RUNS, STEPS = 25, 7, 60
+TARGET_MS = 300
+
+
+def source(root: Path, number: int) -> Path:
+    return root / f"package{number // 1000}" / f"module{number // PER_FOLDER}" / f"file{number}.py"
+
+
+def make_tree(root: Path) -> None:
+    for number in range(FILES):
+        if number % PER_FOLDER == 0:
+            source(root, number).parent.mkdir(parents=True)
+        source(root, number).write_text(f"value = {number}\n" * 80)
+    (root / ".gitignore").write_text("*.pyc\n__pycache__/\n/build\n")
+
+
+def checkpoint(keeper: Keeper, root: Path, run: int) -> float:
+    """With three files changed, each to content of the same size."""
+    for number in (0, FILES // 2, FILES - 1):
+        source(root, number).write_text(f"value = {run:4}\n")
+    started = time.perf_counter()
+    keeper.begin(str(run))
+    return (time.perf_counter() - started) * 1e3
+
+
+def checkpoints(root: Path, home: Path) -> float:
+    def opened() -> Keeper:
+        return Keeper(home / "checkpoints", Scope(Workspace(root), (home,), 20 << 20, 1000 << 20))
+
+    keeper = opened()
+    with closing(keeper.store):
+        first = checkpoint(keeper, root, 0)
+        warm = [checkpoint(keeper, root, run) for run in range(1, RUNS + 1)]
+        print(f"First checkpoint of {FILES:,} files: {first:,.0f} ms, {keeper.storage().used / 1e6:.1f} MB stored")
+    cold = []
+    for run in range(RUNS + 1, 2 * RUNS + 1):
+        keeper = opened()
+        with closing(keeper.store):
+            cold.append(checkpoint(keeper, root, run))
+    for label, times in (("in one session", warm), ("as a session's first", cold)):
+        print(f"Three changed, {label}: median {median(times):.0f} ms, least {min(times):.0f}, most {max(times):.0f}")
+    return max(median(warm), median(cold))
+
+
+async def session(root: Path, home: Path, *, enabled: bool) -> tuple[float, float]:
+    """Milliseconds from the prompt to its request's arrival, and per step that writes a file."""
+    fake, arrivals = FakeProvider(), []
+
+    def answer(*request):
+        arrivals.append(time.perf_counter())
+        return fake.answer(*request)
+
+    fake.play(*(Say(calls=[call("write", path="out.txt", content=f"{os.urandom(4).hex()}\n")]) for _ in range(STEPS)))
+    fake.play(Say("Done."))
+    (root / "out.txt").unlink(missing_ok=True)
+    with serve(answer) as url:
+        environ = {"PATH": os.environ["PATH"], "HOME": os.environ["HOME"], "BOSAL_HOME": str(home)}
+        environ |= {"BOSAL_BASE_URL": url, "BOSAL_MODEL": "custom/fake", "BOSAL_DETECT_LOCAL": "false"}
+        async with open_session(Setup.load({"undo": (("undo", "enabled"), enabled)}, root, environ)) as opened:
+            await opened.model()
+            started = time.perf_counter()
+            await opened.prompt("go")
+    assert [each.status for each in opened.entries if isinstance(each, ToolResult)] == ["ok"] * STEPS
+    replies = [each.at for each in opened.entries if isinstance(each, Reply)]
+    step = median(later - earlier for earlier, later in pairwise(replies[1:]))
+    return (arrivals[-STEPS - 1] - started) * 1e3, step * 1e3
+
+
+async def sessions(root: Path, home: Path) -> None:
+    times: dict[bool, list[tuple[float, float]]] = {False: [], True: []}
+    for enabled in (False, True) * 5:
+        times[enabled].append(await session(root, home, enabled=enabled))
+    for enabled, runs in times.items():
+        request, step = map(median, zip(*runs, strict=True))
+        print(f"Undo {'on' if enabled else 'off'}: first request after {request:.1f} ms, {step:.1f} ms a write step")
+
+
+def main() -> int:
+    with tempfile.TemporaryDirectory() as scratch:
+        root, home, user = (Path(scratch, name).resolve() for name in ("project", "home", "user"))
+        os.environ["HOME"] = str(user)
+        make_tree(root)
+        slowest = checkpoints(root, home)
+        anyio.run(sessions, root, home)
+    return int(slowest >= TARGET_MS)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
