@@ -108,7 +108,7 @@ async def _settle_doubts(talk: Conversation, doubtful: list[Item]) -> set[bytes]
                 Choice(f"Put all {len(rest):,} back", value="take all"),
             ]
         intro = f"{report.label(item.path, talk.session.undo.root, item)} {item.doubt}."
-        answer = await talk.ui.ask(Picker.of("Is this change yours?", choices)._replace(intro=intro))
+        answer = await talk.ui.ask(Picker.of("Keep this change?", choices)._replace(intro=intro))
         if answer is None:
             return None
         if answer.startswith("take"):

@@ -6,9 +6,10 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from bosal.undo.clock import latest
-from bosal.undo.records import Change, Node, Step, is_folder, same
+from bosal.undo.records import Change, Changes, Node, Step, is_folder, same, skipped
 
 UNEXPLAINED = "changed during the turn, with no call that explains it"
+ONLY_COPY = "seems to have been moved here from a path that is not covered"
 
 
 class Moment(NamedTuple):
@@ -65,3 +66,15 @@ class Blame:
 
     def _left_by_command(self, node: Node | None) -> bool:
         return node.ctime in self._commands if node else bool(self._commands)
+
+
+def only_copies(changes: Changes) -> set[bytes]:
+    """Where things that were not covered have gone, as with `mv .env .env.old`. Undo could not move them back."""
+    sides = changes.values()
+    left = {(each.before.inode, each.before.mtime) for each in sides if each.before and skipped(each.before)}
+    found: set[bytes] = set()
+    for path in sorted(changes) if left else ():
+        after = changes[path].after
+        if path.rpartition(b"/")[0] in found or (after and after.inode and (after.inode, after.mtime) in left):
+            found.add(path)
+    return found

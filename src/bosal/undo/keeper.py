@@ -8,7 +8,7 @@ from typing import NamedTuple
 from msgspec import structs
 
 from bosal.undo import clock, commits, disk, trees
-from bosal.undo.blame import Blame, Moment
+from bosal.undo.blame import ONLY_COPY, Blame, Moment, only_copies
 from bosal.undo.history import Prompt
 from bosal.undo.plan import Item, Plan, combined, gap, plan, rebased
 from bosal.undo.records import CREDENTIAL, OUTSIDE, Change, Changes, Checkpoint, Node, Step, same, skipped
@@ -103,11 +103,11 @@ class Keeper:
             changes.pop(path, None)
             if not same(change.before, change.after):
                 changes[path] = change
-        blame = Blame([step for step in steps if step.started])
-        return {
-            path: structs.replace(change, doubt=blame.doubt(path, change, self._moment(path, checkpoint.taken)))
-            for path, change in changes.items()
-        }
+        blame, moved = Blame([step for step in steps if step.started]), only_copies(changes)
+        for path, change in changes.items():
+            doubt = ONLY_COPY if path in moved else blame.doubt(path, change, self._moment(path, checkpoint.taken))
+            changes[path] = structs.replace(change, doubt=doubt)
+        return changes
 
     def _held(self, checkpoint: Checkpoint, path: bytes, before_write: Node | None) -> Node | None:
         """What a written path held when the turn began. The scan knows best, as a command may have come first."""

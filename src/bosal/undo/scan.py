@@ -2,6 +2,7 @@
 
 A file is read again unless its size, inode and both timestamps are as they were, and it was already older
 than the scan that saw them. Without that last rule, a second write within one clock tick would be missed.
+By the same rule, a folder is not listed again, though each thing in it is still looked at.
 """
 
 import os
@@ -9,11 +10,13 @@ import stat
 import time
 import zlib
 from collections import deque
+from collections.abc import Iterable
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
-from msgspec import Struct, msgpack
+from msgspec import Struct
 
 from bosal.undo import clock, disk
 from bosal.undo.records import CREDENTIAL, IGNORED, OVER_LIMIT, REPOSITORY, UNREADABLE, Listing, Node
@@ -43,6 +46,15 @@ class Scope(Struct, frozen=True):
         return any(path.is_relative_to(folder) for folder in self.own) or self.workspace.is_credential(path)
 
 
+class _Place(NamedTuple):
+    """What holds inside a folder."""
+
+    rules: _Rules
+    guarded: bool
+    """Credentials lie somewhere below. Asking that of every file would take seconds."""
+    depth: int = 0
+
+
 class Scanner:
     def __init__(self, store: Store, scope: Scope) -> None:
         self.complete = True
@@ -64,7 +76,7 @@ class Scanner:
         self.complete, self._entries, self._size = True, 0, 0
         self._room, self._deadline = scope.total_bytes // 2 - self._last.size, time.monotonic() + scope.seconds
         guarded = scope.workspace.holds_credentials(root)
-        tree = self._folder(bytes(root), self._last.tree, _inherited(root, root), guarded, 0)
+        tree = self._folder(bytes(root), self._last.tree, _Place(_inherited(root, root), guarded))
         self._known, self._found = self._found, {}
         scan = Scan(tree, taken, self._size)
         self._store.save_scan(bytes(root), scan)
@@ -73,30 +85,32 @@ class Scanner:
     def listing(self, name: bytes) -> Listing:
         return self._known.get(name) or self._store.listing(name)
 
-    def _folder(self, path: bytes, old_name: bytes, rules: _Rules, guarded: bool, depth: int) -> bytes:
-        """`guarded` says that credentials lie somewhere below. Asking of every file would take seconds."""
+    def _folder(self, path: bytes, old_name: bytes, place: _Place, *, same_names: bool = False) -> bytes:
         old = self.listing(old_name)
         new: Listing = {}
+        names = old if same_names else self._names(path)
+        self.complete &= len(names) < self._scope.entries
+        self._entries += len(names)
+        if b".gitignore" in names or b".git" in names:
+            place = place._replace(rules=_rules_in(os.fsdecode(path), place.rules))
         folder = os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
         try:
-            with os.scandir(path) as found:
-                names = sorted([entry.name for entry in islice(found, self._scope.entries)])
-            self.complete &= len(names) < self._scope.entries
-            self._entries += len(names)
-            if b".gitignore" in names or b".git" in names:
-                rules = _rules_in(os.fsdecode(path), rules)
-            for name, status in self._changed(folder, names, {} if guarded else old, new):
-                if status.st_mode & stat.S_ISVTX and is_placeholder(Path(os.fsdecode(path + b"/" + name))):
-                    continue
-                new[name] = self._entry(folder, path, name, status, old.get(name), rules, guarded, depth)
+            for name, status in self._changed(folder, names, {} if place.guarded else old, new):
+                inner = path + b"/" + name
+                if not (status.st_mode & stat.S_ISVTX and is_placeholder(Path(os.fsdecode(inner)))):
+                    new[name] = self._entry(folder, inner, name, status, old.get(name), place)
         finally:
             os.close(folder)
-        name = old_name if old_name and new == old else self._store.put(msgpack.encode(dict(sorted(new.items()))))
+        name = old_name if old_name and new == old else self._store.put_listing(new)
         self._found[name] = new
         return name
 
+    def _names(self, path: bytes) -> list[bytes]:
+        with os.scandir(path) as found:
+            return sorted([entry.name for entry in islice(found, self._scope.entries)])
+
     def _changed(
-        self, folder: int, names: list[bytes], old: Listing, new: Listing
+        self, folder: int, names: Iterable[bytes], old: Listing, new: Listing
     ) -> list[tuple[bytes, os.stat_result]]:
         """Carry over the files that are as they were, and give the rest. Nearly all of a scan's time goes here."""
         lstat, trusted, size, rest = os.lstat, self._last.taken, 0, []
@@ -124,36 +138,34 @@ class Scanner:
         return sorted(rest, key=lambda each: stat.S_ISDIR(each[1].st_mode))
 
     def _entry(
-        self,
-        folder: int,
-        parent: bytes,
-        name: bytes,
-        status: os.stat_result,
-        old: Node | None,
-        rules: _Rules,
-        guarded: bool,
-        depth: int,
+        self, folder: int, path: bytes, name: bytes, status: os.stat_result, old: Node | None, place: _Place
     ) -> Node:
-        path, is_folder = parent + b"/" + name, stat.S_ISDIR(status.st_mode)
-        if path in self._own or (guarded and self._scope.is_private(Path(os.fsdecode(path)))):
+        is_folder = stat.S_ISDIR(status.st_mode)
+        if path in self._own or (place.guarded and self._scope.is_private(Path(os.fsdecode(path)))):
             return Node("skipped", CREDENTIAL) if is_folder else Node.of("skipped", CREDENTIAL, status)
-        if name == b".git" and is_folder:
-            return Node("skipped", REPOSITORY)
-        if is_folder and (self._is_spent() or depth >= _MOST_DEPTH):
+        if is_folder:
+            return Node("skipped", REPOSITORY) if name == b".git" else self._subfolder(path, status, old, place)
+        # As in git, a file that is covered stays so when a pattern comes to match it.
+        if old and old.kind == "file":
+            return self._file(folder, name, status, old.size)
+        if _ignored(place.rules, os.fsdecode(path), False):
+            return Node.of("skipped", IGNORED, status)
+        return self._file(folder, name, status, 0)
+
+    def _subfolder(self, path: bytes, status: os.stat_result, old: Node | None, place: _Place) -> Node:
+        if self._is_spent() or place.depth >= _MOST_DEPTH:
             self.complete = False
             return Node("skipped", OVER_LIMIT)
-        # As in git, a file that is covered stays so when a pattern comes to match it.
-        covered = old is not None and old.kind == "file" and not is_folder
-        if rules and not covered and _ignored(rules, os.fsdecode(path), is_folder):
-            return self._sample(path) if is_folder else Node.of("skipped", IGNORED, status)
-        if not is_folder:
-            return self._file(folder, name, status, old.size if old and covered else 0)
-        guarded = guarded and self._scope.workspace.holds_credentials(Path(os.fsdecode(path)))
+        if _ignored(place.rules, os.fsdecode(path), True):
+            return self._sample(path, status)
+        guarded = place.guarded and self._scope.workspace.holds_credentials(Path(os.fsdecode(path)))
+        known = old.content if old and old.kind == "folder" else b""
+        same_names = old == Node.of("folder", known, status) and clock.latest(status.st_ctime_ns) < self._last.taken
         try:
-            tree = self._folder(path, old.content if old and old.kind == "folder" else b"", rules, guarded, depth + 1)
+            tree = self._folder(path, known, _Place(place.rules, guarded, place.depth + 1), same_names=same_names)
         except OSError:
             return Node("skipped", UNREADABLE)
-        return Node("folder", tree, stat.S_IMODE(status.st_mode))
+        return Node.of("folder", tree, status)
 
     def _is_spent(self) -> bool:
         return self._entries >= self._scope.entries or time.monotonic() > self._deadline + self._scope.seconds
@@ -172,7 +184,7 @@ class Scanner:
             self._size += node.size
         return node
 
-    def _sample(self, path: bytes) -> Node:
+    def _sample(self, path: bytes, own: os.stat_result) -> Node:
         """An ignored folder, with a sum of its first entries' stamps in place of a size."""
         folders, left, total = deque([path]), _SAMPLED, 0
         while folders and left:
@@ -183,4 +195,4 @@ class Scanner:
                     total += zlib.crc32(b"%b %d %d" % (entry.name, status.st_size, status.st_ctime_ns))
                     if stat.S_ISDIR(status.st_mode):
                         folders.append(entry.path)
-        return Node("skipped", IGNORED, size=total)
+        return Node("skipped", IGNORED, size=total, mtime=own.st_mtime_ns, inode=own.st_ino)

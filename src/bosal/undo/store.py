@@ -113,12 +113,12 @@ class Store:
                 self._pending, self._pending_bytes = {}, 0
                 fcntl.flock(self._lock, fcntl.LOCK_UN)
 
-    def put(self, data: bytes) -> bytes:
+    def put(self, data: bytes, level: int = 1) -> bytes:
         """It is written along with the next record, at the latest."""
         name = digest(data)
         if name in self._pending or self._db.execute("SELECT 1 FROM objects WHERE digest = ?", (name,)).fetchone():
             return name
-        self._pending[name] = packed = zlib.compress(data, 1)
+        self._pending[name] = packed = zlib.compress(data, level)
         self._pending_bytes += len(packed) + 256
         if self._pending_bytes > _BATCH_BYTES:
             with self._writing():
@@ -134,6 +134,10 @@ class Store:
         if data is None or digest(data) != name:
             raise CheckpointError(f"A copy in {self.path} is missing or damaged.")
         return data
+
+    def put_listing(self, listing: Listing) -> bytes:
+        """Not compressed, since a session's first scan reads them all."""
+        return self.put(msgpack.encode(dict(sorted(listing.items()))), level=0)
 
     def listing(self, name: bytes) -> Listing:
         return _LISTING.decode(self.get(name)) if name else {}

@@ -53,7 +53,7 @@ async def test_rewind_goes_to_a_chosen_prompt_asks_about_a_doubt_and_holds_on_re
         await app.submit("/rewind")
         await choose(app, "Go back to before", 1)
         await choose(app, "Undo 2 prompts?")
-        await choose(app, "Is this change yours?", steps)
+        await choose(app, "Keep this change?", steps)
         await app.sees("Went back 2 prompts")
     async with open_app(project, resume="") as app:
         await app.sees("Went back 2 prompts")

@@ -10,7 +10,7 @@ from bosal.core.errors import BosalError
 from bosal.core.events import Answer
 from bosal.testing.script import call
 from bosal.undo import disk
-from bosal.undo.blame import UNEXPLAINED
+from bosal.undo.blame import ONLY_COPY, UNEXPLAINED
 from bosal.undo.plan import CHANGED_SINCE
 
 
@@ -212,6 +212,18 @@ async def test_an_ignored_file_is_not_taken_for_new_when_its_pattern_goes(projec
         b"mine",
         b"mine",
     ]
+
+
+async def test_what_was_moved_out_of_an_ignored_path_is_not_removed_unasked(project, turn):
+    project.write(".gitignore", "local*\n")
+    project.write("local.txt", "mine")
+    project.write("local/notes", "mine")
+
+    async with project.session(mode="full") as (session, _):
+        await turn(session, shell("mv local.txt file; mv local folder; touch new"))
+        proposal = await session.undo.propose()
+
+    assert listed(proposal) == {"file": ONLY_COPY, "folder": ONLY_COPY, "notes": ONLY_COPY, "new": "remove"}
 
 
 async def test_a_written_file_is_covered_where_it_is_ignored_or_in_an_added_folder(project, turn, picture):

@@ -71,17 +71,18 @@ async def test_a_turn_is_scanned_twice_however_many_steps_it_has(project, turn, 
 
 
 def test_a_later_scan_reads_only_what_changed(project, scan, next_tick, monkeypatch):
-    for name in ("a", "b", "sub/c"):
+    for name in ("a", "b", "sub/c", "sub/d", "other/e"):
         project.write(name, "old")
     next_tick()
     scan()
-    project.write("b", "new")
+    for name in ("b", "sub/c", "other/new"):
+        project.write(name, "new")
     read, capture = [], disk.capture
     monkeypatch.setattr(disk, "capture", lambda folder, name, *rest: read.append(name) or capture(folder, name, *rest))
 
     scan()
 
-    assert read == [b"b"]
+    assert sorted(read) == [b"b", b"c", b"new"]
 
 
 @pytest.mark.parametrize(("stamp", "now"), [(5_000_000_001, 5_000_000_001), (6_000_000_000, 7_500_000_000)])
@@ -96,12 +97,15 @@ def test_a_change_of_the_same_size_within_one_clock_tick_is_seen(project, scan, 
     monkeypatch.setattr(os, "lstat", stopped)
     monkeypatch.setattr(clock, "file_time", lambda: now)
     project.write("a", "one")
+    project.write("sub/b", "one")
     first, _ = scan()
     project.write("a", "two")
+    project.write("sub/c", "one")
 
     second, _ = scan()
 
     assert first[b"a"].content != second[b"a"].content
+    assert first[b"sub"].content != second[b"sub"].content
 
 
 @pytest.mark.parametrize(
