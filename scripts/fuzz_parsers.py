@@ -29,7 +29,7 @@ with atheris.instrument_imports(include=["bosal"]):
     from bosal.providers.dialects.base import Route, decode
     from bosal.providers.dialects.errors import http_error, topic
     from bosal.providers.exchange import Exchange
-    from bosal.providers.redaction import Secrets
+    from bosal.core.secrets import Secrets
     from bosal.providers.replies import accept
 
     WIRES = {name: dialect(name) for name in get_args(DialectName)}

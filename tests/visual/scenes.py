@@ -205,7 +205,7 @@ async def permissions(app):
     ask(
         app,
         Question(
-            "shell", "pytest -q && git commit -am 'Fix the median'", "It can change things.", always="this command"
+            "shell", "pytest -q && git commit -am 'Fix the median'", "It can change things.", always="Bash(pytest -q)"
         ),
     )
 
@@ -213,7 +213,7 @@ async def permissions(app):
 @scene()
 async def permission_diff(app):
     happen(app, TASK, busy=True)
-    ask(app, Question("edit", "stats.py", "Edits need approval in ask mode.", DIFF, "edits"))
+    ask(app, Question("edit", "stats.py", "Edits need approval in ask mode.", DIFF, "Edit(./stats.py)"))
 
 
 @scene()

@@ -18,7 +18,8 @@ NO_HOOKS: Key = ("disableAllHooks",)
 _LISTS = {"allow": "allow", "ask": "ask", "deny": "deny", "additionalDirectories": "add_dirs"}
 _MODES: dict[str, Mode] = {
     "plan": "plan", "default": "ask", "manual": "ask", "dontAsk": "ask",
-    "acceptEdits": "auto", "auto": "auto", "bypassPermissions": "full",
+    "acceptEdits": "auto", "auto": "auto",
+    "bypassPermissions": "auto",  # A choice made for another program must not turn bosal's sandbox off.
 }  # fmt: skip
 
 

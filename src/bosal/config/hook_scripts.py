@@ -34,9 +34,16 @@ def named_by(hooks: Any, root: Path) -> list[Path]:
         line = _PROJECT.sub(".", f"{handler['command']} {shlex.join(map(str, arguments or []))}")
         words = [*_words(line), str(handler["command"])]
         folders = [root, *(root / word for before, word in pairwise(words) if before == "cd")]
-        for before, word in pairwise(["", *(word for word in words if not word.startswith("-"))]):
-            paths = (Path(os.path.normpath(folder / word)) for folder in folders)
-            found += [path for path in paths if path.is_relative_to(root) and _is_script(path, before)]
+        named = [
+            (path, before)
+            for before, word in pairwise(["", *(word for word in words if not word.startswith("-"))])
+            for path in (Path(os.path.normpath(folder / word)) for folder in folders)
+            if path.is_relative_to(root)
+        ]
+        # One that is missing now would run all the same, once something made it.
+        found += [path for path, before in named if _is_script(path, before)] or [
+            path for path, _ in named if _is_missing(path, root)
+        ]
     return list(dict.fromkeys(found))
 
 
@@ -53,6 +60,11 @@ def _is_script(path: Path, before: str) -> bool:
         return False
     run_by_name = _INTERPRETER.fullmatch(os.path.basename(before))
     return bool(run_by_name or _SCRIPT_NAME.fullmatch(path.name)) or os.access(path, os.X_OK)
+
+
+def _is_missing(path: Path, root: Path) -> bool:
+    is_one_word = " " not in str(path.relative_to(root))
+    return is_one_word and bool(_SCRIPT_NAME.fullmatch(path.name)) and not os.path.lexists(path)
 
 
 def digest(path: Path) -> str:

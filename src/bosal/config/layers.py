@@ -157,6 +157,8 @@ def _requests(project: _Files, root: Path, usual_mode: Mode) -> Iterator[trust.R
 
 
 def _servers(path: Path, warnings: list[str]) -> list[trust.Request]:
+    if os.path.isdir(path):  # Another bosal's sandbox holds the place while a command runs.
+        return []
     try:
         servers = json_file.read(path).get("mcpServers") or {}
         if not isinstance(servers, dict):

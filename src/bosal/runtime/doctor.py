@@ -25,6 +25,7 @@ from bosal.runtime.permissions import workspace_for
 from bosal.runtime.providers import Providers
 from bosal.runtime.sandboxing import sandbox_for, shortcomings
 from bosal.runtime.setup import Setup
+from bosal.runtime.vetting import vet
 from bosal.store.sqlite import SqliteStore
 
 SMALL_WINDOW = 16_000
@@ -64,6 +65,11 @@ async def examine(setup: Setup, attendant: Attendant) -> AsyncIterator[Check]:
 def _config(setup: Setup) -> Iterator[Check]:
     files = [str(each) for each in (setup.home.config_file, project_config_file(setup.root)) if os.path.exists(each)]
     yield Check("config", "ok", ", ".join(files) or f"defaults; your file would be {setup.home.config_file}")
+    for key, value in setup.config.values.items():
+        try:
+            vet(key, value)
+        except BosalError as error:
+            yield Check("config", "failed", f"{setup.config.sources[key]}: {error}")
     yield from (Check("config", "warning", warning) for warning in setup.config.warnings)
 
 

@@ -97,7 +97,7 @@ async def open_toolbox(
             RunCommand(shell),
             ManageJob(shell),
             Grep(workspace, policy.may_read, secrets),
-            Find(workspace, policy.may_read),
+            Find(workspace, policy.may_list),
             *extra_tools,
         ]
         before = [refuse_placeholders, *user_hooks.before, *hooks]

@@ -22,7 +22,7 @@ from bosal.view.theme import theme_for
 
 Handler = Callable[[Conversation, str], Awaitable[None]]
 _MODES: dict[Mode, str] = {
-    "auto": "edits run; commands that change things ask",
+    "auto": "edits run, and so do commands in the sandbox",
     "ask": "edits and commands ask",
     "plan": "nothing is changed",
     "full": "nothing asks, inside the workspace or out",

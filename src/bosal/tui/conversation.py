@@ -117,11 +117,13 @@ class Conversation:
 
     def refresh_status(self) -> None:
         model, settings = self.session.models.current, self.setup.settings
+        sandbox = self.session.toolbox.sandbox
         status = self.ui.state.status._replace(
             mode=self.session.mode,
             model=model.name if model else settings.model,
             effort=self.session.models.effort or "",
             window=model.route.info.context_window if model else None,
+            sandbox=(sandbox.kind or "no sandbox") if sandbox.is_settled and self.session.mode != "full" else "",
             branch=branch(self.setup.root),
         )
         self.ui.update(status=status)

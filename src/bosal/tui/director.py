@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import anyio
 
 from bosal import __version__
+from bosal.core.errors import UsageError
 from bosal.runtime.setup import Setup
 from bosal.tui.terminal import Terminal
 from bosal.tui.ui import Ui
@@ -30,7 +31,7 @@ class Director:
     def __init__(self, setup: Setup, make_terminal: Callable[[Ui], Terminal], label: str = "") -> None:
         settings = setup.settings
         folder = str(setup.root).replace(setup.environ.get("HOME", "\0").rstrip("/") + "/", "~/", 1)
-        self.ui = Ui(Keymap(settings.app.keys), theme_for(settings.app.theme, setup.environ))
+        self.ui = Ui(_keymap(setup), theme_for(settings.app.theme, setup.environ))
         self.ui.transcript = Transcript([Banner(__version__, folder, label or TIPS)])
         self.ui.state = State(Status(settings.mode, settings.model))
         self.ui.terminal = make_terminal(self.ui)
@@ -76,6 +77,14 @@ class Director:
     async def _announce(self) -> None:
         await self.ui.shown.wait()
         self.on_shown()
+
+
+def _keymap(setup: Setup) -> Keymap:
+    try:
+        return Keymap(setup.settings.app.keys)
+    except UsageError as error:
+        files = {source for key, source in setup.config.sources.items() if key[:2] == ("app", "keys")}
+        raise UsageError(f"{', '.join(sorted(files))}: {error}") from error
 
 
 def _first(error: BaseException) -> BaseException:

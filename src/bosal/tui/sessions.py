@@ -43,7 +43,7 @@ async def hold(
                     ui.on_edit()
                     for intent in early:
                         ui.on_intent(intent)
-                    talk.spawn(partial(_warm_up, talk))
+                talk.spawn(partial(_find_sandbox if last else _warm_up, talk))
                 try:
                     await talk.left.wait()
                 finally:
@@ -58,4 +58,11 @@ async def _warm_up(talk: Conversation) -> None:
     talk.spawn(partial(first_run.get_ready, talk))
     await anyio.sleep(_QUIET_SECONDS)
     await anyio.to_thread.run_sync(lambda: [import_module(name) for name in _LATER])
+    await _find_sandbox(talk)
     await choose_model.learn_window(talk)
+
+
+async def _find_sandbox(talk: Conversation) -> None:
+    if talk.session.mode != "full":
+        await anyio.to_thread.run_sync(lambda: talk.session.toolbox.sandbox.kind)
+        talk.refresh_status()

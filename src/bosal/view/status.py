@@ -23,6 +23,8 @@ class Status(NamedTuple):
     context: int = 0
     """Tokens in the latest request and its reply."""
     totals: Totals = Totals()
+    sandbox: str = ""
+    """Which one is in force, in words. Empty until that is known."""
 
     def after(self, reply: Reply) -> "Status":
         return self._replace(context=reply.usage.total if reply.usage else self.context, totals=self.totals.plus(reply))
@@ -37,19 +39,21 @@ class Status(NamedTuple):
         ]
 
     def row(self, width: int, hint: str = "") -> Row:
-        """When room is short, the branch goes first, then the provider's name, then the cache figure."""
+        """When room is short, the least needed parts go first."""
         mode = Span(f"  {self.mode}", f"{_MODE_STYLES[self.mode]} bold")
         if hint:
             return clipped([mode, Span(" · ", "dim"), Span(hint, "warn")], width)
         model, figures = f"{self.model or 'no model'} {self.effort}".strip(), self.figures()
         short, fewer = model.rpartition("/")[2], [each for each in figures if not each.endswith("cached")]
-        for names, amounts in (
-            ([model, self.branch], figures),
-            ([short, self.branch], figures),
-            ([short], figures),
+        layouts = (
+            ([self.sandbox, model, self.branch], figures),
+            ([self.sandbox, short, self.branch], figures),
+            ([self.sandbox, short, self.branch], fewer),
+            ([self.sandbox, short], fewer),
             ([short], fewer),
             ([short], []),
-        ):
+        )
+        for names, amounts in layouts:
             left, right = "".join(f" · {name}" for name in names if name), " · ".join(amounts)
             if cells(mode.text + left + right) + 3 <= width:
                 break

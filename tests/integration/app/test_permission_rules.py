@@ -9,7 +9,7 @@ async def test_a_read_is_worded_as_one_and_always_shows_its_rule_and_outlasts_th
     async with open_app(project, prompt="look") as app:
         await app.asked()
         question = app.screen
-        await app.press("a")
+        await app.submit("a")
         await app.sees("Seen.")
         await app.idle()
         await app.submit("/clear")

@@ -39,7 +39,7 @@ async def test_a_command_waits_for_approval_with_a_bell_and_always_covers_the_ne
     async with open_app(project, prompt="go") as app:
         await app.asked()
         ran_early = (project.root / "log").exists()
-        await app.press("a")
+        await app.submit("a")
         await app.sees("Twice.")
 
     assert not ran_early
@@ -52,7 +52,7 @@ async def test_the_reason_for_a_refusal_reaches_the_model(project, fake):
 
     async with open_app(project, prompt="go", mode="ask") as app:
         await app.asked()
-        await app.submit("nuse b")
+        await app.submit("no use b")
         await app.sees("Understood.")
 
     assert "They said: use b" in last_message(fake)
@@ -143,7 +143,7 @@ async def test_outside_text_that_looks_like_markup_is_shown_as_it_is(project, fa
 
     async with open_app(project, prompt=f"user{text}", size=(100, 40)) as app:
         await app.asked()
-        await app.press("y")
+        await app.submit("y")
         await app.sees(f"error{text}")
 
         assert all(f"{source}{text}" in app.screen for source in ("user", "model", "name", "command"))
@@ -155,7 +155,7 @@ async def test_control_sequences_from_a_model_or_a_command_never_reach_the_scree
 
     async with open_app(project, prompt="go", app={"notify": "desktop"}) as app:
         await app.asked()
-        await app.press("y")
+        await app.submit("y")
         await app.sees("End.")
 
         assert "a␛]52;c;aGk=␇b" in app.screen

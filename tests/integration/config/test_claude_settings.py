@@ -105,7 +105,7 @@ def test_keys_and_tools_that_bosal_lacks_are_passed_over(project):
         (SHARED, "default", "auto", "ask"),
         (SHARED, "acceptEdits", "ask", "ask"),
         (LOCAL, "bypassPermissions", "auto", "auto"),
-        (USERS, "bypassPermissions", None, "full"),
+        (USERS, "bypassPermissions", None, "auto"),
         (USERS, "bypassPermissions", "auto", "auto"),
     ],
 )

@@ -92,6 +92,7 @@ def test_trust_lapses_when_what_was_accepted_changes(clone, file, old, new, last
         ("'./my check.sh'", {}, ["my check.sh"]),
         ("python3", {"args": ["tools/check.py"]}, ["tools/check.py"]),
         ("sh ../user/own.sh", {}, []),
+        ("sh not-yet.sh", {}, ["not-yet.sh"]),
     ],
 )
 def test_the_scripts_that_a_hook_names_are_part_of_it_and_its_logs_are_not(project, command, more, scripts):

@@ -10,7 +10,7 @@ def test_the_tools_are_listed_with_the_arguments_of_the_public_contract(project)
         "read path [offset] [limit]",
         "edit path old_string new_string [replace_all]",
         "write path content",
-        "shell command [timeout] [background]",
+        "shell command [timeout] [background] [outside_sandbox]",
         "grep pattern [path] [glob]",
         "find pattern [path]",
     } <= set(rows)

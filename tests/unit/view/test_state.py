@@ -8,6 +8,7 @@ from bosal.view.menu import Choice, Menu
 from bosal.view.state import Intent, Open, State, press
 from bosal.view.status import Activity
 from bosal.view.surfaces.approval import Approval
+from bosal.view.surfaces.base import Done, Stray
 from bosal.view.surfaces.entry import Entry
 from bosal.view.surfaces.page import Page
 from bosal.view.surfaces.picker import Picker
@@ -71,13 +72,13 @@ def test_enter_runs_a_completed_command_but_only_inserts_a_completed_file():
 @pytest.mark.parametrize(
     ("pressed", "answer"),
     [
-        (["y"], Answer(True)),
+        ([*"Yes", "submit"], Answer(True)),
         (["submit"], Answer(True)),
-        (["A"], Answer(True, always=True)),
+        (["A", "submit"], Answer(True, always=True)),
         (["down", "submit"], Answer(True, always=True)),
-        (["n", "submit"], Answer(False)),
-        (["n", "y", "a", "y", "submit"], Answer(False, reason="yay")),
-        (["n", "interrupt", "y"], Answer(True)),
+        (["n", "submit", "submit"], Answer(False)),
+        ([*"no yay", "submit"], Answer(False, reason="yay")),
+        (["n", "submit", "interrupt", "y", "submit"], Answer(True)),
         (["interrupt"], None),
     ],
 )
@@ -91,7 +92,7 @@ def test_an_approval_is_answered(pressed, answer):
 def test_always_cannot_be_answered_where_it_is_not_offered():
     state = BUSY.opened(Open(9, Approval(Question("write", ".git/config", "It runs later."))), 0)
 
-    assert keys(state, "a")[1] == []
+    assert keys(state, "a", "submit")[1] == [Intent("submit", "a")]
 
 
 def test_keys_go_on_into_a_draft_when_an_approval_appears():
@@ -115,7 +116,7 @@ def test_a_key_in_the_instant_that_an_approval_appears_starts_a_draft():
 
 
 def test_tab_takes_the_keyboard_to_a_waiting_approval_and_the_draft_is_kept():
-    state, intents = keys(drafting("half", BUSY).opened(APPROVAL, 0), "complete", "y")
+    state, intents = keys(drafting("half", BUSY).opened(APPROVAL, 0), "complete", "submit")
 
     assert (state.draft.text, intents) == ("half", [Intent("answer", (9, Answer(True)))])
 
@@ -124,7 +125,7 @@ def test_keys_go_on_into_a_picker_until_it_closes():
     state = BUSY.opened(PICKER, 0).opened(APPROVAL, 0)
 
     state, picked = keys(state, "y", "a", "submit", "submit")
-    _, answered = keys(state, "y", now=LATER + 1)
+    _, answered = keys(state, "submit", now=LATER + 1)
 
     assert picked == [Intent("answer", (1, 1))]
     assert answered == [Intent("answer", (9, Answer(True)))]
@@ -152,3 +153,26 @@ def test_a_picker_can_take_a_name_that_it_does_not_list():
     state = State().opened(Open(1, PICKER.surface._replace(takes_any=True)), 0)
 
     assert keys(state, "z", "/", "z", "submit")[1] == [Intent("answer", (1, "z/z"))]
+
+
+@pytest.mark.parametrize("sentence", ["and keep tabs", "you should wait", "not that one", "yes but later"])
+def test_a_sentence_typed_at_an_approval_goes_to_the_prompt_whole_and_answers_nothing(sentence):
+    state, intents = keys(BUSY.opened(APPROVAL, 0), *sentence, "submit")
+
+    assert intents == [Intent("submit", sentence)]
+    assert state.waiting == APPROVAL.surface
+
+
+@pytest.mark.parametrize(
+    ("line", "result"),
+    [
+        ("Y", Done(Answer(True))),
+        ("always", Done(Answer(True, True))),
+        ("n Use B", Done(Answer(False, reason="Use B"))),
+        ("no", Done(Answer(False))),
+        ("and more", Stray("and more")),
+        ("", APPROVAL.surface),
+    ],
+)
+def test_a_whole_line_answers_an_approval_only_if_that_is_all_it_says(line, result):
+    assert APPROVAL.surface.after_line(line) == result

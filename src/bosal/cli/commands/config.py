@@ -86,6 +86,10 @@ def _change(options: Namespace) -> int:
         if options.action == "set"
         else (_key(options.key, any_name=True), None)
     )
+    if value is not None:
+        from bosal.runtime.vetting import vet
+
+        vet(key, value)
     if options.project and value and key[-1] == "api_key":
         raise UsageError("A project's file gets committed, so it is no place for a key. Use `bosal auth login`.")
     if not save_setting(home, path, key, value):

@@ -48,4 +48,4 @@ def _environ(home: Path) -> dict[str, str]:
     """The user's own settings and sessions stay out of it, and the tests run on bosal's Python."""
     kept = {name: value for name, value in os.environ.items() if not name.startswith("BOSAL_")}
     path = os.pathsep.join([os.path.dirname(sys.executable), kept.get("PATH", os.defpath)])
-    return {**kept, "BOSAL_HOME": str(home), "PATH": path}
+    return {**kept, "BOSAL_HOME": str(home), "CLAUDE_CONFIG_DIR": str(home), "PATH": path}

@@ -10,7 +10,7 @@ from bosal.view.field import Panel, prompt
 from bosal.view.keymap import Input
 from bosal.view.menu import Choice, Menu
 from bosal.view.rows import BLANK, Row, Span, indent, paragraph, rule
-from bosal.view.surfaces.base import CLOSING, Done, Priority, edit_line, footer, scrolled, stacked, within
+from bosal.view.surfaces.base import CLOSING, Done, Priority, Stray, edit_line, footer, scrolled, stacked, within
 
 _TITLES = {
     "shell": "Run this command?",
@@ -39,6 +39,7 @@ class Approval(NamedTuple):
     offset: int = 0
     reason: Buffer | None = None
     """What the user is writing, once they have chosen to say no."""
+    typed: str = ""
     waiting: str = ""
     """While the keyboard is still elsewhere, how to bring it here."""
 
@@ -48,11 +49,11 @@ class Approval(NamedTuple):
 
     @property
     def _menu(self) -> Menu:
-        always = Choice("a  Yes, always", value="a")
-        choices = [Choice("y  Yes, once", value="y"), always, Choice("n  No, and say why", value="n")]
+        always = Choice("a  Yes, always", value="always")
+        choices = [Choice("y  Yes, once", value="yes"), always, Choice("n  No, and say why", value="no")]
         return Menu([each for each in choices if each is not always or self.question.always], self.at)
 
-    def after(self, key: Input, width: int, height: int) -> "Approval | Done":
+    def after(self, key: Input, width: int, height: int) -> "Approval | Done | Stray":
         if key.action in CLOSING:
             return Done() if self.reason is None else self._replace(reason=None)
         offset = scrolled(self.offset, key.action, len(_body(self.question, width)), self._room(width, height))
@@ -63,19 +64,32 @@ class Approval(NamedTuple):
                 return Done(Answer(False, reason=self.reason.text.strip()))
             return self._replace(reason=edit_line(self.reason, key))
         if key.action in ("up", "down"):
-            return self._replace(at=self._menu.after(key.action).at)
-        return self._chosen({"submit": self._menu.choices[self.at].value, "type": key.text.lower()}.get(key.action))
+            return self._replace(at=self._menu.after(key.action).at, typed="")
+        if key.action == "submit":
+            return self._chosen(self._menu.choices[self.at].value)
+        if key.action == "backspace":
+            return self._typing(self.typed[:-1])
+        return self._typing(self.typed + key.text) if key.text else self
 
-    def _chosen(self, letter: str | None) -> "Approval | Done":
-        if letter == "y" or (letter == "a" and self.question.always):
-            return Done(Answer(True, always=letter == "a"))
-        return self._replace(reason=Buffer()) if letter == "n" else self
+    def _typing(self, typed: str) -> "Approval | Stray":
+        """Letters only point at an answer, and Enter gives it: any of them may be the start of a sentence."""
+        word, space, rest = typed.lower().partition(" ")
+        at = next((at for at, each in enumerate(self._menu.choices) if each.value.startswith(word)), None)
+        if at is not None and not space:
+            return self._replace(typed=typed, at=at)
+        if word in ("n", "no"):
+            return self._replace(typed="", reason=Buffer.of(typed[len(typed) - len(rest) :]))
+        return Stray(typed)
 
-    def after_line(self, line: str) -> "Approval | Done":
-        word, _, rest = line.strip().partition(" ")
-        if word.lower() in ("n", "no"):
-            return Done(Answer(False, reason=rest.strip()))
-        return self._chosen({"y": "y", "yes": "y", "a": "a", "always": "a"}.get(line.strip().lower()))
+    def _chosen(self, answer: str) -> "Approval | Done":
+        return self._replace(typed="", reason=Buffer()) if answer == "no" else Done(Answer(True, answer == "always"))
+
+    def after_line(self, line: str) -> "Approval | Done | Stray":
+        after = self._typing(line.strip()) if line.strip() else self
+        if isinstance(after, Stray) or after is self:
+            return after
+        answer = "no" if after.reason else after._menu.choices[after.at].value
+        return Done(Answer(answer != "no", answer == "always", after.reason.text.strip() if after.reason else ""))
 
     def _title(self, width: int) -> Row:
         return rule(width, _TITLES.get(self.question.tool, f"Call {self.question.tool}?"), "warn")
@@ -96,15 +110,17 @@ class Approval(NamedTuple):
         if self.waiting:
             return stacked([footer(self.waiting, width)])
         if height < 12:
-            letters = "y yes · a always · n no" if self.question.always else "y yes · n no"
+            letters = " · ".join(
+                f"[{each.value}]" if at == self.at else each.value for at, each in enumerate(self._menu.choices)
+            )
             terms = self._terms(width, 1)
-            return stacked(terms if len(terms) < height - 3 else [], [footer(f"{letters} · esc stops", width)])
+            return stacked(terms if len(terms) < height - 3 else [], [footer(f"{letters} · enter answers", width)])
         terms = self._terms(width, min(_MOST_REASON_ROWS, height - 10))
         return stacked(
             [BLANK] if height > 15 or not self._offer else [],
             terms,
             self._menu.rows(width, 3),
-            [footer("esc stops the turn", width)],
+            [footer("↑↓ or a letter, then enter · esc stops the turn", width)],
         )
 
     def _room(self, width: int, height: int) -> int:

@@ -4,6 +4,7 @@ Making a `Sandbox` costs nothing: the machine is looked at, and the mechanisms a
 """
 
 import sys
+import threading
 from collections.abc import Callable, Mapping
 from contextlib import closing
 from functools import cached_property, partial
@@ -59,6 +60,8 @@ class _Choice(Struct, frozen=True):
 class Sandbox:
     def __init__(self, terms: Terms) -> None:
         self._terms = terms
+        self._chosen: _Choice | None = None
+        self._choosing = threading.Lock()
         self._running = 0
         self._used: Mechanism | None = None
 
@@ -84,8 +87,18 @@ class Sandbox:
         terms = self._terms
         return Survey(terms.workspace, terms.environ, terms.own, terms.cache, terms.writable, terms.network)
 
-    @cached_property
+    @property
+    def is_settled(self) -> bool:
+        """Whether `kind` can be read without a probe."""
+        return self._chosen is not None or self._terms.kind == "off"
+
+    @property
     def _choice(self) -> _Choice:
+        with self._choosing:  # The app probes in a thread, and a first command may come meanwhile.
+            self._chosen = self._chosen or self._choose()
+            return self._chosen
+
+    def _choose(self) -> _Choice:
         if self._terms.kind == "off":
             return _Choice()
         from bosal.workspace.sandbox.mechanism import Unavailable
