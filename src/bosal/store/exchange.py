@@ -25,6 +25,7 @@ from bosal.store.history import (
     digest_of,
     is_intact,
     mended,
+    retitled,
 )
 from bosal.store.protocols import Store
 from bosal.store.sql.database import FORMAT_VERSION, refuse_if_newer
@@ -50,7 +51,7 @@ class _Mark(Struct, tag="mark"):
 
 
 class _Session(Struct, tag="session"):
-    """The title and project are for whoever reads the file. An import derives them."""
+    """The title and project are for whoever reads the file. An import derives them, unless damage prevents it."""
 
     id: _Id
     title: str
@@ -208,6 +209,8 @@ class _Importer:
             rows = mended(pending.rows, pending.announced.project.replace("\0", "") if pending.announced else "")
             self._histories.append(History(pending.id, rows, tuple(sorted(pending.artifacts.values()))))
             self._blobs |= pending.blobs
+            if pending.announced and len(pending.rows) < max(pending.rows):
+                self._marks = list(retitled(self._histories[-1], self._marks, pending.announced.title))
 
     def _turn_to(self, origin: str) -> None:
         if origin == self._origin:

@@ -181,6 +181,13 @@ def mended(rows: Mapping[int, Row], project: str) -> tuple[Row, ...]:
     return tuple(made)
 
 
+def retitled(history: History, marks: Sequence[Mark], title: str) -> tuple[Mark, ...]:
+    """`marks`, and a copy of the one that gave a mended history `title`, whose anchor went with the damage."""
+    lost = [mark for mark in marks if mark.kind == TITLE and mark.value == title != given_title(history, marks)]
+    tip = history.rows[-1].id
+    return (*marks, *(replace(mark, id=derived_id(mark.id, tip), anchor=tip) for mark in lost[-1:]))
+
+
 def _path(history: History) -> tuple[Stamp, ...]:
     return tuple((row.clock, row.id) for row in history.rows)
 

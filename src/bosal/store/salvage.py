@@ -11,7 +11,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from bosal.core.errors import StoreError, UsageError
-from bosal.store.history import LOST, Artifact, Family, History, Mark, Row, digest_of, is_intact, mended
+from bosal.store.history import LOST, Artifact, Family, History, Mark, Row, digest_of, is_intact, mended, retitled
 from bosal.store.pages import Content, Pages, Value
 from bosal.store.protocols import MemoryNote
 from bosal.store.sqlite import SqliteStore, refuse_newer_file
@@ -31,7 +31,7 @@ class Salvaged(Struct):
 
 class _Remains:
     def __init__(self, rows: Iterable[tuple[Value, ...]]) -> None:
-        self.sessions: dict[str, tuple[str, str, int]] = {}
+        self.sessions: dict[str, tuple[str, str, str, int]] = {}
         self.entries: defaultdict[str, dict[int, Row]] = defaultdict(dict)
         self.marks: defaultdict[str, list[Mark]] = defaultdict(list)
         self.artifacts: defaultdict[str, list[Artifact]] = defaultdict(list)
@@ -47,8 +47,8 @@ class _Remains:
         match row:
             case (str(session), int(number), int(clock), str(id), str(project), bytes(body)) if is_intact(body):
                 self.entries[session][number] = Row(clock, id, project, body)
-            case (str(id), str(project), str(), _, _, str(origin), int(head), str()):
-                self.sessions[id] = (origin, project, head)
+            case (str(id), str(project), str(title), _, _, str(origin), int(head), str()):
+                self.sessions[id] = (origin, project, title, head)
             case (str(origin), int(clock), str(id), str(kind), str(anchor), str(value)):
                 self.marks[origin].append(Mark(clock, id, kind, anchor, value))
             case (str(session), str(handle), int(clock), str(digest), int(size)):
@@ -99,10 +99,11 @@ def _fill(store: SqliteStore, remains: _Remains, result: Salvaged) -> Salvaged:
     for origin, marks in remains.marks.items():
         store.absorb(Family(origin, (), tuple(marks)), {})
     for session, rows in remains.entries.items():
-        origin, project, head = remains.sessions.get(session, (session, "", 0))
+        origin, project, title, head = remains.sessions.get(session, (session, "", "", 0))
         blobs = remains.blobs(session)
         artifacts = tuple(sorted(each for each in remains.artifacts[session] if each.digest in blobs))
-        store.absorb(Family(origin, (History(session, mended(rows, project), artifacts),)), blobs)
+        history = History(session, mended(rows, project), artifacts)
+        store.absorb(Family(origin, (history,), retitled(history, remains.marks[origin], title)), blobs)
         result.entries += sum(row.body != LOST for row in rows.values())
         result.artifacts += len(artifacts)
         if len(rows) < max(head, *rows):

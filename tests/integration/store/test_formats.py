@@ -7,22 +7,41 @@ from contextlib import closing
 from pathlib import Path
 
 import msgspec
+import pytest
 
 from bosal.auth.tokens import Tokens
+from bosal.config.paths import Home
 from bosal.config.providers import Vendor
-from bosal.store.sqlite import SessionInfo, SqliteStore
+from bosal.store.exchange import Imported
+from bosal.store.history import SessionInfo
+from bosal.store.open import open_store
+from bosal.store.protocols import MemoryNote
+from bosal.testing.contracts.helpers import artifact, say, take
 from bosal.testing.script import Say
 from tests.support.child import fake_keyrings
 from tests.support.credentials import WORKING, credentials_in, saved_tokens
 
 V1 = Path(__file__).parents[3] / "fixtures" / "formats" / "v1"
+EXPORT = (V1 / "export.jsonl").read_bytes().splitlines(keepends=True)
 
 
 def restore(project):
-    """Returns the entries as they are stored."""
     with closing(sqlite3.connect(project.home / "sessions.db")) as db:
         db.executescript((V1 / "sessions.sql").read_text(encoding="utf-8"))
-        return [json.loads(body) for (body,) in db.execute("SELECT body FROM entries ORDER BY number")]
+
+
+@pytest.fixture(params=["sessions.sql", "postgres.sql", "export.jsonl"])
+def frozen(request, project):
+    setting = ""
+    if request.param == "sessions.sql":
+        restore(project)
+    elif request.param == "postgres.sql":
+        setting = request.getfixturevalue("postgres_url")
+        request.getfixturevalue("database")[1].execute((V1 / "postgres.sql").read_bytes())
+    with closing(open_store(Home.at(project.home), setting)) as store:
+        if request.param == "export.jsonl":
+            take(store, EXPORT)
+        yield store
 
 
 def narrowed(value, like):
@@ -34,16 +53,32 @@ def narrowed(value, like):
     return value
 
 
-def test_a_version_1_store_opens_with_every_field_of_every_entry(project):
-    written = restore(project)
+def test_a_version_1_store_opens_with_every_field_of_every_entry(frozen):
+    written = [record for record in map(json.loads, EXPORT) if record["type"] == "entry"]
 
-    with closing(SqliteStore(project.home / "sessions.db")) as store:
-        (session,) = store.sessions()
-        log = store.read(session.id)
+    sessions = frozen.sessions()
+    read = [entry for id in dict.fromkeys(each["session"] for each in written) for entry in frozen.read(id).entries]
 
-    assert session == SessionInfo("00112233aabbccdd", "/project", "Fix the café's sign 🪧", 1767225600, 1767225608)
-    assert {each["type"] for each in written} == {"prefix", "user", "note", "reply", "tool_result", "turn_end"}
-    assert narrowed(msgspec.to_builtins(log.entries), written) == written
+    bodies = [each["entry"] for each in written]
+    assert narrowed(msgspec.to_builtins(read), bodies) == bodies
+    assert sessions[0] == SessionInfo("00112233aabbccdd", "/project", "Fix the café's sign 🪧", 1767225600, 1767225608)
+    assert [(each.project, each.title) for each in sessions[1:]] == [
+        ("/laptop", "The other branch"),
+        ("/project", "Shared"),
+    ]
+    assert artifact(frozen, "00112233aabbccdd", "out-1") == b"line one\n\xff"
+
+
+def test_a_version_1_store_still_merges_with_its_own_export_and_is_searched(frozen):
+    say(frozen, "00112233aabbccdd", "Now the menu.")
+
+    assert take(frozen, EXPORT) == Imported()
+    assert [[hit.session.id for hit in frozen.search(word)] for word in ("cafe", "menu")] == [["00112233aabbccdd"]] * 2
+
+
+@pytest.mark.parametrize("frozen", ["sessions.sql", "postgres.sql"], indirect=True)
+def test_version_1_notes_open_whole(frozen):
+    assert frozen.memory.notes(["user"]) == [MemoryNote("0a0b0c0d", "user", "Prefers tabs.", 1767225500, 1767225501, 2)]
 
 
 async def test_a_version_1_session_can_be_continued(project, fake):

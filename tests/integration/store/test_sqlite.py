@@ -2,13 +2,18 @@ import sqlite3
 import stat
 import subprocess
 import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
+from pathlib import Path
 
 import pytest
 
-from bosal.core.entries import Note, UserMessage
-from bosal.core.errors import StoreError, UsageError
-from bosal.store.sqlite import Conflict, SqliteStore
+from bosal.core.entries import UserMessage
+from bosal.core.errors import StoreError
+from bosal.store.sqlite import InMemoryStore, SqliteStore
+from bosal.testing.contracts.helpers import artifact, exported, say, take, texts
+from tests.support.project import PATIENCE
 
 
 @pytest.fixture
@@ -27,10 +32,6 @@ def sql(path, statement, *values):
         return db.execute(statement, values).fetchall()
 
 
-def texts(store, session):
-    return [entry.text for entry in store.read(session).entries]
-
-
 def test_the_store_and_its_side_files_are_owner_only(store, path):
     store.append("a", "/p", UserMessage("secret plans"), 0)
 
@@ -38,38 +39,34 @@ def test_the_store_and_its_side_files_are_owner_only(store, path):
     assert modes == {"data": 0o700, "sessions.db": 0o600, "sessions.db-wal": 0o600, "sessions.db-shm": 0o600}
 
 
-def test_an_append_that_missed_the_latest_entry_changes_nothing(store):
-    store.append("a", "/p", UserMessage("first", at=1), 0)
+def test_a_delete_leaves_no_trace_in_the_files_and_gives_back_the_space(store, path):
+    say(store, "kept", "hello")
+    say(store, "a", "zebra crossing")
+    store.rename("a", "zebra")
+    store.artifacts.put("a", "h", [b"zebra " * 200_000])
 
-    with pytest.raises(Conflict):
-        store.append("a", "/p", UserMessage("stale", at=2), 0)
+    store.delete("a")
 
-    assert (texts(store, "a"), store.find("/p").updated) == (["first"], 1)
-
-
-def test_the_title_is_the_first_prompt_on_one_line(store):
-    for after, entry in enumerate([Note("mode", "a note"), UserMessage("fix\n  it"), UserMessage("thanks")]):
-        store.append("a", "/p", entry, after)
-
-    assert store.find("/p").title == "fix it"
+    content = b"".join(each.read_bytes() for each in path.parent.iterdir())
+    assert (b"zebra" in content, b"hello" in content, len(content) < 200_000) == (False, True, True)
 
 
-def test_text_that_utf8_cannot_carry_is_stored_cleaned(store):
-    store.append("a", "/caf\udce9", UserMessage("half \ud83d"), 0)
+def test_an_artifact_can_be_stored_from_another_thread(store):
+    with ThreadPoolExecutor() as pool:
+        pool.submit(store.artifacts.put, "a", "h", [b"data"]).result()
 
-    assert (store.find("/caf\udce9").title, texts(store, "a")) == ("half \ufffd", ["half \ufffd"])
+    assert artifact(store, "a", "h") == b"data"
 
 
-@pytest.mark.parametrize(
-    ("wanted", "problem"), [("ab", "Several sessions start with"), ("b1", "no session"), ("%", "no session")]
-)
-def test_the_start_of_an_id_must_fit_exactly_one_session(store, wanted, problem):
-    for session in ("ab12", "ab34"):
-        store.append(session, "/p", UserMessage("hi"), 0)
+def test_an_artifact_that_is_deleted_in_mid_read_is_not_passed_off_as_whole(store):
+    say(store, "a", "one")
+    store.artifacts.put("a", "h", [bytes(600_000)])
+    next(parts := store.artifacts.get("a", "h"))
 
-    assert store.find("/elsewhere", " AB3").id == "ab34"
-    with pytest.raises(UsageError, match=problem):
-        store.find("/p", wanted)
+    store.delete("a")
+
+    with pytest.raises(StoreError, match="deleted while it was being read"):
+        next(parts)
 
 
 @pytest.mark.parametrize(
@@ -84,16 +81,19 @@ def test_the_start_of_an_id_must_fit_exactly_one_session(store, wanted, problem)
     ],
     ids=["unknown", "cut", "NULs", "not UTF-8", "a number", "too deep"],
 )
-def test_a_row_that_cannot_be_read_is_skipped_and_survives_appends_and_forks(store, path, body):
-    store.append("a", "/p", UserMessage("before"), 0)
-    sql(path, "INSERT INTO entries VALUES ('a', 2, ?)", body)
+def test_a_row_that_cannot_be_read_is_skipped_and_survives_appends_forks_and_exports(store, path, body):
+    say(store, "a", "before", "to be spoiled")
+    sql(path, "UPDATE entries SET body = ? WHERE number = 2", body)
 
     store.append("a", "/p", UserMessage("after"), store.read("a").head)
     fork = store.fork("a", 3)
+    with closing(InMemoryStore()) as other:
+        take(other, exported(store, fork))
+        (copy,) = other.families(fork)
 
     assert texts(store, "a") == texts(store, fork) == ["before", "after"]
     assert store.read("a").warning == "Skipped 1 entry that this version cannot read. The store keeps them."
-    assert sql(path, "SELECT count(*) FROM entries WHERE body = ?", body) == [(2,)]
+    assert copy.histories[0].rows[1].body == (body if isinstance(body, bytes) else str(body).encode())
 
 
 @pytest.mark.parametrize(
@@ -159,3 +159,51 @@ def test_two_first_runs_at_once_both_store_their_session(project):
             assert [each.stdout.readline() for each in both] == ["stored\n"] * 2
 
     assert [sql(path, "SELECT session FROM entries ORDER BY 1") for path in paths] == [[("a",), ("b",)]] * len(paths)
+
+
+OBSTRUCTED = """
+import os, resource, sys
+from pathlib import Path
+from bosal.core.errors import StoreError
+from bosal.store.sqlite import SqliteStore
+from bosal.testing.contracts.helpers import say, texts
+
+path, unlimited = Path(sys.argv[1]), resource.RLIM_INFINITY
+{obstruct}
+store = SqliteStore(path)
+try:
+    say(store, "a", "long " * 100_000)
+except StoreError as error:
+    print(error)
+{then}
+print(texts(store, "a"))
+"""
+
+
+def obstructed(project, path, obstruct, then=""):
+    with closing(SqliteStore(path)) as store:
+        say(store, "a", "before")
+    argv = [sys.executable, "-c", OBSTRUCTED.format(obstruct=obstruct, then=then), path]
+    return subprocess.check_output(argv, env=project.environ, text=True, timeout=PATIENCE).splitlines()
+
+
+def test_a_full_disk_keeps_what_was_committed_and_the_store_works_once_there_is_room(project, path):
+    limit = "resource.setrlimit(resource.RLIMIT_FSIZE, ({}, unlimited))"
+
+    message, kept = obstructed(
+        project, path, limit.format(200_000), limit.format("unlimited") + "; say(store, 'a', 'after')"
+    )
+
+    assert "What was saved is safe. Free some disk space" in message
+    assert kept == "['before', 'after']"
+
+
+def test_a_read_only_home_can_be_read_and_a_write_names_the_cure(project):
+    # Permissions do not bind root, and the user that it becomes cannot enter pytest's folders.
+    obstruct = "path.chmod(0o444); path.parent.chmod(0o555); os.getuid() or os.setuid(65534)"
+
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        message, kept = obstructed(project, Path(folder, "sessions.db"), obstruct)
+
+    assert "readonly database. Check its disk space and permissions, or set BOSAL_HOME" in message
+    assert kept == "['before']"
