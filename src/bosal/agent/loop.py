@@ -1,15 +1,15 @@
-"""The loop. Retries belong to the model's client, rules to the dispatcher, and storage to the journal."""
+"""The loop. Retries belong to the model's client, the window to the context, and rules to the dispatcher."""
 
+from bosal.agent.context import Context
 from bosal.agent.inbox import Inbox
-from bosal.context.projection import project
+from bosal.context.compaction import NoRoom
 from bosal.core.entries import Reply, TurnEnd
 from bosal.core.request import Model
 from bosal.dispatch.budget import Budget
 from bosal.dispatch.dispatcher import Dispatcher
-from bosal.store.journal import Journal
 
 
-async def run_turn(journal: Journal, model: Model, tools: Dispatcher, inbox: Inbox) -> TurnEnd:
+async def run_turn(context: Context, model: Model, tools: Dispatcher, inbox: Inbox) -> TurnEnd:
     """Work until the model has answered all that is in the inbox, which may grow meanwhile.
 
     It can be cancelled at any await: the model records a reply and the dispatcher a result per call,
@@ -18,8 +18,10 @@ async def run_turn(journal: Journal, model: Model, tools: Dispatcher, inbox: Inb
     tools.budget.reset()
     end = await inbox.open_turn()
     while end is None:
-        reply = await model.respond(project(journal.entries, journal.id), journal.emit)
-        tools.budget.charge(reply)
+        try:
+            reply = await context.ask(model, tools.budget.charge)
+        except NoRoom as error:
+            return TurnEnd("limit", str(error), "window")
         if reply.calls:
             await tools.dispatch(reply.calls)
         end = await _follow_up(reply, tools.budget, inbox)

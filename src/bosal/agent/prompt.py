@@ -42,13 +42,21 @@ INTERRUPTED = "Your last turn was interrupted before it finished."
 
 
 def sections(
-    root: Path, add_dirs: Sequence[Path], platform: str, today: date, mode: Mode, instructions: str, extra: str
+    root: Path,
+    add_dirs: Sequence[Path],
+    platform: str,
+    today: date,
+    mode: Mode,
+    instructions: str,
+    memory: str,
+    extra: str,
 ) -> dict[str, str]:
     """The system prompt by topic, with what changes least coming first."""
     also = f" You may also write in: {', '.join(map(str, add_dirs))}." if add_dirs else ""
     texts = {
         "role": ROLE,
         "instructions": instructions,
+        "memory": memory,
         "extra": extra,
         "workspace": f"Workspace root, where relative paths start: {root} ({platform}).{also}",
         "date": f"Today is {today.isoformat()}.",
@@ -69,7 +77,7 @@ def briefing(entries: Sequence[Entry], current: dict[str, str], tools: tuple[Too
         # A new version's wording is not worth a note, and a flag left off on resuming withdraws nothing.
         if topic == "role" or (topic == "extra" and not text):
             continue
-        update = text or f"The {topic} given earlier no longer apply."
+        update = text or f"Disregard the {topic} given earlier."
         if told.get(topic, "") not in (text, update):
             notes.append(Note(topic, update))
     return notes

@@ -138,7 +138,44 @@ class Redo(Logged, frozen=True, tag="redo"):
     """Holds what was overwritten."""
 
 
-Entry = Prefix | UserMessage | Note | Reply | ToolResult | TurnEnd | Rewind | Redo
+Kept = Prefix | UserMessage | Note | Reply | ToolResult
+Trigger = Literal["auto", "manual", "overflow"]
+
+
+class Line(Struct, frozen=True):
+    """One line of a receipt: what became of an entry on its way to the model."""
+
+    handle: str
+    label: str
+    fate: Literal["kept", "shortened", "left out"]
+    reason: str
+    tokens: int
+    whole_tokens: int
+
+
+class Compaction(Logged, frozen=True, tag="compaction"):
+    """From here on, the model gets `kept` in place of everything before this."""
+
+    kept: tuple[Kept, ...]
+    trigger: Trigger = "auto"
+    summary: str = ""
+    """The one in force, which may be an earlier compaction's."""
+    summarised: bool = False
+    focus: str = ""
+    tokens_before: int = 0
+    tokens_after: int = 0
+    ratio: float = 1.0
+    """Real tokens per estimated one."""
+    receipt: tuple[Line, ...] = ()
+    replies: tuple[Reply, ...] = ()
+    """The requests for the summary, without their text."""
+
+
+class Expansion(Logged, frozen=True, tag="expansion"):
+    """The user undid the compaction that was in force."""
+
+
+Entry = Kept | TurnEnd | Rewind | Redo | Compaction | Expansion
 
 
 def mark(entry: Entry) -> str:
@@ -212,6 +249,11 @@ class Totals(Struct, frozen=True):
     def of(cls, entries: Iterable[Entry]) -> "Totals":
         totals = cls()
         for entry in entries:
-            if isinstance(entry, Reply):
-                totals = totals.plus(entry)
+            totals = totals.after(entry)
+        return totals
+
+    def after(self, entry: Entry) -> "Totals":
+        totals = self
+        for reply in entry.replies if isinstance(entry, Compaction) else [entry] if isinstance(entry, Reply) else []:
+            totals = totals.plus(reply)
         return totals

@@ -44,8 +44,12 @@ class Notice(Struct, frozen=True, tag="notice"):
     text: str
 
 
+class Compacting(Struct, frozen=True, tag="compacting"):
+    """A summary is being written, which takes a request or more."""
+
+
 Delta = TextDelta | ReasoningDelta
-Event = Entry | Delta | Retry | ToolStart | ToolProgress | Stage | Notice
+Event = Entry | Delta | Retry | ToolStart | ToolProgress | Stage | Notice | Compacting
 Emit = Callable[[Event], None]
 
 

@@ -44,5 +44,8 @@ class Model(Protocol):
     def name(self) -> str:
         """`PROVIDER/ID`."""
 
+    @property
+    def context_window(self) -> int | None: ...
+
     async def respond(self, request: Request, emit: Emit) -> Reply:
         """Emit the deltas, then the reply. A failure is a reply too, and so is a cancellation."""

@@ -4,8 +4,9 @@ Each call gets exactly one result, whether it works, fails, is refused or is can
 stage never awaits and runs in a `finally`. Each stage that a call reaches emits a `Stage` event.
 """
 
+import hashlib
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import groupby
 from typing import Any
@@ -33,7 +34,8 @@ _CUT = "Not run: your reply hit the output limit inside this call. Send less at 
 class _Passage:
     """One call on its way, holding whatever its result would be if it ended now."""
 
-    def __init__(self, call: ToolCall, by_user: bool, emit: Emit) -> None:
+    def __init__(self, call: ToolCall, by_user: bool, emit: Emit, mask: Callable[[str], str]) -> None:
+        self._mask = mask
         self.call = call
         self.by_user = by_user
         self.arguments: Json = {}
@@ -70,6 +72,10 @@ class _Passage:
         self.output = Output(f"{text}\n{_INTERRUPTED}".lstrip("\n"))
         self._emit(ToolProgress(self.call.id, text))
 
+    def _within(self, text: str, limit: int) -> str:
+        """The log masks secrets, but would not know half of one."""
+        return clip(self._mask(text) if len(text) > limit // 4 else text, limit)
+
     def log(self) -> ToolResult:
         if self.result is None:
             with self.stage("log"):
@@ -78,10 +84,10 @@ class _Passage:
                 self.call.id,
                 self.call.name,
                 self.status,
-                clip(self.output.text, MAX_RESULT_BYTES),
+                self._within(self.output.text, MAX_RESULT_BYTES),
                 self.arguments,
                 tuple(map(clean, (*self.output.notes, *self.notes))),
-                clip(self.output.diff, MAX_DIFF_BYTES),
+                self._within(self.output.diff, MAX_DIFF_BYTES),
                 {clean(path): digest for path, digest in self.output.seen.items()},
                 tuple(self.stages),
                 round(sum(stage.duration_ms for stage in self.stages), 2),
@@ -91,7 +97,8 @@ class _Passage:
 
 
 def _identity(name: str, arguments: object) -> str:
-    return name + msgspec.json.encode(arguments, order="sorted").decode()
+    """Short, since the repeat guard keeps one for every call, and arguments can hold whole files."""
+    return hashlib.sha256(msgspec.json.encode([name, arguments], order="sorted")).hexdigest()[:24]
 
 
 def _status(error: BaseException) -> Status:
@@ -114,7 +121,9 @@ class Dispatcher:
         gate: Gate,
         effects: Sequence[Effect],
         emit: Emit,
+        mask: Callable[[str], str],
     ) -> None:
+        self._mask = mask
         self.budget = budget
         self.gate = gate
         self._tools = {tool.name: tool for tool in tools}
@@ -129,7 +138,7 @@ class Dispatcher:
 
     async def dispatch(self, calls: Sequence[ToolCall], *, by_user: bool = False) -> list[ToolResult]:
         """Run one reply's calls: neighbours that only read run together, and the rest in order."""
-        passages = [_Passage(call, by_user, self._emit) for call in calls]
+        passages = [_Passage(call, by_user, self._emit, self._mask) for call in calls]
         try:
             for together, batch in groupby(passages, self._only_reads):
                 await (self._take_together if together else self._take_in_order)(batch)

@@ -58,6 +58,10 @@ class ModelClient:
     def name(self) -> str:
         return self.route.name
 
+    @property
+    def context_window(self) -> int | None:
+        return self.route.info.context_window
+
     def connect(self) -> "Transport":
         """Loads httpx, which the app leaves until its first frame is drawn."""
         if self._transport is None:

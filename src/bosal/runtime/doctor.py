@@ -26,7 +26,7 @@ from bosal.runtime.providers import Providers
 from bosal.runtime.sandboxing import sandbox_for, shortcomings
 from bosal.runtime.setup import Setup
 from bosal.runtime.vetting import vet
-from bosal.store.sqlite import SqliteStore
+from bosal.store.open import open_store
 
 SMALL_WINDOW = 16_000
 PROBE_SECONDS = 120.0
@@ -75,8 +75,8 @@ def _config(setup: Setup) -> Iterator[Check]:
 
 def _store(setup: Setup) -> Check:
     try:
-        with closing(SqliteStore(setup.home.sessions_file)) as store:
-            return Check("store", "ok", f"{count(len(store.sessions()), 'session')} in {setup.home.sessions_file}")
+        with closing(open_store(setup.home, setup.settings.store)) as store:
+            return Check("store", "ok", f"{count(len(store.sessions()), 'session')} in {store.location}")
     except BosalError as error:
         return Check("store", "failed", str(error))
 

@@ -16,7 +16,6 @@ from bosal.core.entries import Stage, ToolResult, UserMessage
 from bosal.core.events import Event, Notice, ReasoningDelta, TextDelta, ToolStart
 from bosal.core.masking import masked
 from bosal.core.secrets import MARK, Secrets, guard, random_salt
-from bosal.dispatch.contract import Effect, Invocation, Output
 from bosal.runtime.setup import Setup
 
 _MOST_ENV_BYTES = 1 << 20
@@ -34,9 +33,8 @@ _FOR_THE_USER = (
 
 
 def secrets_for(setup: Setup) -> Secrets:
-    """They are shared by all in this process that use one home: sessions, clients, captures and the prompt history."""
+    """They are shared by all in this process that use one home: sessions, clients and the prompt history."""
     secrets = guard(setup.home.data, Secrets(partial(_salt, setup.home.data / "secret-salt")))
-    guard(setup.home.cache, secrets)
     listed = set(setup.settings.secret_variables)
     for vendor in setup.settings.providers.values():
         listed.update(vendor.key_variables)
@@ -136,15 +134,6 @@ class Masker:
         elif isinstance(event, UserMessage):
             self._env_files.refresh()
             self._searched = False
-
-
-def masking_effect(secrets: Secrets) -> Effect:
-    """For tools that do not mask their own output, which the dispatcher may cut before the log sees it."""
-
-    async def mask(invocation: Invocation, output: Output) -> Output:
-        return replace(output, text=secrets.mask(output.text), diff=secrets.mask(output.diff))
-
-    return mask
 
 
 def masker_for(setup: Setup) -> Masker:

@@ -1,12 +1,13 @@
 """A workspace's shell, inside its sandbox."""
 
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, closing
 from pathlib import Path
 
 from bosal.core.events import Emit, Notice
 from bosal.dispatch.policy import Policy
 from bosal.runtime.setup import Setup
+from bosal.workspace.capture import Capture
 from bosal.workspace.paths import Workspace
 from bosal.workspace.sandbox import Confinement, Sandbox, Terms
 from bosal.workspace.shell import Shell, open_shell
@@ -31,7 +32,12 @@ def shortcomings(sandbox: Sandbox) -> str:
 
 @asynccontextmanager
 async def open_confined_shell(
-    setup: Setup, policy: Policy, sandbox: Sandbox, environ: Mapping[str, str], emit: Emit
+    setup: Setup,
+    policy: Policy,
+    sandbox: Sandbox,
+    environ: Mapping[str, str],
+    new_capture: Callable[[], Capture],
+    emit: Emit,
 ) -> AsyncIterator[Shell]:
     told = setup.settings.sandbox.kind == "off"  # Whoever turned it off knows.
 
@@ -45,5 +51,5 @@ async def open_confined_shell(
         return sandbox.confine(folder, variables, lambda news: emit(Notice(news)))
 
     with closing(sandbox):
-        async with open_shell(policy.workspace.root, environ, setup.home.output_folder, confine) as shell:
+        async with open_shell(policy.workspace.root, environ, new_capture, confine) as shell:
             yield shell

@@ -2,15 +2,18 @@
 
 import os
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, aclosing, asynccontextmanager, closing
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, closing, suppress
 from datetime import date
 
 import anyio
 
 from bosal.agent import prompt
+from bosal.agent.context import Context
 from bosal.agent.inbox import Inbox
 from bosal.agent.loop import run_turn
-from bosal.core.entries import Entry, Redo, Reply, Rewind, ToolResult, TurnEnd, standing
+from bosal.context import memory
+from bosal.core.entries import Compaction, Entry, Redo, Reply, Rewind, ToolResult, TurnEnd
+from bosal.core.errors import StoreError
 from bosal.core.events import Answer, Approver, Emit, Event, Notice, Question
 from bosal.core.messages import Mode
 from bosal.core.text import clean
@@ -22,7 +25,7 @@ from bosal.runtime.setup import Setup
 from bosal.runtime.toolbox import Toolbox, open_toolbox
 from bosal.runtime.undo import Undo
 from bosal.store.journal import Journal
-from bosal.store.sqlite import SqliteStore
+from bosal.store.open import open_store
 
 LATEST = ""
 """As `resume`, this project's latest session."""
@@ -30,10 +33,11 @@ LATEST = ""
 
 class Session:
     def __init__(
-        self, setup: Setup, store: SqliteStore, journal: Journal, models: Models, toolbox: Toolbox, undo: Undo
+        self, setup: Setup, journal: Journal, context: Context, models: Models, toolbox: Toolbox, undo: Undo
     ) -> None:
         self.setup = setup
-        self.store = store
+        self.store = journal.store
+        self.context = context
         self.models = models
         self.toolbox = toolbox
         self.undo = undo
@@ -41,6 +45,7 @@ class Session:
         """What came up while the session opened, before anyone was listening."""
         self._journal = journal
         self._inbox = Inbox(toolbox.dispatcher, self._briefing, journal.emit, toolbox.hooks)
+        self._notes: list[str] = []
         self._turn: anyio.CancelScope | None = None
         journal.listen(self._hear)
 
@@ -51,6 +56,10 @@ class Session:
     @property
     def entries(self) -> list[Entry]:
         return self._journal.entries
+
+    @property
+    def is_empty(self) -> bool:
+        return self._journal.is_empty
 
     @property
     def mode(self) -> Mode:
@@ -88,7 +97,7 @@ class Session:
         end = None
         try:
             with anyio.CancelScope() as self._turn:
-                end = await run_turn(self._journal, model, self.toolbox.dispatcher, self._inbox)
+                end = await run_turn(self.context, model, self.toolbox.dispatcher, self._inbox)
         finally:
             self._turn = None
             end = end or TurnEnd("interrupted", "Interrupted.")
@@ -130,6 +139,16 @@ class Session:
             dispatcher.gate.approver = approver
             self._journal.emit(TurnEnd("done"))
 
+    def adopt(self, compaction: Compaction) -> None:
+        """Put in force one that the user has seen, between turns."""
+        close_last_turn(self._journal)
+        self._journal.emit(compaction)
+        self._journal.emit(TurnEnd("done"))
+
+    def expand(self) -> None:
+        self.context.expand()
+        self._journal.emit(TurnEnd("done"))
+
     def _hear(self, event: Event) -> None:
         if isinstance(event, Rewind | Redo):
             self.toolbox.instructions.remember(self.entries)
@@ -143,9 +162,17 @@ class Session:
             date.today(),
             self.mode,
             self.toolbox.instructions.standing(),
+            self._memory(),
             self.setup.settings.append_system_prompt,
         )
-        return prompt.briefing(standing(self.entries), current, self.toolbox.dispatcher.specs())
+        # They are compared with what the log holds, so with a secret in them they would seem new at every prompt.
+        current = {topic: self.toolbox.secrets.mask(text) for topic, text in current.items()}
+        return prompt.briefing(self.context.window.entries, current, self.toolbox.dispatcher.specs())
+
+    def _memory(self) -> str:
+        with suppress(StoreError):  # The journal tells the user of a failing store. The notes last read still serve.
+            self._notes = [note.text for note in self.store.memory.notes([memory.USER, clean(str(self.setup.root))])]
+        return memory.as_section(self._notes)
 
 
 @asynccontextmanager
@@ -153,15 +180,23 @@ async def open_session(setup: Setup, resume: str | None = None, models: Models |
     """Start a session, or resume the one whose id starts with `resume`. Nothing is stored until a prompt."""
     project = str(setup.root)
     async with AsyncExitStack() as stack:
-        store = stack.enter_context(closing(SqliteStore(setup.home.sessions_file)))
+        store = stack.enter_context(closing(open_store(setup.home, setup.settings.store)))
         info = None if resume is None else store.find(project, None if resume == LATEST else resume)
         journal = Journal(store, project, info.id if info else None, mask=masker_for(setup))
         models = models or await stack.enter_async_context(aclosing(Models(setup)))
+        context = Context(journal, models.learn)
         undo = await stack.enter_async_context(aclosing(Undo(setup, journal)))
         toolbox = await stack.enter_async_context(
-            open_toolbox(setup, journal.emit, journal=journal, hooks=undo.hooks, effects=undo.effects)
+            open_toolbox(
+                setup,
+                journal.emit,
+                journal=journal,
+                result_room=lambda: context.window.result_room,
+                hooks=undo.hooks,
+                effects=undo.effects,
+            )
         )
-        session = Session(setup, store, journal, models, toolbox, undo)
+        session = Session(setup, journal, context, models, toolbox, undo)
         session.warnings = [*setup.config.warnings, journal.warning]
         if info and info.project != clean(project):
             session.warnings.append(f"This session began in {info.project}. It goes on in {project}.")

@@ -1,7 +1,8 @@
 """The one factory for a workspace's tools. Every front end and every integration test gets them here."""
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import Any
 
 from msgspec import Struct
@@ -10,22 +11,26 @@ from bosal.agent.instructions import Instructions
 from bosal.core.entries import ToolResult
 from bosal.core.events import Emit, Event
 from bosal.core.secrets import Secrets
+from bosal.core.text import clean
 from bosal.dispatch.budget import Budget
 from bosal.dispatch.contract import Effect, Hook, Tool
 from bosal.dispatch.dispatcher import Dispatcher
 from bosal.dispatch.policy import Policy
 from bosal.runtime.effects import checks_for
-from bosal.runtime.masking import masker_for, masking_effect, secrets_for
+from bosal.runtime.masking import masker_for, secrets_for
 from bosal.runtime.permissions import gate_for, workspace_for
 from bosal.runtime.sandboxing import open_confined_shell, sandbox_for
 from bosal.runtime.setup import Setup
 from bosal.runtime.user_hooks import UserHooks, open_hooks
 from bosal.store.journal import Journal, Mask
 from bosal.tools.change import Edit, Write
+from bosal.tools.memory import Memory
 from bosal.tools.placeholders import refuse_placeholders
 from bosal.tools.read import Read
+from bosal.tools.recall import Recall
 from bosal.tools.search import Find, Grep
 from bosal.tools.shell import ManageJob, RunCommand
+from bosal.workspace.capture import Capture
 from bosal.workspace.sandbox import Sandbox
 from bosal.workspace.shell import Shell
 
@@ -37,15 +42,7 @@ class Toolbox(Struct, frozen=True):
     shell: Shell
     sandbox: Sandbox
     hooks: UserHooks
-
-
-class _MaskedInstructions(Instructions):
-    """They are compared with what the log holds, so with a secret in them they would seem new at every prompt."""
-
     secrets: Secrets
-
-    def standing(self) -> str:
-        return self.secrets.mask(super().standing())
 
 
 def _through(mask: Mask, emit: Emit) -> Emit:
@@ -62,6 +59,7 @@ async def open_toolbox(
     emit: Emit,
     *,
     journal: Journal | None = None,
+    result_room: Callable[[], int | None] = lambda: None,
     hooks: Sequence[Hook] = (),
     effects: Sequence[Effect] = (),
     extra_tools: Sequence[Tool[Any]] = (),
@@ -74,8 +72,7 @@ async def open_toolbox(
     sandbox = sandbox_for(setup, workspace)
     gate = gate_for(setup, workspace, sandbox, emit)
     policy = gate.policy
-    instructions = _MaskedInstructions(workspace.root, setup.home.config, policy.may_read, emit)
-    instructions.secrets = secrets
+    instructions = Instructions(workspace.root, setup.home.config, policy.may_read, emit)
     instructions.remember(history)
     seen = {path: digest for entry in history if isinstance(entry, ToolResult) for path, digest in entry.seen.items()}
 
@@ -86,8 +83,9 @@ async def open_toolbox(
 
     keys = {name for vendor in setup.settings.providers.values() for name in vendor.key_variables}
     environ = {name: value for name, value in setup.environ.items() if name not in keys}
+    new_capture = partial(Capture, setup.home.output_folder, secrets, journal.keep_artifact if journal else None)
     async with (
-        open_confined_shell(setup, policy, sandbox, environ, emit) as shell,
+        open_confined_shell(setup, policy, sandbox, environ, new_capture, emit) as shell,
         open_hooks(setup, gate, environ, journal, emit) as user_hooks,
     ):
         tools: list[Tool[Any]] = [
@@ -98,11 +96,11 @@ async def open_toolbox(
             ManageJob(shell),
             Grep(workspace, policy.may_read, secrets),
             Find(workspace, policy.may_list),
+            Recall(journal, result_room),
+            Memory(journal.store.memory if journal else None, clean(str(workspace.root)), secrets),
             *extra_tools,
         ]
         before = [refuse_placeholders, *user_hooks.before, *hooks]
         after = [*checks_for(setup, policy, sandbox, shell, emit), instructions.on_touch, *user_hooks.after, *effects]
-        if extra_tools:
-            after.insert(0, masking_effect(secrets))
-        dispatcher = Dispatcher(tools, Budget(setup.settings.limits), before, gate, after, watch)
-        yield Toolbox(dispatcher, policy, instructions, shell, sandbox, user_hooks)
+        dispatcher = Dispatcher(tools, Budget(setup.settings.limits), before, gate, after, watch, secrets.mask)
+        yield Toolbox(dispatcher, policy, instructions, shell, sandbox, user_hooks, secrets)

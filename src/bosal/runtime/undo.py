@@ -18,7 +18,7 @@ from bosal.runtime.masking import masker_for
 from bosal.runtime.permissions import workspace_for
 from bosal.runtime.setup import Setup
 from bosal.store.journal import Journal
-from bosal.store.sqlite import SqliteStore
+from bosal.store.open import open_store
 from bosal.undo import report
 from bosal.undo.forgetting import Forgetting
 from bosal.undo.history import History, Only, Prompt
@@ -166,7 +166,7 @@ def _open_keeper(setup: Setup) -> "Keeper":
 @asynccontextmanager
 async def open_undo(setup: Setup, session: str | None = None) -> AsyncIterator[tuple[Undo, Journal]]:
     """A stored session's undo, with no model, tools or hooks. The default is this project's latest."""
-    with closing(SqliteStore(setup.home.sessions_file)) as store:
+    with closing(open_store(setup.home, setup.settings.store)) as store:
         info = store.find(str(setup.root), session)
         if store.activity.is_busy(info.id):
             raise BosalError(f"Session {info.id} is in the middle of a turn. Stop it first, or wait.")

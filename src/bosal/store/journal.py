@@ -1,13 +1,13 @@
 """One open session: entries are masked, then stored, and then every listener hears of them."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 
 from bosal.core.entries import Entry, Logged, TurnEnd
 from bosal.core.errors import StoreError
 from bosal.core.events import Emit, Event, Notice
 from bosal.core.text import count
-from bosal.store.sqlite import Conflict, SqliteStore, StoredLog, new_session_id
+from bosal.store.protocols import Conflict, Store, StoredLog, new_session_id
 
 _BUSY = "This session is in the middle of a turn elsewhere, so it goes on here from before that turn."
 
@@ -19,20 +19,48 @@ class Journal:
     """Emitting never awaits, so a cancellation cannot land between an action and its record."""
 
     def __init__(
-        self, store: SqliteStore, project: str, resume: str | None = None, mask: Mask = lambda event: [event]
+        self, store: Store, project: str, resume: str | None = None, mask: Mask = lambda event: [event]
     ) -> None:
         # A turn that is running elsewhere is left out. The first append then collides with it, and forks.
         busy = bool(resume and store.activity.is_busy(resume))
         stored = store.read(resume, whole_turns=busy) if resume else StoredLog([], 0, 0)
         self.id = resume or new_session_id()
-        self.entries = stored.entries
+        self._entries: list[Entry] | None = stored.entries
+        self._count = len(stored.entries)
         self.warning = f"{_BUSY if busy else ''} {stored.warning}".strip()
         self.mask = mask
-        self._store = store
+        self.store = store
         self._project = project
-        self._head = stored.head
+        self._head, self._tip = stored.head, stored.tip
         self._unsaved: deque[Entry] = deque()
         self._listeners: list[Emit] = []
+
+    @property
+    def entries(self) -> list[Entry]:
+        """The whole log. After `release` it is read again, so nothing that runs at every step should ask for it."""
+        if self._entries is None:
+            saved = self._count - len(self._unsaved)  # Another writer may have gone on from there.
+            self._entries = [*self.store.read(self.id).entries[:saved], *self._unsaved]
+        return self._entries
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._count
+
+    def release(self) -> None:
+        """Stop holding the log in memory, which would otherwise grow for as long as the session does."""
+        if not self._unsaved:
+            self._entries = None
+
+    def keep_artifact(self, handle: str, chunks: Iterable[bytes]) -> bool:
+        try:
+            self.store.artifacts.put(self.id, handle, chunks)
+        except StoreError:
+            return False
+        return True
+
+    def artifact(self, handle: str) -> Iterator[bytes] | None:
+        return self.store.artifacts.get(self.id, handle)
 
     def listen(self, listener: Emit) -> None:
         self._listeners.append(listener)
@@ -42,8 +70,11 @@ class Journal:
             self._record(safe)
 
     def _record(self, event: Event) -> None:
-        if isinstance(event, Logged):
-            self.entries.append(event)
+        # A first prompt that was refused leaves no session behind.
+        if isinstance(event, Logged) and not (self.is_empty and isinstance(event, TurnEnd)):
+            self._count += 1
+            if self._entries is not None:
+                self._entries.append(event)
             self._save(event)
         for listener in self._listeners:
             listener(event)
@@ -54,7 +85,7 @@ class Journal:
         self._unsaved.append(entry)
         try:
             if behind:  # A lock that outlasted one wait would otherwise stall every entry as long.
-                self._store.wait_for_locks(False)
+                self.store.wait_for_locks(False)
             while self._unsaved:
                 self._append(self._unsaved[0])
                 self._unsaved.popleft()
@@ -66,20 +97,20 @@ class Journal:
                 self.emit(Notice(f"This session's last {unsaved} are not saved, and will be lost if it ends now."))
         else:
             if behind:
-                self._store.wait_for_locks(True)
+                self.store.wait_for_locks(True)
                 self.emit(Notice("The session store works again, and nothing was lost."))
 
     def _append(self, entry: Entry) -> None:
-        activity = self._store.activity
+        activity = self.store.activity
         activity.begin(self.id)
         try:
-            self._store.append(self.id, self._project, entry, self._head)
+            self._tip = self.store.append(self.id, self._project, entry, self._head, self._tip)
         except Conflict as conflict:
             activity.end(self.id)
-            self.id = self._store.fork(self.id, self._head)
+            self.id = self.store.fork(self.id, self._head, self._tip)
             activity.begin(self.id)
             self.emit(Notice(f"{conflict} This one goes on as {self.id}; both are kept."))
-            self._store.append(self.id, self._project, entry, self._head)
+            self._tip = self.store.append(self.id, self._project, entry, self._head, self._tip)
         self._head += 1
         if isinstance(entry, TurnEnd):
             activity.end(self.id)

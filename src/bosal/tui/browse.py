@@ -7,7 +7,7 @@ from bosal.core.entries import Reply, UserMessage
 from bosal.core.text import one_line
 from bosal.tui.conversation import Conversation
 from bosal.view import numbers
-from bosal.view.blocks import Call, Thought
+from bosal.view.blocks import Call, Summary, Thought
 from bosal.view.menu import Choice
 from bosal.view.surfaces.page import Page
 from bosal.view.surfaces.picker import Picker
@@ -32,7 +32,9 @@ async def detail(talk: Conversation, _: str = "") -> None:
     """Starts at the last call or reasoning that is in view."""
     ui = talk.ui
     last = max((place.block for place, _ in ui.frame().shown), default=0)
-    found = [(at, block) for at, block in enumerate(ui.transcript.blocks) if isinstance(block, Call | Thought)]
+    found = [
+        (at, block) for at, block in enumerate(ui.transcript.blocks) if isinstance(block, Call | Summary | Thought)
+    ]
     if not found:
         ui.update(hint="There is no call or reasoning to open yet.")
         return

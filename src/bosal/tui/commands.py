@@ -10,7 +10,7 @@ from bosal.core.errors import UsageError
 from bosal.core.messages import Mode
 from bosal.core.text import clean, nearest
 from bosal.runtime.configure import save_setting
-from bosal.tui import browse, choose_model, first_run, history, outside, permissions, undo
+from bosal.tui import browse, choose_model, context, first_run, history, outside, permissions, undo
 from bosal.tui.conversation import Conversation
 from bosal.view import numbers
 from bosal.view.keymap import DEFAULTS
@@ -112,6 +112,8 @@ COMMANDS = {
     "redo": Command("Put back what was undone", undo.redo),
     "rewind": Command("Go back to before an earlier prompt", undo.rewind),
     "diff": Command("Show all that this session changed", undo.diff),
+    "compact": Command("Summarise the work so far: /compact [FOCUS], /compact undo", context.compact),
+    "context": Command("Show where the window goes", context.show),
     "resume": Command("Go back to an earlier session", browse.resume),
     "clear": Command("Start a new session; this one is kept", _clear),
     "status": Command("Show the session, its tokens and its cost", _status),

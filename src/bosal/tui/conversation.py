@@ -7,9 +7,9 @@ import anyio
 from anyio.abc import TaskGroup
 
 from bosal.context.projection import lost_results
-from bosal.core.entries import Reply, TurnEnd, UserMessage
+from bosal.core.entries import Compaction, Reply, TurnEnd, UserMessage
 from bosal.core.errors import BosalError
-from bosal.core.events import Answer, Event, Question, Retry
+from bosal.core.events import Answer, Compacting, Event, Question, Retry
 from bosal.core.text import one_line, printable
 from bosal.runtime.models import Attendant
 from bosal.runtime.providers import NoModel
@@ -43,7 +43,7 @@ class Conversation:
         status = Status()
         for entry in (*session.entries, *lost_results(session.entries)):
             ui.transcript.apply(entry)
-            status = status.after(entry) if isinstance(entry, Reply) else status
+            status = status.after(entry) if isinstance(entry, Reply | Compaction) else status
         ui.update(status=status, top=None, selection=None, queued=(), activity=None)
         session.attach(self._hear, self._approve)
         self.refresh_status()
@@ -136,8 +136,10 @@ class Conversation:
                 # Not painted at once, so that the request goes out first.
                 working = activity._replace(label=WORKING, fraction=None)
                 ui.state = ui.state._replace(queued=self.session.queued, activity=working)
-            case Reply():
-                ui.update(status=ui.state.status.after(event))
+            case Compacting() if activity:
+                ui.update(activity=activity._replace(label="Summarising"))
+            case Reply() | Compaction():
+                ui.update(status=ui.state.status.after(event), activity=activity and activity._replace(label=WORKING))
             case Retry() if activity:
                 ui.update(activity=activity._replace(retry=event, retry_at=ui.clock() + event.delay))
             case TurnEnd(outcome) if activity and outcome != "interrupted":

@@ -42,7 +42,7 @@ class Director:
     @property
     def resumable(self) -> str | None:
         """The latest session's id, if anything was said in it."""
-        return self.talk.session.id if self.talk and self.talk.session.entries else None
+        return self.talk.session.id if self.talk and not self.talk.session.is_empty else None
 
     async def run(self, prompt: str = "", resume: str | None = None) -> None:
         early = [Intent("submit", prompt)] if prompt.strip() else []

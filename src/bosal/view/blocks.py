@@ -14,6 +14,7 @@ from bosal.view.rows import BLANK, Row, Span, clipped, hang, indent, paragraph, 
 _SAID_LINES = 12
 _DIFF_LINES = 16
 _OUTPUT_LINES = 4
+_SUMMARY_ROWS = 4
 
 
 class Block(ABC):
@@ -178,6 +179,24 @@ class Call(Block):
         notes = self.result.notes if self.result else ()
         output = wrap([Span("\n\n".join((self._output(), *notes)), "dim")], width, words=False)
         return rows + self._diff(width) + output
+
+
+class Summary(Block):
+    """A compaction, which opens to the summary that the model now has."""
+
+    def __init__(self, headline: str, summary: str) -> None:
+        self._headline, self._summary = headline, summary
+
+    def source(self) -> str:
+        return f"{self._headline}\n{self._summary}".strip()
+
+    def lay_out(self, width: int, opened: bool) -> list[Row]:
+        def body(room: int) -> list[Row]:
+            rows = Markdown(self._summary).rows(room)
+            shown = rows if opened else rows[:_SUMMARY_ROWS]
+            return paragraph(self._headline, room, "warn") + shown + _more(len(rows) - len(shown), room)
+
+        return hang(Span("◆ ", "warn"), None, width, body)
 
 
 class Remark(Block):

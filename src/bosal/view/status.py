@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from bosal.core.entries import Reply, Totals
+from bosal.core.entries import Compaction, Entry, Reply, Totals
 from bosal.core.events import Retry
 from bosal.core.messages import Mode
 from bosal.view import numbers
@@ -26,8 +26,10 @@ class Status(NamedTuple):
     sandbox: str = ""
     """Which one is in force, in words. Empty until that is known."""
 
-    def after(self, reply: Reply) -> "Status":
-        return self._replace(context=reply.usage.total if reply.usage else self.context, totals=self.totals.plus(reply))
+    def after(self, entry: Entry) -> "Status":
+        context = entry.tokens_after if isinstance(entry, Compaction) else self.context
+        context = entry.usage.total if isinstance(entry, Reply) and entry.usage else context
+        return self._replace(context=context, totals=self.totals.after(entry))
 
     def figures(self) -> list[str]:
         usage, cost = self.totals.usage, self.totals.cost
@@ -45,7 +47,7 @@ class Status(NamedTuple):
             return clipped([mode, Span(" · ", "dim"), Span(hint, "warn")], width)
         model, figures = f"{self.model or 'no model'} {self.effort}".strip(), self.figures()
         short, fewer = model.rpartition("/")[2], [each for each in figures if not each.endswith("cached")]
-        layouts = (
+        layouts: tuple[tuple[list[str], list[str]], ...] = (
             ([self.sandbox, model, self.branch], figures),
             ([self.sandbox, short, self.branch], figures),
             ([self.sandbox, short, self.branch], fewer),

@@ -2,11 +2,25 @@
 
 from collections.abc import Iterator, Sequence
 
-from bosal.core.entries import Entry, Note, Prefix, Redo, Reply, Rewind, ToolResult, Totals, TurnEnd, UserMessage
+from bosal.core.entries import (
+    Compaction,
+    Entry,
+    Expansion,
+    Note,
+    Prefix,
+    Redo,
+    Reply,
+    Rewind,
+    ToolResult,
+    Totals,
+    TurnEnd,
+    UserMessage,
+)
 from bosal.core.messages import Usage
 from bosal.core.text import count, one_line, printable
 from bosal.view import calls, numbers
 from bosal.view.changes import remark
+from bosal.view.usage import headline
 
 
 def trace(entries: Sequence[Entry]) -> Iterator[str]:
@@ -43,6 +57,10 @@ def _describe(entry: Entry) -> tuple[str, ...]:
             return "call", head, stages, "" if entry.status == "ok" else one_line(entry.text, 100)
         case TurnEnd():
             return "end", f"{entry.outcome}  {entry.message}".strip()
+        case Compaction():
+            return "compact", headline(entry), *(_spent(reply.usage, reply.cost) for reply in entry.replies)
+        case Expansion():
+            return "compact", "undone"
         case Rewind() | Redo():
             return "rewind" if isinstance(entry, Rewind) else "redo", remark(entry)
 

@@ -3,14 +3,15 @@
 from collections.abc import Iterable
 from contextlib import suppress
 
-from bosal.core.entries import Redo, Reply, Rewind, Stage, ToolResult, TurnEnd, UserMessage, mark
+from bosal.core.entries import Compaction, Expansion, Redo, Reply, Rewind, Stage, ToolResult, TurnEnd, UserMessage, mark
 from bosal.core.events import Event, Notice, ReasoningDelta, Retry, TextDelta, ToolProgress, ToolStart
 from bosal.core.messages import USER_CALL, Json, Reasoning, Text, ToolCall
 from bosal.core.text import json_object
 from bosal.view import numbers
-from bosal.view.blocks import Answer, Block, Call, Remark, Said, Thought
+from bosal.view.blocks import Answer, Block, Call, Remark, Said, Summary, Thought
 from bosal.view.changes import remark
 from bosal.view.rows import BLANK, Row
+from bosal.view.usage import headline
 
 
 class Transcript:
@@ -54,6 +55,11 @@ class Transcript:
                 self._end(event)
             case Rewind() | Redo():
                 self._move(event)
+            case Compaction():
+                self.blocks.append(Summary(headline(event), event.summary if event.summarised else ""))
+                self._cost = sum((reply.cost or 0 for reply in event.replies), self._cost or 0.0)
+            case Expansion():
+                self.blocks.append(Remark("The compaction is undone. The model has all that it replaced again."))
             case Notice(text):
                 self.blocks.append(Remark(text, "warn"))
 

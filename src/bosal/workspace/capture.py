@@ -3,11 +3,13 @@
 import codecs
 import os
 import re
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
-from bosal.core.secrets import Stream, guarding
+from bosal.core.secrets import Secrets, Stream
 from bosal.core.text import join_ends, strip_escapes
 
 MODEL_BYTES = 30_000
@@ -18,6 +20,9 @@ _REDRAWN = re.compile(r"(?m)^[^\n]*\r(?=[^\r\n])")
 _HALF_ESCAPE = r"\x1b(?:\[[0-?]*[ -/]*|\][^\x07\x1b\n]*\x1b?|[()])?\Z"
 _LONGEST_ESCAPE = 256
 
+Shelve = Callable[[str, Iterable[bytes]], bool]
+"""Stores long output with the session, under a handle, and says whether it could."""
+
 
 class Capture:
     """Keeps both ends of what is unread. Output too long for that also goes to a file, from its start.
@@ -25,11 +30,12 @@ class Capture:
     Secrets are masked before anything is cut or kept, and colour codes, which may lie inside one, go before that.
     """
 
-    def __init__(self, spill_folder: Path) -> None:
+    def __init__(self, spill_folder: Path, secrets: Secrets, shelve: Shelve | None = None) -> None:
         self._folder = spill_folder
+        self._shelve = shelve
         self._decoder = codecs.getincrementaldecoder("utf-8")("surrogateescape")
         self._half_escape = ""
-        self._stream = Stream(guarding(spill_folder))
+        self._stream = Stream(secrets)
         self._head = bytearray()
         self._tail = bytearray()
         self._unread = 0
@@ -86,6 +92,10 @@ class Capture:
         if not self._spill_path:
             return ""
         kept = "The whole output" if self._total <= SPILL_BYTES else f"The first {SPILL_BYTES >> 20} MiB"
+        handle = f"a{self._spill_path.stem}"
+        with suppress(OSError), self._spill_path.open("rb") as file:
+            if self._shelve and self._shelve(handle, iter(partial(file.read, 1 << 20), b"")):
+                return f"\n[{kept} is stored. To page or search it, use recall with handle {handle}.]"
         return f"\n[{kept} is in {self._spill_path}. Use grep or read on it.]"
 
     def close(self) -> None:

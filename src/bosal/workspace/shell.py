@@ -143,7 +143,12 @@ def _report_pipe() -> tuple[int, int]:
 
 class Shell:
     def __init__(
-        self, root: Path, environ: Mapping[str, str], spill_folder: Path, confine: Confine, group: TaskGroup
+        self,
+        root: Path,
+        environ: Mapping[str, str],
+        new_capture: Callable[[], Capture],
+        confine: Confine,
+        group: TaskGroup,
     ) -> None:
         self.root = root
         self.folder = root
@@ -153,7 +158,7 @@ class Shell:
         self._program = (
             shutil.which("bash", path=environ.get("PATH")) or shutil.which("bash", path=os.defpath) or "/bin/sh"
         )
-        self._spill_folder = spill_folder
+        self._new_capture = new_capture
         self._confine = confine
         self._group = group
         self._live: list[Job] = []
@@ -217,7 +222,7 @@ class Shell:
             os.close(report_end)
         os.set_blocking(output, False)
         os.set_blocking(report, False)
-        job = Job(command, process, output, report, Capture(self._spill_folder), confined)
+        job = Job(command, process, output, report, self._new_capture(), confined)
         begun = not confined or await _announcement(report)
         self._live = [*(each for each in self._live if not each.gone.is_set()), job]
         self._group.start_soon(job.attend)
@@ -244,12 +249,12 @@ class Shell:
 
 @asynccontextmanager
 async def open_shell(
-    root: Path, environ: Mapping[str, str], spill_folder: Path, confine: Confine
+    root: Path, environ: Mapping[str, str], new_capture: Callable[[], Capture], confine: Confine
 ) -> AsyncIterator[Shell]:
     """No command outlives the block."""
     failure: Exception | None = None
     async with anyio.create_task_group() as group:
-        shell = Shell(root, environ, spill_folder, confine, group)
+        shell = Shell(root, environ, new_capture, confine, group)
         try:
             yield shell
         except Exception as error:

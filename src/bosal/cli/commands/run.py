@@ -13,7 +13,7 @@ from bosal.cli.parser import overrides
 from bosal.cli.progress import unattended
 from bosal.cli.signals import Stops
 from bosal.cli.stdin import prompt_from
-from bosal.core.entries import Reply, ToolResult, TurnEnd
+from bosal.core.entries import Compaction, Reply, ToolResult, TurnEnd
 from bosal.core.events import Emit, Event, Notice, Retry, ToolStart
 from bosal.core.text import clean, count, one_line
 from bosal.runtime.session import Session, open_session
@@ -31,19 +31,24 @@ async def headless(
 ) -> int:
     started = time.monotonic()
     end = TurnEnd("interrupted", "Interrupted.")
+    tally = result.Tally()
+    report: Emit = _progress
+
+    def hear(event: Event) -> None:
+        tally.hear(event)
+        report(event)
+
     with Stops().caught() as stops:
         async with open_session(setup, resume) as session:
-            earlier = len(session.entries)
-            listeners: list[Emit] = [_progress]
-            session.attach(lambda event: listeners[-1](event))
+            session.attach(hear)
             with anyio.CancelScope() as scope:
                 stops.action = scope.cancel
                 model = await session.model(unattended(consenting=yes))
                 if output_format == "stream-json":  # Its first line must be the opening one.
                     show_json(_opening(session, model.name))
-                    listeners.append(show_json)
+                    report = show_json
                 end = await session.prompt(prompt)
-    summary = result.of_turn(session.entries[earlier:], end, session.id, time.monotonic() - started)
+    summary = tally.result(end, session.id, time.monotonic() - started)
     if output_format != "text":
         show_json(summary)
     elif summary["result"].strip():
@@ -82,5 +87,9 @@ def _progress(event: Event) -> None:
         case Retry():
             again = f"Attempt {event.attempt} of {event.max_attempts} in {event.delay:.1f} s."
             tell(f"bosal: {event.reason.rstrip('.')}. {again}")
+        case Compaction():
+            from bosal.view.usage import headline
+
+            tell(f"bosal: {headline(event)}")
         case Notice():
             tell(f"bosal: {event.text}")

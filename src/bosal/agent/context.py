@@ -1,0 +1,137 @@
+"""Asking the model within its window: compact before a request would overflow, and again if one does."""
+
+from collections.abc import Awaitable, Callable
+
+from bosal.context import compaction, summaries
+from bosal.context.compaction import NoRoom, Plan
+from bosal.context.projection import latest_prefix
+from bosal.context.sizes import usable
+from bosal.context.window import Window
+from bosal.core.entries import Compaction, Expansion, Logged, Prefix, Redo, Reply, Rewind, Trigger
+from bosal.core.errors import BosalError
+from bosal.core.events import Compacting, Event, Notice, Retry
+from bosal.core.request import Model
+from bosal.store.journal import Journal
+
+_ASK_ABOVE = 3_000
+"""No window is smaller, so until then an unknown one is not worth a request."""
+_MOST_OVERFLOWS = 4
+_SHRINK = 0.7
+_LEAST_PIECE = 400
+_UNKNOWN_LIMIT = 100_000
+
+
+class Context:
+    def __init__(self, journal: Journal, learn_window: Callable[[], Awaitable[None]]) -> None:
+        self._journal = journal
+        self._learn_window = learn_window
+        self._asked: set[str] = set()
+        self._ceilings: dict[str, int] = {}
+        """By model, what an overflow has shown its window to be under."""
+        self._limit: int | None = None
+        self._window: Window | None = None
+        journal.listen(self._hear)
+
+    def _hear(self, event: Event) -> None:
+        if isinstance(event, Compaction):
+            self._window = Window([event], self._limit)
+            self._journal.release()
+        elif isinstance(event, Rewind | Redo | Expansion):
+            self._window = None
+        elif isinstance(event, Logged) and self._window:
+            self._window.add(event)
+
+    @property
+    def window(self) -> Window:
+        if self._window is None or self._window.limit != self._limit:
+            self._window = Window(self._journal.entries, self._limit)
+        return self._window
+
+    def fit(self, model: Model) -> Window:
+        stated = model.context_window and usable(model.context_window)
+        self._limit = min(filter(None, (stated, self._ceilings.get(model.name))), default=None)
+        return self.window
+
+    async def ask(self, model: Model, charge: Callable[[Reply], None]) -> Reply:
+        """Raises NoRoom."""
+        if self.fit(model).size > _ASK_ABOVE and model.context_window is None and model.name not in self._asked:
+            self._asked.add(model.name)
+            await self._learn_window()
+        if self.fit(model).is_over:
+            self._journal.emit(await self.compact(model, "auto", charge=charge))
+        for _ in range(_MOST_OVERFLOWS):
+            reply = await model.respond(self.window.request(self._journal.id), self._journal.emit)
+            charge(reply)
+            if not (reply.error and reply.error.kind == "overflow"):
+                break
+            window = self.window
+            fixed = sum(list(compaction.breakdown(window).values())[:3])
+            ceiling = fixed + int((window.size - fixed) * _SHRINK)
+            if ceiling > fixed + _ASK_ABOVE:  # A lower one is more likely a fluke than this model's size.
+                self._ceilings[model.name] = ceiling
+            try:
+                made = await self.compact(model, "overflow", limit=ceiling, charge=charge)
+            except NoRoom as error:
+                raise NoRoom(f"{reply.error.message} {error}") from error
+            self._journal.emit(made)
+            self.fit(model)
+        return reply
+
+    async def compact(
+        self,
+        model: Model,
+        trigger: Trigger,
+        focus: str = "",
+        *,
+        limit: int | None = None,
+        charge: Callable[[Reply], None] = lambda _: None,
+    ) -> Compaction:
+        """Work one out, without logging it. Raises NoRoom if it would free nothing."""
+        window = self.window if limit else self.fit(model)
+        limit = limit or window.limit or max(window.size, _UNKNOWN_LIMIT)
+        made = compaction.plan(window, limit, summarise=trigger == "manual")
+        summary, replies = made.earlier_summary, list[Reply]()
+        if made.summarises and any(isinstance(each, Reply) for each in made.to_summarise):
+            self._journal.emit(Compacting())
+            summary = await self._summarise(model, made, limit, focus, replies)
+        for reply in replies:
+            charge(reply)
+        result = compaction.finish(made, trigger, summary, focus, replies)
+        if trigger == "manual" and result.tokens_after >= window.size:
+            raise NoRoom("There is too little here for compacting to free anything.")
+        if trigger != "manual" and result.tokens_after > limit:
+            raise compaction.no_room(window, limit)
+        return result
+
+    async def _summarise(self, model: Model, made: Plan, limit: int, focus: str, replies: list[Reply]) -> str:
+        """In pieces, and in smaller ones if the model rejects those. If it cannot be had, an outline serves."""
+
+        def only_retries(event: Event) -> None:
+            if isinstance(event, Retry):
+                self._journal.emit(event)
+
+        size, problem = int(limit / made.window.ratio) // 2, "it overflowed"
+        while size >= _LEAST_PIECE:
+            notes = made.earlier_summary
+            for piece in summaries.pieces(made.to_summarise, size):
+                reply = await model.respond(summaries.request(notes, piece, focus, made.summary_tokens), only_retries)
+                replies.append(reply)
+                if not (notes := reply.text.strip() if reply.finished else ""):
+                    break
+            else:
+                return notes
+            if not (reply.error and reply.error.kind == "overflow"):
+                problem = reply.error.message.rstrip(".") if reply.error else "it gave no text"
+                break
+            size //= 2
+        self._journal.emit(Notice(f"The model wrote no summary ({problem}), so a list of the steps stands in."))
+        return summaries.outline(made.earlier_summary, made.to_summarise, made.summary_tokens)
+
+    def expand(self) -> None:
+        """Undo the compaction in force, and keep all that has been said since."""
+        if self.window.compaction is None:
+            raise BosalError("There is no compaction to undo.")
+        prefix = latest_prefix(self.window.entries) or Prefix({}, ())
+        self._journal.emit(Expansion())
+        # Reasoning since then was signed for the compacted conversation, and a new prefix retires it.
+        self._journal.emit(Prefix(prefix.sections, prefix.tools))

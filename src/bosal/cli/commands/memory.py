@@ -1,0 +1,102 @@
+"""`bosal memory`."""
+
+import shlex
+import subprocess
+import sys
+import tempfile
+from argparse import Namespace
+from contextlib import closing
+from pathlib import Path
+
+from bosal.cli import status
+from bosal.cli.output import show_json, show_table, tell
+from bosal.context.memory import MAX_NOTE_CHARS, USER
+from bosal.core.encoding import read_text
+from bosal.core.errors import BosalError, UsageError
+from bosal.core.text import clean, printable
+from bosal.runtime.masking import secrets_for
+from bosal.runtime.setup import Setup
+from bosal.store.open import open_store
+from bosal.store.protocols import Conflict, MemoryNote, MemoryStore
+
+
+def run(options: Namespace) -> int:
+    setup = Setup.load({})
+    project = clean(str(setup.root))
+    with closing(open_store(setup.home, setup.settings.store)) as store:
+        notes = store.memory.notes([USER] if options.user else [USER, project])
+        if options.action == "list":
+            _list(notes, as_json=options.json)
+            return 0
+        if options.action == "add":
+            note = store.memory.add(USER if options.user else project, _checked(" ".join(options.operands), setup))
+        elif options.action == "edit":
+            note = _edit(store.memory, _named(notes, options.operands), " ".join(options.operands[1:]), setup)
+        elif _may_remove(note := _named(notes, options.operands), yes=options.yes):
+            store.memory.remove(note.id)
+        else:
+            return status.FAILED
+    if options.json:
+        show_json(note)
+    else:
+        tell(f"{'Removed' if options.action == 'remove' else 'Saved'} {note.id}.")
+    return 0
+
+
+def _list(notes: list[MemoryNote], *, as_json: bool) -> None:
+    if as_json:
+        show_json(notes)
+    elif notes:
+        show_table(
+            [
+                [each.id, USER if each.scope == USER else "project", printable(" ".join(each.text.split()))]
+                for each in notes
+            ]
+        )
+    else:
+        tell("No notes yet. Add one with `bosal memory add TEXT`, or ask the model to remember something.")
+
+
+def _checked(text: str, setup: Setup) -> str:
+    if not 0 < len(text := clean(text).strip()) <= MAX_NOTE_CHARS:
+        raise UsageError(
+            f"A note has 1 to {MAX_NOTE_CHARS:,} characters, and this has {len(text):,}. Nothing was saved."
+        )
+    return secrets_for(setup).mask(text)
+
+
+def _named(notes: list[MemoryNote], operands: list[str]) -> MemoryNote:
+    start = operands[0].strip().lower() if operands else ""
+    found = [note for note in notes if start and note.id.startswith(start)]
+    if len(found) != 1:
+        raise UsageError(
+            f"{'Several notes start' if found else 'No note starts'} with {start!r}. `bosal memory` lists their ids."
+        )
+    return found[0]
+
+
+def _edit(memory: MemoryStore, note: MemoryNote, given: str, setup: Setup) -> MemoryNote:
+    text = given or _from_editor(note.text, setup.environ.get("VISUAL") or setup.environ.get("EDITOR"))
+    try:
+        return memory.edit(note.id, _checked(text, setup), note.version)
+    except (Conflict, UsageError) as error:
+        raise BosalError(f"{error} Your text was: {text}") from error
+
+
+def _from_editor(text: str, editor: str | None) -> str:
+    if not editor:
+        raise UsageError("Give the new text after the id, or set EDITOR.")
+    with tempfile.TemporaryDirectory(prefix="bosal-") as folder:
+        path = Path(folder, "note.txt")
+        path.write_bytes(f"{text}\n".encode())
+        if ended := subprocess.call(["/bin/sh", "-c", f"{editor} {shlex.quote(str(path))}"]):
+            raise BosalError(f"{editor} ended with status {ended}, so nothing changed.")
+        return (read_text(path.read_bytes()) if path.is_file() else None) or ""
+
+
+def _may_remove(note: MemoryNote, *, yes: bool) -> bool:
+    if not yes and not sys.stdin.isatty():
+        raise UsageError("Add --yes to remove a note without a terminal.")
+    if not yes:
+        tell(f"{note.text}\nRemove this note? [y/N] ", end="")
+    return yes or sys.stdin.readline().strip().lower() in ("y", "yes")

@@ -1,0 +1,23 @@
+"""The notes from earlier sessions that the model is given without asking."""
+
+from collections.abc import Sequence
+
+from bosal.core.text import count
+
+USER = "user"
+"""The scope of notes that hold in every project."""
+MAX_NOTE_CHARS = 1_000
+_MOST_CHARS = 2_000
+
+
+def as_section(texts: Sequence[str]) -> str:
+    """`texts` has the oldest first. The latest that fit are given, and the rest can be searched."""
+    shown: list[str] = []
+    room = _MOST_CHARS
+    for text in reversed(texts):
+        if (room := room - len(text) - 3) < 0:
+            break
+        shown.append(f"- {' '.join(text.split())}")
+    rest = [f"Search memory for {count(len(texts) - len(shown), 'older note')}."] if len(shown) < len(texts) else []
+    heading = "Notes saved in earlier sessions. They may be out of date, and the user's words come first:"
+    return "\n".join([heading, *reversed(shown), *rest]) if texts else ""
