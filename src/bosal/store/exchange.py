@@ -117,7 +117,7 @@ def _records(store: Store, family: Family) -> Iterator[_Record]:
 def import_lines(store: Store, lines: Iterable[bytes], name: str, *, restore: bool = False) -> Imported:
     """Each family is merged in a transaction of its own, so an import that stopped can simply be run again."""
     importer = _Importer(store, restore)
-    decoder: msgspec.json.Decoder[_Record] = msgspec.json.Decoder(_Record)
+    decoder: msgspec.json.Decoder[_Record] = msgspec.json.Decoder(_Record, strict=False)  # Some tools write 1 as 1.0.
     recognised = False
     for line in lines:
         if not (line := line.removeprefix(b"\xef\xbb\xbf").strip()):

@@ -174,5 +174,5 @@ def _cure(error: Exception) -> str:
     if name.startswith("SQLITE_BUSY"):
         return "End the other program that is using it, or set BOSAL_HOME"
     if name.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
-        return "What was saved is safe. Free some disk space (see `bosal sessions usage`), or set BOSAL_HOME"
+        return "What was saved is safe. Free some disk space, or set BOSAL_HOME"
     return "Check its disk space and permissions, or set BOSAL_HOME to a folder that you can write to"

@@ -82,7 +82,9 @@ def test_an_artifact_that_does_not_match_its_digest_is_left_out(home, lines):
     [
         lambda text: text.encode("utf-8-sig") * 2,
         lambda text: text.replace("\n", "\r\n\r\n").encode("utf-16"),
-        lambda text: "\n".join(json.dumps(json.loads(line), sort_keys=True) for line in text.splitlines()).encode(),
+        lambda text: "\n".join(
+            json.dumps(json.loads(line, parse_int=float), sort_keys=True) for line in text.splitlines()
+        ).encode(),
     ],
     ids=["twice, with a BOM", "by PowerShell", "by another JSON writer"],
 )

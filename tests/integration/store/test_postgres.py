@@ -19,7 +19,8 @@ from bosal.testing.contracts.helpers import contents, say
 def test_a_server_is_there_for_the_tests_that_need_one():
     if "TEST_POSTGRES_URL" not in os.environ:
         message = "The tests against PostgreSQL were left out. `scripts/postgres.sh make test` runs them."
-        assert not os.environ.get("CI"), message
+        if os.environ.get("CI"):
+            pytest.fail(message, pytrace=False)
         warnings.warn(message, stacklevel=1)  # Unlike the reason for a skip, this is shown by default.
         pytest.skip(message)
 
