@@ -1,6 +1,7 @@
 """Asking the model within its window: compact before a request would overflow, and again if one does."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 
 from bosal.context import compaction, summaries
 from bosal.context.compaction import NoRoom, Plan
@@ -8,7 +9,7 @@ from bosal.context.projection import latest_prefix
 from bosal.context.sizes import usable
 from bosal.context.window import Window
 from bosal.core.entries import Compaction, Expansion, Logged, Prefix, Redo, Reply, Rewind, Trigger
-from bosal.core.errors import BosalError
+from bosal.core.errors import BosalError, Denied
 from bosal.core.events import Compacting, Event, Notice, Retry
 from bosal.core.request import Model
 from bosal.store.journal import Journal
@@ -22,7 +23,17 @@ _UNKNOWN_LIMIT = 100_000
 
 
 class Context:
-    def __init__(self, journal: Journal, learn_window: Callable[[], Awaitable[None]]) -> None:
+    def __init__(
+        self,
+        journal: Journal,
+        learn_window: Callable[[], Awaitable[None]],
+        before: Callable[[Trigger, str], Awaitable[None]] | None = None,
+        after: Callable[[Compaction], Awaitable[None]] | None = None,
+    ) -> None:
+        self.before = before
+        """Gets the trigger and the focus. Raising Denied skips an automatic compaction, and fails a manual one."""
+        self.after = after
+        """Hears of each one that `ask` has logged."""
         self._journal = journal
         self._learn_window = learn_window
         self._asked: set[str] = set()
@@ -58,7 +69,8 @@ class Context:
             self._asked.add(model.name)
             await self._learn_window()
         if self.fit(model).is_over:
-            self._journal.emit(await self.compact(model, "auto", charge=charge))
+            with suppress(Denied):
+                await self._adopt(await self.compact(model, "auto", charge=charge))
         for _ in range(_MOST_OVERFLOWS):
             reply = await model.respond(self.window.request(self._journal.id), self._journal.emit)
             charge(reply)
@@ -73,9 +85,16 @@ class Context:
                 made = await self.compact(model, "overflow", limit=ceiling, charge=charge)
             except NoRoom as error:
                 raise NoRoom(f"{reply.error.message} {error}") from error
-            self._journal.emit(made)
+            except Denied:
+                break
+            await self._adopt(made)
             self.fit(model)
         return reply
+
+    async def _adopt(self, made: Compaction) -> None:
+        self._journal.emit(made)
+        if self.after:
+            await self.after(made)
 
     async def compact(
         self,
@@ -90,6 +109,8 @@ class Context:
         window = self.window if limit else self.fit(model)
         limit = limit or window.limit or max(window.size, _UNKNOWN_LIMIT)
         made = compaction.plan(window, limit, summarise=trigger == "manual")
+        if self.before:
+            await self.before(trigger, focus)
         summary, replies = made.earlier_summary, list[Reply]()
         if made.summarises and any(isinstance(each, Reply) for each in made.to_summarise):
             self._journal.emit(Compacting())
