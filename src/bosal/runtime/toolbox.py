@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import Struct
 
 from bosal.agent.instructions import Instructions
-from bosal.core.entries import ToolResult
+from bosal.core.entries import Entry, Redo, Rewind, ToolResult, standing
 from bosal.core.events import Emit, Event
 from bosal.core.secrets import Secrets
 from bosal.core.text import clean
@@ -45,6 +45,11 @@ class Toolbox(Struct, frozen=True):
     secrets: Secrets
 
 
+def _seen(log: Sequence[Entry]) -> dict[str, str]:
+    results = (entry for entry in standing(log) if isinstance(entry, ToolResult))
+    return {path: digest for result in results for path, digest in result.seen.items()}
+
+
 def _through(mask: Mask, emit: Emit) -> Emit:
     def masking(event: Event) -> None:
         for safe in mask(event):
@@ -74,7 +79,16 @@ async def open_toolbox(
     policy = gate.policy
     instructions = Instructions(workspace.root, setup.home.config, policy.may_read, emit)
     instructions.remember(history)
-    seen = {path: digest for entry in history if isinstance(entry, ToolResult) for path, digest in entry.seen.items()}
+    seen = _seen(history)
+
+    def forget(event: Event) -> None:
+        """A file that the model read only in turns that were rewound is one that it has not read."""
+        if journal and isinstance(event, Rewind | Redo):
+            seen.clear()
+            seen.update(_seen(journal.entries))
+
+    if journal:
+        journal.listen(forget)
 
     def watch(event: Event) -> None:
         if isinstance(event, ToolResult):

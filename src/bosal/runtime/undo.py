@@ -20,7 +20,6 @@ from bosal.runtime.setup import Setup
 from bosal.store.journal import Journal
 from bosal.store.open import open_store
 from bosal.undo import report
-from bosal.undo.forgetting import Forgetting
 from bosal.undo.history import History, Only, Prompt
 from bosal.undo.plan import Item, Plan
 from bosal.undo.recorder import Recorder
@@ -58,11 +57,10 @@ class Undo:
         self.root = bytes(setup.root)
         self._journal = journal
         self._worker = Worker(partial(_open_keeper, setup))
-        self._forgetting = Forgetting(journal.entries)
         prompts = self.history().prompts
         self._recorder = Recorder(self._worker, journal.emit, prompts[-1].mark if prompts else "")
-        self.hooks: list[Hook] = [self._forgetting.before_call, self._recorder.before_call]
-        self.effects: list[Effect] = [self._forgetting.after_call, self._recorder.after_call]
+        self.hooks: list[Hook] = [self._recorder.before_call]
+        self.effects: list[Effect] = [self._recorder.after_call]
         if setup.settings.undo.enabled:
             journal.listen(self._recorder.hear)
 
@@ -115,7 +113,6 @@ class Undo:
             if entry := self._entry(proposal, outcome, checkpoint):
                 self._journal.emit(entry)
                 self._journal.emit(TurnEnd("done"))
-                self._forgetting.recall(self._journal.entries)
         return Result(outcome, [item for item in items if item.doubt and item.path not in overwrite], entry)
 
     def _entry(self, proposal: Proposal, outcome: "Outcome", checkpoint: str) -> Rewind | Redo | None:

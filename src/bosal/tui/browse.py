@@ -3,7 +3,7 @@
 import time
 from functools import cache, partial
 
-from bosal.core.entries import Reply, UserMessage
+from bosal.core.entries import Reply, UserMessage, standing
 from bosal.core.text import one_line
 from bosal.tui.conversation import Conversation
 from bosal.view import numbers
@@ -82,7 +82,9 @@ async def resume(talk: Conversation, wanted: str) -> None:
     @cache
     def last_words(session: str) -> str:
         said = [
-            each for each in store.read(session).entries if isinstance(each, UserMessage | Reply) and each.text.strip()
+            each
+            for each in standing(store.read(session).entries)
+            if isinstance(each, UserMessage | Reply) and each.text.strip()
         ]
         return "\n".join(
             f"{'›' if isinstance(each, UserMessage) else ' '} {one_line(each.text, 140)}" for each in said[-6:]

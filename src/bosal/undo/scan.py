@@ -21,7 +21,7 @@ from msgspec import Struct
 from bosal.undo import clock, disk
 from bosal.undo.records import CREDENTIAL, IGNORED, OVER_LIMIT, REPOSITORY, UNREADABLE, Listing, Node
 from bosal.undo.store import Scan, Store
-from bosal.workspace.listing import _ignored, _inherited, _Rules, _rules_in
+from bosal.workspace.listing import Rules, inherited_rules, is_ignored, rules_in
 from bosal.workspace.paths import Workspace, is_placeholder
 
 _SMALL_BYTES = 1 << 20
@@ -49,7 +49,7 @@ class Scope(Struct, frozen=True):
 class _Place(NamedTuple):
     """What holds inside a folder."""
 
-    rules: _Rules
+    rules: Rules
     guarded: bool
     """Credentials lie somewhere below. Asking that of every file would take seconds."""
     depth: int = 0
@@ -76,7 +76,7 @@ class Scanner:
         self.complete, self._entries, self._size = True, 0, 0
         self._room, self._deadline = scope.total_bytes // 2 - self._last.size, time.monotonic() + scope.seconds
         guarded = scope.workspace.holds_credentials(root)
-        tree = self._folder(bytes(root), self._last.tree, _Place(_inherited(root, root), guarded))
+        tree = self._folder(bytes(root), self._last.tree, _Place(inherited_rules(root, root), guarded))
         self._known, self._found = self._found, {}
         scan = Scan(tree, taken, self._size)
         self._store.save_scan(bytes(root), scan)
@@ -92,7 +92,7 @@ class Scanner:
         self.complete &= len(names) < self._scope.entries
         self._entries += len(names)
         if b".gitignore" in names or b".git" in names:
-            place = place._replace(rules=_rules_in(os.fsdecode(path), place.rules))
+            place = place._replace(rules=rules_in(os.fsdecode(path), place.rules))
         folder = os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
         try:
             for name, status in self._changed(folder, names, {} if place.guarded else old, new):
@@ -148,7 +148,7 @@ class Scanner:
         # As in git, a file that is covered stays so when a pattern comes to match it.
         if old and old.kind == "file":
             return self._file(folder, name, status, old.size)
-        if _ignored(place.rules, os.fsdecode(path), False):
+        if is_ignored(place.rules, os.fsdecode(path), False):
             return Node.of("skipped", IGNORED, status)
         return self._file(folder, name, status, 0)
 
@@ -156,7 +156,7 @@ class Scanner:
         if self._is_spent() or place.depth >= _MOST_DEPTH:
             self.complete = False
             return Node("skipped", OVER_LIMIT)
-        if _ignored(place.rules, os.fsdecode(path), True):
+        if is_ignored(place.rules, os.fsdecode(path), True):
             return self._sample(path, status)
         guarded = place.guarded and self._scope.workspace.holds_credentials(Path(os.fsdecode(path)))
         known = old.content if old and old.kind == "folder" else b""

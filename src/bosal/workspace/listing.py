@@ -10,13 +10,13 @@ from bosal.workspace import ignore_file
 from bosal.workspace.ignore_file import IgnoreFile
 from bosal.workspace.paths import git_root
 
-_Rules = tuple[tuple[int, IgnoreFile], ...]
+Rules = tuple[tuple[int, IgnoreFile], ...]
 """Each ignore file in force, nearest first, with the length of its folder's path."""
 
 
 def walk(start: Path, root: Path, check: Callable[[], None]) -> Iterator[os.DirEntry[str]]:
     """Files and links. Links are not followed, and `.git` is never entered. `check` may raise to end the walk."""
-    folders = [(str(start), _inherited(start, root))]
+    folders = [(str(start), inherited_rules(start, root))]
     while folders:
         check()
         folder, above = folders.pop()
@@ -25,10 +25,10 @@ def walk(start: Path, root: Path, check: Callable[[], None]) -> Iterator[os.DirE
                 entries = {entry.name: entry for entry in scan}
         except OSError:
             continue
-        rules = _rules_in(folder, above) if ".gitignore" in entries or ".git" in entries else above
+        rules = rules_in(folder, above) if ".gitignore" in entries or ".git" in entries else above
         for name, entry in entries.items():
             is_folder = entry.is_dir(follow_symlinks=False)
-            if name == ".git" or _ignored(rules, entry.path, is_folder):
+            if name == ".git" or is_ignored(rules, entry.path, is_folder):
                 continue
             if is_folder:
                 folders.append((entry.path, rules))
@@ -36,18 +36,18 @@ def walk(start: Path, root: Path, check: Callable[[], None]) -> Iterator[os.DirE
                 yield entry
 
 
-def _inherited(start: Path, root: Path) -> _Rules:
+def inherited_rules(start: Path, root: Path) -> Rules:
     """The rules of the folders above `start`."""
     top = git_root(start) or (root if start.is_relative_to(root) else start)
-    rules: _Rules = ()
+    rules: Rules = ()
     for folder in (each for each in reversed((start, *start.parents)) if top in each.parents):
-        rules = _rules_in(str(folder.parent), rules)
-        if _ignored(rules, str(folder), is_folder=True):  # Whoever names an ignored folder wants to see inside it.
+        rules = rules_in(str(folder.parent), rules)
+        if is_ignored(rules, str(folder), is_folder=True):  # Whoever names an ignored folder wants to see inside it.
             return ()
     return rules
 
 
-def _rules_in(folder: str, above: _Rules) -> _Rules:
+def rules_in(folder: str, above: Rules) -> Rules:
     names = [".gitignore"]
     if os.path.exists(os.path.join(folder, ".git")):  # A repository inside another has only its own rules.
         names, above = [".gitignore", ".git/info/exclude"], ()
@@ -64,7 +64,7 @@ def _text(file: Path) -> str | None:
     return text and os.fsdecode(clean(text).encode())
 
 
-def _ignored(rules: _Rules, path: str, is_folder: bool) -> bool:
+def is_ignored(rules: Rules, path: str, is_folder: bool) -> bool:
     for skip, file in rules:
         if (verdict := file.verdict(path[skip:], is_folder=is_folder)) is not None:
             return verdict
