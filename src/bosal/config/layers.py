@@ -25,6 +25,7 @@ VARIABLES: dict[str, Key] = {
     "BOSAL_CONTEXT_WINDOW": ("context_window",),
     "BOSAL_DETECT_LOCAL": ("detect_local",),
     "BOSAL_SANDBOX": ("sandbox", "kind"),
+    "BOSAL_STORE": ("store",),
     "BOSAL_IDLE_TIMEOUT": ("idle_timeout",),
 }
 # These gather from every layer, so that a flag cannot drop a file's deny rules.

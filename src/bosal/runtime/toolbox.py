@@ -95,7 +95,7 @@ async def open_toolbox(
             seen.update(event.seen)
         emit(event)
 
-    keys = {name for vendor in setup.settings.providers.values() for name in vendor.key_variables}
+    keys = {name for vendor in setup.settings.providers.values() for name in vendor.key_variables} | {"BOSAL_STORE"}
     environ = {name: value for name, value in setup.environ.items() if name not in keys}
     new_capture = partial(Capture, setup.home.output_folder, secrets, journal.keep_artifact if journal else None)
     async with (

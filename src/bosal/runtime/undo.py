@@ -10,11 +10,10 @@ from msgspec import Struct
 
 from bosal.core.entries import Redo, Rewind, TurnEnd
 from bosal.core.errors import BosalError, UsageError
-from bosal.core.events import Notice
 from bosal.core.text import count
 from bosal.dispatch.contract import Effect, Hook
 from bosal.runtime.last_turn import close_last_turn
-from bosal.runtime.masking import masker_for
+from bosal.runtime.masking import masker_for, secrets_for
 from bosal.runtime.permissions import workspace_for
 from bosal.runtime.setup import Setup
 from bosal.store.journal import Journal
@@ -56,6 +55,7 @@ class Undo:
     def __init__(self, setup: Setup, journal: Journal) -> None:
         self.root = bytes(setup.root)
         self._journal = journal
+        self._secrets = secrets_for(setup)
         self._worker = Worker(partial(_open_keeper, setup))
         prompts = self.history().prompts
         self._recorder = Recorder(self._worker, journal.emit, prompts[-1].mark if prompts else "")
@@ -133,14 +133,11 @@ class Undo:
 
         def compare(keeper: "Keeper") -> tuple[Plan, list[tuple[str, str]]]:
             plan = keeper.plan_undo(prompts, running=running, partly=True)
-            return plan, [report.difference(item, *keeper.contents(item)) for item in plan.items[:MOST_DIFFS]]
+            shown = plan.items[:MOST_DIFFS]
+            # These lines come from disk, not from the log, so no mask has seen them yet.
+            return plan, [report.difference(item, *keeper.contents(item), self._secrets.mask) for item in shown]
 
-        plan, differences = await self._worker.do(compare)
-        return plan, [(summary, self._masked(hunks)) for summary, hunks in differences]
-
-    def _masked(self, text: str) -> str:
-        """These lines come from disk, not from the log, so no mask has seen them yet."""
-        return "".join(each.text for each in self._journal.mask(Notice(text)) if isinstance(each, Notice))
+        return await self._worker.do(compare)
 
     async def storage(self) -> "Storage":
         return await self._worker.do(lambda keeper: keeper.storage())

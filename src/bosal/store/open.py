@@ -30,5 +30,7 @@ def open_store(home: Home, setting: str = "") -> Store:
     try:
         from bosal.store.postgres import PostgresStore
     except ImportError as error:
-        raise UsageError("A PostgreSQL store needs its driver: pip install 'bosal[postgres]'.") from error
+        raise UsageError(
+            "A PostgreSQL store needs its driver. In bosal's clone, run: pip install '.[postgres]'"
+        ) from error
     return PostgresStore(setting)

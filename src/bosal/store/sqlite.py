@@ -10,12 +10,8 @@ from pathlib import Path
 
 from bosal.core.errors import StoreError
 from bosal.store.activity import FileActivity, OwnActivity
-from bosal.store.history import SessionInfo
-from bosal.store.protocols import Conflict, StoredLog, new_session_id
 from bosal.store.sql.database import FORMAT_VERSION, SCHEMA, Access, refuse_if_newer
 from bosal.store.sql.store import SqlStore
-
-__all__ = ["Conflict", "InMemoryStore", "SessionInfo", "SqliteStore", "StoredLog", "new_session_id"]
 
 PAGE_SIZE = 4096
 """Fixed, so that a salvage can read a file whose header is gone."""

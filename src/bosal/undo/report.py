@@ -1,7 +1,7 @@
 """Plans and their outcomes in words, for the app and the command line alike."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from bosal.core.encoding import read_text
@@ -56,7 +56,7 @@ def note_for_model(restored: Sequence[bytes], root: bytes) -> str:
     )
 
 
-def difference(item: Item, old: bytes, new: bytes) -> tuple[str, str]:
+def difference(item: Item, old: bytes, new: bytes, mask: Callable[[str], str] = str) -> tuple[str, str]:
     """A summary of what was done to a path that `item` would take back, and the hunks if it is text."""
     from bosal.workspace.lines import diff
 
@@ -71,7 +71,7 @@ def difference(item: Item, old: bytes, new: bytes) -> tuple[str, str]:
         facts.append("too large to show")
     elif (old_text := read_text(old)) is None or (new_text := read_text(new)) is None:
         facts.append("binary")
-    elif hunks := clean(diff(old_text, new_text)):
+    elif hunks := clean(diff(mask(old_text), mask(new_text))):
         signs = [line[:1] for line in hunks.split("\n")]
         facts.append(f"+{signs.count('+')} -{signs.count('-')}")
     return ", ".join(facts) + (f" ({item.doubt})" if item.doubt else ""), hunks

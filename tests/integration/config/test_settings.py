@@ -175,7 +175,7 @@ def test_the_command_shows_sources_hides_secrets_and_can_remove_a_typo(project):
     secrets = (
         '[providers.mine]\napi_key = "s3cret"\nbase_url = "http://me:s3cret@host/v1?k=s3cret"\nheaders.X = "s3cret"'
     )
-    project.configure(f'modle = "x"\n{secrets}')
+    project.configure(f'modle = "x"\nstore = "postgresql://me:s3cret@host/db"\n{secrets}')
 
     broken, mended, shown = (
         project.cli("config"),

@@ -92,6 +92,7 @@ def test_a_turn_that_ends_unsaved_says_how_much_is_at_stake(store, rival):
 
 def test_held_back_entries_go_to_a_fork_if_the_session_moved_on_meanwhile(store, rival):
     journal, _ = open_journal(store)
+    say(journal, "first")
     journal.emit(TurnEnd("done"))
     other, _ = open_journal(store, journal.id)
     rival.execute("BEGIN IMMEDIATE")
@@ -101,4 +102,5 @@ def test_held_back_entries_go_to_a_fork_if_the_session_moved_on_meanwhile(store,
 
     say(journal, "mine")
 
-    assert (stored(store, journal), stored(store, other)) == (["end", "held back", "mine"], ["end", "theirs"])
+    assert stored(store, journal) == ["first", "end", "held back", "mine"]
+    assert stored(store, other) == ["first", "end", "theirs"]

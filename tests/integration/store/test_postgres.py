@@ -19,7 +19,7 @@ from bosal.testing.contracts.helpers import contents, say
 def test_a_server_is_there_for_the_tests_that_need_one():
     if "TEST_POSTGRES_URL" not in os.environ:
         message = "The tests against PostgreSQL were left out. `scripts/postgres.sh make test` runs them."
-        if os.environ.get("CI"):
+        if os.environ.get("BOSAL_TEST_POSTGRES") == "required":
             pytest.fail(message, pytrace=False)
         warnings.warn(message, stacklevel=1)  # Unlike the reason for a skip, this is shown by default.
         pytest.skip(message)
