@@ -24,9 +24,8 @@ class Setting(msgspec.Struct, frozen=True):
 def shown(key: Key, value: Any) -> Any:
     if value and (key[-1] == "api_key" or key[-2:-1] == ("headers",)):
         return HIDDEN
-    if isinstance(value, str) and (
-        key[-1].endswith("_url") or key == ("store",)
-    ):  # A key can ride in either of these parts.
+    if isinstance(value, str) and (key[-1].endswith("_url") or key == ("store",)):
+        # A secret can ride in either of these parts.
         return re.sub(r"\?.+", f"?{HIDDEN}", re.sub(r"(?<=//)[^/]*@", f"{HIDDEN}@", value))
     return value
 
