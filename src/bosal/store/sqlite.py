@@ -49,7 +49,7 @@ class _Sqlite:
         self._lock = threading.RLock()
         with self._explained():
             self._db = sqlite3.connect(
-                _address(path), _BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True
+                _address(path), timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True
             )
             try:
                 self._prepare()

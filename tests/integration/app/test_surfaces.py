@@ -170,6 +170,7 @@ async def test_keys_and_the_wheel_scroll_and_a_stream_does_not_move_the_view(pro
 
 async def test_a_click_opens_a_call_and_a_drag_copies_the_source_text(project, fake):
     project.write("a.txt", "inside\n")
+    project.environ["HOME"] = str(project.root.parent)  # So the banner takes the same rows wherever this runs.
     sentence = "word " * 30 + "end"
     await converse(project, fake, ("go", [Say(calls=[call("read", path="a.txt")]), Say(sentence)]))
 

@@ -169,6 +169,7 @@ from bosal.store.sqlite import SqliteStore
 from bosal.testing.contracts.helpers import say, texts
 
 path, unlimited = Path(sys.argv[1]), resource.RLIM_INFINITY
+path.as_uri()  # This loads a module, which another user might not be able to read.
 {obstruct}
 store = SqliteStore(path)
 try:
