@@ -16,8 +16,8 @@ from bosal.store.journal import Journal
 
 _ASK_ABOVE = 3_000
 """No window is smaller, so until then an unknown one is not worth a request."""
-_MOST_OVERFLOWS = 4
-_SHRINK = 0.7
+_SHRINKS = (0.7, 0.7, 0.5, 0.3, 0.3)
+"""What is left of the conversation after each overflow in a row. The real window may be far smaller."""
 _LEAST_PIECE = 400
 _UNKNOWN_LIMIT = 100_000
 
@@ -71,25 +71,31 @@ class Context:
         if self.fit(model).is_over:
             with suppress(Denied):
                 await self._adopt(await self.compact(model, "auto", charge=charge))
-        for _ in range(_MOST_OVERFLOWS):
-            reply = await model.respond(self.window.request(self._journal.id), self._journal.emit)
-            charge(reply)
+        reply = await self._respond(model, charge)
+        for shrink in _SHRINKS:
             if not (reply.error and reply.error.kind == "overflow"):
                 break
-            window = self.window
-            fixed = sum(list(compaction.breakdown(window).values())[:3])
-            ceiling = fixed + int((window.size - fixed) * _SHRINK)
-            if ceiling > fixed + _ASK_ABOVE:  # A lower one is more likely a fluke than this model's size.
-                self._ceilings[model.name] = ceiling
             try:
-                made = await self.compact(model, "overflow", limit=ceiling, charge=charge)
+                limit = self._lower_limit(model, shrink)
+                await self._adopt(await self.compact(model, "overflow", limit=limit, charge=charge))
             except NoRoom as error:
                 raise NoRoom(f"{reply.error.message} {error}") from error
             except Denied:
                 break
-            await self._adopt(made)
-            self.fit(model)
+            reply = await self._respond(model, charge)
         return reply
+
+    async def _respond(self, model: Model, charge: Callable[[Reply], None]) -> Reply:
+        reply = await model.respond(self.fit(model).request(self._journal.id), self._journal.emit)
+        charge(reply)
+        return reply
+
+    def _lower_limit(self, model: Model, shrink: float) -> int:
+        fixed = compaction.fixed_size(self.window)
+        limit = fixed + int((self.window.size - fixed) * shrink)
+        if limit > fixed + _ASK_ABOVE:  # A lower one is more likely a fluke than this model's size.
+            self._ceilings[model.name] = limit
+        return limit
 
     async def _adopt(self, made: Compaction) -> None:
         self._journal.emit(made)
@@ -111,10 +117,12 @@ class Context:
         made = compaction.plan(window, limit, summarise=trigger == "manual")
         if self.before:
             await self.before(trigger, focus)
-        summary, replies = made.earlier_summary, list[Reply]()
+        summary, replies = "", list[Reply]()
         if made.summarises and any(isinstance(each, Reply) for each in made.to_summarise):
             self._journal.emit(Compacting())
             summary = await self._summarise(model, made, limit, focus, replies)
+        elif made.summarises:
+            summary = summaries.outline(made.earlier_summary, made.to_summarise, made.summary_tokens)
         for reply in replies:
             charge(reply)
         result = compaction.finish(made, trigger, summary, focus, replies)

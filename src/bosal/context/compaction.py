@@ -8,24 +8,40 @@ Every share below is of the room that is left beside the system prompt, the tool
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from bosal.context.echoes import without_echoes
-from bosal.context.handles import INSTRUCTIONS, handle, label, set_aside, shortened, text_of
+from bosal.context.handles import INSTRUCTIONS, ends, handle, is_output, label, set_aside, shortened, text_of
 from bosal.context.sizes import tokens, tool_tokens
 from bosal.context.window import Window
 from bosal.core.entries import Compaction, Entry, Kept, Line, Note, Prefix, Reply, ToolResult, Trigger, UserMessage
 from bosal.core.errors import BosalError
+from bosal.core.messages import USER_CALL
 from bosal.core.text import count
 
-_RECENT, _LAST_STEP, _SUMMARY, _ENOUGH, _WORDS, _FULL = 0.2, 0.4, 0.1, 0.6, 0.8, 0.95
-_LEAST_ROOM = 300
+_RECENT = 0.2
+"""For the latest steps, which stay whole."""
+_ENDS = 0.4
+"""For the head and tail of a last step, or of a task, that cannot stay whole."""
+_SUMMARY = 0.1
+_ENOUGH = 0.6
+"""Shedding down to this spares a summary."""
+_WORDS = 0.8
+"""The user's earlier messages may fill the room up to this."""
+_FULL = 0.95
+"""The current task may fill it up to this."""
+_LEAST_SHARE, _LEAST_ROOM = 0.05, 300
+"""With less room, every step would need a compaction."""
+_MOST_SUMMARY_TOKENS = 4_000
+_POINTER_TOKENS = 60
+_LISTED_TOKENS = 30
 _MOST_LISTED = 8
-SUMMARY, _OPENING, _NESTED = "summary", "compaction", "nested_instructions"
-_OPENING_TEXT = (
+
+_SUMMARY_TOPIC, _OPENING_TOPIC, _NESTED_TOPIC = "summary", "compaction", "nested_instructions"
+_OPENING = (
     "The conversation was compacted. The user's earlier messages follow word for word and still apply, oldest "
     "first. Nothing is lost: recall with a query searches all that was said and run."
 )
@@ -47,7 +63,7 @@ class Plan(NamedTuple):
 
     @property
     def summary_tokens(self) -> int:
-        return min(int(self.room * _SUMMARY), 4_000)
+        return min(int(self.room * _SUMMARY), _MOST_SUMMARY_TOKENS)
 
     @property
     def earlier_summary(self) -> str:
@@ -58,25 +74,19 @@ class Plan(NamedTuple):
         return [each for each in self.older if not _is_own(each)]
 
 
-def _size(entries: Iterable[Entry]) -> int:
-    return sum(map(tokens, entries))
-
-
-def _is_own(entry: Entry) -> bool:
-    return isinstance(entry, Note) and entry.topic in (SUMMARY, _OPENING, _NESTED)
-
-
 def plan(window: Window, limit: int, *, summarise: bool = False) -> Plan:
     """`limit` is in real tokens. Raises NoRoom."""
     prefix, entries = _folded(window.entries)
-    room = int(limit / window.ratio) - tokens(prefix) - _size(_nested_instructions(entries))
-    if room < _LEAST_ROOM:
+    whole = int(limit / window.ratio)
+    room = whole - tokens(prefix) - _size(_nested_instructions(entries))
+    if room < max(_LEAST_ROOM, whole * _LEAST_SHARE):
         raise no_room(window, limit)
-    older, recent = _split(entries, room, everything=summarise)
-    shed = _size(map(_shed, older)) + _size(recent)
-    steps = _size(_shed(each) for each in older if not isinstance(each, UserMessage) and not _is_own(each))
+    older, recent = _split(entries, room, only_last=summarise)
+    shed = [_shed(each) for each in older]
+    size = _size(shed) + _size(recent)
+    steps = _size(each for each in shed if not isinstance(each, UserMessage) and not _is_own(each))
     # Where the user's words are most of it, a summary would cost a request and free next to nothing.
-    enough = shed <= room * _ENOUGH or (shed <= room * _FULL and steps <= room * _SUMMARY)
+    enough = size <= room * _ENOUGH or (size <= room * _FULL and steps <= room * _SUMMARY)
     return Plan(window, prefix, room, older, recent, summarise or not enough)
 
 
@@ -84,20 +94,34 @@ def finish(
     made: Plan, trigger: Trigger, summary: str = "", focus: str = "", replies: Sequence[Reply] = ()
 ) -> Compaction:
     window = made.window
+    summary = ends(summary, made.summary_tokens) if made.summarises else made.earlier_summary
     start = _summarised(made, summary) if made.summarises else [_shed(each) for each in made.older]
     kept = (made.prefix, *start, *made.recent)
     return Compaction(
         kept,
         trigger,
-        summary if made.summarises else made.earlier_summary,
+        summary,
         made.summarises,
         focus,
-        window.size,
-        round(_size(kept) * window.ratio),
-        window.ratio,
-        tuple(_receipt(window, kept)),
-        tuple(replace(reply, parts=()) for reply in replies),
+        tokens_before=window.size,
+        tokens_after=round(_size(kept) * window.ratio),
+        ratio=window.ratio,
+        receipt=tuple(_receipt(window, made.prefix, kept)),
+        replies=tuple(replace(reply, parts=()) for reply in replies),
     )
+
+
+def _size(entries: Iterable[Entry]) -> int:
+    return sum(map(tokens, entries))
+
+
+def _is_own(entry: Entry) -> bool:
+    """Written by a compaction."""
+    return isinstance(entry, Note) and entry.topic in (_SUMMARY_TOPIC, _OPENING_TOPIC, _NESTED_TOPIC)
+
+
+def _amends(prefix: Prefix, entry: Entry) -> bool:
+    return isinstance(entry, Note) and entry.topic in prefix.sections
 
 
 def _folded(entries: Sequence[Entry]) -> tuple[Prefix, list[Kept]]:
@@ -105,114 +129,121 @@ def _folded(entries: Sequence[Entry]) -> tuple[Prefix, list[Kept]]:
     prefix = Prefix({}, ())
     rest: list[Kept] = []
     for entry in entries:
-        if isinstance(entry, Prefix):
-            prefix = entry
-        elif isinstance(entry, Note) and entry.topic in prefix.sections:
-            prefix = replace(prefix, sections=prefix.sections | {entry.topic: entry.text})
-        elif isinstance(entry, Reply):
-            rest += [without_echoes(entry)] if entry.finished else []
-        elif isinstance(entry, ToolResult):  # Without what only the screen and the trace need.
-            rest.append(replace(entry, diff="", stages=(), seen={}, arguments=_main_argument(entry)))
-        elif isinstance(entry, UserMessage | Note):
-            rest.append(entry)
+        match entry:
+            case Prefix():
+                prefix = entry
+            case Note() if _amends(prefix, entry):
+                prefix = replace(prefix, sections=prefix.sections | {entry.topic: entry.text})
+            case Reply() if entry.finished:
+                rest.append(without_echoes(entry))
+            case ToolResult() if entry.call_id.startswith(USER_CALL):
+                rest += _nested_instructions([entry])  # The note that carried them may be set aside.
+            case ToolResult():  # Without what only the screen and the trace need.
+                main = {name: str(value)[:100] for name, value in list(entry.arguments.items())[:1]}
+                rest.append(replace(entry, diff="", stages=(), seen={}, arguments=main))
+            case UserMessage() | Note():
+                rest.append(entry)
     return prefix, rest
 
 
-def _main_argument(result: ToolResult) -> dict[str, str]:
-    return {name: str(value)[:100] for name, value in list(result.arguments.items())[:1]}
-
-
-def _split(entries: list[Kept], room: int, *, everything: bool) -> tuple[list[Kept], list[Kept]]:
-    """The latest steps stay whole. A call is never parted from its result."""
-    starts = [at for at, entry in enumerate(entries) if not isinstance(entry, ToolResult) and not _is_own(entry)]
+def _split(entries: list[Kept], room: int, *, only_last: bool) -> tuple[list[Kept], list[Kept]]:
+    """The older entries, and the latest steps. A call is never parted from its result."""
+    first = max((at + 1 for at, entry in enumerate(entries) if _is_own(entry)), default=0)
+    starts = [at for at in range(first, len(entries)) if not isinstance(entries[at], ToolResult)]
     cut, size = len(entries), 0
-    for start in reversed(starts):
+    for start in reversed(starts[-1:] if only_last else starts):
         size += _size(entries[start:cut])
-        if size > room * _RECENT or any(map(_is_own, entries[start:cut])) or (everything and cut < len(entries)):
+        if size > room * _RECENT:
             break
         cut = start
-    last = entries[starts[-1] :] if starts else []
-    if cut == len(entries) and len(last) > 1 and not any(map(_is_own, last)):
-        # The model has yet to see these results, so it gets at least their ends.
-        share = int(room * _LAST_STEP - tokens(last[0])) // (len(last) - 1) - 40
-        if share > 0:
-            return entries[: starts[-1]], [
-                shortened(each, share) if isinstance(each, ToolResult) else each for each in last
-            ]
+    if starts and cut == len(entries) and (last := _squeezed(entries[starts[-1] :], int(room * _ENDS))):
+        return entries[: starts[-1]], last
     return entries[:cut], entries[cut:]
 
 
+def _squeezed(step: list[Kept], most_tokens: int) -> list[Kept]:
+    """The model has yet to see the last results, so it gets at least their ends. Empty if not even those fit."""
+    results = [each for each in step if isinstance(each, ToolResult)]
+    if not results:
+        return []
+    spare = most_tokens - tokens(step[0]) - _size(replace(each, text="") for each in results)
+    share = spare // len(results) - _POINTER_TOKENS
+    squeezed = [step[0], *(shortened(each, max(share, 1)) for each in results)]
+    return squeezed if _size(squeezed) <= most_tokens else []
+
+
 def _shed(entry: Kept) -> Kept:
-    is_output = isinstance(entry, Note) and entry.topic == "user_call"
-    return (
-        set_aside(entry)
-        if isinstance(entry, ToolResult | Note) and (is_output or isinstance(entry, ToolResult))
-        else entry
-    )
+    return set_aside(entry) if is_output(entry) else entry
 
 
 def _nested_instructions(entries: Sequence[Kept]) -> list[Note]:
-    """The latest text of each, wherever it came."""
-    notes = [note for each in entries if isinstance(each, ToolResult) for note in each.notes]
-    notes = [*(each.text for each in entries if isinstance(each, Note) and each.topic == _NESTED), *notes]
-    texts = (
-        text for note in notes if note.startswith(INSTRUCTIONS) for text in re.split(f"\n\n(?={INSTRUCTIONS})", note)
-    )
-    return [Note(_NESTED, text) for text in {text.partition("\n")[0]: text for text in texts}.values()]
+    """The latest text of each file, wherever it came."""
+    latest: dict[str, Note] = {}
+    for entry in entries:
+        notes = entry.notes if isinstance(entry, ToolResult) else [text_of(entry)] if _is_own(entry) else []
+        for note in (each for each in notes if each.startswith(INSTRUCTIONS)):
+            for text in re.split(f"\n\n(?={INSTRUCTIONS})", note):
+                latest[text.partition("\n")[0]] = Note(_NESTED_TOPIC, text, at=entry.at)
+    return list(latest.values())
 
 
 def _summarised(made: Plan, summary: str) -> list[Kept]:
-    note = shortened(Note(SUMMARY, f"Summary of the work so far:\n{summary}"), made.summary_tokens + 50)
-    taken = tokens(note) + _size(made.recent) + 250
-    words = [each for each in made.older if isinstance(each, UserMessage)]
-    has_task = any(isinstance(each, UserMessage) for each in made.recent)
+    at = made.window.held[-1].entry.at
+    notes = [Note(_SUMMARY_TOPIC, f"Summary of the work so far:\n{summary}", at=at)] if summary else []
+    listed = min(_MOST_LISTED, int(made.room * _SUMMARY) // _LISTED_TOKENS)
+    taken = _size([*notes, *made.recent, Note(_OPENING_TOPIC, _OPENING)]) + listed * _LISTED_TOKENS
+    kept, dropped = _words(made, taken)
+    opening = Note(_OPENING_TOPIC, _opening(made.older, dropped, listed), at=at)
+    return [opening, *kept, *_nested_instructions(made.older), *notes]
+
+
+def _words(made: Plan, taken: int) -> tuple[list[UserMessage], list[UserMessage]]:
+    """The user's older messages that stay, and those that do not. The latest have the first claim."""
+    waiting = [each for each in made.older if isinstance(each, UserMessage)]
     kept: list[UserMessage] = []
-    for message in reversed(words):
-        is_task = not kept and not has_task
-        left = int(made.room * (_FULL if is_task else _WORDS)) - taken
-        if tokens(message) > left and not is_task:
-            break
-        if tokens(message) > left:
-            message = replace(message, text=shortened(message, max(left, 60)).text, images=())
-        kept.append(message)
-        taken += tokens(message)
-    opening = Note(_OPENING, _opening(made.older, words[: len(words) - len(kept)]))
-    return [opening, *reversed(kept), *_nested_instructions(made.older), note]
+    dropped: list[UserMessage] = []
+    if waiting and not any(isinstance(each, UserMessage) for each in made.recent):
+        task = waiting.pop()
+        if taken + tokens(task) > made.room * _FULL:
+            # It cannot stay whole anyway, so it leaves room for the earlier rules and for the work.
+            share = int(min(made.room * _ENDS, made.room * _FULL - taken)) - _POINTER_TOKENS
+            task = replace(task, text=shortened(task, max(share, 1)).text, images=())
+        kept.append(task)
+        taken += tokens(task)
+    for message in reversed(waiting):
+        # One long paste must not take the short rules before it along.
+        if taken + (size := tokens(message)) > made.room * _WORDS:
+            dropped.append(message)
+        else:
+            kept.append(message)
+            taken += size
+    return kept[::-1], dropped[::-1]
 
 
-def _opening(older: Sequence[Kept], dropped: Sequence[UserMessage]) -> str:
-    earlier = [
-        line
-        for each in older
-        if isinstance(each, Note) and each.topic == _OPENING
-        for line in each.text.split("\n")[2:]
-    ]
-    listed = [*earlier, *(f"{handle(each)} {label(each)}" for each in dropped)]
-    if len(listed) > _MOST_LISTED:  # The first messages tend to set the rules.
-        listed = [*listed[:2], *listed[2 - _MOST_LISTED :]]
-    return (
-        "\n".join([_OPENING_TEXT, "Older ones did not fit. Some of their handles:", *listed])
-        if listed
-        else _OPENING_TEXT
-    )
+def _opening(older: Sequence[Kept], dropped: Sequence[UserMessage], most: int) -> str:
+    earlier = next((each.text for each in older if isinstance(each, Note) and each.topic == _OPENING_TOPIC), "")
+    listed = [*earlier.split("\n")[2:], *(f"{handle(each)} {label(each)}" for each in dropped)]
+    if not listed:
+        return _OPENING
+    if len(listed) > most:  # The first messages tend to set the rules, so those stay listed.
+        del listed[(most + 1) // 2 : len(listed) - most // 2]
+    return "\n".join([_OPENING, "Some did not fit. Their handles, or some of them:", *listed])
 
 
-def _receipt(window: Window, kept: Sequence[Kept]) -> Iterable[Line]:
+def _receipt(window: Window, prefix: Prefix, kept: Sequence[Kept]) -> Iterator[Line]:
+    """A line for each entry of the window that the model no longer gets whole."""
     now = {handle(entry): entry for entry in kept}
-    before = {line.handle: line for line in window.receipt() if line.fate != "left out"}
-    for held in window.held:
-        line = before.get(handle(held.entry))
-        if line is None or isinstance(held.entry, Prefix) or _is_own(held.entry):
+    before = {line.handle: line for line in window.receipt()}
+    for entry, shown, size in window.held:
+        if not size or isinstance(entry, Prefix) or _is_own(entry) or _amends(prefix, entry):
             continue
-        if line.handle not in now:
-            folded = (
-                isinstance(held.entry, Note) and isinstance(kept[0], Prefix) and held.entry.topic in kept[0].sections
-            )
-            reason = "the user's words outgrew the window" if isinstance(held.entry, UserMessage) else "summarised"
-            yield from [] if folded else [replace(line, fate="left out", reason=reason, tokens=0)]
-        elif text_of(now[line.handle]) != text_of(held.shown):
-            reason = "too large for the window" if isinstance(held.entry, UserMessage) else "old output"
-            yield replace(line, fate="shortened", reason=reason, tokens=round(tokens(now[line.handle]) * window.ratio))
+        line, is_users = before[handle(entry)], isinstance(entry, UserMessage)
+        if (after := now.get(line.handle)) is None:
+            reason = "the user's words outgrew the window" if is_users else "summarised"
+            yield replace(line, fate="left out", reason=reason, tokens=0)
+        elif text_of(after) != text_of(shown) or (is_users and after != shown):
+            reason = "too large for the window" if is_users else "old output"
+            yield replace(line, fate="shortened", reason=reason, tokens=round(tokens(after) * window.ratio))
         elif line.fate != "kept":
             yield line
 
@@ -220,20 +251,24 @@ def _receipt(window: Window, kept: Sequence[Kept]) -> Iterable[Line]:
 def breakdown(window: Window) -> dict[str, int]:
     """Where the window goes, in tokens, the fixed parts first."""
     prefix, _ = _folded([each for each in window.entries if isinstance(each, Prefix)])
-    instructions = tokens(Prefix({name: prefix.sections.get(name, "") for name in ("instructions", "memory")}, ()))
+    told = tokens(Prefix({name: prefix.sections.get(name, "") for name in ("instructions", "memory")}, ()))
     tools = tool_tokens(prefix)
-    parts = {"system prompt": tokens(prefix) - tools - instructions, "tools": tools, "instructions": instructions}
-    parts |= dict.fromkeys(("your messages", "replies", "tool output", "summary and notes"), 0)
+    parts = {"system prompt": tokens(prefix) - tools - told, "tools": tools, "instructions": told}
     names = {UserMessage: "your messages", Reply: "replies", ToolResult: "tool output", Note: "summary and notes"}
-    for held in window.held:
-        if name := names.get(type(held.entry)):
-            parts[name] += held.tokens
+    for kind, name in names.items():
+        parts[name] = sum(held.tokens for held in window.held if isinstance(held.entry, kind))
     return {name: max(0, round(size * window.ratio)) for name, size in parts.items()}
+
+
+def fixed_size(window: Window) -> int:
+    """What no compaction can free."""
+    prefix, entries = _folded(window.entries)
+    return round((tokens(prefix) + _size(_nested_instructions(entries))) * window.ratio)
 
 
 def no_room(window: Window, limit: int) -> NoRoom:
     parts = ", ".join(f"{name} {size:,}" for name, size in breakdown(window).items() if size > 9)
     return NoRoom(
-        f"A request may take about {count(limit, 'token')}, and compacting cannot get it under that: {parts}. "
+        f"A request may take about {count(limit, 'token')}, and compacting cannot free enough of that: {parts}. "
         "Trim the instructions, or use a model with a larger window."
     )

@@ -1,23 +1,34 @@
 """Handles: whatever leaves the model's window keeps a short name that brings it back."""
 
-import zlib
+from hashlib import blake2s
+from typing import TypeGuard
 
 from msgspec.structs import replace
 
 from bosal.context.sizes import count_tokens
-from bosal.core.entries import Entry, Note, Reply, ToolResult, UserMessage
+from bosal.core.entries import Entry, Note, Reply, Rewind, ToolResult, UserMessage
 from bosal.core.messages import ToolCall
-from bosal.core.text import clip, count, one_line
+from bosal.core.text import clip, one_line
 
 Said = UserMessage | Note | ToolResult
 INSTRUCTIONS = "# Instructions from "
 """Opens a note that holds a nested instruction file, which is never shortened."""
+_LEAST_BYTES = 80
 
 
 def handle(entry: Entry) -> str:
     """The same for an entry and its shortened forms, in every fork and export."""
-    key = f"{type(entry).__name__}{entry.at!r}{entry.call_id if isinstance(entry, ToolResult) else ''}"
-    return f"h{zlib.crc32(key.encode()):08x}"
+    if isinstance(entry, Rewind):  # The model knows it as this note.
+        entry = Note("undo", entry.note, at=entry.at)
+    # The clock can give neighbours the same time.
+    which = entry.call_id if isinstance(entry, ToolResult) else entry.topic if isinstance(entry, Note) else ""
+    key = f"{type(entry).__name__} {entry.at!r} {which}".encode(errors="replace")
+    return f"h{blake2s(key, digest_size=5).hexdigest()}"
+
+
+def is_output(entry: Entry) -> TypeGuard[ToolResult | Note]:
+    """What a tool gave, for the model's call or for the user's."""
+    return isinstance(entry, ToolResult) or (isinstance(entry, Note) and entry.topic == "user_call")
 
 
 def text_of(entry: Entry) -> str:
@@ -26,6 +37,8 @@ def text_of(entry: Entry) -> str:
         return "\n".join(filter(None, (entry.text, *calls)))
     if isinstance(entry, ToolResult):
         return entry.for_model
+    if isinstance(entry, Rewind):
+        return entry.note
     return entry.text if isinstance(entry, UserMessage | Note) else ""
 
 
@@ -36,22 +49,31 @@ def label(entry: Entry) -> str:
     return f"{kind}: {one_line(text_of(entry), 52)}" if kind else "system prompt and tools"
 
 
+def ends(text: str, most_tokens: int) -> str:
+    """Its head and tail within about `most_tokens`. The text itself if it fits."""
+    if len(text) <= most_tokens or (size := count_tokens(text)) <= most_tokens:
+        return text
+    most_bytes = len(text.encode(errors="replace")) * most_tokens // size
+    # The ends may be denser than the whole.
+    while count_tokens(cut := clip(text, max(_LEAST_BYTES, most_bytes))) > most_tokens and most_bytes > _LEAST_BYTES:
+        most_bytes = most_bytes * 9 // 10
+    return cut
+
+
 def shortened(entry: Said, most_tokens: int) -> Said:
-    """Its head and tail within about `most_tokens`, and its handle. The entry itself if it fits."""
-    if len(entry.text) <= most_tokens or (size := count_tokens(entry.text)) <= most_tokens:
+    """Its ends and its handle. The entry itself if it fits, or if that would save nothing."""
+    text = ends(entry.text, most_tokens)
+    if text == entry.text:
         return entry
     pointer = f"\n[Shortened to fit the window. For all of it, use recall with handle {handle(entry)}.]"
-    most_bytes = len(entry.text.encode()) * most_tokens // size
-    # The ends may be denser than the whole.
-    while count_tokens(text := clip(entry.text, max(80, most_bytes))) > most_tokens and most_bytes > 80:
-        most_bytes = most_bytes * 3 // 4
-    return replace(entry, text=text + pointer)
+    text = text.removesuffix(pointer) + pointer
+    return replace(entry, text=text) if len(text) < len(entry.text) else entry
 
 
 def set_aside(entry: ToolResult | Note) -> ToolResult | Note:
     """Only its handle. The entry itself if that would save nothing."""
-    text = f"[{count(entry.text.count(chr(10)) + 1, 'line')} set aside. recall {handle(entry)}]"
-    if len(entry.text) <= 2 * len(text):
+    text = f"[Set aside. recall {handle(entry)}]"
+    if len(text_of(entry)) <= 2 * len(text):
         return entry
     if isinstance(entry, Note):
         return replace(entry, text=f"{one_line(entry.text, 80)} {text}") if len(entry.text) > 400 else entry

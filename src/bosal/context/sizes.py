@@ -8,7 +8,7 @@ from bosal.core.entries import Entry, Note, Prefix, Reply, ToolResult, UserMessa
 from bosal.core.messages import ToolCall
 
 # Four bytes to a token counts a lock file at half its size. Word pieces, digits and punctuation hold up better.
-_PIECE = re.compile(r"[A-Z]?[a-z]{1,8}|[A-Z]{1,3}|[!-/:-@\[-`{-~]{1,3}|\n\s*| {2,}|\S")
+_PIECE = re.compile(r"[A-Z]?[a-z]{1,8}|[A-Z]{1,3}|[!-/:-@\[-`{-~]{1,3}|\n\s{0,24}| {2,24}|\S")
 _SAMPLE_CHARS = 200_000
 _FRAMING = 8
 _IMAGE = 1_600

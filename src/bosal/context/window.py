@@ -7,10 +7,12 @@ new entries one at a time, which makes a step cost the same however long the log
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from bosal.context import sizes
-from bosal.context.handles import handle, label, shortened
-from bosal.context.projection import project
-from bosal.core.entries import Compaction, Entry, Expansion, Line, Note, Prefix, Reply, ToolResult, standing
+from bosal.context.handles import handle, is_output, label, shortened
+from bosal.context.projection import latest_prefix, project
+from bosal.core.entries import Compaction, Entry, Expansion, Line, Prefix, Reply, ToolResult, standing
 from bosal.core.messages import USER_CALL
 from bosal.core.request import Request
 
@@ -35,6 +37,8 @@ def since_compaction(log: Sequence[Entry]) -> tuple[Compaction | None, list[Entr
     for entry in reversed(standing(log)):
         if isinstance(entry, Expansion):
             undone += 1
+        elif undone and isinstance(entry, Reply):  # Its usage is that of a compacted request.
+            later.append(replace(entry, usage=None))
         elif not isinstance(entry, Compaction):
             later.append(entry)
         elif (undone := undone - 1) < 0:
@@ -62,10 +66,9 @@ class Window:
             ratio = entry.usage.input_tokens / self._estimate
             self.ratio = min(ratio, _MOST_RATIO) if ratio >= _LEAST_RATIO else 1.0
         if isinstance(entry, ToolResult) and entry.call_id.startswith(USER_CALL):
-            return  # The model gets it in a note.
-        bulky = isinstance(entry, ToolResult) or (isinstance(entry, Note) and entry.topic == "user_call")
-        # By the estimate alone: the ratio moves, and what was sent once must be sent the same way again.
-        if self.result_room and bulky and isinstance(entry, ToolResult | Note):
+            self.held.append(Held(entry, entry, 0))  # The model gets it in a note.
+        elif self.result_room and is_output(entry):
+            # By the estimate alone: the ratio moves, and what was sent once must be sent the same way again.
             self._hold(entry, shortened(entry, self.result_room))
         else:
             self._hold(entry, entry)
@@ -100,9 +103,11 @@ class Window:
     def receipt(self) -> list[Line]:
         """What is kept, shortened and left out. Of earlier compactions it has only what the latest carried on."""
         changed = {line.handle: line for line in self.compaction.receipt} if self.compaction else {}
-        prefixes = [held for held in self.held if isinstance(held.entry, Prefix)]
+        prefix = latest_prefix(self.entries)
         lines = []
-        for held in (each for each in self.held if each.tokens and not any(each is old for old in prefixes[:-1])):
+        for held in self.held:
+            if not held.tokens or (isinstance(held.entry, Prefix) and held.entry is not prefix):
+                continue
             name, size = handle(held.entry), round(held.tokens * self.ratio)
             if held.shown is not held.entry:
                 whole = round(sizes.tokens(held.entry) * self.ratio)
@@ -113,5 +118,6 @@ class Window:
 
 
 def project_within(log: Sequence[Entry], limit: int | None) -> tuple[Request, list[Line]]:
+    """The request for a log as it stands, and its receipt."""
     window = Window(log, limit)
     return window.request(), window.receipt()
