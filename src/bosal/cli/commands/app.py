@@ -14,6 +14,7 @@ from bosal.cli.trusting import setup_after_asking
 from bosal.core.errors import UsageError
 from bosal.runtime.setup import Setup
 from bosal.tui.director import Director
+from bosal.tui.lean import skip_command_palette
 from bosal.tui.terminal import Terminal
 from bosal.tui.ui import Ui
 
@@ -35,6 +36,7 @@ def interactive(setup: Setup, prompt: str, resume: str | None = None, *, plain: 
 
         make_terminal = partial(Plain, styled=not dumb)
     else:
+        skip_command_palette()
         from bosal.tui.app import FullScreen
 
         make_terminal = partial(FullScreen, mouse=setup.settings.app.mouse)
