@@ -1,17 +1,22 @@
 """Each surface of the app, reached as a user would reach it, with nothing in it that varies between runs."""
 
 from contextlib import asynccontextmanager
+from functools import partial
 
 import anyio
 from msgspec.structs import replace
 
-from bosal.core.entries import Reply, Stage, ToolResult, TurnEnd, UserMessage
+from bosal.context.window import Window
+from bosal.core.entries import Compaction, Line, Prefix, Reply, Stage, ToolResult, TurnEnd, UserMessage
 from bosal.core.events import Question, ReasoningDelta, Retry, TextDelta, ToolProgress
 from bosal.core.messages import Reasoning, Text, ToolCall, Usage
+from bosal.runtime.context_report import context_report
 from bosal.store.journal import Journal
 from bosal.view.state import Open
 from bosal.view.status import Activity
 from bosal.view.surfaces.approval import Approval
+from bosal.view.surfaces.page import Page
+from bosal.view.usage import context_rows
 from tests.support.app import open_app
 
 ANSWER = """\
@@ -265,3 +270,27 @@ async def surface_priority(app):
     happen(app, TASK, busy=True)
     await effort(app)
     ask(app, Question("shell", "make deploy", "It can change things."))
+
+
+@scene()
+async def compaction(app):
+    note = "The tests need TZ=UTC, or the two about daylight saving fail on any machine west of Greenwich."
+    summary = "".join(
+        f"- {step}\n" for step in ("Fixed `median`", "Ran pytest", "Saved a note", "Next: `mode`", "Docs")
+    )
+    made = Compaction((), "manual", summary, True, tokens_before=48_000, tokens_after=3_100)
+    happen(app, TASK, ToolResult("1", "memory", "ok", "Saved.", {"action": "save", "text": note}), made)
+
+
+@scene((80, 32))
+async def context(app):
+    prefix = Prefix({"role": "word " * 1_500, "instructions": "rule " * 900}, ())
+    aside = Line("h1a2b3c4d", "shell pytest -q", "shortened", "old output", 20, 5_200)
+    log = [
+        Reply("m", usage=Usage(26_000, 100, 24_000)),
+        Compaction((prefix, TASK), receipt=(aside,)),
+        Reply("m", (Text(ANSWER),), usage=Usage(2_500, 100)),
+        called(2, "read", "line\n" * 2_000, path="stats.py"),
+    ]
+    report = context_report(log, Window(log, 26_000), 32_000)
+    app.ui.set(app.ui.state.opened(Open(99, Page("Context", [partial(context_rows, report)])), 0))

@@ -19,5 +19,5 @@ def as_section(texts: Sequence[str]) -> str:
             break
         shown.append(f"- {' '.join(text.split())}")
     rest = [f"Search memory for {count(len(texts) - len(shown), 'older note')}."] if len(shown) < len(texts) else []
-    heading = "Notes saved in earlier sessions. They may be out of date, and the user's words come first:"
+    heading = "Saved notes, in place of any listed earlier. They may be out of date, and the user's words come first:"
     return "\n".join([heading, *reversed(shown), *rest]) if texts else ""

@@ -1,53 +1,72 @@
 """Paging and searching what is no longer in the window."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
+from bosal.context.sizes import count_tokens
 from bosal.core.errors import ToolError
 
-PAGE_LINES = 200
 MOST_HITS = 40
-_ROW_CHARS = 1_000
+_PAGE_BYTES = 24_000
+_ROW_CHARS = 400
+"""A token can be one character, and the smallest window must have room for a row."""
 _EXCERPT_CHARS = 240
+_FOOTER_TOKENS = 30
+
+Numbered = tuple[int, str]
 
 
-def rows(lines: Iterable[str]) -> Iterator[str]:
-    """A long line is split into several, so that paging reaches all of it."""
+def numbered(lines: Iterable[str]) -> Iterator[Numbered]:
+    """Each line with the offset of its first row. A long one takes several, so that paging reaches all of it."""
+    number = 1
     for line in lines:
-        yield from (line[at : at + _ROW_CHARS] for at in range(0, len(line) or 1, _ROW_CHARS))
+        yield number, line
+        number += -(-(len(line) or 1) // _ROW_CHARS)
 
 
-def page(lines: Iterable[str], offset: int, limit: int, most_chars: int) -> str:
+def _rows(lines: Iterable[str], offset: int) -> Iterator[Numbered]:
+    """From `offset` on. A plus marks a row that goes on from the one before."""
+    for first, line in numbered(lines):
+        for at in range(max(0, offset - first) * _ROW_CHARS, len(line) or 1, _ROW_CHARS):
+            number = first + at // _ROW_CHARS
+            yield number, f"{number}{'+' * bool(at)}\t{line[at : at + _ROW_CHARS]}"
+
+
+def _within(rows: Iterable[Numbered], limit: int, room: int | None) -> str:
+    """A page that had to be shortened later would hide its middle, so it ends in time."""
     shown: list[str] = []
-    for number, row in islice(enumerate(rows(lines), 1), offset - 1, None):
-        most_chars -= len(row) + 8
-        if shown and (len(shown) == limit or most_chars < 0):
+    size, tokens = 0, _FOOTER_TOKENS
+    for number, row in rows:
+        size, tokens = size + len(row.encode(errors="replace")) + 1, tokens + count_tokens(row) + 1
+        if shown and (len(shown) == limit or size > _PAGE_BYTES or (room and tokens > room)):
             return "\n".join([*shown, f"[For more, use offset={number}.]"])
-        shown.append(f"{number}\t{row}")
-    if not shown:
-        raise ToolError(f"It has fewer than {offset} lines. Use a smaller offset.")
+        shown.append(row)
     return "\n".join(shown)
 
 
-def hits(lines: Iterable[str], query: str) -> Iterator[tuple[int, str]]:
+def page(lines: Iterable[str], offset: int, limit: int, room: int | None) -> str:
+    """`room` is in tokens."""
+    if text := _within(_rows(lines, offset), limit, room):
+        return text
+    raise ToolError(f"It has fewer than {offset} lines. Use a smaller offset.")
+
+
+def hits(lines: Iterable[Numbered], query: str) -> Iterator[Numbered]:
     """The lines that hold every word, in any letter case, each with the offset at which `page` shows it."""
-    words, number = query.lower().split(), 1
-    for line in lines:
+    words = query.lower().split()
+    for number, line in lines:
         folded = line.lower()
         if all(word in folded for word in words):
             found = re.search(re.escape(words[0]), line, re.IGNORECASE)
             at = found.start() if found else 0
             start = max(0, min(at - _EXCERPT_CHARS // 3, len(line) - _EXCERPT_CHARS))
             yield number + at // _ROW_CHARS, line[start : start + _EXCERPT_CHARS]
-        number += -(-(len(line) or 1) // _ROW_CHARS)
 
 
-def listing(found: Iterable[str], offset: int, limit: int, most_chars: int) -> str:
-    shown: list[str] = []
-    for number, row in islice(enumerate(found, 1), offset - 1, None):
-        most_chars -= len(row)
-        if shown and (len(shown) == min(limit, MOST_HITS) or most_chars < 0):
-            return "\n".join([*shown, f"[For more matches, use offset={number}.]"])
-        shown.append(row)
-    return "\n".join(shown) or "No line holds all of those words. Try fewer."
+def listing(found: Sequence[str], offset: int, limit: int, room: int | None) -> str:
+    if not found:
+        return "No line holds all of those words. Try fewer."
+    if offset > len(found):
+        raise ToolError(f"With a query, offset counts matches, and the last is {len(found)}. Use a smaller one.")
+    return _within(islice(enumerate(found, 1), offset - 1, None), min(limit, MOST_HITS), room)

@@ -15,7 +15,8 @@ from bosal.hooks.conditions import Condition
 from bosal.hooks.tools import NAMES
 
 TOOL_EVENTS = ("PreToolUse", "PermissionRequest", "PostToolUse", "PostToolUseFailure")
-EVENTS = (*TOOL_EVENTS, "SessionStart", "UserPromptSubmit", "Stop", "Notification", "SessionEnd")
+_SESSION_EVENTS = ("SessionStart", "UserPromptSubmit", "Stop", "Notification", "SessionEnd")
+EVENTS = (*TOOL_EVENTS, *_SESSION_EVENTS, "PreCompact", "PostCompact")
 _WITHOUT_MATCHER = ("UserPromptSubmit", "Stop")
 _TIMEOUT = 600.0
 _TIMEOUTS = {"UserPromptSubmit": 30.0, "SessionEnd": 1.5}

@@ -1,10 +1,15 @@
-"""The events of a conversation: SessionStart, UserPromptSubmit, Stop and SessionEnd."""
+"""The events of a conversation: SessionStart, UserPromptSubmit, Stop, PreCompact, PostCompact and SessionEnd."""
 
 import anyio
 
+from bosal.core.entries import Compaction, Trigger
 from bosal.core.errors import Denied
 from bosal.dispatch.contract import Effect, Halt, Hook
 from bosal.hooks.runner import Runner
+
+
+def _their_name(trigger: Trigger) -> str:
+    return "manual" if trigger == "manual" else "auto"
 
 
 class SessionHooks:
@@ -15,6 +20,8 @@ class SessionHooks:
         self._starting = anyio.CancelScope()
         self._started: anyio.Event | None = None
         self._halt = ""
+        self._refusal = ""
+        """The latest of a compaction that the user did not ask for."""
 
     def start(self, source: str) -> None:
         """Returns at once. Only the first prompt waits for these hooks."""
@@ -46,6 +53,26 @@ class SessionHooks:
         if verdict.halt:
             self._runner.tell(verdict.halt)
         return verdict.reason if verdict.decision == "deny" and not verdict.halt else ""
+
+    async def before_compaction(self, trigger: Trigger, focus: str) -> None:
+        fields = {"trigger": _their_name(trigger), "custom_instructions": focus}
+        verdict = await self._runner.fire(self._runner.matching("PreCompact", fields["trigger"]), fields)
+        if verdict.decision != "deny" and not verdict.halt:
+            self._refusal = ""
+            return
+        refusal = f"A hook blocked the compaction: {verdict.reason or verdict.halt}"
+        if trigger != "manual" and refusal != self._refusal:  # It is tried again at every step, and told once.
+            self._refusal = refusal
+            self._runner.tell(refusal)
+        raise Denied(refusal)
+
+    async def after_compaction(self, made: Compaction) -> None:
+        fields = {"trigger": _their_name(made.trigger), "compact_summary": made.summary}
+        ended = await self._runner.fire(self._runner.matching("PostCompact", fields["trigger"]), fields)
+        started = await self._runner.fire(self._runner.matching("SessionStart", "compact"), {"source": "compact"})
+        self._runner.notes += started.context
+        if ended.halt or started.halt:
+            self._runner.tell("A hook's `continue: false` has no effect after a compaction.")
 
     def take_notes(self) -> list[str]:
         notes, self._runner.notes = self._runner.notes, []

@@ -1,9 +1,10 @@
 """A running conversation, as every front end drives it."""
 
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager, closing, suppress
 from datetime import date
+from functools import partial
 
 import anyio
 
@@ -12,12 +13,15 @@ from bosal.agent.context import Context
 from bosal.agent.inbox import Inbox
 from bosal.agent.loop import run_turn
 from bosal.context import memory
-from bosal.core.entries import Compaction, Entry, Redo, Reply, Rewind, ToolResult, TurnEnd
-from bosal.core.errors import StoreError
+from bosal.context.window import Window
+from bosal.core.entries import Compaction, Entry, Note, Redo, Reply, Rewind, ToolResult, TurnEnd
+from bosal.core.errors import BosalError, Denied, StoreError
 from bosal.core.events import Answer, Approver, Emit, Event, Notice, Question
-from bosal.core.messages import Mode
+from bosal.core.messages import Json, Mode
 from bosal.core.text import clean
+from bosal.dispatch.contract import Invocation
 from bosal.providers.client import ModelClient
+from bosal.runtime.context_report import context_report
 from bosal.runtime.last_turn import close_last_turn
 from bosal.runtime.masking import masker_for
 from bosal.runtime.models import Attendant, Models
@@ -48,6 +52,7 @@ class Session:
         self._notes: list[str] = []
         self._turn: anyio.CancelScope | None = None
         journal.listen(self._hear)
+        context.before, context.after = toolbox.hooks.before_compaction, self._after_compaction
 
     @property
     def id(self) -> str:
@@ -139,6 +144,18 @@ class Session:
             dispatcher.gate.approver = approver
             self._journal.emit(TurnEnd("done"))
 
+    async def compact(self, focus: str, accept: Callable[[Compaction], Awaitable[bool]]) -> bool:
+        """Between turns. Nothing changes unless `accept` agrees to what would. Raises BosalError."""
+        if not self.context.window.held:
+            raise BosalError("There is nothing to compact yet.")
+        model = await self.model()
+        await self.models.learn()
+        made = await self.context.compact(model, "manual", focus)
+        if accepted := await accept(made):
+            self.adopt(made)
+            await self.toolbox.hooks.after_compaction(made)
+        return accepted
+
     def adopt(self, compaction: Compaction) -> None:
         """Put in force one that the user has seen, between turns."""
         close_last_turn(self._journal)
@@ -146,8 +163,24 @@ class Session:
         self._journal.emit(TurnEnd("done"))
 
     def expand(self) -> None:
+        if self.context.window.compaction:
+            close_last_turn(self._journal)
         self.context.expand()
         self._journal.emit(TurnEnd("done"))
+
+    async def context_report(self) -> Json:
+        await self.models.learn()
+        model = self.models.current
+        window = self.context.fit(model) if model else self.context.window
+        if not window.held:  # No prompt yet, but the first will carry all of this.
+            window = Window(self._briefing(), window.limit)
+        return context_report(self.entries, window, model.context_window if model else None)
+
+    async def _after_compaction(self, made: Compaction) -> None:
+        """In mid-turn the next request follows at once, so what the hooks say cannot wait in the inbox."""
+        await self.toolbox.hooks.after_compaction(made)
+        for note in self.toolbox.hooks.take_notes():
+            self._journal.emit(Note("hook", note))
 
     def _hear(self, event: Event) -> None:
         if isinstance(event, Rewind | Redo):
@@ -175,6 +208,12 @@ class Session:
         return memory.as_section(self._notes)
 
 
+async def _refuse_notes_while_planning(mode: Callable[[], Mode], invocation: Invocation) -> None:
+    """A note is no file, so the permission stage lets it pass, but it changes every later session."""
+    if invocation.tool.name == "memory" and getattr(invocation.args, "action", "") == "save" and mode() == "plan":
+        raise Denied("Plan mode changes nothing, so the note was not saved. Put it in your plan.")
+
+
 @asynccontextmanager
 async def open_session(setup: Setup, resume: str | None = None, models: Models | None = None) -> AsyncIterator[Session]:
     """Start a session, or resume the one whose id starts with `resume`. Nothing is stored until a prompt."""
@@ -192,11 +231,11 @@ async def open_session(setup: Setup, resume: str | None = None, models: Models |
                 journal.emit,
                 journal=journal,
                 result_room=lambda: context.window.result_room,
-                hooks=undo.hooks,
+                hooks=(partial(_refuse_notes_while_planning, lambda: session.mode), *undo.hooks),
                 effects=undo.effects,
             )
         )
-        session = Session(setup, journal, context, models, toolbox, undo)
+        session: Session = Session(setup, journal, context, models, toolbox, undo)
         session.warnings = [*setup.config.warnings, journal.warning]
         if info and info.project != clean(project):
             session.warnings.append(f"This session began in {info.project}. It goes on in {project}.")

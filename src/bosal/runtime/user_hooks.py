@@ -7,6 +7,7 @@ from weakref import WeakSet
 
 from bosal.agent.inbox import TurnHooks
 from bosal.config.layers import Config
+from bosal.core.entries import Compaction, Trigger
 from bosal.core.events import Emit, Notice
 from bosal.dispatch.contract import Effect, Hook
 from bosal.dispatch.permission import Gate
@@ -21,6 +22,12 @@ class UserHooks(TurnHooks, Protocol):
     before: tuple[Hook, ...]
     after: tuple[Effect, ...]
 
+    async def before_compaction(self, trigger: Trigger, focus: str) -> None:
+        """Raises Denied."""
+
+    async def after_compaction(self, made: Compaction) -> None:
+        """What the model should hear is left for `take_notes`."""
+
 
 class _NoHooks:
     before: tuple[Hook, ...] = ()
@@ -31,6 +38,12 @@ class _NoHooks:
 
     async def objection(self, answer: str, *, again: bool) -> str:
         return ""
+
+    async def before_compaction(self, trigger: Trigger, focus: str) -> None:
+        return
+
+    async def after_compaction(self, made: Compaction) -> None:
+        return
 
     def take_notes(self) -> list[str]:
         return []

@@ -3,18 +3,27 @@
 import codecs
 import re
 from collections.abc import Callable, Iterable, Iterator
-from typing import Annotated
+from itertools import chain, islice
+from typing import Annotated, NamedTuple
 
 import anyio
 from msgspec import Meta
 
-from bosal.core.entries import Entry, ToolResult, standing
-from bosal.core.errors import ToolError
+from bosal.core.entries import Compaction, Entry, ToolResult, standing
+from bosal.core.errors import StoreError, ToolError
 from bosal.dispatch.contract import Arguments, Output, Progress, Tool
 from bosal.store.journal import Journal
 
-_PAGE_CHARS = 24_000
+_LINES_BETWEEN_PAUSES = 20_000
 _ARTIFACT = re.compile(r"\bhandle (a[0-9a-f]{12})\b")
+
+
+class Source(NamedTuple):
+    handle: str
+    lines: Iterable[str]
+    about: str = ""
+    repeats: bool = False
+    """It holds the two ends of an artifact that has been searched already."""
 
 
 class RecallArguments(Arguments, frozen=True):
@@ -49,49 +58,75 @@ class Recall(Tool[RecallArguments]):
             raise ToolError("There is no session here, so there is nothing to recall.")
         if not (name or query):
             raise ToolError("Give a handle, a query, or both.")
-        # A token can be as little as one character, and a page that had to be shortened would hide its middle.
-        paging = max(args.offset, 1), args.limit, min(_PAGE_CHARS, self._room() or _PAGE_CHARS)
-        if not query:
-            return Output(recall.page(self._lines(self._journal, name), *paging))
-        found: list[str] = []
-        sources = [(name, "", self._lines(self._journal, name))] if name else self._everything(self._journal)
-        for source, about, lines in sources:
+        offset = max(args.offset, 1)
+        try:
+            if not query:
+                return Output(recall.page(_lines(self._journal, name), offset, args.limit, self._room()))
+            sources = [Source(name, _lines(self._journal, name))] if name else _everything(self._journal)
+            found = await _search(sources, query, offset + recall.MOST_HITS)
+        except StoreError as error:
+            raise ToolError(f"{error} Tell the user, and run the call again if you need its output.") from error
+        return Output(recall.listing(found, offset, args.limit, self._room()))
+
+
+async def _search(sources: Iterable[Source], query: str, most: int) -> list[str]:
+    from bosal.context import recall
+
+    found: list[str] = []
+    excerpts: set[str] = set()
+    for source in sources:
+        rest = recall.numbered(source.lines)
+        while batch := list(islice(rest, _LINES_BETWEEN_PAUSES)):
             await anyio.lowlevel.checkpoint()
-            for number, excerpt in recall.hits(lines, query):
-                found.append(f"{source}{about} line {number}: {excerpt}")
-                if len(found) > args.offset + recall.MOST_HITS:
-                    return Output(recall.listing(found, *paging))
-        return Output(recall.listing(found, *paging))
+            for number, excerpt in recall.hits(batch, query):
+                if not (source.repeats and excerpt in excerpts):
+                    found.append(f"{source.handle}{source.about} line {number}: {excerpt}")
+                    excerpts.add(excerpt)
+                if len(found) == most:
+                    return found
+    return found
 
-    def _lines(self, journal: Journal, name: str) -> Iterable[str]:
-        from bosal.context.handles import handle, text_of
 
-        if (chunks := journal.artifact(name)) is not None:
-            return _decoded(chunks)
-        entry: Entry | None = next((each for each in journal.entries if handle(each) == name), None)
-        if entry is None:
-            raise ToolError(f"Nothing is stored under {name}. Search with a query, or run the call again.")
-        return text_of(entry).split("\n")
+def _lines(journal: Journal, name: str) -> Iterable[str]:
+    from bosal.context.handles import handle
 
-    def _everything(self, journal: Journal) -> Iterator[tuple[str, str, Iterable[str]]]:
-        """The latest first, without earlier searches, which would match themselves."""
-        from bosal.context.handles import handle, label, text_of
+    if (chunks := journal.artifact(name)) is not None:
+        return _decoded(chunks)
+    # What a compaction keeps may be shortened, so it serves only for the notes that it wrote itself.
+    kept = (each for made in journal.entries if isinstance(made, Compaction) for each in made.kept)
+    entry = next((each for each in chain(journal.entries, kept) if handle(each) == name), None)
+    if entry is None:
+        raise ToolError(f"Nothing is stored under {name}. Search with a query, or run the call again.")
+    return _text(entry).split("\n")
 
-        for entry in reversed(standing(journal.entries)):
-            if isinstance(entry, ToolResult) and entry.name == self.name:
-                continue
-            about = f" ({label(entry).partition(': ')[0]})"
-            stored = _ARTIFACT.findall(entry.text[-1000:]) if isinstance(entry, ToolResult) else []
-            for name in stored:
-                yield name, about, _decoded(journal.artifact(name) or ())
-            lines = text_of(entry).split("\n")
-            yield handle(entry), about, (line * (not line.startswith(f"{self.name} {{")) for line in lines)
+
+def _text(entry: Entry) -> str:
+    from bosal.context.handles import text_of
+
+    return entry.summary * entry.summarised if isinstance(entry, Compaction) else text_of(entry)
+
+
+def _everything(journal: Journal) -> Iterator[Source]:
+    """The latest first, without earlier searches, which would match themselves."""
+    from bosal.context.handles import handle, label
+
+    searched: set[str] = set()  # Every long read of a job names the same artifact.
+    for entry in reversed(standing(journal.entries)):
+        if isinstance(entry, ToolResult) and entry.name == Recall.name:
+            continue
+        about = " (summary)" if isinstance(entry, Compaction) else f" ({label(entry).partition(': ')[0]})"
+        stored = _ARTIFACT.findall(entry.text[-1000:]) if isinstance(entry, ToolResult) else []
+        for name in (each for each in stored if each not in searched):
+            searched.add(name)
+            yield Source(name, _decoded(journal.artifact(name) or ()), about)
+        lines = ("" if line.startswith(f"{Recall.name} {{") else line for line in _text(entry).split("\n"))
+        yield Source(handle(entry), lines, about, repeats=bool(stored))
 
 
 def _decoded(chunks: Iterable[bytes]) -> Iterator[str]:
     rest: list[str] = []
     for text in codecs.iterdecode(chunks, "utf-8", "replace"):
-        *whole, last = text.split("\n")
+        *whole, last = text.replace("\0", "␀").split("\n")
         for line in whole:
             yield "".join([*rest, line])
             rest = []

@@ -2,8 +2,8 @@
 
 from functools import partial
 
+from bosal.core.entries import Compaction
 from bosal.core.text import one_line
-from bosal.runtime.context_report import context_report
 from bosal.tui.conversation import Conversation
 from bosal.view.markdown import Markdown
 from bosal.view.menu import Choice
@@ -12,38 +12,39 @@ from bosal.view.surfaces.page import Page
 from bosal.view.surfaces.picker import Picker
 from bosal.view.usage import context_rows, headline
 
+_PREVIEW_LINES = 4
+
 
 async def show(talk: Conversation, _: str = "") -> None:
-    session, model = talk.session, talk.session.models.current
-    window = session.context.fit(model) if model else session.context.window
-    report = context_report(session.entries, window, model.context_window if model else None)
-    await talk.ui.ask(Page("Context", [partial(context_rows, report)]))
+    await talk.ui.ask(Page("Context", [partial(context_rows, await talk.session.context_report())]))
 
 
 async def compact(talk: Conversation, focus: str = "") -> None:
-    """Nothing changes until the user has seen what would."""
     session = talk.session
     talk.require_idle()
     if focus.lower() == "undo":
         session.expand()
         return
+    before = session.context.window.compaction
     with talk.working("Compacting"):
-        made = await session.context.compact(await session.model(talk.attendant), "manual", focus)
+        await session.model(talk.attendant)
+        await session.compact(focus, partial(_preview, talk))
+    if session.context.window.compaction == before:
+        talk.ui.say("Nothing was compacted.")
 
-        def summary(width: int) -> list[Row]:
-            return indent(
-                2,
-                width,
-                lambda room: [*paragraph(headline(made), room, "dim"), BLANK, *Markdown(made.summary).rows(room)],
-            )
 
-        options = [
-            Choice("Compact", "/compact undo takes it back", "yes"),
-            Choice("Read the whole summary", value="read"),
-            Choice("Cancel"),
-        ]
-        question = Picker.of("Compact?", options)._replace(intro=f"{headline(made)}\n\n{one_line(made.summary, 400)}")
-        while (answer := await talk.ui.ask(question)) == "read":
-            await talk.ui.ask(Page("Summary", [summary]))
-        if answer:
-            session.adopt(made)
+async def _preview(talk: Conversation, made: Compaction) -> bool:
+    def summary(width: int) -> list[Row]:
+        return [*paragraph(headline(made), width, "dim"), BLANK, *Markdown(made.summary).rows(width)]
+
+    options = [
+        Choice("Compact", "/compact undo takes it back", "yes"),
+        Choice("Read the whole summary", value="read"),
+        Choice("Cancel", value="no"),
+    ]
+    lines = [one_line(line, 160) for line in made.summary.split("\n") if line.strip()]
+    start = [*lines[:_PREVIEW_LINES], *(["…"] if len(lines) > _PREVIEW_LINES else [])]
+    question = Picker.of("Compact?", options)._replace(intro="\n".join([headline(made), "", *start]).strip())
+    while (answer := await talk.ui.ask(question)) == "read":
+        await talk.ui.ask(Page("Summary", [lambda width: indent(2, width, summary)]))
+    return bool(answer == "yes")

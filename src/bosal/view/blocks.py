@@ -148,16 +148,18 @@ class Call(Block):
             status, ("⊘", "warn")
         )
         body = self._detail if opened else self._glimpse
-        return hang(Span(f"{mark} ", style), None, width, lambda room: [self._headline(room), *body(room)])
+        return hang(Span(f"{mark} ", style), None, width, lambda room: [*self._headline(room), *body(room)])
 
-    def _headline(self, width: int) -> Row:
+    def _headline(self, width: int) -> list[Row]:
         runs = [stage.duration_ms / 1000 for stage in self.result.stages if stage.name == "run"] if self.result else []
         took = runs[0] if runs else self.elapsed or 0
         remarks = [calls.outcome(self.result) if self.result else "", numbers.seconds(took) if took >= 1 else ""]
         remark = "  " + " · ".join(filter(None, remarks)) if any(remarks) else ""
         room = width - len(remark) if width > len(remark) + 12 else width
-        start = clipped([Span(self.name, "bold"), Span(f" {calls.subject(self.name, self.arguments)}")], room)
-        return clipped([*start.spans, Span(remark, "dim")], width)
+        start = [Span(self.name, "bold"), Span(f" {calls.subject(self.name, self.arguments)}")]
+        if self.name == "memory":
+            return wrap([*start, Span(remark, "dim")], width)
+        return [clipped([*clipped(start, room).spans, Span(remark, "dim")], width)]
 
     def _diff(self, width: int, most: int | None = None) -> list[Row]:
         diff = self.result.diff if self.result else ""
@@ -185,16 +187,16 @@ class Summary(Block):
     """A compaction, which opens to the summary that the model now has."""
 
     def __init__(self, headline: str, summary: str) -> None:
-        self._headline, self._summary = headline, summary
+        self.headline, self.summary = headline, summary
 
     def source(self) -> str:
-        return f"{self._headline}\n{self._summary}".strip()
+        return f"{self.headline}\n{self.summary}".strip()
 
     def lay_out(self, width: int, opened: bool) -> list[Row]:
         def body(room: int) -> list[Row]:
-            rows = Markdown(self._summary).rows(room)
+            rows = Markdown(self.summary).rows(room)
             shown = rows if opened else rows[:_SUMMARY_ROWS]
-            return paragraph(self._headline, room, "warn") + shown + _more(len(rows) - len(shown), room)
+            return paragraph(self.headline, room, "warn") + shown + _more(len(rows) - len(shown), room)
 
         return hang(Span("◆ ", "warn"), None, width, body)
 
@@ -204,11 +206,11 @@ class Remark(Block):
 
     def __init__(self, text: str, tone: str = "dim") -> None:
         self.text = text
-        self._tone = tone
+        self.tone = tone
 
     def source(self) -> str:
         return self.text
 
     def lay_out(self, width: int, opened: bool) -> list[Row]:
-        mark = {"error": "✗ ", "warn": "! "}.get(self._tone, "  ")
-        return hang(Span(mark, self._tone), None, width, lambda room: paragraph(self.text, room, self._tone))
+        mark = {"error": "✗ ", "warn": "! "}.get(self.tone, "  ")
+        return hang(Span(mark, self.tone), None, width, lambda room: paragraph(self.text, room, self.tone))

@@ -7,6 +7,9 @@ from bosal.core.text import count, one_line, printable
 
 def subject(name: str, arguments: Json) -> str:
     """What the call is about, on one line."""
+    if name == "memory" and "text" in arguments:  # A note steers later sessions, so none of it is cut.
+        reach = " for every project" * (arguments.get("scope") == "user" and arguments.get("action") == "save")
+        return printable(" ".join(f"{arguments.get('action', '')}{reach}: {arguments['text']}"[:1_100].split()))
     main = next((arguments[key] for key in ("command", "pattern", "path") if key in arguments), None)
     if main is None:
         main = " ".join(f"{key}={value}" for key, value in arguments.items())

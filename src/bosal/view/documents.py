@@ -7,20 +7,25 @@ from html import escape
 from bosal.core.entries import Entry
 from bosal.core.text import printable
 from bosal.view import calls
-from bosal.view.blocks import Answer, Block, Call, Said, Thought
+from bosal.view.blocks import Answer, Block, Call, Remark, Said, Summary, Thought
 from bosal.view.code import highlight
 from bosal.view.theme import DARK, LIGHT, Theme
 from bosal.view.transcript import Transcript
 
 _COLOURED = ("dim", "accent", "ok", "warn", "error", "comment", "keyword", "string", "number", "function", "type")
 _STYLE = """
+:root { color-scheme: light dark }
 body { max-width: 54rem; margin: 2rem auto; padding: 0 1rem; font: 16px/1.5 system-ui, sans-serif;
        color: var(--text); background: var(--page); overflow-wrap: anywhere }
 h1 { font-size: 1.4rem } h2, h3 { font-size: 1.1rem } a { color: var(--function) }
 pre, code, summary { font: 14px/1.45 ui-monospace, monospace } summary { cursor: pointer }
+summary { padding-left: 4ch; text-indent: -4ch } details pre { max-height: 32rem; overflow-y: auto }
 pre, .said { white-space: pre-wrap; background: var(--said); padding: .6rem .8rem; border-radius: 6px }
 .said { margin: 1.5rem 0 1rem; border-left: 3px solid var(--accent) } details { margin: .3rem 0 }
-table { border-collapse: collapse } td, th { border: 1px solid var(--line); padding: .2rem .6rem }
+table { display: block; overflow-x: auto; overflow-wrap: normal; border-collapse: collapse; margin: 1rem 0 }
+td, th { border: 1px solid var(--line); padding: .2rem .6rem }
+.compaction { margin: 1.5rem 0; padding: 0 1rem; border: 1px dashed var(--line); border-radius: 6px }
+.remark { white-space: pre-wrap }
 blockquote { margin-left: 0; padding-left: 1rem; border-left: 3px solid var(--line) }
 """
 
@@ -41,8 +46,12 @@ def _listings(call: Call) -> Iterator[tuple[str, str]]:
     """Each with its language."""
     if call.name == "shell":
         yield "bash", str(call.arguments.get("command", ""))
-    if call.result:
-        yield from ((language, text) for language, text in (("diff", call.result.diff), ("", call.result.text)) if text)
+    if (result := call.result) is None:
+        return
+    if result.diff:
+        yield "diff", result.diff
+    if result.text and not (result.diff and result.status == "ok"):  # The heading of a change says as much.
+        yield "", result.text
 
 
 def _fenced(text: str, language: str = "") -> str:
@@ -54,6 +63,15 @@ def _literal(text: str) -> str:
     return re.sub(r"[\\`*_<>\[\]#&|~]", r"\\\g<0>", text)
 
 
+def _closed(markdown: str) -> str:
+    """Text that was cut off inside a code block would swallow all that follows."""
+    return markdown.strip() + "\n```" * (len(re.findall(r"(?m)^```", markdown)) % 2)
+
+
+def _quoted(text: str) -> str:
+    return "\n".join(f"> {line}".rstrip() for line in text.strip().split("\n"))
+
+
 def as_markdown(title: str, entries: Sequence[Entry]) -> str:
     parts = [f"# {_literal(title or 'Session')}"]
     for block in _blocks(entries):
@@ -62,11 +80,11 @@ def as_markdown(title: str, entries: Sequence[Entry]) -> str:
         elif isinstance(block, Said):
             parts += ["## You", _fenced(block.source(), "text"), "## bosal"]
         elif isinstance(block, Answer):
-            # A reply that was cut off inside a code block would swallow all that follows.
-            fences = re.findall(r"(?m)^```", block.source())
-            parts.append(block.source().strip() + "\n```" * (len(fences) % 2))
+            parts.append(_closed(block.source()))
+        elif isinstance(block, Summary):
+            parts.append(_quoted(f"**{_literal(block.headline)}**\n\n{_closed(block.summary)}"))
         else:
-            parts.append("\n".join(f"> {_literal(line)}" for line in block.source().strip().split("\n")))
+            parts.append(_quoted(_literal(block.source())))
     return printable("\n\n".join(parts)) + "\n"
 
 
@@ -100,8 +118,13 @@ def as_html(title: str, entries: Sequence[Entry]) -> str:
             body.append(f'<details class="dim"><summary>Thought</summary><pre>{escape(block.source())}</pre></details>')
         elif isinstance(block, Answer):
             body.append(markdown.render(block.source()))
+        elif isinstance(block, Summary):
+            heading = f'<p class="warn">◆ {escape(block.headline)}</p>'
+            body.append(f'<section class="compaction">{heading}{markdown.render(block.summary)}</section>')
+        elif isinstance(block, Remark):
+            body.append(f'<p class="remark {block.tone}">{escape(block.source())}</p>')
         else:
-            body.append(f'<div class="{"said" if isinstance(block, Said) else "warn"}">{escape(block.source())}</div>')
+            body.append(f'<div class="said">{escape(block.source())}</div>')
     classes = "".join(f".{name} {{ color: var(--{name}) }} " for name in _COLOURED)
     style = f"{_variables(LIGHT)} @media (prefers-color-scheme: dark) {{ {_variables(DARK)} }}{_STYLE}{classes}"
     head = [

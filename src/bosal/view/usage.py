@@ -54,7 +54,8 @@ def _report(report: dict[str, Any], width: int) -> list[Row]:
         f"request {each.request}: {each.cause} ({each.tokens:,} tokens read again)" for each in report["cache_misses"]
     ]
     unreported = [] if report["reports_caching"] else ["The provider has reported no cached tokens."]
-    return rows + _section("Cache misses", [*unreported, *causes[::-1]] or ["None."], width, most=None)
+    rows += [BLANK, *paragraph("Cache misses", width, "bold")]
+    return rows + paragraph("\n".join([*unreported, *causes[::-1]]) or "None.", width)
 
 
 def _bar(sizes: Sequence[int], whole: int, width: int) -> Row:
@@ -68,6 +69,7 @@ def _bar(sizes: Sequence[int], whole: int, width: int) -> Row:
     )
 
 
-def _section(title: str, lines: Sequence[str], width: int, most: int | None = _MOST_LISTED) -> list[Row]:
-    shown = [*lines[:most], *([f"and {len(lines) - most:,} more"] if most and len(lines) > most else [])]
+def _section(title: str, lines: Sequence[str], width: int) -> list[Row]:
+    hidden = len(lines) - _MOST_LISTED
+    shown = [*lines[:_MOST_LISTED], *([f"and {hidden:,} more"] if hidden > 0 else [])]
     return [BLANK, *paragraph(title, width, "bold"), *(clipped([Span(line)], width) for line in shown)] if lines else []

@@ -8,6 +8,7 @@ from bosal.auth.credentials import Credentials
 from bosal.auth.tokens import Tokens
 from bosal.core.entries import Note, Reply, ToolResult
 from bosal.core.events import Notice, TextDelta
+from bosal.core.secrets import Secrets
 from bosal.dispatch.contract import Arguments, Output, Tool
 from bosal.runtime.masking import secrets_for
 from bosal.runtime.providers import Providers
@@ -175,7 +176,7 @@ async def test_grep_does_not_match_inside_a_secret(project):
 
 
 def test_output_that_comes_byte_by_byte_is_masked_in_the_progress_and_the_result(tmp_path):
-    capture, progress = Capture(tmp_path), ""
+    capture, progress = Capture(tmp_path, Secrets()), ""
 
     for byte in f"é {TOKEN[:9]}\x1b[1;31m{TOKEN[9:]} s".encode():
         capture.add(bytes([byte]))

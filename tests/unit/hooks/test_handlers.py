@@ -68,9 +68,14 @@ def test_a_malformed_entry_is_named_and_the_rest_stay(entry, problem):
         ),
         ({"PreToolUse": [hook("x", "shell")]}, 1, "Hooks know the shell tool as Bash"),
         (
-            {"PreCompact": [hook("x")], "SubagentStop": [hook("x")], "Setup": [], "Stop": [hook(None, type="prompt")]},
+            {
+                "TeammateIdle": [hook("x")],
+                "SubagentStop": [hook("x")],
+                "Setup": [],
+                "Stop": [hook(None, type="prompt")],
+            },
             0,
-            "never run: hooks.PreCompact, hooks.SubagentStop, hooks.Stop[0].hooks[0] (type prompt).",
+            "never run: hooks.TeammateIdle, hooks.SubagentStop, hooks.Stop[0].hooks[0] (type prompt).",
         ),
     ],
 )

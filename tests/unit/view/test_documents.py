@@ -3,7 +3,7 @@ from html.parser import HTMLParser
 import pytest
 from markdown_it import MarkdownIt
 
-from bosal.core.entries import Reply, ToolResult, TurnEnd, UserMessage
+from bosal.core.entries import Compaction, Reply, ToolResult, TurnEnd, UserMessage
 from bosal.core.messages import Reasoning, Text, ToolCall
 from bosal.view.documents import as_html, as_markdown
 
@@ -52,3 +52,13 @@ def test_a_reply_cut_off_in_a_code_block_does_not_swallow_the_rest():
     text = as_markdown("t", [Reply("m", (Text("```py\nx"),), "interrupted"), UserMessage("next")])
 
     assert ("h2", {}) in Page(MarkdownIt().render(text)).tags
+
+
+@pytest.mark.parametrize("render", [as_html, lambda *session: MarkdownIt().render(as_markdown(*session))])
+def test_a_compaction_shows_its_summary_between_the_turns_around_it(render):
+    made = Compaction((), "manual", "It is **done**.", True, tokens_before=900, tokens_after=200)
+
+    page = Page(render("t", [UserMessage("earlier words"), made, UserMessage("later words")]))
+
+    places = [page.text.index(text) for text in ("earlier words", "900 → 200", "It is done.", "later words")]
+    assert places == sorted(places)

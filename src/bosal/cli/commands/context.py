@@ -2,7 +2,9 @@
 
 import shutil
 from argparse import Namespace
-from contextlib import closing
+from contextlib import closing, suppress
+
+import anyio
 
 from bosal.cli.output import show, show_json
 from bosal.cli.parser import overrides
@@ -10,8 +12,10 @@ from bosal.config.providers import Vendor
 from bosal.context.sizes import usable
 from bosal.context.window import Window
 from bosal.core.entries import Reply
+from bosal.core.errors import BosalError
 from bosal.runtime import routes
 from bosal.runtime.context_report import context_report
+from bosal.runtime.providers import Providers
 from bosal.runtime.setup import Setup
 from bosal.store.open import open_store
 from bosal.view.usage import context_rows
@@ -22,13 +26,22 @@ def run(options: Namespace) -> int:
     with closing(open_store(setup.home, setup.settings.store)) as store:
         log = store.read(store.find(str(setup.root), options.session).id).entries
     last = next((each.model for each in reversed(log) if isinstance(each, Reply)), "")
-    provider, _, model = (vars(options).get("--model") or last).partition("/")
-    size = routes.info_for(
-        provider, model, setup.settings.providers.get(provider, Vendor()), setup.settings
-    ).context_window
+    size = anyio.run(_window_of, vars(options).get("--model") or last, setup)
     report = context_report(log, Window(log, size and usable(size)), size)
     if options.json:
         show_json(report)
     else:
         show("\n".join(row.text.rstrip() for row in context_rows(report, shutil.get_terminal_size((120, 0)).columns)))
     return 0
+
+
+async def _window_of(name: str, setup: Setup) -> int | None:
+    """As a session finds it: in the settings or the catalogue, and else in the server's list."""
+    provider, _, model = name.partition("/")
+    vendor = setup.settings.providers.get(provider, Vendor())
+    if size := routes.info_for(provider, model, vendor, setup.settings).context_window:
+        return size
+    with suppress(BosalError):
+        providers = Providers(setup)
+        return (await providers.described(providers.route(provider, model))).context_window
+    return None

@@ -17,7 +17,7 @@ from bosal.core.text import clean, printable
 from bosal.runtime.masking import secrets_for
 from bosal.runtime.setup import Setup
 from bosal.store.open import open_store
-from bosal.store.protocols import Conflict, MemoryNote, MemoryStore
+from bosal.store.protocols import MemoryNote, MemoryStore
 
 
 def run(options: Namespace) -> int:
@@ -67,7 +67,9 @@ def _checked(text: str, setup: Setup) -> str:
 
 def _named(notes: list[MemoryNote], operands: list[str]) -> MemoryNote:
     start = operands[0].strip().lower() if operands else ""
-    found = [note for note in notes if start and note.id.startswith(start)]
+    if not start:
+        raise UsageError("Give a note's id. `bosal memory` lists them.")
+    found = [note for note in notes if note.id.startswith(start)]
     if len(found) != 1:
         raise UsageError(
             f"{'Several notes start' if found else 'No note starts'} with {start!r}. `bosal memory` lists their ids."
@@ -79,8 +81,10 @@ def _edit(memory: MemoryStore, note: MemoryNote, given: str, setup: Setup) -> Me
     text = given or _from_editor(note.text, setup.environ.get("VISUAL") or setup.environ.get("EDITOR"))
     try:
         return memory.edit(note.id, _checked(text, setup), note.version)
-    except (Conflict, UsageError) as error:
-        raise BosalError(f"{error} Your text was: {text}") from error
+    except BosalError as error:
+        if not text.strip():
+            raise
+        raise BosalError(f"{error} Your text was:\n{text.strip()}") from error
 
 
 def _from_editor(text: str, editor: str | None) -> str:

@@ -1,0 +1,53 @@
+import json
+
+from bosal.core.messages import Usage
+from bosal.testing.fake import FakeProvider
+from bosal.testing.script import Raw, Say
+from bosal.testing.server import serve
+
+
+async def agree(made):
+    return True
+
+
+async def test_each_cache_miss_names_its_cause(project, fake):
+    cold, warm = Usage(2000, 10), Usage(2000, 10, 1900)
+    fake.play(Say("Words. " * 400, usage=cold), Say("B", usage=warm), Say("Summary."), *[Say("C", usage=cold)] * 2)
+    project.environ["BOSAL_CONTEXT_WINDOW"] = "32000"
+    async with project.session() as (session, _):
+        await session.prompt("One")
+        await session.prompt("Two")
+        await session.compact("", agree)
+        await session.prompt("Three")
+        await session.prompt("Four")
+        live = await session.context_report()
+
+    report, text = project.cli_json("context", "--json"), project.cli("context").stdout
+
+    assert [(miss["request"], miss["cause"]) for miss in report["cache_misses"]] == [
+        (3, "a compaction"),
+        (4, "the provider; the request's start was unchanged"),
+    ]
+    assert (report["window"], report["tokens"], report["parts"]) == (32_000, live["tokens"], live["parts"])
+    assert "request 3: a compaction (2,000 tokens read again)" in text
+
+
+async def test_a_window_from_the_servers_list_is_asked_for_or_else_called_unknown(project):
+    provider = FakeProvider(Say("Hello."))
+
+    def answer(method, *request):
+        listed = json.dumps({"data": [{"id": "fake", "context_length": 24_000}]}).encode()
+        return Raw([listed], headers={}) if method == "GET" else provider.answer(method, *request)
+
+    with serve(answer) as url:
+        project.use(url)
+        async with project.session() as (session, _):
+            await session.prompt("Hi")
+            live = await session.context_report()
+
+        listed = project.cli_json("context", "--json")
+    del project.environ["BOSAL_BASE_URL"]
+    without_server = project.cli("context")
+
+    assert (live["window"], listed["window"]) == (24_000, 24_000)
+    assert "the window is unknown" in without_server.stdout
