@@ -1,5 +1,6 @@
 """A session's undo, as every front end drives it: propose, show, and carry out."""
 
+import os
 from collections.abc import AsyncIterator, Collection
 from contextlib import aclosing, asynccontextmanager, closing
 from functools import partial
@@ -8,12 +9,14 @@ from typing import TYPE_CHECKING
 import anyio
 from msgspec import Struct
 
+from bosal.core import variables
+from bosal.core.encoding import read_text
 from bosal.core.entries import Redo, Rewind, TurnEnd
 from bosal.core.errors import BosalError, UsageError
 from bosal.core.text import count
 from bosal.dispatch.contract import Effect, Hook
 from bosal.runtime.last_turn import close_last_turn
-from bosal.runtime.masking import masker_for, secrets_for
+from bosal.runtime.masking import _learn, masker_for, secrets_for
 from bosal.runtime.permissions import workspace_for
 from bosal.runtime.setup import Setup
 from bosal.store.journal import Journal
@@ -56,6 +59,7 @@ class Undo:
         self.root = bytes(setup.root)
         self._journal = journal
         self._secrets = secrets_for(setup)
+        self._secret_names = set(setup.settings.secret_variables)
         self._worker = Worker(partial(_open_keeper, setup))
         prompts = self.history().prompts
         self._recorder = Recorder(self._worker, journal.emit, prompts[-1].mark if prompts else "")
@@ -130,14 +134,21 @@ class Undo:
     async def changes(self) -> tuple[Plan, list[tuple[str, str]]]:
         """All that the session changed, as the plan to undo it, with a summary and hunks for its first items."""
         prompts, running = self.history().choices("files"), self._recorder.running
+        plan = await self._worker.do(lambda keeper: keeper.plan_undo(prompts, running=running, partly=True))
+        await self._learn_secrets(plan)
 
-        def compare(keeper: "Keeper") -> tuple[Plan, list[tuple[str, str]]]:
-            plan = keeper.plan_undo(prompts, running=running, partly=True)
+        def compare(keeper: "Keeper") -> list[tuple[str, str]]:
             shown = plan.items[:MOST_DIFFS]
             # These lines come from disk, not from the log, so no mask has seen them yet.
-            return plan, [report.difference(item, *keeper.contents(item), self._secrets.mask) for item in shown]
+            return [report.difference(item, *keeper.contents(item), self._secrets.mask) for item in shown]
 
-        return await self._worker.do(compare)
+        return plan, await self._worker.do(compare)
+
+    async def _learn_secrets(self, plan: Plan) -> None:
+        """A value that only a checkpoint still holds is unknown to a later run, and may have moved to any file."""
+        items = [item for item in plan.items if variables.is_env_file(os.path.basename(os.fsdecode(item.path)))]
+        for side in await self._worker.do(lambda keeper: [each for item in items for each in keeper.contents(item)]):
+            _learn(self._secrets, variables.assignments(read_text(side) or ""), self._secret_names)
 
     async def storage(self) -> "Storage":
         return await self._worker.do(lambda keeper: keeper.storage())

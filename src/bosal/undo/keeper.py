@@ -19,6 +19,9 @@ from bosal.workspace.paths import real
 
 BEYOND_THE_ROOT = "What commands did outside the project folder is not covered."
 NOT_SCANNED = "What commands changed is not covered: a home folder is too much to copy. Start bosal in a project."
+REPOSITORY_LOST = (
+    "The git repository is gone or damaged, and undo cannot restore it. Get its history from a remote or a backup."
+)
 PARTIAL = "The project is larger than a checkpoint's limits, so commands may have changed more than is listed."
 
 
@@ -45,9 +48,11 @@ class Keeper:
         """Take the checkpoint from which a turn starts."""
         with self.store.in_use():
             taken, head = clock.file_time(), commits.head(self._scope.workspace.root)
+            repository = commits.repository(self._scope.workspace.root)
+            settings = commits.settings(repository) if repository else {}
             tree = self.scanner.scan().tree if self._scans else b""
             remarks = () if self.scanner.complete else (PARTIAL,)
-            self.store.save(mark, Checkpoint(self._root, tree, taken, head, remarks=remarks))
+            self.store.save(mark, Checkpoint(self._root, tree, taken, head, None, remarks, repository, settings))
         self.store.prune(self._scope.total_bytes)
 
     def before_call(self, mark: str, number: int, written: Path | None) -> Step:
@@ -86,7 +91,7 @@ class Keeper:
         commands = any(not step.path for step in steps)
         changes = self._changes(checkpoint, steps, commands) if steps else {}
         remarks = self._remarks(checkpoint) if commands else ()
-        checkpoint = structs.replace(checkpoint, changes=changes, remarks=remarks)
+        checkpoint = structs.replace(checkpoint, changes=changes, remarks=remarks, git_settings={})
         if not running:
             self.store.save(mark, checkpoint)
         return checkpoint
@@ -94,8 +99,12 @@ class Keeper:
     def _changes(self, checkpoint: Checkpoint, steps: list[Step], commands: bool) -> Changes:
         changes: Changes = {}
         if checkpoint.tree and self._scans:
-            found = trees.differences(self.scanner.listing, self._root, checkpoint.tree, self.scanner.scan().tree)
-            changes = {path: change for path, change in found if commands or not gap(change)}
+            now = self.scanner.scan(checkpoint.tree).tree
+            found = trees.differences(self.scanner.listing, self._root, checkpoint.tree, now)
+            # With no command, a change to a log or an editor's swap file is none of the agent's.
+            changes = {path: change for path, change in found if commands or not (gap(change) or _is_ignored(change))}
+        if commands:
+            changes |= _git_changes(checkpoint)
         # In reverse, so that the first write to a path has the last word on what it held.
         written = {path: None for step in steps for path in step.new_folders}
         for path, held in {**written, **{step.path: step.before for step in reversed(steps) if step.path}}.items():
@@ -126,7 +135,9 @@ class Keeper:
         remarks = [*checkpoint.remarks, BEYOND_THE_ROOT if checkpoint.tree else NOT_SCANNED]
         if not self.scanner.complete:
             remarks.append(PARTIAL)
-        if (head := commits.head(self._scope.workspace.root)) != checkpoint.head:
+        if _lost_its_repository(checkpoint):
+            remarks.append(REPOSITORY_LOST)
+        elif (head := commits.head(self._scope.workspace.root)) != checkpoint.head:
             was, now = checkpoint.head[:7] or "no commit", head[:7] or "no commit"
             remarks.append(f"Git's HEAD moved from {was} to {now}. Commits, branches and the index stay as they are.")
         return tuple(dict.fromkeys(remarks))
@@ -194,3 +205,20 @@ class Keeper:
     def storage(self) -> Storage:
         with self.store.in_use():
             return Storage(self.store.count(), self.store.size(), self._scope.total_bytes)
+
+
+def _is_ignored(change: Change) -> bool:
+    return all(node.ignored for node in (change.before, change.after) if node)
+
+
+def _lost_its_repository(checkpoint: Checkpoint) -> bool:
+    return bool(checkpoint.repository) and not commits.is_intact(checkpoint.repository, checkpoint.head)
+
+
+def _git_changes(checkpoint: Checkpoint) -> Changes:
+    """They can only be named. Where the whole repository came or went, that says it all."""
+    if not checkpoint.repository or _lost_its_repository(checkpoint):
+        return {}
+    before, after = checkpoint.git_settings, commits.settings(checkpoint.repository)
+    changes = {path: Change(before.get(path), after.get(path)) for path in before.keys() | after.keys()}
+    return {path: change for path, change in changes.items() if not same(change.before, change.after)}

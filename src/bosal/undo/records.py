@@ -14,6 +14,7 @@ IGNORED = b"ignored"
 LARGE = b"too large"
 CREDENTIAL = b"credential"
 REPOSITORY = b"a repository"
+GIT_SETTING = b"git's settings and hooks"
 UNREADABLE = b"unreadable"
 SPECIAL = b"not a regular file"
 OUTSIDE = b"outside the workspace"
@@ -31,6 +32,8 @@ class Node(Struct, frozen=True, array_like=True, gc=False):
     mtime: int = 0
     ctime: int = 0
     inode: int = 0
+    ignored: bool = False
+    """A pattern matches it, and it was copied only because it is small."""
 
     @classmethod
     def of(cls, kind: Kind, content: bytes, status: os.stat_result) -> "Node":
@@ -97,3 +100,7 @@ class Checkpoint(Struct, frozen=True, array_like=True):
     """None until the turn has ended."""
     remarks: tuple[str, ...] = ()
     """What undoing it will not cover."""
+    repository: bytes = b""
+    """The folder that held git's objects. Empty if there was none in working order."""
+    git_settings: dict[bytes, Node] = {}
+    """The stamps of its settings and hooks, by path. Dropped once the turn has ended."""

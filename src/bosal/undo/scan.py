@@ -9,17 +9,18 @@ import os
 import stat
 import time
 import zlib
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterable
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
-from bosal.undo import clock, disk
-from bosal.undo.records import CREDENTIAL, IGNORED, OVER_LIMIT, REPOSITORY, UNREADABLE, Listing, Node
+from bosal.core.variables import is_env_file
+from bosal.undo import clock, disk, trees
+from bosal.undo.records import CREDENTIAL, IGNORED, OVER_LIMIT, REPOSITORY, UNREADABLE, Listing, Node, is_folder
 from bosal.undo.store import Scan, Store
 from bosal.workspace.listing import Rules, inherited_rules, is_ignored, rules_in
 from bosal.workspace.paths import Workspace, is_placeholder
@@ -28,6 +29,11 @@ _SMALL_BYTES = 1 << 20
 _MOST_DEPTH = 100
 _SAMPLED = 300
 """How many entries of an ignored folder, nearest first, are watched for a sign that it changed."""
+_IGNORED_FILE_BYTES = 256 << 10
+_IGNORED_BYTES = 32 << 20
+_IGNORED_FILES = 1_000
+_IGNORED_IN_A_FOLDER = 50
+"""So that one folder of object files does not use up what local settings elsewhere need."""
 
 
 class Scope(Struct, frozen=True):
@@ -69,12 +75,18 @@ class Scanner:
         self._last = Scan()
         self._room = self._entries = self._size = 0
         self._deadline = 0.0
+        self._since = b""
+        self._ignored: Counter[bytes] = Counter()
+        self._ignored_files = self._ignored_room = 0
 
-    def scan(self) -> Scan:
+    def scan(self, since: bytes = b"") -> Scan:
+        """`since` is the tree that this one will be compared with. Its folders stay covered, even if now ignored."""
         scope, root = self._scope, self._scope.workspace.root
         taken, self._last = clock.file_time(), self._store.last_scan(bytes(root))
         self.complete, self._entries, self._size = True, 0, 0
         self._room, self._deadline = scope.total_bytes // 2 - self._last.size, time.monotonic() + scope.seconds
+        self._since, self._ignored, self._ignored_files = since, Counter(), 0
+        self._ignored_room = min(_IGNORED_BYTES, scope.total_bytes // 16)
         guarded = scope.workspace.holds_credentials(root)
         tree = self._folder(bytes(root), self._last.tree, _Place(inherited_rules(root, root), guarded))
         self._known, self._found = self._found, {}
@@ -128,6 +140,7 @@ class Scanner:
                 and node.size == status.st_size
                 and node.inode == status.st_ino
                 and node.kind == "file"
+                and not node.ignored  # These are counted anew.
                 and (node.ctime < surely_trusted or clock.latest(node.ctime) < trusted)
             ):
                 new[name] = node
@@ -140,23 +153,45 @@ class Scanner:
     def _entry(
         self, folder: int, path: bytes, name: bytes, status: os.stat_result, old: Node | None, place: _Place
     ) -> Node:
-        is_folder = stat.S_ISDIR(status.st_mode)
+        is_dir = stat.S_ISDIR(status.st_mode)
         if path in self._own or (place.guarded and self._scope.is_private(Path(os.fsdecode(path)))):
-            return Node("skipped", CREDENTIAL) if is_folder else Node.of("skipped", CREDENTIAL, status)
-        if is_folder:
+            return Node("skipped", CREDENTIAL) if is_dir else Node.of("skipped", CREDENTIAL, status)
+        if is_dir:
             return Node("skipped", REPOSITORY) if name == b".git" else self._subfolder(path, status, old, place)
         # As in git, a file that is covered stays so when a pattern comes to match it.
-        if old and old.kind == "file":
+        if old and old.kind == "file" and not old.ignored:
             return self._file(folder, name, status, old.size)
         if is_ignored(place.rules, os.fsdecode(path), False):
-            return Node.of("skipped", IGNORED, status)
+            return self._ignored_file(folder, path, status, old)
         return self._file(folder, name, status, 0)
+
+    def _ignored_file(self, folder: int, path: bytes, status: os.stat_result, old: Node | None) -> Node:
+        """Small ones are copied, since `.env` and local settings are what no repository can give back."""
+        above, name = os.path.split(path)
+        plain = stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)
+        has_room = (
+            self._ignored[above] < _IGNORED_IN_A_FOLDER
+            and self._ignored_files < _IGNORED_FILES
+            and status.st_size <= self._ignored_room
+        )
+        if not (plain and status.st_size <= _IGNORED_FILE_BYTES and (has_room or is_env_file(os.fsdecode(name)))):
+            return Node.of("skipped", IGNORED, status)
+        self._ignored[above] += 1
+        self._ignored_files += 1
+        self._ignored_room -= status.st_size
+        if old is None or old.kind != "file":
+            return structs.replace(self._file(folder, name, status, 0), ignored=True)
+        as_it_was = structs.replace(Node.of("file", old.content, status), ignored=True) == old
+        if as_it_was and clock.latest(old.ctime) < self._last.taken:
+            self._size += old.size
+            return old
+        return structs.replace(self._file(folder, name, status, old.size), ignored=True)
 
     def _subfolder(self, path: bytes, status: os.stat_result, old: Node | None, place: _Place) -> Node:
         if self._is_spent() or place.depth >= _MOST_DEPTH:
             self.complete = False
             return Node("skipped", OVER_LIMIT)
-        if is_ignored(place.rules, os.fsdecode(path), True):
+        if (is_ignored(place.rules, os.fsdecode(path), True) or _ignores_itself(path)) and not self._was_covered(path):
             return self._sample(path, status)
         guarded = place.guarded and self._scope.workspace.holds_credentials(Path(os.fsdecode(path)))
         known = old.content if old and old.kind == "folder" else b""
@@ -166,6 +201,16 @@ class Scanner:
         except OSError:
             return Node("skipped", UNREADABLE)
         return Node.of("folder", tree, status)
+
+    def _was_covered(self, folder: bytes) -> bool:
+        relative = folder.removeprefix(bytes(self._scope.workspace.root) + b"/")
+        return is_folder(trees.find(self._listing_since, self._since, relative))
+
+    def _listing_since(self, name: bytes) -> Listing:
+        """Remembered, since each ignored folder asks for all that lie above it."""
+        if name not in self._known:
+            self._known[name] = self._store.listing(name)
+        return self._known[name]
 
     def _is_spent(self) -> bool:
         return self._entries >= self._scope.entries or time.monotonic() > self._deadline + self._scope.seconds
@@ -196,3 +241,13 @@ class Scanner:
                     if stat.S_ISDIR(status.st_mode):
                         folders.append(entry.path)
         return Node("skipped", IGNORED, size=total, mtime=own.st_mtime_ns, inode=own.st_ino)
+
+
+def _ignores_itself(folder: bytes) -> bool:
+    """As the caches of pytest, mypy and ruff do, and virtual environments."""
+    path = folder + b"/.gitignore"
+    with suppress(OSError):
+        if os.path.isfile(path) and os.path.getsize(path) <= _IGNORED_FILE_BYTES:
+            with open(path, "rb") as file:
+                return {line.strip() for line in file if not line.startswith(b"#")} - {b""} == {b"*"}
+    return False

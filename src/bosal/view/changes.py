@@ -25,7 +25,7 @@ def remark(entry: Rewind | Redo) -> str:
     prompts = count(entry.prompts, "prompt")
     if not entry.conversation:
         return f"Restored {paths} to before the last {prompts}. The conversation is as it was."
-    return f"Went back {prompts}" + (f", and restored {paths}." if entry.restored else ". No file was changed.")
+    return f"Went back {prompts}" + (f", and restored {paths}." if entry.restored else ". No file was restored.")
 
 
 def text_sheet(lines: Sequence[str]) -> LayOut:

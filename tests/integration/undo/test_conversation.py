@@ -25,7 +25,7 @@ async def test_a_rewound_prompt_leaves_the_request_and_stays_in_the_log_and_the_
 
     assert said(fake) == ["one", "Done.", "three"]
     assert (session.entries[: len(log)], project.read("a")) == (log, b"x")
-    assert "rewind   Went back 1 prompt. No file was changed." in "\n".join(trace(session.entries))
+    assert "rewind   Went back 1 prompt. No file was restored." in "\n".join(trace(session.entries))
 
 
 async def test_a_redo_gives_the_model_the_very_request_that_it_would_have_had(project, fake, turn):

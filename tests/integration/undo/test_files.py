@@ -5,13 +5,18 @@ import subprocess
 
 import pytest
 
+from bosal.core import secrets
 from bosal.core.entries import Stage, ToolResult
 from bosal.core.errors import BosalError
 from bosal.core.events import Answer
 from bosal.testing.script import call
 from bosal.undo import disk
 from bosal.undo.blame import ONLY_COPY, UNEXPLAINED
+from bosal.undo.keeper import REPOSITORY_LOST
 from bosal.undo.plan import CHANGED_SINCE
+
+TOO_MUCH_IF_IGNORED = "x" * (300 << 10)
+COMMIT = "git -c user.name=A -c user.email=a@example.com commit -q --allow-empty -m x"
 
 
 def shell(command):
@@ -64,6 +69,9 @@ def source(project):
         "chmod 600 src/run.sh; chmod 755 src/empty; chmod 555 src/deep",
         "rm -r src/deep src/app.py; echo x > src/deep; mkdir src/app.py; touch src/app.py/f; ln -sfn deep src/link",
         "cp -p src/app.py old; printf 'print(2)\\r\\n' > src/app.py; touch -r old src/app.py; rm old",
+        "echo src/ >> .gitignore; rm src/app.py; echo x > src/deep/data.bin; touch src/new",
+        "echo 'src/**' >> .gitignore; rm src/deep/data.bin src/link",
+        "echo '*' > src/.gitignore; rm src/app.py src/deep/data.bin",
     ],
 )
 async def test_what_a_command_did_is_undone_and_redone_byte_for_byte(project, source, turn, picture, command):
@@ -179,12 +187,11 @@ async def test_a_turn_whose_calls_were_refused_has_changed_nothing_whatever_the_
 async def test_what_cannot_be_covered_is_named_and_left(project, turn):
     project.write(".gitignore", "*.log\nbuild/\nquiet/\n")
     for name in ("old.log", "quiet.log", "build/deep/out", "quiet/out"):
-        project.write(name, "old")
+        project.write(name, TOO_MUCH_IF_IGNORED)
     os.truncate(project.write("big", ""), 2 << 20)
     project.write("grows", "small")
     git(project, "init")
-    commit = "git -c user.name=A -c user.email=a@example.com commit -q --allow-empty -m x"
-    command = f"rm old.log; echo new | tee new.log build/deep/out >> big; cp big grows; {commit}"
+    command = f"rm old.log; echo new | tee build/deep/out >> big; cp big grows; cp big new.log; {COMMIT}"
 
     async with project.session(mode="full", undo={"max_file_mb": 1}) as (session, _):
         await turn(session, shell(command), call("write", path=str(project.user / "elsewhere"), content="x"))
@@ -196,6 +203,88 @@ async def test_what_cannot_be_covered_is_named_and_left(project, turn):
     )
     assert (listed(proposal), uncovered(proposal)) == ({}, {**ignored, **large, "elsewhere": "outside the workspace"})
     assert f"HEAD moved from no commit to {git(project, 'rev-parse', 'HEAD').decode()[:7]}" in proposal.plan.remarks[-1]
+
+
+@pytest.mark.parametrize("command", ["echo X > .env", "rm .env sub/a.local", "mv .env .env.old", "touch b.local"])
+async def test_what_a_command_did_to_a_small_ignored_file_is_undone(project, turn, picture, command):
+    project.write(".gitignore", ".env\n*.local\n")
+    project.write(".env", "A=1\n").chmod(0o600)
+    project.write("sub/a.local", "mine")
+    before = picture()
+
+    async with project.session(mode="full") as (session, _):
+        await turn(session, shell(command))
+        after = picture()
+        await undo(session)
+
+    assert after != before
+    assert picture() == before
+
+
+async def test_an_ignored_file_that_changes_in_a_turn_with_no_command_is_not_listed(project, turn):
+    project.write(".gitignore", "*.log\n")
+
+    async with project.session() as (session, _):
+        session.attach(lambda event: isinstance(event, ToolResult) and project.write("server.log", "x"))
+        await turn(session, call("write", path="a", content="x"))
+
+        assert listed(await session.undo.propose()) == {"a": "remove"}
+
+
+@pytest.mark.parametrize(
+    ("ignoring", "items"),
+    [("echo made > .gitignore", {".gitignore": "remove"}), ("printf '# A cache.\\n*\\n' > made/.gitignore", {})],
+)
+async def test_a_new_folder_that_is_ignored_from_outside_or_within_is_named_once(project, turn, ignoring, items):
+    async with project.session(mode="full") as (session, _):
+        await turn(session, shell(f"mkdir -p made/v; touch made/README made/v/f; {ignoring}"))
+        proposal = await session.undo.propose()
+
+    assert (listed(proposal), uncovered(proposal)) == (items, {"made": "ignored"})
+
+
+@pytest.mark.parametrize(
+    ("command", "lost"),
+    [
+        ("rm -rf .git", True),
+        ("rm -rf .git/objects/*", True),
+        ("rm .git/HEAD", True),
+        ("rm -rf .git; git init -q", True),
+        ("git checkout -q --orphan other", False),
+        (f"git gc -q; {COMMIT}", False),
+    ],
+)
+async def test_undo_says_when_the_repository_is_lost(project, turn, command, lost):
+    git(project, "init")
+    git(project, "commit", "--allow-empty", "-m", "first")
+
+    async with project.session(mode="full") as (session, _):
+        await turn(session, shell(command))
+        remarks = (await session.undo.propose()).plan.remarks
+
+    assert (REPOSITORY_LOST in remarks, "stay as they are" in remarks[-1]) == (lost, not lost)
+
+
+async def test_changes_to_gits_hooks_and_settings_are_named_as_not_covered(project, turn):
+    git(project, "init")
+
+    async with project.session(mode="full") as (session, _):
+        await turn(session, shell("mkdir -p .git/hooks; echo true > .git/hooks/pre-push; git config alias.s status"))
+        proposal = await session.undo.propose()
+
+    assert (listed(proposal), set(uncovered(proposal))) == ({}, {"pre-push", "config"})
+
+
+async def test_the_diff_masks_a_secret_that_only_a_checkpoint_tells_of(project, turn):
+    project.write("sub/prod.env", "API_TOKEN=q8Zr2mVx71LpKd04\n")
+
+    async with project.session(mode="full") as (session, _):
+        await turn(session, shell("cut -d= -f2 sub/prod.env > a.txt; echo API_TOKEN= > sub/prod.env"))
+    secrets._guards.clear()  # A later run knows nothing that this one learnt.
+    async with project.session(resume="") as (session, _):
+        _, differences = await session.undo.changes()
+
+    assert [("[secret:" in hunks, "q8Zr2m" in hunks) for _, hunks in differences] == [(True, False)] * 2
 
 
 async def test_an_ignored_file_is_not_taken_for_new_when_its_pattern_goes(project, turn):
@@ -216,7 +305,7 @@ async def test_an_ignored_file_is_not_taken_for_new_when_its_pattern_goes(projec
 
 async def test_what_was_moved_out_of_an_ignored_path_is_not_removed_unasked(project, turn):
     project.write(".gitignore", "local*\n")
-    project.write("local.txt", "mine")
+    project.write("local.txt", TOO_MUCH_IF_IGNORED)
     project.write("local/notes", "mine")
 
     async with project.session(mode="full") as (session, _):
@@ -342,3 +431,16 @@ async def test_a_message_sent_in_mid_turn_has_a_checkpoint_of_its_own(project, t
         await undo(session)
 
     assert os.listdir(project.root) == ["first"]
+
+
+async def test_the_sandboxs_guarding_of_git_is_not_taken_for_a_change(project, turn):
+    git(project, "init", "--template=")
+
+    async def approve(question):
+        return Answer(True)
+
+    async with project.session(approver=approve) as (session, _):
+        await turn(session, shell("touch a"))
+        proposal = await session.undo.propose()
+
+    assert (listed(proposal), uncovered(proposal)) == ({"a": "remove"}, {})

@@ -62,7 +62,7 @@ async def test_the_first_request_and_reads_do_not_wait_for_the_checkpoint_and_a_
 
 async def test_a_turn_is_scanned_twice_however_many_steps_it_has(project, turn, monkeypatch):
     scans, scan = [], Scanner.scan
-    monkeypatch.setattr(Scanner, "scan", lambda self: scans.append(1) or scan(self))
+    monkeypatch.setattr(Scanner, "scan", lambda *given: scans.append(1) or scan(*given))
 
     async with project.session(mode="full") as (session, _):
         await turn(session, *(call("write", path=name, content="x") for name in "abc"), call("shell", command="true"))
@@ -124,6 +124,28 @@ def test_a_scan_stops_at_its_limits_and_says_so(project, scan, limits, kinds):
     listing, complete = scan(**limits)
 
     assert ([node.kind for node in listing.values()], complete) == (kinds, not limits)
+
+
+def test_only_so_many_ignored_files_are_copied_however_often_it_scans_and_env_files_always_are(project, scan):
+    project.write(".gitignore", "*.o\n*.env\n")
+    for name in (*(f"{number}.o" for number in range(60)), "prod.env"):
+        project.write(name, "x")
+
+    scan()
+    listing, complete = scan()
+
+    copied = [name for name, node in listing.items() if node.kind == "file"]
+    assert (sum(name.endswith(b".o") for name in copied), b"prod.env" in copied, complete) == (50, True, True)
+
+
+def test_a_folder_that_is_now_ignored_is_left_out_of_the_next_checkpoint(project, scan):
+    project.write("build/out", "x")
+    scan()
+    project.write(".gitignore", "build/\n")
+
+    listing, _ = scan()
+
+    assert listing[b"build"].kind == "skipped"
 
 
 async def test_a_huge_file_and_a_pipe_are_never_read_and_equal_files_are_stored_once(project, turn):
