@@ -12,10 +12,13 @@ from bosal.dispatch.path_policy import RUNS_LATER, PathPolicy
 from bosal.dispatch.read_only import SHOWS_FILES, reads_folders
 from bosal.dispatch.rules import Rule
 from bosal.dispatch.wrappers import everything_run
+from bosal.workspace.paths import Workspace
 
 MAY_PRY = Decision(
     "ask", "This command might read credentials or denied files. The read and grep tools skip those.", routine=False
 )
+_LOSES_HISTORY = Decision("ask", "It would remove git history, which undo cannot bring back.", routine=False)
+_HISTORY = ("objects", "refs", "packed-refs", "reftable", "HEAD", "logs", "modules")
 _MOST_SWEPT = 1_000
 
 
@@ -50,6 +53,9 @@ class Guards:
         workspace = self._paths.workspace
         if any(workspace.contains(path) and workspace.runs_later(path) for path in self._named(self._script.writes)):
             yield Decision("ask", f"It writes to a protected file. {RUNS_LATER.reason}", routine=False)
+        removed = {path for command in self._known for path in reach.removed(command, self._folders)}
+        if removed and _holds_history(removed, workspace):
+            yield _LOSES_HISTORY
         sweeps = (each for each in self._known if each.argv[0] != "git" and reads_folders(each))
         if rules and any(self._sweeps_guarded(command, rules) for command in sweeps):
             yield MAY_PRY
@@ -81,6 +87,22 @@ class Guards:
 def unclear(rule: Rule) -> Decision:
     reason = f"It is not clear what this runs, so the {rule.verdict} rule {rule.text} cannot be checked."
     return Decision("ask", reason, (rule,), routine=False)
+
+
+def _holds_history(paths: set[Path], workspace: Workspace) -> bool:
+    """Of the workspace's own repositories, or of a nested one whose `.git` is named."""
+    from bosal.workspace.sandbox.guards import git_folders
+
+    stores = {store for folder in (workspace.root, *workspace.add_dirs) for store in git_folders(folder)}
+    named = {each for path in paths if ".git" in path.parts for each in (path, *path.parents) if each.name == ".git"}
+    stores |= {each for each in named if workspace.contains(each) and os.path.isdir(each / "objects")}
+    history = [store / name for store in stores for name in _HISTORY]
+    return any(
+        path.is_relative_to(each) or each.is_relative_to(path)
+        for path in paths
+        if path.suffix != ".lock"
+        for each in history
+    )
 
 
 def _might_cover(rule: Rule, command: Command) -> bool:

@@ -4,6 +4,9 @@ import pytest
 
 from bosal.dispatch.contract import Runs
 from bosal.runtime.permissions import policy_for, workspace_for
+from tests.support.sandbox import prepare
+
+COMMIT = "git -c user.name=a -c user.email=a@b commit -qm start --allow-empty"
 
 
 @pytest.fixture
@@ -227,3 +230,32 @@ def test_in_a_sandbox_auto_runs_whatever_no_guard_stops(verdict, command, settin
 )
 def test_leaving_the_sandbox_asks_unless_a_rule_for_just_that_allows_it(verdict, command, settings, expected):
     assert verdict(command, sandbox="any", outside=True, **settings) == expected
+
+
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        *((each, "asks") for each in ["rm -rf .git", "rm -rf .", "rm -rf .git/objects/*", "rm -r src/../.git/refs"]),
+        *((each, "asks") for each in ["mv .git /tmp/old", "mv -t src .git", "cd src && sudo /bin/rm -rf ../.git/"]),
+        *((each, "asks") for each in ['rm -rf "$PWD/.git"', "rm -rf .[!.]*", "rm -rf .*", "rm -rf src/lib/.git"]),
+        *((each, "asks") for each in ["find . -delete", "find .git -type f -delete", "find . ! -name a.py -delete"]),
+        ("find . -name .git -exec rm -rf {} +", "asks"),
+        *((each, "runs") for each in ["rm -f .git/index.lock .git/refs/heads/a.lock", "rm -rf src", "rm -rf *"]),
+        *((each, "runs") for each in ["mv src/b.py .", "mv -t . src/b.py", "git rm -r --cached .", "rm shortcut"]),
+        *((each, "runs") for each in ["find . -name '*.pyc' -delete", "find .git -name '*.lock' -delete", "find ."]),
+        *((each, "runs") for each in ["find . -type d -empty -delete", "rm -rf ../scratch/.git", "rm -rf $X"]),
+    ],
+)
+def test_removing_git_history_asks_and_other_removals_do_not(project, verdict, command, expected):
+    prepare(project, "for each in . src/lib ../scratch; do git init -q $each; done; ln -s .git shortcut")
+    project.write(".git/refs/heads/a.lock", "")
+
+    assert verdict(command, sandbox="any") == expected
+
+
+@pytest.mark.parametrize("command", ["rm -rf ../main/.git/objects", "rm -rf ../main", "mv ../main/.git/refs old"])
+def test_removing_the_history_that_a_worktree_shares_asks(project, verdict, command):
+    prepare(project, f"git init -q ../main; cd ../main; {COMMIT}; git worktree add -q ../tree")
+    (project.root.with_name("tree") / ".git").rename(project.root / ".git")
+
+    assert verdict(command, sandbox="any") == "asks"
