@@ -44,6 +44,12 @@ ATTEMPTS = {
 }
 
 
+async def obstacle_to(tools, command):
+    job = await tools.toolbox.shell.start(command)
+    await job.exited.wait()
+    return job.obstacle(job.capture.take())
+
+
 def everything(project):
     return tree(project.root), tree(project.root.with_name("main"))
 
@@ -177,3 +183,37 @@ def test_nothing_is_left_when_bosal_is_killed(bubblewrap):
 
         assert lifeline.read() == ""
     assert tree(bubblewrap.root) == before
+
+
+@pytest.mark.parametrize(
+    ("setting", "command", "guard"),
+    [
+        (f"git init -qb first; {COMMIT}", "git branch --track t first", ".git/config"),
+        ("git init -q", "git remote add origin ../other; true", ".git/config"),
+        ("mkdir scripts; echo a >scripts/check.sh", "sed -i s/a/b/ scripts/check.sh", "scripts/check.sh"),
+        ("echo a >check.sh", "echo b >check.sh", "check.sh"),
+        ("", "git init", ".git"),
+    ],
+)
+async def test_the_model_is_told_which_guard_stopped_a_command(bubblewrap, setting, command, guard):
+    prepare(bubblewrap, setting)
+
+    async with bubblewrap.tools() as tools:
+        tools.toolbox.policy.workspace.guarded += [bubblewrap.root / "check.sh", bubblewrap.root / "scripts/check.sh"]
+        limit = await obstacle_to(tools, command)
+
+    assert limit.startswith(f"it guards {bubblewrap.root / guard}")
+    assert "git restore" not in limit
+
+
+async def test_a_checkout_that_leaves_a_guarded_file_behind_comes_with_a_cure_that_works(bubblewrap):
+    bubblewrap.write(".claude/commands/c.md", "first")
+    prepare(bubblewrap, f"git init -qb first; git add .; {COMMIT}; git checkout -qb second")
+    prepare(bubblewrap, f"echo second >.claude/commands/c.md; {COMMIT} -a")
+
+    async with bubblewrap.tools() as tools:
+        limit = await obstacle_to(tools, "git checkout first")
+    prepare(bubblewrap, limit.split("`")[-2])
+
+    assert "may now be inconsistent" in limit
+    assert prepare(bubblewrap, "git status --short") == ""

@@ -93,3 +93,11 @@ def test_a_failure_that_a_pipe_hides_counts_only_if_the_network_is_barred(networ
 )
 def test_a_refusal_outside_the_writable_folders_counts_where_nothing_is_mounted(output, place):
     assert obstacle("make", output, True, replace(WITHIN, mounted=False)) == f"it cannot write to {place}"
+
+
+def test_a_guard_is_recognised_when_git_names_it_from_the_top_of_the_repository():
+    output = "error: could not write config file .git/config: Device or resource busy"
+
+    limit = obstacle("git remote add a b", output, False, replace(WITHIN, folder=Path("/w/src")))
+
+    assert limit.startswith("it guards /w/.git/config")

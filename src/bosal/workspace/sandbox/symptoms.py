@@ -6,6 +6,7 @@ a port that is served outside, or a command that failed.
 
 import os
 import re
+import shlex
 from collections.abc import Callable, Collection
 from pathlib import Path
 
@@ -21,9 +22,18 @@ _OFFLINE = re.compile(
 _UNANSWERED = re.compile(r"(?i)connection refused|ECONNREFUSED|(failed to|couldn't|could not|cannot|unable to) connect")
 _NO_AGENT = re.compile(r"(?i)gpg failed to sign|your authentication agent|(cannot|can't|unable to) open display")
 _READ_ONLY = re.compile(r"(?i)read-only file system|\bEROFS\b")
-_REFUSED = re.compile(r"(?i)permission denied|not permitted|EACCES|EPERM|resource busy|EBUSY|cross-device")
+_REFUSED = re.compile(r"(?i)permission denied|not permitted|EACCES|EPERM|cross-device")
+_BUSY = re.compile(r"(?i)(device or )?resource busy|EBUSY")
 _ABSENT = re.compile(r"(?i)no such file|ENOENT|cannot connect")
-_WORD = re.compile(r"""[^\s'"`‘’:,()\[\]]+""")
+_WORD = re.compile(r"""[^\s'"`‘’:,;()\[\]\0]+""")
+# Git carries on after these, and a later `commit -a` would record the file that it left as a change.
+_GIT_LEFT_A_FILE = re.compile(
+    r"(error|fatal|warning): (unable to (unlink|rmdir|create (file|symlink))|cannot create dir)"
+)
+_MENDING = (
+    ". Git could not update it, so the working tree may now be inconsistent. Before any commit, check `git status`, "
+    "and mend each such path with outside_sandbox, as in `git restore {}`"
+)
 # As in `make 2>&1 | tail`, which ends well whatever make does.
 _STATUS_LOST = re.compile(r"2>&1\s*\|")
 
@@ -41,7 +51,7 @@ def obstacle(command: str, output: str, failed: bool, within: Circumstances) -> 
     """The limit that the output points to, or ""."""
     failed = failed or bool(_STATUS_LOST.search(command))
     for line in reversed(output.splitlines()[-200:]):
-        if found := _of_files(line[:1000], failed, within):
+        if found := _of_files(command[:1000], line[:1000], failed, within):
             return found
     if not failed:
         return ""
@@ -60,24 +70,40 @@ def obstacle(command: str, output: str, failed: bool, within: Circumstances) -> 
     return ""
 
 
-def _of_files(line: str, failed: bool, within: Circumstances) -> str:
-    layout, refused, read_only = within.layout, _REFUSED.search(line), _READ_ONLY.search(line)
+def _of_files(command: str, line: str, failed: bool, within: Circumstances) -> str:
+    layout, busy, read_only = within.layout, _BUSY.search(line), _READ_ONLY.search(line)
+    refused = busy or _REFUSED.search(line)
     error = read_only or refused or _ABSENT.search(line)
     # A command that ended well may only be showing some source, so the line must end as an error does.
     if not error or not (failed or line.endswith(f": {error[0]}")):
         return ""
-    for path in map(within.resolve, _paths(line, within.folder)):
-        access = layout.access(path)
-        if access == "hide":
-            return f"it hides {path}"
-        if (refused or read_only) and any(map(path.is_relative_to, layout.guarded)):
-            return f"it guards {path}, which can make programs run later"
-        if access != "write" and (read_only or (refused and not within.mounted)):
+    words = _words(line)
+    named = [word for word in words if "/" in word or word.startswith(".")]
+    paths = _paths(named, [within.folder], within)
+    if hidden := [path for path in paths if layout.access(path) == "hide"]:
+        return f"it hides {hidden[0]}"
+    # `sed -i` names only its temporary file, when it cannot put that in a guarded one's place.
+    suspects = [*words, *_words(command)] if busy else words if read_only else named
+    if (refused or read_only) and (guarded := _guarded(suspects, within)):
+        mending = _MENDING.format(shlex.quote(str(guarded))) if _GIT_LEFT_A_FILE.match(line) else ""
+        return f"it guards {guarded}, which can make programs run later{mending}"
+    for path in paths:
+        if layout.access(path) != "write" and (read_only or (refused and not within.mounted)):
             return f"it cannot write to {path}"
     return "it may write only in the workspace and the temporary folder" if read_only else ""
 
 
-def _paths(line: str, folder: Path) -> list[Path]:
-    # The first word is the program that complains.
-    words = [word.rstrip(".") for word in _WORD.findall(line)[1:]]
-    return [Path(os.path.normpath(folder / word)) for word in words if "/" in word or word.startswith(".")]
+def _guarded(words: list[str], within: Circumstances) -> Path | None:
+    # Git names paths from the top of the repository, wherever it is run.
+    above = [each for each in within.folder.parents if within.layout.access(each / ".git") == "write"]
+    paths = _paths(words, [within.folder, *above], within)
+    return next((path for path in paths if any(map(path.is_relative_to, within.layout.guarded))), None)
+
+
+def _words(line: str) -> list[str]:
+    """Without the first, which is the program."""
+    return [word.rstrip(".") for word in _WORD.findall(line)[1:]]
+
+
+def _paths(words: list[str], folders: list[Path], within: Circumstances) -> list[Path]:
+    return [within.resolve(Path(os.path.normpath(folder / word))) for folder in folders for word in words]
