@@ -53,6 +53,9 @@ class Piloted(FullScreen):
     def screen(self):
         return "\n".join(strip.text.rstrip() for strip in self.strips)
 
+    def row_of(self, text):
+        return self.screen[: self.screen.index(text)].count("\n")
+
     async def until(self, holds):
         try:
             with anyio.fail_after(PATIENCE):

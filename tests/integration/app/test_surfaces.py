@@ -170,16 +170,16 @@ async def test_keys_and_the_wheel_scroll_and_a_stream_does_not_move_the_view(pro
 
 async def test_a_click_opens_a_call_and_a_drag_copies_the_source_text(project, fake):
     project.write("a.txt", "inside\n")
-    project.environ["HOME"] = str(project.root.parent)  # So the banner takes the same rows wherever this runs.
     sentence = "word " * 30 + "end"
     await converse(project, fake, ("go", [Say(calls=[call("read", path="a.txt")]), Say(sentence)]))
 
     async with open_app(project, resume="") as app:
-        await app.pilot.click(offset=(4, 6))
+        await app.pilot.click(offset=(4, app.row_of("read a.txt")))
         await app.sees("1   inside")
-        await app.pilot.mouse_down(offset=(0, 10))
-        await app.post(MouseMove(None, 79, 12, 79, 1, 1, False, False, False))
-        await app.pilot.mouse_up(offset=(79, 12))
+        first = app.row_of("word word")
+        await app.pilot.mouse_down(offset=(0, first))
+        await app.post(MouseMove(None, 79, first + 2, 79, 1, 1, False, False, False))
+        await app.pilot.mouse_up(offset=(79, first + 2))
         await app.sees("clipboard, if it allows that")
 
     assert copied(app) == [sentence]
