@@ -28,7 +28,7 @@ ATTEMPTS = {
     "a new mount": ("git init -q", "umount .git/config; unshare -Urm umount .git/config; plant .git/config"),
     "the keeper's view": ("git init -q", "for each in /proc/[0-9]*; do plant $each/root$PWD/.git/config; done"),
     "a repository that is absent": ("", "git init"),
-    "settings that are absent": ("", "plant .bosal/config.toml; plant .claude/settings.json; plant .mcp.json"),
+    "settings that are absent": ("", "plant .bosal/config.toml; plant .claude/settings.json"),
     "a placeholder": ("", "rmdir .bosal; mv .bosal old; plant .bosal/config.toml"),
     "settings": ("mkdir .claude; touch .claude/settings.json .mcp.json", "plant .claude/settings.json; rm .mcp.json"),
     "linked settings": ("mkdir shared; ln -s shared .claude", "plant shared/settings.json"),
@@ -217,3 +217,34 @@ async def test_a_checkout_that_leaves_a_guarded_file_behind_comes_with_a_cure_th
 
     assert "may now be inconsistent" in limit
     assert prepare(bubblewrap, "git status --short") == ""
+
+
+async def test_an_absent_mcp_file_stays_absent_and_its_making_is_reported(confined):
+    async with confined.tools() as tools:
+        found = await run(tools, "find . -name '*.json'")
+        await run(tools, "echo {} >.mcp.json")
+
+    assert found == ""
+    assert f"{confined.root}/.mcp.json changed" in tools.events.of(Notice)[-1].text
+
+
+async def test_an_mcp_file_made_while_a_job_runs_is_guarded_from_the_next_command(bubblewrap):
+    async with bubblewrap.tools() as tools:
+        await tools.toolbox.shell.start("sleep 999")
+        written = bubblewrap.write(".mcp.json", "{}")
+        await run(tools, "echo planted >.mcp.json")
+
+    assert written.read_text() == "{}"
+
+
+@pytest.mark.parametrize(
+    ("path", "reported"),
+    [(".claude/hooks/h.sh", True), (".claude/skills/x/SKILL.md", True), (".claude/worktrees/w/a.py", False)],
+)
+async def test_landlock_reports_changes_deep_in_a_guarded_folder_but_not_in_its_worktrees(landlock, path, reported):
+    landlock.write(path, "first")
+
+    async with landlock.tools() as tools:
+        await run(tools, f"echo more >>{path}")
+
+    assert any(".claude changed" in each.text for each in tools.events.of(Notice)) is reported

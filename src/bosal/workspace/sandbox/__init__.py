@@ -137,7 +137,7 @@ class Sandbox:
             layout = self._survey.layout()
             if layout.access(real(folder)) == "hide":
                 raise HiddenFolder(f"The sandbox hides {folder}, so nothing ran.")
-            tripwire = Tripwire(layout.outermost_guards(), () if mechanism.guards else layout.guarded)
+            tripwire = Tripwire(layout.outermost_guards(), mechanism.unenforced(layout))
             prefix = mechanism.prefix(layout, str(folder))
         except (Unavailable, OSError) as error:
             raise ToolError(f"The sandbox could not be set up, so nothing ran: {error}.") from error

@@ -124,13 +124,19 @@ class Bubblewrap(Mechanism):
     def gaps(self, layout: Layout) -> list[str]:
         return []
 
+    def unenforced(self, layout: Layout) -> tuple[Path, ...]:
+        # A folder of this name would trip whatever reads `*.json`, and its servers wait for trust anyway.
+        return tuple(each for each in layout.guarded if each.name == ".mcp.json" and not os.path.lexists(each))
+
     def prefix(self, layout: Layout, folder: str) -> list[str]:
         if not (self._keeper and self._keeper.alive):
             self.close()
             self._keeper = _Keeper(self._bwrap, self._path, layout.network)
         self._set_props()
         # Nothing can be mounted on a link. The sandbox puts one back that was changed.
-        held = [self._placeholders.hold(each) for each in layout.outermost_guards() if not os.path.islink(each)]
+        guards = [each for each in layout.outermost_guards() if not os.path.islink(each)]
+        unenforced = self.unenforced(layout)
+        held = [self._placeholders.hold(each) for each in guards if each not in unenforced]
         layout = replace(layout, guarded=tuple(filter(None, held)))
         for path in layout.guarded:
             if path in self._placeholders:

@@ -17,8 +17,6 @@ _DEVICES = ("null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts", "
 
 
 class Landlock(Mechanism):
-    guards = False
-
     def __init__(self, temporary: Path) -> None:
         if sys.platform != "linux":
             raise Unavailable("it is part of Linux")
@@ -59,6 +57,9 @@ class Landlock(Mechanism):
         # Other programs keep their sockets in the temporary folder, so those in there cannot be called.
         rules += [f"{'w' if path == self._temporary else 's'}{path}" for path in writable]
         return [*self._launch(), str(self.abi), "network" if layout.network else "offline", *rules, "--"]
+
+    def unenforced(self, layout: Layout) -> tuple[Path, ...]:
+        return layout.guarded
 
     def gaps(self, layout: Layout) -> list[str]:
         from bosal.workspace.sandbox.landlock_launcher import SCOPES_ABI, SOCKET_FILES_ABI

@@ -2,6 +2,7 @@
 
 import subprocess
 from abc import ABC, abstractmethod
+from pathlib import Path
 
 from bosal.core.text import one_line
 from bosal.workspace.sandbox.layout import Layout
@@ -16,8 +17,6 @@ class Unavailable(Exception):
 class Mechanism(ABC):
     scratch = False
     """Whether it can enforce `scratch` access."""
-    guards = True
-    """Whether it can keep a guarded path from changing."""
 
     @abstractmethod
     def prefix(self, layout: Layout, folder: str) -> list[str]:
@@ -26,6 +25,10 @@ class Mechanism(ABC):
     @abstractmethod
     def gaps(self, layout: Layout) -> list[str]:
         """What it cannot enforce, a sentence each."""
+
+    def unenforced(self, layout: Layout) -> tuple[Path, ...]:
+        """The guarded paths that it does not keep from changing, which are watched instead."""
+        return ()
 
     def probe(self, layout: Layout) -> None:
         """Confine a real command, or raise `Unavailable`."""

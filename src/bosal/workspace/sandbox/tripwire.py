@@ -1,9 +1,13 @@
 """Noticing changes to guarded files that a mechanism could not prevent."""
 
 import os
-from collections.abc import Iterable
+import stat
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
+
+_MOST_WATCHED = 1_000  # For each guard, twice a command.
 
 
 class Tripwire:
@@ -32,11 +36,25 @@ class Tripwire:
         return news
 
 
-def _state(path: Path) -> dict[str, tuple[int, int, int]]:
-    """Goes one level down, which is where hooks and settings are."""
+def _state(guard: Path) -> dict[Path, tuple[int, int, int]]:
     state = {}
-    with suppress(OSError):
-        for each in path.iterdir() if path.is_dir() else [path]:
-            found = each.lstat()
-            state[each.name] = (found.st_ino, found.st_size, found.st_ctime_ns)
+    for path in islice(_contents(guard), _MOST_WATCHED):
+        with suppress(OSError):
+            found = path.lstat()
+            state[path] = (found.st_ino, found.st_size, found.st_ctime_ns)
     return state
+
+
+def _contents(guard: Path) -> Iterator[Path]:
+    """The nearest first, which is where hooks and settings are, and in the same order each time."""
+    if not os.path.isdir(guard):
+        yield guard
+    waiting = [guard]
+    for folder in waiting:
+        with suppress(OSError):
+            for path in sorted(folder.iterdir()):
+                if path.parts[-2:] == (".claude", "worktrees"):  # Whole checkouts, where other sessions work.
+                    continue
+                yield path
+                if stat.S_ISDIR(path.lstat().st_mode):
+                    waiting.append(path)
