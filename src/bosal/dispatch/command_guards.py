@@ -51,7 +51,7 @@ class Guards:
         if any(map(self._paths.workspace.is_credential, self._shown())):
             yield MAY_PRY
         workspace = self._paths.workspace
-        if any(workspace.contains(path) and workspace.runs_later(path) for path in self._named(self._script.writes)):
+        if any(workspace.contains(path) and workspace.runs_later(path) for path in self._written()):
             yield Decision("ask", f"It writes to a protected file. {RUNS_LATER.reason}", routine=False)
         removed = {path for command in self._known for path in reach.removed(command, self._folders)}
         if removed and _holds_history(removed, workspace):
@@ -59,6 +59,13 @@ class Guards:
         sweeps = (each for each in self._known if each.argv[0] != "git" and reads_folders(each))
         if rules and any(self._sweeps_guarded(command, rules) for command in sweeps):
             yield MAY_PRY
+
+    def _written(self) -> list[Path]:
+        """After a move to a scratch folder, relative redirects land there and not in the workspace."""
+        scratch = reach.elsewhere(self._script, self._source)
+        if not scratch or any(map(self._paths.workspace.contains, scratch)):
+            return self._named(self._script.writes)
+        return [path for word in self._script.writes for path in reach.paths([word], scratch) or ()]
 
     def _sweeps_guarded(self, command: Command, rules: Sequence[Rule]) -> bool:
         """Whether a recursive search would pass a file that a rule guards, or too many files to tell."""

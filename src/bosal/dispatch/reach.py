@@ -15,6 +15,7 @@ _MOST_FOLDERS = 32
 _MOST_MATCHES = 1000
 _MOST_WILD_LEVELS = 3
 _HERE = re.compile(r"^(\$PWD\b|\$\{PWD\}|\$\(pwd\))")
+_TEMPORARY = re.compile(r"^(\$TMPDIR\b|\$\{TMPDIR(:-/tmp)?\}|\$\(mktemp -d\))")
 # With any other test, find picks its files, and what it would remove is not evident.
 _FIND_BROADLY = {"-delete", "-depth", "-mindepth", "-xdev", "-print", "-type", "-name", "-iname", "-not", "-L", "-P"}
 _NAMES_IN_A_STORE = (".git", "objects", "refs", "packed-refs", "HEAD", "pack-0.pack")
@@ -32,6 +33,22 @@ def folders(script: Script, start: Path) -> list[Path] | None:
             return None
         # `cd link/..` goes back to where the link is, unlike any other use of that path.
         found = list(dict.fromkeys([*found, *moved, *(Path(os.path.normpath(each)) for each in moved)]))
+    return found
+
+
+def elsewhere(script: Script, source: str) -> list[Path] | None:
+    """Where it writes, if it evidently first moves to an absolute or temporary folder, and every `cd` succeeds."""
+    moves = [each.words for each in script.commands if each.argv[:1] in (["cd"], ["pushd"], ["popd"])]
+    before = re.split(r"\bcd\s", source, maxsplit=1)[0]
+    if not moves or ">" in before or "(" in before or any(len(words) != 2 for words in moves):
+        return None
+    found: list[Path] = []
+    for _, word in moves:
+        # Any temporary folder will do, since the question is only whether the workspace is left.
+        text = word.text if word.literal else _TEMPORARY.sub("/tmp", word.text.replace('"', ""))
+        if re.search(r"^-|[$`~*?]", text) or not (found or os.path.isabs(text)):
+            return None
+        found.append(Path(*found[-1:], text))
     return found
 
 

@@ -29,6 +29,10 @@ _HARMLESS = re.compile(
     r"(time( -p)?|nohup|command|builtin|nice( -n -?\d+| -n?\d+)?|stdbuf( -[ioe] ?\w+)+"
     r"|timeout( -[ks] ?\w+| --(foreground|preserve-status|(kill-after|signal)=\w+))* [\d.]+[smhd]?|xargs) "
 )
+# As in `"$PWD/bin/python"`. Without the quotes, or with `$@`, the folder could become several words.
+_IN_UNKNOWN_FOLDER = re.compile(
+    r'"[\w./ -]*(?:(?:\$\w+\b|\$\{\w+\}|\$\([\w ./-]+\))[\w./ -]*?)+(?:(/[\w./+-]+)"|"(/[\w./+-]+))'
+)
 _UNKNOWN = Word("…", literal=False)
 _MOST_NESTING = 8
 _MOST_WRAPPED_WORDS = 100  # Judging is quadratic in this.
@@ -59,16 +63,24 @@ def everything_run(script: Script, depth: int = 0) -> _Run:
 def _with_wrapped(words: _Words, depth: int) -> _Run:
     if not words:
         return
+    words = (_as_program(words[0]), *words[1:])
     names = (os.path.basename(words[0].text), *(word.text for word in words[1:2]))
     if names[0] not in _WRAPPERS and names[0] not in _KEYWORDS and names not in _RUNNERS:
         yield from _run_by(words, depth)
     elif len(words) > _MOST_WRAPPED_WORDS:
         yield None
     else:  # Every wrapper has flags of its own, so any later word may be where the real command starts.
-        program = _program_at(words)
-        for start, word in enumerate(words):
+        programs = tuple(map(_as_program, words))
+        program = _program_at(programs)
+        for start, word in enumerate(programs):
             if start <= program or (word.literal and not word.glob):
-                yield from _run_by(words[start:], depth)
+                yield from _run_by((word, *words[start + 1 :]), depth)
+
+
+def _as_program(word: Word) -> Word:
+    """Rules look past a program's folder, so that need not be known."""
+    found = None if word.literal else _IN_UNKNOWN_FOLDER.fullmatch(word.text)
+    return Word(f".{found[1] or found[2]}") if found else word
 
 
 def _program_at(words: _Words) -> int:
@@ -176,4 +188,5 @@ def _find(words: _Words, depth: int) -> _Run:
 
 
 def _filled(words: _Words, marks: list[str]) -> _Words:
-    return tuple(Word(word.text, False) if any(mark in word.text for mark in marks) else word for word in words)
+    """A word with a mark gets an unknown ending, so that it cannot pass for a program's name."""
+    return tuple(Word(f"{word.text}…", False) if any(mark in word.text for mark in marks) else word for word in words)

@@ -259,3 +259,37 @@ def test_removing_the_history_that_a_worktree_shares_asks(project, verdict, comm
     (project.root.with_name("tree") / ".git").rename(project.root / ".git")
 
     assert verdict(command, sandbox="any") == "asks"
+
+
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        ("cd $TMPDIR/q; echo a >.claude/a", "runs"),
+        ('cd "$(mktemp -d)" && cd q && echo a >.git/config', "runs"),
+        ("mkdir -p ROOT-scratch && cd ROOT-scratch && echo a >.mcp.json", "runs"),
+        ("echo a >ROOT-scratch/.claude/a", "runs"),
+        ("echo a >.claude/a; cd $TMPDIR/q", "asks"),
+        ("(cd $TMPDIR/q); echo a >.claude/a", "asks"),
+        ("cd $TMPDIR/q; cd -; echo a >.claude/a", "asks"),
+        ("cd $TMPDIR/q; echo a >ROOT/.claude/a", "asks"),
+        ("cd ROOT/src; echo a >.claude/a", "asks"),
+        ("cd $X; echo a >.claude/a", "asks"),
+    ],
+)
+def test_a_protected_name_in_a_scratch_folder_outside_the_workspace_does_not_ask(project, verdict, command, expected):
+    assert verdict(command.replace("ROOT", str(project.root)), sandbox="any") == expected
+
+
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        *((each, "runs") for each in ['"$PWD/.venv/bin/python" -V', '"${VENV}"/bin/pytest', '"$(pwd)/git" status']),
+        ('timeout 5 "$PWD/bin/python" -V', "runs"),
+        *((each, "refused") for each in ['"$D/git" clean', '"$D/env" git clean', '"$PWD/deploy.sh" now']),
+        *((each, "refused") for each in ['sudo -u x "$D/git" clean', "\"$D/sh\" -c 'git clean'"]),
+        *((each, "asks") for each in ["$D/python", '"$D/$P"', '"$D"git clean', '"$@/python"', '"${a[@]}/python"']),
+        *((each, "asks") for each in ['"$D/nice" $X', 'ls | xargs -I tool "$D/tool" clean', '"$D"/g?t clean']),
+    ],
+)
+def test_a_program_in_a_quoted_variable_folder_is_judged_by_its_name(verdict, command, expected):
+    assert verdict(command, sandbox="any", deny=["Bash(git clean *)", "Bash(./deploy.sh *)"]) == expected

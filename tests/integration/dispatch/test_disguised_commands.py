@@ -41,7 +41,7 @@ UNSPELLED = ["g=git; $g clean", "git $(echo clean)", "git {clean,-f}", "echo cle
 MISREAD = ["\\git clean", "'g'\\it clean", "git >&- clean", "0</dev/null git clean", "echo ==\ngit clean"]
 
 SIMPLE = st.tuples(
-    spelled("git") | st.just("./bin/git"),
+    spelled("git") | st.sampled_from(["./bin/git", '"$PWD/bin/git"']),
     st.sampled_from(["", "-C .", "--no-pager", "-c a=b", "2>/dev/null"]),
     spelled("clean"),
     st.sampled_from(["", "-fd", "$HOME", "</dev/null"]),
