@@ -31,7 +31,11 @@ class Runs(Struct, frozen=True):
     """It asks to leave the sandbox."""
 
 
-Access = Reads | Searches | Writes | Runs | None
+class Remembers(Struct, frozen=True):
+    """It saves something that later sessions will be told."""
+
+
+Access = Reads | Searches | Writes | Runs | Remembers | None
 """What a call will touch. Permission, the cache and effects go by this, never by a tool's name."""
 
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from bosal.core.errors import Denied
 from bosal.core.events import Answer, Approver, Question
 from bosal.core.text import clean
-from bosal.dispatch.contract import Invocation, Ruling, Runs
+from bosal.dispatch.contract import Invocation, Reads, Ruling, Runs, Searches, Writes
 from bosal.dispatch.decision import Decision
 from bosal.dispatch.policy import Policy
 from bosal.workspace.paths import real
@@ -81,7 +81,9 @@ class Gate:
             subject = access.command
             if access.folder != workspace.root:
                 reason += f" It runs in {workspace.show(access.folder)}."
+        elif isinstance(access, Reads | Searches | Writes):
+            subject = workspace.show(real(access.path))
         else:
-            subject = workspace.show(real(access.path)) if access else encode(invocation.args).decode()
+            subject = encode(invocation.args).decode()
         diff = await invocation.tool.preview(invocation.args)
         return Question(invocation.tool.name, clean(subject), clean(reason), clean(diff))

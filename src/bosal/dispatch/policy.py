@@ -5,7 +5,7 @@ from pathlib import Path
 
 from bosal.core.errors import UsageError
 from bosal.core.messages import Mode
-from bosal.dispatch.contract import Access, Reads, Runs, Searches, Writes
+from bosal.dispatch.contract import Access, Reads, Remembers, Runs, Searches, Writes
 from bosal.dispatch.decision import ALLOW, Decision
 from bosal.dispatch.path_policy import PathPolicy
 from bosal.dispatch.rules import Rule
@@ -39,6 +39,8 @@ class Policy:
                 return decision
             case Writes(path):
                 return paths.writing(path)
+            case Remembers() if self.mode == "plan":
+                return Decision("deny", "Plan mode changes nothing, so the note was not saved. Put it in your plan.")
             case Runs() if self.mode != "full" or any(rule.verdict != "allow" for rule in rules):
                 from bosal.dispatch.command_policy import CommandPolicy
 

@@ -4,7 +4,6 @@ import os
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager, closing, suppress
 from datetime import date
-from functools import partial
 
 import anyio
 
@@ -15,11 +14,10 @@ from bosal.agent.loop import run_turn
 from bosal.context import memory
 from bosal.context.window import Window
 from bosal.core.entries import Compaction, Entry, Note, Redo, Reply, Rewind, ToolResult, TurnEnd
-from bosal.core.errors import BosalError, Denied, StoreError
+from bosal.core.errors import BosalError, StoreError
 from bosal.core.events import Answer, Approver, Emit, Event, Notice, Question
 from bosal.core.messages import Json, Mode
 from bosal.core.text import clean
-from bosal.dispatch.contract import Invocation
 from bosal.providers.client import ModelClient
 from bosal.runtime.context_report import context_report
 from bosal.runtime.last_turn import close_last_turn
@@ -208,12 +206,6 @@ class Session:
         return memory.as_section(self._notes)
 
 
-async def _refuse_notes_while_planning(mode: Callable[[], Mode], invocation: Invocation) -> None:
-    """A note is no file, so the permission stage lets it pass, but it changes every later session."""
-    if invocation.tool.name == "memory" and getattr(invocation.args, "action", "") == "save" and mode() == "plan":
-        raise Denied("Plan mode changes nothing, so the note was not saved. Put it in your plan.")
-
-
 @asynccontextmanager
 async def open_session(setup: Setup, resume: str | None = None, models: Models | None = None) -> AsyncIterator[Session]:
     """Start a session, or resume the one whose id starts with `resume`. Nothing is stored until a prompt."""
@@ -231,11 +223,11 @@ async def open_session(setup: Setup, resume: str | None = None, models: Models |
                 journal.emit,
                 journal=journal,
                 result_room=lambda: context.window.result_room,
-                hooks=(partial(_refuse_notes_while_planning, lambda: session.mode), *undo.hooks),
+                hooks=undo.hooks,
                 effects=undo.effects,
             )
         )
-        session: Session = Session(setup, journal, context, models, toolbox, undo)
+        session = Session(setup, journal, context, models, toolbox, undo)
         session.warnings = [*setup.config.warnings, journal.warning]
         if info and info.project != clean(project):
             session.warnings.append(f"This session began in {info.project}. It goes on in {project}.")

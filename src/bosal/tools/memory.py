@@ -5,7 +5,7 @@ from typing import Literal
 from bosal.context.memory import MAX_NOTE_CHARS, USER
 from bosal.core.errors import StoreError, ToolError
 from bosal.core.secrets import Secrets
-from bosal.dispatch.contract import Arguments, Output, Progress, Tool
+from bosal.dispatch.contract import Arguments, Output, Progress, Remembers, Tool
 from bosal.store.protocols import MemoryStore
 
 _MOST_FOUND = 20
@@ -30,8 +30,8 @@ class Memory(Tool[MemoryArguments]):
         self._project = project
         self._secrets = secrets
 
-    def access(self, args: MemoryArguments) -> None:
-        return None
+    def access(self, args: MemoryArguments) -> Remembers | None:
+        return Remembers() if args.action == "save" else None
 
     async def run(self, args: MemoryArguments, progress: Progress) -> Output:
         if self._store is None:
