@@ -37,7 +37,8 @@ _LEAST_SHARE, _LEAST_ROOM = 0.05, 300
 """With less room, every step would need a compaction."""
 _MOST_SUMMARY_TOKENS = 4_000
 _POINTER_TOKENS = 60
-_LISTED_TOKENS = 30
+_LISTED_TOKENS = 70
+"""The most that the handle and label of a dropped message take."""
 _MOST_LISTED = 8
 
 _SUMMARY_TOPIC, _OPENING_TOPIC, _NESTED_TOPIC = "summary", "compaction", "nested_instructions"

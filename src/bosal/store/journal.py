@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 
-from bosal.core.entries import Entry, Logged, TurnEnd
+from bosal.core.entries import Entry, Logged, Reply, TurnEnd, UserMessage
 from bosal.core.errors import StoreError
 from bosal.core.events import Emit, Event, Notice
 from bosal.core.text import count
@@ -11,6 +11,7 @@ from bosal.store.protocols import Conflict, Store, StoredLog, new_session_id
 
 _BUSY = "This session is in the middle of a turn elsewhere, so it goes on here from before that turn."
 
+_TurnState = UserMessage | Reply | TurnEnd
 Mask = Callable[[Event], list[Event]]
 """Gives what is logged in an event's place."""
 
@@ -27,6 +28,8 @@ class Journal:
         self.id = resume or new_session_id()
         self._entries: list[Entry] | None = stored.entries
         self._count = len(stored.entries)
+        self.turn_state = next((each for each in reversed(stored.entries) if isinstance(each, _TurnState)), None)
+        """The latest prompt, reply or end of a turn. Unlike `entries`, it never reads the store."""
         self.warning = f"{_BUSY if busy else ''} {stored.warning}".strip()
         self.mask = mask
         self.store = store
@@ -73,6 +76,8 @@ class Journal:
         # A first prompt that was refused leaves no session behind.
         if isinstance(event, Logged) and not (self.is_empty and isinstance(event, TurnEnd)):
             self._count += 1
+            if isinstance(event, _TurnState):
+                self.turn_state = event
             if self._entries is not None:
                 self._entries.append(event)
             self._save(event)
