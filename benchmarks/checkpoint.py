@@ -75,9 +75,10 @@ async def session(root: Path, home: Path, *, enabled: bool) -> tuple[float, floa
     """Milliseconds from the prompt to its request's arrival, and per step that writes a file."""
     fake, arrivals = FakeProvider(), []
 
-    def answer(*request):
-        arrivals.append(time.perf_counter())
-        return fake.answer(*request)
+    def answer(method, *request):
+        if method == "POST":
+            arrivals.append(time.perf_counter())
+        return fake.answer(method, *request)
 
     fake.play(*(Say(calls=[call("write", path="out.txt", content=f"{os.urandom(4).hex()}\n")]) for _ in range(STEPS)))
     fake.play(Say("Done."))
@@ -92,7 +93,7 @@ async def session(root: Path, home: Path, *, enabled: bool) -> tuple[float, floa
     assert [each.status for each in opened.entries if isinstance(each, ToolResult)] == ["ok"] * STEPS
     replies = [each.at for each in opened.entries if isinstance(each, Reply)]
     step = median(later - earlier for earlier, later in pairwise(replies[1:]))
-    return (arrivals[-STEPS - 1] - started) * 1e3, step * 1e3
+    return (arrivals[0] - started) * 1e3, step * 1e3
 
 
 async def sessions(root: Path, home: Path) -> None:
