@@ -7,7 +7,6 @@ text changes nothing. Whatever cuts text must mask it first, since half a secret
 
 from collections.abc import Callable
 from functools import cached_property
-from pathlib import PurePath
 from typing import Any
 
 from bosal.core import token_shapes
@@ -133,16 +132,3 @@ class Stream:
         if given == len(self._text):
             return ""
         return replaced(self._text, self._secrets.spans(self._text, cut=cut), self._secrets.placeholder, given)
-
-
-_guards: dict[PurePath, Secrets] = {}
-
-
-def guard(folder: PurePath, secrets: Secrets) -> Secrets:
-    """Have whatever writes below one of bosal's folders keep these out of it. Returns the ones in force there."""
-    return _guards.setdefault(folder, secrets)
-
-
-def guarding(path: PurePath) -> Secrets:
-    """The secrets to keep out of a file or folder. Where none were named, that is the shapes alone."""
-    return next((_guards[folder] for folder in (path, *path.parents) if folder in _guards), None) or Secrets()

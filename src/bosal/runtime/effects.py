@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 from bosal.core.events import Emit
 from bosal.dispatch.contract import Effect, Invocation, Output, Writes
 from bosal.dispatch.policy import Policy
-from bosal.runtime.masking import secrets_for
 from bosal.runtime.setup import Setup
 from bosal.workspace.paths import real
 from bosal.workspace.sandbox import Sandbox
@@ -25,9 +24,7 @@ def checks_for(setup: Setup, policy: Policy, sandbox: Sandbox, shell: Shell, emi
         from bosal.effects.running import Runner
 
         runner = Runner(shell, setup.environ.get("TMPDIR") or "/tmp", settings.timeout)
-        return Checks(
-            root, settings, runner, lambda: policy.mode == "full" or bool(sandbox.kind), secrets_for(setup), emit
-        )
+        return Checks(root, settings, runner, lambda: policy.mode == "full" or bool(sandbox.kind), setup.secrets, emit)
 
     async def check(invocation: Invocation, output: Output) -> Output:
         if isinstance(invocation.access, Writes) and output.diff:

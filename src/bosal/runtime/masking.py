@@ -1,21 +1,20 @@
-"""Where a run's secrets are found, and how they are kept out of its log."""
+"""How a run's secrets are kept out of its log."""
 
 import os
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
 from itertools import islice
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from bosal.core import variables
-from bosal.core.encoding import read_text
 from bosal.core.entries import Stage, ToolResult, UserMessage
 from bosal.core.events import Event, Notice, ReasoningDelta, TextDelta, ToolStart
 from bosal.core.masking import masked
-from bosal.core.secrets import MARK, Secrets, guard, random_salt
+from bosal.core.secrets import MARK
+from bosal.runtime.known_secrets import learn_env_file
 from bosal.runtime.setup import Setup
 
 _MOST_ENV_BYTES = 1 << 20
@@ -32,45 +31,12 @@ _FOR_THE_USER = (
 )
 
 
-def secrets_for(setup: Setup) -> Secrets:
-    """They are shared by all in this process that use one home: sessions, clients and the prompt history."""
-    secrets = guard(setup.home.data, Secrets(partial(_salt, setup.home.data / "secret-salt")))
-    listed = set(setup.settings.secret_variables)
-    for vendor in setup.settings.providers.values():
-        listed.update(vendor.key_variables)
-        for value in (vendor.api_key, *variables.header_secrets(vendor.headers)):
-            secrets.add(value)
-    _learn(secrets, setup.environ.items(), listed)
-    return secrets
-
-
-def _learn(secrets: Secrets, pairs: Iterable[tuple[str, str]], listed: set[str]) -> None:
-    for value in variables.secret_values(pairs, listed):
-        is_path = value.startswith(("./", "../", "~/")) or (value.startswith("/") and os.path.exists(value))
-        if not is_path:
-            secrets.add(value.strip("\"' "))
-
-
-def _salt(path: Path) -> bytes:
-    """Kept, so that placeholders outlast the process. Where it cannot be, they last for this run."""
-    salt = random_salt()
-    with suppress(OSError):
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with open(os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600), "r+b", 0) as file:
-            # Of two first runs, both append, and both then read what the earlier one wrote.
-            if os.fstat(file.fileno()).st_size < len(salt):
-                file.write(salt)
-            return os.pread(file.fileno(), len(salt), 0)
-    return salt
-
-
 class _EnvFiles:
     """The workspace's `.env` files, which may appear and change while a session runs."""
 
-    def __init__(self, setup: Setup, secrets: Secrets) -> None:
+    def __init__(self, setup: Setup) -> None:
         self._root = str(setup.root)
-        self._listed = set(setup.settings.secret_variables)
-        self._secrets = secrets
+        self._setup = setup
         self._read: dict[str, tuple[int, int] | None] = {}
 
     def refresh(self, folders: int = 1, named: object = None) -> None:
@@ -97,7 +63,7 @@ class _EnvFiles:
         version = (status.st_ctime_ns, status.st_size)
         # Password managers serve `.env` as a pipe, which would wait for the user.
         if stat.S_ISREG(status.st_mode) and status.st_size <= _MOST_ENV_BYTES and self._read.get(path) != version:
-            _learn(self._secrets, variables.assignments(read_text(Path(path).read_bytes()) or ""), self._listed)
+            learn_env_file(self._setup.secrets, Path(path).read_bytes(), self._setup.settings)
             self._read[path] = version
 
 
@@ -105,8 +71,8 @@ class Masker:
     """Turns an event into those that may be logged in its place."""
 
     def __init__(self, setup: Setup) -> None:
-        self._secrets = secrets_for(setup)
-        self._env_files = _EnvFiles(setup, self._secrets)
+        self._secrets = setup.secrets
+        self._env_files = _EnvFiles(setup)
         self._env_files.refresh()
         self._searched = False
         self._explained = False
@@ -134,7 +100,3 @@ class Masker:
         elif isinstance(event, UserMessage):
             self._env_files.refresh()
             self._searched = False
-
-
-def masker_for(setup: Setup) -> Masker:
-    return Masker(setup)

@@ -20,7 +20,6 @@ from bosal.net.retry import RetryPolicy
 from bosal.providers.client import ModelClient
 from bosal.providers.dialects.base import Route
 from bosal.runtime import routes
-from bosal.runtime.masking import secrets_for
 from bosal.runtime.setup import Setup
 
 PROBE_SECONDS = 1.5
@@ -65,7 +64,7 @@ class _WatchedVault(Vault):
 class Providers:
     def __init__(self, setup: Setup) -> None:
         self.settings = setup.settings
-        self._secrets = secrets_for(setup)
+        self._secrets = setup.secrets
         self.credentials = Credentials(setup.home, setup.environ)
         self.credentials.vault = _WatchedVault(setup, self._secrets)
 

@@ -21,7 +21,7 @@ from bosal.core.text import clean
 from bosal.providers.client import ModelClient
 from bosal.runtime.context_report import context_report
 from bosal.runtime.last_turn import close_last_turn
-from bosal.runtime.masking import masker_for
+from bosal.runtime.masking import Masker
 from bosal.runtime.models import Attendant, Models
 from bosal.runtime.setup import Setup
 from bosal.runtime.toolbox import Toolbox, open_toolbox
@@ -213,7 +213,7 @@ async def open_session(setup: Setup, resume: str | None = None, models: Models |
     async with AsyncExitStack() as stack:
         store = stack.enter_context(closing(open_store(setup.home, setup.settings.store)))
         info = None if resume is None else store.find(project, None if resume == LATEST else resume)
-        journal = Journal(store, project, info.id if info else None, mask=masker_for(setup))
+        journal = Journal(store, project, info.id if info else None, mask=Masker(setup))
         models = models or await stack.enter_async_context(aclosing(Models(setup)))
         context = Context(journal, models.learn)
         undo = await stack.enter_async_context(aclosing(Undo(setup, journal)))

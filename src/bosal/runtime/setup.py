@@ -10,7 +10,9 @@ from bosal.config import claude, layers
 from bosal.config.paths import Home, current_folder
 from bosal.config.settings import Settings
 from bosal.core.errors import UsageError
+from bosal.core.secrets import Secrets
 from bosal.dispatch.rules import Rule
+from bosal.runtime.known_secrets import known_secrets
 from bosal.workspace.paths import real
 
 
@@ -22,6 +24,8 @@ class Setup(Struct, frozen=True):
     settings: Settings
     rules: list[Rule]
     """Those in force. Saving or removing one changes this list, so it holds for every session of the run."""
+    secrets: Secrets
+    """What to mask. It grows as credentials and `.env` files are read."""
 
     @classmethod
     def load(
@@ -34,7 +38,8 @@ class Setup(Struct, frozen=True):
     ) -> "Setup":
         home, root = Home.find(environ), real(root or current_folder())
         config = layers.load(home, root, environ, flags, trusting=trusting)
-        return cls(root, home, environ, config, config.settings, _rules(config, claude.user_file(environ)))
+        rules = _rules(config, claude.user_file(environ))
+        return cls(root, home, environ, config, config.settings, rules, known_secrets(home, config.settings, environ))
 
 
 def _rules(config: layers.Config, claude_file: Path) -> list[Rule]:

@@ -17,7 +17,7 @@ from bosal.dispatch.contract import Effect, Hook, Tool
 from bosal.dispatch.dispatcher import Dispatcher
 from bosal.dispatch.policy import Policy
 from bosal.runtime.effects import checks_for
-from bosal.runtime.masking import masker_for, secrets_for
+from bosal.runtime.masking import Masker
 from bosal.runtime.permissions import gate_for, workspace_for
 from bosal.runtime.sandboxing import open_confined_shell, sandbox_for
 from bosal.runtime.setup import Setup
@@ -71,8 +71,8 @@ async def open_toolbox(
 ) -> AsyncIterator[Toolbox]:
     """Leaving the block ends every process that the tools started."""
     history = journal.entries if journal else []
-    secrets = secrets_for(setup)
-    emit = emit if journal else _through(masker_for(setup), emit)
+    secrets = setup.secrets
+    emit = emit if journal else _through(Masker(setup), emit)
     workspace = workspace_for(setup)
     sandbox = sandbox_for(setup, workspace)
     gate = gate_for(setup, workspace, sandbox, emit)

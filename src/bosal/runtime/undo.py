@@ -10,13 +10,13 @@ import anyio
 from msgspec import Struct
 
 from bosal.core import variables
-from bosal.core.encoding import read_text
 from bosal.core.entries import Redo, Rewind, TurnEnd
 from bosal.core.errors import BosalError, UsageError
 from bosal.core.text import count
 from bosal.dispatch.contract import Effect, Hook
+from bosal.runtime.known_secrets import learn_env_file
 from bosal.runtime.last_turn import close_last_turn
-from bosal.runtime.masking import _learn, masker_for, secrets_for
+from bosal.runtime.masking import Masker
 from bosal.runtime.permissions import workspace_for
 from bosal.runtime.setup import Setup
 from bosal.store.journal import Journal
@@ -58,8 +58,7 @@ class Undo:
     def __init__(self, setup: Setup, journal: Journal) -> None:
         self.root = bytes(setup.root)
         self._journal = journal
-        self._secrets = secrets_for(setup)
-        self._secret_names = set(setup.settings.secret_variables)
+        self._setup = setup
         self._worker = Worker(partial(_open_keeper, setup))
         prompts = self.history().prompts
         self._recorder = Recorder(self._worker, journal.emit, prompts[-1].mark if prompts else "")
@@ -140,7 +139,7 @@ class Undo:
         def compare(keeper: "Keeper") -> list[tuple[str, str]]:
             shown = plan.items[:MOST_DIFFS]
             # These lines come from disk, not from the log, so no mask has seen them yet.
-            return [report.difference(item, *keeper.contents(item), self._secrets.mask) for item in shown]
+            return [report.difference(item, *keeper.contents(item), self._setup.secrets.mask) for item in shown]
 
         return plan, await self._worker.do(compare)
 
@@ -148,7 +147,7 @@ class Undo:
         """A value that only a checkpoint still holds is unknown to a later run, and may have moved to any file."""
         items = [item for item in plan.items if variables.is_env_file(os.path.basename(os.fsdecode(item.path)))]
         for side in await self._worker.do(lambda keeper: [each for item in items for each in keeper.contents(item)]):
-            _learn(self._secrets, variables.assignments(read_text(side) or ""), self._secret_names)
+            learn_env_file(self._setup.secrets, side, self._setup.settings)
 
     async def storage(self) -> "Storage":
         return await self._worker.do(lambda keeper: keeper.storage())
@@ -175,6 +174,6 @@ async def open_undo(setup: Setup, session: str | None = None) -> AsyncIterator[t
         info = store.find(str(setup.root), session)
         if store.activity.is_busy(info.id):
             raise BosalError(f"Session {info.id} is in the middle of a turn. Stop it first, or wait.")
-        journal = Journal(store, info.project, info.id, mask=masker_for(setup))
+        journal = Journal(store, info.project, info.id, mask=Masker(setup))
         async with aclosing(Undo(setup, journal)) as undo:
             yield undo, journal

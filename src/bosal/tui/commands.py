@@ -159,7 +159,7 @@ def carry_out(talk: Conversation, intent: Intent) -> None:
 
 def submit(talk: Conversation, text: str) -> None:
     ui, text = talk.ui, clean(text)
-    history.remember(talk.setup.home.history_file, clean(str(talk.setup.root)), text)
+    history.remember(talk.setup.home.history_file, clean(str(talk.setup.root)), text, talk.setup.secrets)
     ui.state = ui.state._replace(history=[*(each for each in ui.state.history if each != text), text]).released(
         ui.clock()
     )

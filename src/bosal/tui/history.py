@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from bosal.core.secrets import guarding
+from bosal.core.secrets import Secrets
 
 MOST_PROMPTS = 1_000
 _MOST_READ_BYTES = 2 << 20
@@ -31,9 +31,9 @@ def load(path: Path, project: str) -> list[str]:
     return list(dict.fromkeys(reversed(texts)))[:MOST_PROMPTS][::-1]
 
 
-def remember(path: Path, project: str, text: str) -> None:
+def remember(path: Path, project: str, text: str, secrets: Secrets) -> None:
     """The session has the prompt too, so failing to add it here loses nothing."""
     if len(text) <= _MOST_KEPT_CHARS:
         with suppress(OSError), open(os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600), "wb", 0) as file:
             # The line break comes first, so that a line cut short by a crash spoils only itself.
-            file.write(b"\n" + msgspec.json.encode(_Prompt(project, guarding(path).mask(text))))
+            file.write(b"\n" + msgspec.json.encode(_Prompt(project, secrets.mask(text))))

@@ -10,7 +10,6 @@ from bosal.core.entries import Note, Reply, ToolResult
 from bosal.core.events import Notice, TextDelta
 from bosal.core.secrets import Secrets
 from bosal.dispatch.contract import Arguments, Output, Tool
-from bosal.runtime.masking import secrets_for
 from bosal.runtime.providers import Providers
 from bosal.testing.script import Say, call
 from bosal.tui import history
@@ -96,7 +95,7 @@ async def test_a_secret_that_a_command_has_just_put_in_an_env_file_is_masked(pro
 async def test_a_path_in_a_secret_named_variable_is_no_secret(project):
     path = project.environ["GOOGLE_APPLICATION_CREDENTIALS"] = str(project.write("account.json", "{}"))
 
-    assert secrets_for(project.setup()).mask(path) == path
+    assert project.setup().secrets.mask(path) == path
 
 
 @pytest.mark.parametrize(
@@ -108,11 +107,11 @@ def test_saved_credentials_are_masked_once_they_are_loaded(project, kind, saved)
     file = Credentials(setup.home, setup.environ).vault.file
     file.write(file.read() | {"providers": {"openai": record}})
     providers = Providers(setup)
-    before = secrets_for(setup).mask(PLAIN)
+    before = setup.secrets.mask(PLAIN)
 
     providers.credentials.find("openai", setup.settings.providers["openai"])
 
-    assert (before, untagged(secrets_for(setup).mask(PLAIN))) == (PLAIN, "[secret]")
+    assert (before, untagged(setup.secrets.mask(PLAIN))) == (PLAIN, "[secret]")
 
 
 CUTS = {
@@ -188,9 +187,8 @@ def test_output_that_comes_byte_by_byte_is_masked_in_the_progress_and_the_result
 def test_the_prompt_history_keeps_no_secret(project):
     project.environ["MY_TOKEN"] = PLAIN
     setup = project.setup()
-    Providers(setup)
 
-    history.remember(setup.home.history_file, "/p", f"Use {PLAIN} or {TOKEN}")
+    history.remember(setup.home.history_file, "/p", f"Use {PLAIN} or {TOKEN}", setup.secrets)
 
     assert list(map(untagged, history.load(setup.home.history_file, "/p"))) == ["Use [secret] or [secret]"]
 

@@ -5,7 +5,6 @@ import subprocess
 
 import pytest
 
-from bosal.core import secrets
 from bosal.core.entries import Stage, ToolResult
 from bosal.core.errors import BosalError
 from bosal.core.events import Answer
@@ -280,7 +279,6 @@ async def test_the_diff_masks_a_secret_that_only_a_checkpoint_tells_of(project, 
 
     async with project.session(mode="full") as (session, _):
         await turn(session, shell("cut -d= -f2 sub/prod.env > a.txt; echo API_TOKEN= > sub/prod.env"))
-    secrets._guards.clear()  # A later run knows nothing that this one learnt.
     async with project.session(resume="") as (session, _):
         _, differences = await session.undo.changes()
 

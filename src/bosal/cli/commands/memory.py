@@ -14,7 +14,6 @@ from bosal.context.memory import MAX_NOTE_CHARS, USER
 from bosal.core.encoding import read_text
 from bosal.core.errors import BosalError, UsageError
 from bosal.core.text import clean, printable
-from bosal.runtime.masking import secrets_for
 from bosal.runtime.setup import Setup
 from bosal.store.open import open_store
 from bosal.store.protocols import MemoryNote, MemoryStore
@@ -62,7 +61,7 @@ def _checked(text: str, setup: Setup) -> str:
         raise UsageError(
             f"A note has 1 to {MAX_NOTE_CHARS:,} characters, and this has {len(text):,}. Nothing was saved."
         )
-    return secrets_for(setup).mask(text)
+    return setup.secrets.mask(text)
 
 
 def _named(notes: list[MemoryNote], operands: list[str]) -> MemoryNote:

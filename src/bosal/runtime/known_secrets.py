@@ -1,0 +1,48 @@
+"""The secrets that a run knows from its settings and variables."""
+
+import os
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from bosal.config.paths import Home
+from bosal.config.settings import Settings
+from bosal.core import variables
+from bosal.core.encoding import read_text
+from bosal.core.secrets import Secrets, random_salt
+
+
+def known_secrets(home: Home, settings: Settings, environ: Mapping[str, str]) -> Secrets:
+    secrets = Secrets(partial(_salt, home.data / "secret-salt"))
+    listed = set(settings.secret_variables)
+    for vendor in settings.providers.values():
+        listed.update(vendor.key_variables)
+        for value in (vendor.api_key, *variables.header_secrets(vendor.headers)):
+            secrets.add(value)
+    _learn(secrets, environ.items(), listed)
+    return secrets
+
+
+def learn_env_file(secrets: Secrets, content: bytes, settings: Settings) -> None:
+    _learn(secrets, variables.assignments(read_text(content) or ""), set(settings.secret_variables))
+
+
+def _learn(secrets: Secrets, pairs: Iterable[tuple[str, str]], listed: set[str]) -> None:
+    for value in variables.secret_values(pairs, listed):
+        is_path = value.startswith(("./", "../", "~/")) or (value.startswith("/") and os.path.exists(value))
+        if not is_path:
+            secrets.add(value.strip("\"' "))
+
+
+def _salt(path: Path) -> bytes:
+    """Kept, so that placeholders outlast the process. Where it cannot be, they last for this run."""
+    salt = random_salt()
+    with suppress(OSError):
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with open(os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600), "r+b", 0) as file:
+            # Of two first runs, both append, and both then read what the earlier one wrote.
+            if os.fstat(file.fileno()).st_size < len(salt):
+                file.write(salt)
+            return os.pread(file.fileno(), len(salt), 0)
+    return salt
