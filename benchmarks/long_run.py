@@ -3,7 +3,8 @@
     .venv/bin/python benchmarks/long_run.py [--steps 2000] [--window 32000] [--prompts 1]
 
 Fails if a request overflows, the first prompt's rule or a handle is lost, less than 90% of a request opens the next,
-the last hundred steps cost over 1.2 times the first hundred, or memory grows.
+the last hundred steps cost over 1.2 times the first hundred, or memory grows. Cost is processor time, corrected for
+the machine's speed at that moment.
 """
 
 import argparse
@@ -41,26 +42,36 @@ def shared_start(first: bytes, second: bytes) -> int:
     return bisect_left(range(1, len(first) + 1), True, key=lambda size: first[:size] != second[:size])
 
 
+def fixed_work() -> float:
+    started = time.process_time()
+    json.loads(json.dumps([{"line": str(number)} for number in range(1_000)]))
+    return time.process_time() - started
+
+
 class Model:
     """Counts tokens by bytes, which bosal does not, and keeps only the latest request."""
 
     def __init__(self, steps: int, window: int, prompts: int) -> None:
         self.steps, self.window, self.turn_steps = steps, window, -(-steps // prompts)
-        self.step = self.overflows = self.summaries = 0
+        self.step = self.overflows = self.summaries = self._requests = 0
         self.last = b""
         self.shared = 0.0
         """The sum, over requests, of the share that opened the next."""
         self.handles: set[int] = set()
         self.costs: list[float] = []
         """Seconds of processor time for each hundred steps, without the time spent in here."""
+        self.paces: list[float] = []
+        """Seconds that a fixed piece of work took over the same steps. On a shared machine it varies by half."""
         self.blocks: list[int] = []
         """Live allocations after each hundred steps, without this class's set of handles."""
-        self._spent = 0.0
+        self._spent = self._pace = 0.0
         self._left = time.process_time()
         self._chance = random.Random(1)
 
     def answer(self, method: str, path: str, headers: Mapping[str, str], body: bytes) -> Raw:
         self._spent += (time.process_time() - self._left) * bool(self.step)  # The first step waits for imports.
+        self._pace += fixed_work()
+        self._requests += 1
         raw = FakeProvider(self._reply(body)).answer(method, path, headers, body)
         self._left = time.process_time()
         return raw
@@ -85,7 +96,8 @@ class Model:
             gc.collect()
             self.costs.append(self._spent)
             self.blocks.append(sys.getallocatedblocks() - len(self.handles))
-            self._spent = 0.0
+            self.paces.append(self._pace / self._requests)
+            self._spent, self._pace, self._requests = 0.0, 0.0, 0
         return self._work(usage)
 
     def _work(self, usage: Usage) -> Say:
@@ -142,7 +154,8 @@ def main() -> int:
     figures["ms a step, first hundred"] = model.costs[0] * 1e3 / SPAN
     figures["ms a step, median hundred"] = median(model.costs) * 1e3 / SPAN
     figures["ms a step, last hundred"] = model.costs[-1] * 1e3 / SPAN
-    figures["cost, last to first"] = model.costs[-1] / model.costs[0]
+    figures["time, last to first"] = model.costs[-1] / model.costs[0]
+    figures["cost, last to first"] = figures["time, last to first"] * model.paces[0] / model.paces[-1]
     figures["live allocations, last quarter to first"] = mean(model.blocks[-quarter:]) / mean(model.blocks[:quarter])
     for name, value in figures.items():
         print(f"{name:<42}{round(value, 3):>8}")
