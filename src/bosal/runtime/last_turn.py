@@ -7,7 +7,7 @@ from bosal.store.journal import Journal
 
 
 def close_last_turn(journal: Journal) -> None:
-    last = next((each for each in reversed(journal.entries) if isinstance(each, UserMessage | Reply | TurnEnd)), None)
+    last = journal.turn_state
     killed = isinstance(last, UserMessage | Reply)
     if killed:
         for result in lost_results(journal.entries):
