@@ -4,7 +4,6 @@ import posixpath
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
 from contextlib import aclosing, asynccontextmanager, contextmanager, suppress
-from itertools import groupby
 from typing import cast
 
 import anyio
@@ -165,14 +164,9 @@ async def _read(chunks: AsyncIterator[bytes], parser: Parser, emit: Callable[[De
     """Returns how the body began, which tells a cut stream from something that never was one."""
 
     def feed(events: list[bytes]) -> None:
-        """Deltas that arrive together go on as one, so that a burst is masked and drawn once."""
-        deltas: list[Delta] = []
-        try:
-            for data in events:
-                deltas += parser.feed(data)
-        finally:  # What came before a failure is still shown.
-            for kind, run in groupby(deltas, type):
-                emit(kind("".join(delta.text for delta in run)))
+        for data in events:
+            for delta in parser.feed(data):
+                emit(delta)
 
     splitter = EventSplitter()
     opening, size = b"", 0
