@@ -52,6 +52,9 @@ class Parser(argparse.ArgumentParser):
         for flag in flags:
             self.add_argument(flag, dest=flag, **_SETTING_FLAGS[flag][1])
 
+    def add_session(self) -> None:
+        self.add_argument("session", metavar="ID", nargs="?", help="default: this project's latest")
+
     def add_trust(self) -> None:
         self.add_argument("--trust", action="store_true", help="accept this project's config for this run")
 
@@ -131,13 +134,13 @@ def _memory(parser: Parser) -> None:
 
 
 def _context(parser: Parser) -> None:
-    parser.add_argument("session", metavar="ID", nargs="?", help="default: this project's latest")
+    parser.add_session()
     parser.add_settings("--model")
     parser.add_json()
 
 
 def _trace(parser: Parser) -> None:
-    parser.add_argument("session", metavar="ID", nargs="?", help="default: this project's latest")
+    parser.add_session()
     parser.add_trust()
     parser.add_json()
 
@@ -157,7 +160,7 @@ def _explain(parser: Parser) -> None:
 
 
 def _undo(parser: Parser) -> None:
-    parser.add_argument("session", metavar="ID", nargs="?", help="default: this project's latest")
+    parser.add_session()
     parser.add_argument("--only", choices=("files", "conversation"), type=str.lower, help="default: both")
     parser.add_argument("--turns", metavar="N", type=int, default=1, help="how many prompts to go back")
     parser.add_argument("--redo", action="store_true", help="put back what was undone")
