@@ -302,5 +302,6 @@ async def test_a_key_that_the_provider_refuses_is_not_saved(project):
 async def test_a_command_typed_in_full_wins_over_a_longer_one(project, fake):
     async with open_app(project) as app:
         await app.submit("/mode")
+        await app.sees("enter chooses")
 
-        await app.sees("nothing is changed")
+        assert ("nothing is changed" in app.screen, "PROVIDER/ID" in app.screen) == (True, False)
