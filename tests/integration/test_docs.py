@@ -25,14 +25,14 @@ def setting_names():
 @pytest.mark.parametrize(
     ("page", "names"),
     [
-        ("configuration.md", [*setting_names(), *VARIABLES, *Vendor.__struct_fields__, *ModelInfo.__struct_fields__]),
+        ("*.md", [*setting_names(), *VARIABLES, *Vendor.__struct_fields__, *ModelInfo.__struct_fields__]),
         ("app.md", [*DEFAULTS, *(f"/{name}" for name in COMMANDS)]),
         ("models.md", [*VENDORS, *(vendor.default_model for vendor in VENDORS.values() if vendor.default_model)]),
     ],
     ids=["settings", "keys and commands", "providers"],
 )
 def test_a_reference_page_names_everything(page, names):
-    text = (ROOT / "docs" / page).read_text()
+    text = "".join(path.read_text() for path in (ROOT / "docs").glob(page))
 
     assert [name for name in names if not re.search(rf"`{re.escape(name)}[` ]", text)] == []
 

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Protocol
 
 from bosal.agent.mentions import images_in, mentioned
+from bosal.core.commands import PromptCommand
 from bosal.core.entries import Entry, Note, ToolResult, TurnEnd, UserMessage
 from bosal.core.errors import Denied
 from bosal.core.events import Emit, Notice
@@ -30,7 +31,15 @@ class TurnHooks(Protocol):
 
 
 class Inbox:
-    def __init__(self, tools: Dispatcher, briefing: Callable[[], list[Entry]], emit: Emit, hooks: TurnHooks) -> None:
+    def __init__(
+        self,
+        tools: Dispatcher,
+        briefing: Callable[[], list[Entry]],
+        emit: Emit,
+        hooks: TurnHooks,
+        commands: Callable[[], list[PromptCommand]],
+    ) -> None:
+        self._commands = commands
         self.waiting: deque[str] = deque()
         self.stale = False
         """Something that the briefing covers has changed in mid-turn."""

@@ -48,6 +48,8 @@ def sections(
     today: date,
     mode: Mode,
     instructions: str,
+    skills: str,
+    servers: str,
     memory: str,
     extra: str,
 ) -> dict[str, str]:
@@ -56,6 +58,8 @@ def sections(
     texts = {
         "role": ROLE,
         "instructions": instructions,
+        "skills": skills,
+        "servers": servers,
         "memory": memory,
         "extra": extra,
         "workspace": f"Workspace root, where relative paths start: {root} ({platform}).{also}",

@@ -4,7 +4,9 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
+from bosal.config.mcp import McpSettings
 from bosal.config.providers import Amount, Count, ModelInfo, Seconds, Vendor
+from bosal.config.web import WebSettings
 from bosal.core.messages import Effort, Mode
 
 
@@ -62,6 +64,9 @@ class Settings(Struct, frozen=True):
     ask: tuple[str, ...] = ()
     deny: tuple[str, ...] = ()
     append_system_prompt: str = ""
+    profile: Literal["auto", "full", "lean"] = "auto"
+    """How much of the window the prompt and the tools take."""
+    edit_tool: Literal["auto", "edit", "apply_patch"] = "auto"
     context_window: Count | None = None
     idle_timeout: Seconds | None = None
     detect_local: bool = True
@@ -74,6 +79,8 @@ class Settings(Struct, frozen=True):
     hooks: HookSettings = HookSettings()
     effects: EffectSettings = field(default_factory=EffectSettings)
     undo: UndoSettings = UndoSettings()
+    mcp: McpSettings = field(default_factory=McpSettings)
+    web: WebSettings = field(default_factory=WebSettings)
     store: str = ""
     """Where sessions and memory are kept: a postgresql:// URL, `memory`, or nothing for SQLite in bosal's home."""
     secret_variables: tuple[str, ...] = ()

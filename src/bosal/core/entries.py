@@ -100,6 +100,9 @@ class ToolResult(Logged, frozen=True, tag="tool_result"):
     """Digests, by real path, of the files whose content the model now knows."""
     stages: tuple[Stage, ...] = ()
     duration_ms: float = 0.0
+    images: tuple[Image, ...] = ()
+    replies: tuple[Reply, ...] = ()
+    """The requests that a subagent made for this call, without their text."""
 
     @property
     def for_model(self) -> str:
@@ -254,6 +257,12 @@ class Totals(Struct, frozen=True):
 
     def after(self, entry: Entry) -> "Totals":
         totals = self
-        for reply in entry.replies if isinstance(entry, Compaction) else [entry] if isinstance(entry, Reply) else []:
+        for reply in _replies(entry):
             totals = totals.plus(reply)
         return totals
+
+
+def _replies(entry: Entry) -> tuple[Reply, ...]:
+    if isinstance(entry, Compaction | ToolResult):
+        return entry.replies
+    return (entry,) if isinstance(entry, Reply) else ()

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from msgspec import Struct
 
 from bosal.core.entries import Entry, Stage
-from bosal.core.messages import Json
+from bosal.core.messages import Json, Mode
 
 
 class TextDelta(Struct, frozen=True, tag="text_delta"):
@@ -48,8 +48,14 @@ class Compacting(Struct, frozen=True, tag="compacting"):
     """A summary is being written, which takes a request or more."""
 
 
+class ModeChange(Struct, frozen=True, tag="mode"):
+    """The user accepted a plan, and chose the mode to carry it out in."""
+
+    mode: Mode
+
+
 Delta = TextDelta | ReasoningDelta
-Event = Entry | Delta | Retry | ToolStart | ToolProgress | Stage | Notice | Compacting
+Event = Entry | Delta | Retry | ToolStart | ToolProgress | Stage | Notice | Compacting | ModeChange
 Emit = Callable[[Event], None]
 
 
@@ -63,6 +69,7 @@ class Question(Struct, frozen=True):
     diff: str = ""
     always: str = ""
     """What answering "always" would cover; empty if that is not on offer."""
+    call_id: str = ""
 
 
 class Answer(Struct, frozen=True):
@@ -71,4 +78,16 @@ class Answer(Struct, frozen=True):
     reason: str = ""
 
 
+class Inquiry(Struct, frozen=True):
+    """The model's own question to the user, or its plan."""
+
+    text: str
+    options: tuple[str, ...] = ()
+    plan: str = ""
+    """In Markdown, to show above the options."""
+    call_id: str = ""
+
+
 Approver = Callable[[Question], Awaitable[Answer]]
+Asker = Callable[[Inquiry], Awaitable[str | None]]
+"""Returns one of the options, or the user's own words. None if they would not say."""

@@ -3,13 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import Any, ClassVar, Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 import msgspec
 from msgspec import Struct
 
+from bosal.core.entries import Reply
 from bosal.core.errors import Denied, ToolError
-from bosal.core.messages import Json, ToolSpec
+from bosal.core.messages import Image, Json, ToolSpec
 
 
 class Reads(Struct, frozen=True):
@@ -22,6 +23,12 @@ class Searches(Struct, frozen=True):
 
 class Writes(Struct, frozen=True):
     path: Path
+    others: tuple[Path, ...] = ()
+    """For a call that changes several files."""
+
+    @property
+    def paths(self) -> tuple[Path, ...]:
+        return (self.path, *self.others)
 
 
 class Runs(Struct, frozen=True):
@@ -35,7 +42,18 @@ class Remembers(Struct, frozen=True):
     """It saves something that later sessions will be told."""
 
 
-Access = Reads | Searches | Writes | Runs | Remembers | None
+class Uses(Struct, frozen=True):
+    """Something that is neither a file nor a command. The rule `name(subject)` covers it, and so does `name`."""
+
+    name: str
+    subject: str = ""
+    risk: Literal["none", "sends", "private", "changes"] = "none"
+    """It stays in bosal; it sends something out; it reaches a private address; or it can change things outside."""
+    why: str = ""
+    """What to tell the user, if they are asked."""
+
+
+Access = Reads | Searches | Writes | Runs | Remembers | Uses | None
 """What a call will touch. Permission, the cache and effects go by this, never by a tool's name."""
 
 
@@ -53,6 +71,9 @@ class Output(Struct, frozen=True):
     """How long the tool ran. The dispatcher fills it in."""
     halt: str = ""
     """Why the turn must end after this call, if an effect says so."""
+    images: tuple[Image, ...] = ()
+    replies: tuple[Reply, ...] = ()
+    """The model requests that the call made."""
 
     def noting(self, note: str) -> "Output":
         return msgspec.structs.replace(self, notes=(*self.notes, note)) if note else self
@@ -70,11 +91,11 @@ A = TypeVar("A", bound=Arguments)
 
 
 class Tool(ABC, Generic[A]):
-    name: ClassVar[str]
-    description: ClassVar[str]
+    name: str
+    description: str
     arguments: type[A]
-    read_only: ClassVar[bool] = False
-    """Its calls change nothing, so they may run side by side."""
+    read_only: bool = False
+    """Its calls change nothing themselves, so they may run side by side."""
 
     @abstractmethod
     def access(self, args: A) -> Access: ...
@@ -88,10 +109,8 @@ class Tool(ABC, Generic[A]):
         return ""
 
     def spec(self) -> ToolSpec:
-        (schema,) = msgspec.json.schema(self.arguments)["$defs"].values()
-        properties = {name: _plain(field) for name, field in schema["properties"].items()}
-        parameters = {"type": "object", "properties": properties, "required": schema["required"]}
-        return ToolSpec(self.name, self.description, parameters)
+        schema = msgspec.json.schema(self.arguments)
+        return ToolSpec(self.name, self.description, _plain(schema, schema["$defs"]))
 
     def parse(self, arguments: Json) -> A:
         # Models send null for an argument that they mean to leave out, and "5" for 5.
@@ -104,9 +123,32 @@ class Tool(ABC, Generic[A]):
             raise ToolError(f"Wrong arguments: {error}. {self.name} takes: {takes}.") from error
 
 
-def _plain(field: Json) -> Json:
+class Freeform(Arguments, frozen=True):
+    values: Json
+
+
+class SchemaTool(Tool[Freeform]):
+    """One that comes from outside bosal with a JSON Schema of its own, and checks its own arguments."""
+
+    arguments = Freeform
+    schema: Json
+
+    def spec(self) -> ToolSpec:
+        return ToolSpec(self.name, self.description, self.schema)
+
+    def parse(self, arguments: Json) -> Freeform:
+        return Freeform(arguments)
+
+
+def _plain(field: Json, definitions: Json) -> Json:
     """Only the part of JSON Schema that every provider takes."""
+    if "$ref" in field:
+        struct = definitions[field["$ref"].rpartition("/")[2]]
+        properties = {name: _plain(each, definitions) for name, each in struct["properties"].items()}
+        return {"type": "object", "properties": properties, "required": struct["required"]}
     plain: Json = {name: field[name] for name in ("type", "enum", "description") if name in field}
+    if "items" in field:
+        plain["items"] = _plain(field["items"], definitions)
     return {"type": "string", **plain} if "enum" in plain else plain
 
 

@@ -7,7 +7,7 @@ stage never awaits and runs in a `finally`. Each stage that a call reaches emits
 import hashlib
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from itertools import groupby
 from typing import Any
 
@@ -24,6 +24,7 @@ from bosal.dispatch.budget import Budget, OverBudget
 from bosal.dispatch.cache import Cache
 from bosal.dispatch.contract import Advice, AfterFailure, Amended, Effect, Halt, Hook, Invocation, Output, Ruling, Tool
 from bosal.dispatch.permission import Gate
+from bosal.dispatch.roster import Roster, unwrapped
 
 MAX_RESULT_BYTES = 64_000
 MAX_DIFF_BYTES = 256_000
@@ -38,10 +39,9 @@ class _Passage:
         self._mask = mask
         self.call = call
         self.by_user = by_user
-        self.arguments: Json = {}
-        with suppress(ValueError):
-            self.arguments = json_object(call.arguments)
-        self.as_sent = _identity(call.name, self.arguments or call.arguments)
+        self.name, self.written = unwrapped(call.name, call.arguments)
+        self.arguments: Json = self.written if isinstance(self.written, dict) else {}
+        self.as_sent = _identity(self.name, self.written)
         """What the repeat guard goes by, since a hook may change the arguments."""
         self.status: Status = "interrupted"
         self.output = Output("Interrupted by the user before it ran.")
@@ -82,7 +82,7 @@ class _Passage:
                 self.verdict = self.status
             self.result = ToolResult(
                 self.call.id,
-                self.call.name,
+                self.name,
                 self.status,
                 self._within(self.output.text, MAX_RESULT_BYTES),
                 self.arguments,
@@ -91,6 +91,8 @@ class _Passage:
                 {clean(path): digest for path, digest in self.output.seen.items()},
                 tuple(self.stages),
                 round(sum(stage.duration_ms for stage in self.stages), 2),
+                self.output.images,
+                self.output.replies,
             )
             self._emit(self.result)
         return self.result
@@ -107,15 +109,15 @@ def _status(error: BaseException) -> Status:
     return "failed" if isinstance(error, Exception) else "interrupted"
 
 
-def _failure(call: ToolCall, error: Exception) -> Output:
-    crash = f"{call.name} failed inside bosal: {error!r}. Try another way, and tell the user."
+def _failure(tool: str, error: Exception) -> Output:
+    crash = f"{tool} failed inside bosal: {error!r}. Try another way, and tell the user."
     return Output(str(error) if isinstance(error, ToolError) else crash, failed=True)
 
 
 class Dispatcher:
     def __init__(
         self,
-        tools: Sequence[Tool[Any]],
+        roster: Roster,
         budget: Budget,
         hooks: Sequence[Hook],
         gate: Gate,
@@ -126,7 +128,7 @@ class Dispatcher:
         self._mask = mask
         self.budget = budget
         self.gate = gate
-        self._tools = {tool.name: tool for tool in tools}
+        self.roster = roster
         self._hooks = hooks
         self._cache = Cache()
         self._after_success = [effect for effect in effects if not isinstance(effect, AfterFailure)]
@@ -134,7 +136,7 @@ class Dispatcher:
         self._emit = emit
 
     def specs(self) -> tuple[ToolSpec, ...]:
-        return tuple(tool.spec() for tool in self._tools.values())
+        return self.roster.specs()
 
     async def dispatch(self, calls: Sequence[ToolCall], *, by_user: bool = False) -> list[ToolResult]:
         """Run one reply's calls: neighbours that only read run together, and the rest in order."""
@@ -159,17 +161,17 @@ class Dispatcher:
             await self._take(passage)
 
     def _only_reads(self, passage: _Passage) -> bool:
-        tool = self._tools.get(passage.call.name)
+        tool = self.roster.get(passage.name)
         return bool(tool and tool.read_only)
 
     async def _take(self, passage: _Passage) -> None:
-        self._emit(ToolStart(passage.call.id, passage.call.name, passage.arguments))
+        self._emit(ToolStart(passage.call.id, passage.name, passage.arguments))
         try:
             await self._stages(passage)
         except OverBudget as error:
             passage.status, passage.output = "failed", Output(str(error))
         except Exception as error:  # A fault in one tool must not cost the user the session.
-            passage.status, passage.output = _status(error), _failure(passage.call, error)
+            passage.status, passage.output = _status(error), _failure(passage.name, error)
             if isinstance(error, Halt):
                 self.budget.halt(str(error))
         if warning := self.budget.record(passage.as_sent, passage.output.text, failed=passage.status != "ok"):
@@ -195,7 +197,7 @@ class Dispatcher:
         except Exception as error:
             if not self._after_failure:
                 raise
-            passage.status, passage.output = "failed", _failure(passage.call, error)
+            passage.status, passage.output = "failed", _failure(passage.name, error)
         with passage.stage("effects"):
             effects = self._after_failure if passage.output.failed else self._after_success
             skipped = passage.output.failed and not effects
@@ -215,7 +217,7 @@ class Dispatcher:
         return invocation, ruling
 
     async def _run(self, invocation: Invocation, passage: _Passage) -> None:
-        key = _identity(passage.call.name, invocation.args)
+        key = _identity(passage.name, invocation.args)
         async with self._cache.lock(key):
             with passage.stage("cache"):
                 cached = await self._cache.find(key, invocation.access)
@@ -240,16 +242,16 @@ class Dispatcher:
         return "ok" if passage.output == before else "noted"
 
     def _understand(self, passage: _Passage) -> Invocation:
-        call = passage.call
-        if call.cut:
+        name, written = passage.name, passage.written
+        if passage.call.cut:
             raise ToolError(_CUT)
-        if call.name not in self._tools:
-            known = list(self._tools)
-            raise ToolError(f"There is no tool {call.name!r}.{nearest(call.name, known)} Tools: {', '.join(known)}.")
+        if (tool := self.roster.get(name)) is None:
+            hint = nearest(name, [each.name for each in self.roster.all()])
+            raise ToolError(f"There is no tool {name!r}.{hint} Tools: {', '.join(each.name for each in self.specs())}.")
         try:
-            return passage.invoke(self._tools[call.name], passage.arguments or json_object(call.arguments))
+            return passage.invoke(tool, written if isinstance(written, dict) else json_object(written))
         except ValueError as error:
             raise ToolError(
                 f"The arguments are not one valid JSON object ({error}). Send the call again, with \\n for each "
-                f"newline in a string and nothing after the closing brace. You sent: {clip(call.arguments, 400)}"
+                f"newline in a string and nothing after the closing brace. You sent: {clip(str(written), 400)}"
             ) from error

@@ -41,15 +41,19 @@ class PathPolicy:
         reason = f"{self.workspace.show(path)} may hold secrets, which the model would see."
         return Decision("ask", reason, routine=False, cures=(self._rules_for("Read", path),))
 
-    def writing(self, path: Path) -> Decision:
+    def writing(self, *paths: Path) -> Decision:
         # An edit shows the lines around it, so what may not be read may not be written either.
-        objections = [self.guard("edit", path) or ALLOW, self.reading(path), self._by_mode(path)]
+        objections = dict.fromkeys(
+            each
+            for path in paths
+            for each in (self.guard("edit", path) or ALLOW, self.reading(path), self._by_mode(path))
+        )
         open_points = sorted((each for each in objections if each != ALLOW), key=lambda each: each.verdict != "deny")
         if not open_points or open_points[0].verdict == "deny":
             return next(iter(open_points), ALLOW)
         return Decision(
             "ask",
-            " ".join(each.reason for each in open_points),
+            " ".join(dict.fromkeys(each.reason for each in open_points)),
             tuple(rule for each in open_points for rule in each.rules),
             all(each.routine for each in open_points),
             (tuple(rule for each in open_points for cure in each.cures for rule in cure),),

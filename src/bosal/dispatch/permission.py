@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from bosal.core.errors import Denied
 from bosal.core.events import Answer, Approver, Question
 from bosal.core.text import clean
-from bosal.dispatch.contract import Invocation, Reads, Ruling, Runs, Searches, Writes
+from bosal.dispatch.contract import Freeform, Invocation, Reads, Ruling, Runs, Searches, Writes
 from bosal.dispatch.decision import Decision
 from bosal.dispatch.policy import Policy
 from bosal.workspace.paths import real
@@ -81,9 +81,11 @@ class Gate:
             subject = access.command
             if access.folder != workspace.root:
                 reason += f" It runs in {workspace.show(access.folder)}."
-        elif isinstance(access, Reads | Searches | Writes):
+        elif isinstance(access, Writes):
+            subject = ", ".join(workspace.show(real(path)) for path in access.paths)
+        elif isinstance(access, Reads | Searches):
             subject = workspace.show(real(access.path))
         else:
-            subject = encode(invocation.args).decode()
+            subject = encode(args.values if isinstance(args := invocation.args, Freeform) else args).decode()
         diff = await invocation.tool.preview(invocation.args)
-        return Question(invocation.tool.name, clean(subject), clean(reason), clean(diff))
+        return Question(invocation.tool.name, clean(subject), clean(reason), clean(diff), call_id=invocation.call_id)

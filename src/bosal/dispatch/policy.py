@@ -5,10 +5,11 @@ from pathlib import Path
 
 from bosal.core.errors import UsageError
 from bosal.core.messages import Mode
-from bosal.dispatch.contract import Access, Reads, Remembers, Runs, Searches, Writes
+from bosal.dispatch.contract import Access, Reads, Remembers, Runs, Searches, Uses, Writes
 from bosal.dispatch.decision import ALLOW, Decision
 from bosal.dispatch.path_policy import PathPolicy
 from bosal.dispatch.rules import Rule
+from bosal.dispatch.use_policy import using
 from bosal.workspace.paths import Workspace
 from bosal.workspace.sandbox import Sandbox
 
@@ -37,10 +38,14 @@ class Policy:
                 if decision.verdict == "ask":  # A yes would not help, since a search skips such files.
                     return Decision("deny", f"{decision.reason} Searches skip it. Use read, which asks the user.")
                 return decision
-            case Writes(path):
-                return paths.writing(path)
+            case Writes():
+                return paths.writing(*access.paths)
+            case Uses():
+                return using(access, self.mode, rules)
             case Remembers() if self.mode == "plan":
                 return Decision("deny", "Plan mode changes nothing, so the note was not saved. Put it in your plan.")
+            case Remembers():
+                return using(Uses("Memory"), self.mode, rules)
             case Runs() if self.mode != "full" or any(rule.verdict != "allow" for rule in rules):
                 from bosal.dispatch.command_policy import CommandPolicy
 

@@ -23,16 +23,17 @@ _KINDS: dict[str, Kind] = {
     "read": "read", "grep": "read", "glob": "read", "find": "read",
 }  # fmt: skip
 _OTHER_TOOLS = re.compile(
-    r"mcp__.*|web(fetch|search)|agent|task\w*|skill|slashcommand|notebook(edit|read)|todo(read|write)|ls|lsp|cd"
+    r"mcp__.*|memory|web(fetch|search)|agent|task\w*|skill|slashcommand|notebook(edit|read)|todo(read|write)|ls|lsp|cd"
     r"|bashoutput|kill(bash|shell)|powershell|askuserquestion|(enter|exit)\w+|cron\w+|monitor|\w+mcpresources?(tool)?"
 )
+_OLD_NAMES = {"task": "agent", "slashcommand": "skill"}
 _WILDCARD = re.compile(r"(?<!\\)\*")
 
 
 class Rule(Struct, frozen=True):
     text: str
     kind: Kind
-    """The last two are for tools that bosal lacks, and match nothing."""
+    """An `other` rule goes by its tool's name. So does an `unknown` one, for a program's own tool."""
     pattern: str
     """Empty if the rule covers every use."""
     verdict: Verdict = "allow"
@@ -81,6 +82,17 @@ class Rule(Struct, frozen=True):
     @property
     def _words(self) -> str:
         return " ".join(re.sub(r":\*$", " *", self.pattern).replace("'", "").replace('"', "").split())
+
+    def covers_use(self, name: str, subject: str) -> bool:
+        if self.kind not in ("other", "unknown"):
+            return False
+        mine, name = self.text.partition("(")[0].strip().lower(), name.lower()
+        mine = _OLD_NAMES.get(mine, mine)
+        whole_server = mine.startswith("mcp__") and mine.count("__") == 1 and name.startswith(f"{mine}__")
+        if not (whole_server or _matches(mine, name)):
+            return False
+        pattern = re.sub(r"[: ]\*$", "", self.pattern) if mine == "skill" else self.pattern
+        return not pattern or _matches(pattern.lower(), subject.lower())
 
     def covers_path(self, kind: str, path: Path, root: Path) -> bool:
         if self.kind != kind or not self.pattern:

@@ -13,9 +13,10 @@ from bosal.agent.inbox import Inbox
 from bosal.agent.loop import run_turn
 from bosal.context import memory
 from bosal.context.window import Window
+from bosal.core.commands import PromptCommand
 from bosal.core.entries import Compaction, Entry, Note, Redo, Reply, Rewind, ToolResult, TurnEnd
 from bosal.core.errors import BosalError, StoreError
-from bosal.core.events import Answer, Approver, Emit, Event, Notice, Question
+from bosal.core.events import Answer, Approver, Asker, Emit, Event, Notice, Question
 from bosal.core.messages import Json, Mode
 from bosal.core.text import clean
 from bosal.providers.client import ModelClient
@@ -46,7 +47,8 @@ class Session:
         self.warnings: list[str] = []
         """What came up while the session opened, before anyone was listening."""
         self._journal = journal
-        self._inbox = Inbox(toolbox.dispatcher, self._briefing, journal.emit, toolbox.hooks)
+        self._inbox = Inbox(toolbox.dispatcher, self._briefing, journal.emit, toolbox.hooks, self.commands)
+        self.asker: Asker | None = None
         self._notes: list[str] = []
         self._turn: anyio.CancelScope | None = None
         journal.listen(self._hear)
@@ -73,7 +75,12 @@ class Session:
         self.toolbox.policy.mode = mode
         self._inbox.stale = True
 
-    def attach(self, listener: Emit, approver: Approver | None = None) -> None:
+    def commands(self) -> list[PromptCommand]:
+        """A prompt that starts with one of these is expanded, whichever front end it comes from."""
+        return [*self.toolbox.library.commands(), *self.toolbox.servers.commands()]
+
+    def attach(self, listener: Emit, approver: Approver | None = None, asker: Asker | None = None) -> None:
+        self.asker = asker
         self._journal.listen(listener)
         self.toolbox.dispatcher.gate.approver = approver
         for warning in filter(None, self.warnings):
@@ -100,6 +107,7 @@ class Session:
         end = None
         try:
             with anyio.CancelScope() as self._turn:
+                await self.toolbox.servers.ready()
                 end = await run_turn(self.context, model, self.toolbox.dispatcher, self._inbox)
         finally:
             self._turn = None
@@ -193,6 +201,8 @@ class Session:
             date.today(),
             self.mode,
             self.toolbox.instructions.standing(),
+            self.toolbox.library.briefing(),
+            self.toolbox.servers.briefing(),
             self._memory(),
             self.setup.settings.append_system_prompt,
         )

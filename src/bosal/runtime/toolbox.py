@@ -16,19 +16,22 @@ from bosal.dispatch.budget import Budget
 from bosal.dispatch.contract import Effect, Hook, Tool
 from bosal.dispatch.dispatcher import Dispatcher
 from bosal.dispatch.policy import Policy
+from bosal.dispatch.roster import Roster
 from bosal.runtime.effects import checks_for
+from bosal.runtime.file_tools import file_tools
+from bosal.runtime.library import Library
 from bosal.runtime.masking import Masker
 from bosal.runtime.permissions import gate_for, workspace_for
 from bosal.runtime.sandboxing import open_confined_shell, sandbox_for
+from bosal.runtime.servers import Servers, open_servers
 from bosal.runtime.setup import Setup
 from bosal.runtime.user_hooks import UserHooks, open_hooks
+from bosal.runtime.web import open_web_tools
 from bosal.store.journal import Journal, Mask
-from bosal.tools.change import Edit, Write
+from bosal.tools.finder import FindTools
 from bosal.tools.memory import Memory
 from bosal.tools.placeholders import refuse_placeholders
-from bosal.tools.read import Read
 from bosal.tools.recall import Recall
-from bosal.tools.search import Find, Grep
 from bosal.tools.shell import ManageJob, RunCommand
 from bosal.workspace.capture import Capture
 from bosal.workspace.sandbox import Sandbox
@@ -43,6 +46,8 @@ class Toolbox(Struct, frozen=True):
     sandbox: Sandbox
     hooks: UserHooks
     secrets: Secrets
+    library: Library
+    servers: Servers
 
 
 def _seen(log: Sequence[Entry]) -> dict[str, str]:
@@ -98,23 +103,26 @@ async def open_toolbox(
     keys = {name for vendor in setup.settings.providers.values() for name in vendor.key_variables} | {"BOSAL_STORE"}
     environ = {name: value for name, value in setup.environ.items() if name not in keys}
     new_capture = partial(Capture, setup.home.output_folder, secrets, journal.keep_artifact if journal else None)
+    roster = Roster()
     async with (
         open_confined_shell(setup, policy, sandbox, environ, new_capture, emit) as shell,
         open_hooks(setup, gate, environ, journal, emit) as user_hooks,
+        open_web_tools(setup, gate) as web_tools,
+        open_servers(setup, roster, environ, emit) as servers,
     ):
         tools: list[Tool[Any]] = [
-            Read(workspace, secrets),
-            Edit(workspace, seen, secrets),
-            Write(workspace, seen, secrets),
+            *file_tools(policy, seen, secrets),
             RunCommand(shell),
             ManageJob(shell),
-            Grep(workspace, policy.may_read, secrets),
-            Find(workspace, policy.may_list),
             Recall(journal, result_room),
             Memory(journal.store.memory if journal else None, clean(str(workspace.root)), secrets),
+            *web_tools,
+            FindTools(roster),
             *extra_tools,
         ]
         before = [refuse_placeholders, *user_hooks.before, *hooks]
         after = [*checks_for(setup, policy, sandbox, shell, emit), instructions.on_touch, *user_hooks.after, *effects]
-        dispatcher = Dispatcher(tools, Budget(setup.settings.limits), before, gate, after, watch, secrets.mask)
-        yield Toolbox(dispatcher, policy, instructions, shell, sandbox, user_hooks, secrets)
+        dispatcher = Dispatcher(roster, Budget(setup.settings.limits), before, gate, after, watch, secrets.mask)
+        library = Library(setup, dispatcher, journal, emit)
+        roster.put("", [*tools, *library.tools()])
+        yield Toolbox(dispatcher, policy, instructions, shell, sandbox, user_hooks, secrets, library, servers)

@@ -10,7 +10,7 @@ from bosal.core.errors import UsageError
 from bosal.core.messages import Mode
 from bosal.core.text import clean, nearest
 from bosal.runtime.configure import save_setting
-from bosal.tui import browse, choose_model, context, first_run, history, outside, permissions, undo
+from bosal.tui import browse, choose_model, context, first_run, history, outside, permissions, servers, undo
 from bosal.tui.conversation import Conversation
 from bosal.view import numbers
 from bosal.view.keymap import DEFAULTS
@@ -108,6 +108,7 @@ COMMANDS = {
     "effort": Command("Choose how hard it thinks", choose_model.pick_effort),
     "mode": Command("Choose what runs without asking", _mode),
     "permissions": Command("List and remove rules", permissions.show),
+    "mcp": Command("Show the MCP servers, their state and their cost", servers.show),
     "undo": Command("Take back the last turn", undo.undo),
     "redo": Command("Put back what was undone", undo.redo),
     "rewind": Command("Go back to before an earlier prompt", undo.rewind),

@@ -1,6 +1,6 @@
 """`bosal auth login | status | logout`."""
 
-from argparse import Namespace
+from argparse import SUPPRESS, Namespace
 from collections.abc import Mapping
 
 import anyio
@@ -10,6 +10,7 @@ from bosal.auth.credentials import Credentials
 from bosal.auth.tokens import Tokens
 from bosal.cli import stdin
 from bosal.cli.output import show, show_json, show_table, tell
+from bosal.cli.parser import Parser
 from bosal.config.providers import Vendor
 from bosal.core.errors import BosalError, UsageError
 from bosal.core.text import nearest
@@ -25,6 +26,13 @@ class _State(Struct):
     source: str | None = None
     account: str | None = None
     problem: str | None = None
+
+
+def add_arguments(parser: Parser) -> None:
+    parser.add_argument("action", nargs="?", choices=("login", "status", "logout"), default="status", type=str.lower)
+    parser.add_argument("provider", metavar="PROVIDER", nargs="?", help="its key is asked for, or read from stdin")
+    parser.add_argument("extra", nargs="*", help=SUPPRESS)  # May be a key, which argparse would echo.
+    parser.add_json()
 
 
 def run(options: Namespace) -> int:

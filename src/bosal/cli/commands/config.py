@@ -8,6 +8,7 @@ from typing import Any
 
 from bosal.cli import status, trusting
 from bosal.cli.output import show, show_json, show_table, tell
+from bosal.cli.parser import Parser
 from bosal.config import trust
 from bosal.config.layers import VARIABLES, Config
 from bosal.config.paths import Home, current_folder, project_config_file
@@ -18,6 +19,17 @@ from bosal.runtime.configure import save_setting
 from bosal.runtime.setup import Setup
 
 _OPERANDS = {"show": "", "trust": "", "get": "KEY", "unset": "KEY", "set": "KEY VALUE"}
+
+
+def add_arguments(parser: Parser) -> None:
+    actions = ("show", "get", "set", "unset", "trust")
+    parser.add_argument("action", nargs="?", choices=actions, default="show", type=str.lower)
+    parser.add_argument("key", metavar="KEY", nargs="?", help="such as limits.turns")
+    parser.add_argument("value", metavar="VALUE", nargs="?")
+    parser.add_argument("--project", action="store_true", help="change .bosal/config.toml, not your own file")
+    parser.add_argument("--all", action="store_true", help="also show the built-in providers' values")
+    parser.add_argument("--yes", action="store_true", help="trust without asking")
+    parser.add_json()
 
 
 def run(options: Namespace) -> int:

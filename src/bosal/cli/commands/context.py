@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 import anyio
 
 from bosal.cli.output import show, show_json
-from bosal.cli.parser import overrides
+from bosal.cli.parser import Parser, overrides
 from bosal.config.providers import Vendor
 from bosal.context.sizes import usable
 from bosal.context.window import Window
@@ -19,6 +19,12 @@ from bosal.runtime.providers import Providers
 from bosal.runtime.setup import Setup
 from bosal.store.open import open_store
 from bosal.view.usage import context_rows
+
+
+def add_arguments(parser: Parser) -> None:
+    parser.add_session()
+    parser.add_settings("--model")
+    parser.add_json()
 
 
 def run(options: Namespace) -> int:

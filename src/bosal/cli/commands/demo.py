@@ -9,10 +9,15 @@ from pathlib import Path
 import anyio
 
 from bosal.cli.output import tell
+from bosal.cli.parser import Parser
 from bosal.config.layers import Overrides
 from bosal.runtime.setup import Setup
 from bosal.testing import demo
 from bosal.testing.server import serve
+
+
+def add_arguments(parser: Parser) -> None:
+    """It takes none."""
 
 
 def run(options: Namespace) -> int:

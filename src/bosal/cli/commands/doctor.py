@@ -6,12 +6,18 @@ import anyio
 
 from bosal.cli import status
 from bosal.cli.output import show, show_json
-from bosal.cli.parser import overrides
+from bosal.cli.parser import Parser, overrides
 from bosal.cli.progress import unattended
 from bosal.core.errors import UsageError
 from bosal.runtime.doctor import Check, examine
 from bosal.runtime.models import Attendant
 from bosal.runtime.setup import Setup
+
+
+def add_arguments(parser: Parser) -> None:
+    parser.add_settings("--model")
+    parser.add_trust()
+    parser.add_json()
 
 
 def run(options: Namespace) -> int:

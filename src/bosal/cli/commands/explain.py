@@ -4,13 +4,20 @@ from argparse import Namespace
 from contextlib import closing
 
 from bosal.cli.output import show_json, show_table, tell
-from bosal.cli.parser import overrides
+from bosal.cli.parser import TOOL_FLAGS, Parser, overrides
 from bosal.core.errors import UsageError
 from bosal.core.text import clean
 from bosal.dispatch.contract import Runs
 from bosal.runtime.permissions import policy_for, workspace_for
 from bosal.runtime.sandboxing import sandbox_for
 from bosal.runtime.setup import Setup
+
+
+def add_arguments(parser: Parser) -> None:
+    parser.add_argument("line", metavar="COMMAND", help="in quotes; it is not run")
+    parser.add_settings(*TOOL_FLAGS)
+    parser.add_trust()
+    parser.add_json()
 
 
 def run(options: Namespace) -> int:

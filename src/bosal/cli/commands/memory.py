@@ -10,6 +10,7 @@ from pathlib import Path
 
 from bosal.cli import status
 from bosal.cli.output import show_json, show_table, tell
+from bosal.cli.parser import Parser
 from bosal.context.memory import MAX_NOTE_CHARS, USER
 from bosal.core.encoding import read_text
 from bosal.core.errors import BosalError, UsageError
@@ -17,6 +18,14 @@ from bosal.core.text import clean, printable
 from bosal.runtime.setup import Setup
 from bosal.store.open import open_store
 from bosal.store.protocols import MemoryNote, MemoryStore
+
+
+def add_arguments(parser: Parser) -> None:
+    parser.add_argument("action", nargs="?", choices=("list", "add", "edit", "remove"), default="list", type=str.lower)
+    parser.add_argument("operands", metavar="ARGUMENT", nargs="*", help="add TEXT, edit ID [TEXT] or remove ID")
+    parser.add_argument("--user", action="store_true", help="your notes for every project, not this project's")
+    parser.add_argument("--yes", action="store_true", help="remove without asking")
+    parser.add_json()
 
 
 def run(options: Namespace) -> int:

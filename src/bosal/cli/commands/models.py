@@ -7,10 +7,17 @@ import msgspec
 
 from bosal.cli import status
 from bosal.cli.output import show_json, show_table, tell
+from bosal.cli.parser import Parser
 from bosal.config.providers import ModelInfo
 from bosal.runtime.providers import Offer, Providers
 from bosal.runtime.setup import Setup
 from bosal.view import numbers
+
+
+def add_arguments(parser: Parser) -> None:
+    parser.add_argument("provider", metavar="PROVIDER", nargs="?", help="default: every one that is ready to use")
+    parser.add_trust()
+    parser.add_json()
 
 
 def run(options: Namespace) -> int:

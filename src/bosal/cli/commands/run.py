@@ -9,7 +9,7 @@ import anyio
 import bosal.providers.transport  # noqa: F401
 from bosal.cli import result, status
 from bosal.cli.output import show, show_json, tell
-from bosal.cli.parser import overrides
+from bosal.cli.parser import Parser, overrides
 from bosal.cli.progress import unattended
 from bosal.cli.signals import Stops
 from bosal.cli.stdin import prompt_from
@@ -19,6 +19,15 @@ from bosal.core.text import clean, count, one_line
 from bosal.runtime.session import Session, open_session
 from bosal.runtime.setup import Setup
 from bosal.view import calls, numbers
+
+
+def add_arguments(parser: Parser) -> None:
+    parser.add_argument(
+        "prompt", metavar="PROMPT", nargs="?", default="", help="piped input is added; - reads it all from stdin"
+    )
+    parser.add_argument("--output-format", choices=("text", "json", "stream-json"), default="text", type=str.lower)
+    parser.add_argument("--yes", action="store_true", help="fetch llama.cpp if a local/ model needs it")
+    parser.add_agent_flags()
 
 
 def run(options: Namespace) -> int:
@@ -44,6 +53,7 @@ async def headless(
             with anyio.CancelScope() as scope:
                 stops.action = scope.cancel
                 model = await session.model(unattended(consenting=yes))
+                await session.toolbox.servers.ready()
                 if output_format == "stream-json":  # Its first line must be the opening one.
                     show_json(_opening(session, model.name))
                     report = show_json
@@ -71,6 +81,7 @@ def _opening(session: Session, model: str) -> dict[str, object]:
         "model": model,
         "mode": session.mode,
         "tools": [spec.name for spec in session.toolbox.dispatcher.specs()],
+        "mcp_servers": session.toolbox.servers.summary(),
     }
 
 

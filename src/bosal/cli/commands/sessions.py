@@ -12,6 +12,7 @@ from msgspec.structs import asdict
 
 from bosal.cli import status
 from bosal.cli.output import show, show_json, show_table, tell
+from bosal.cli.parser import Parser
 from bosal.config import layers
 from bosal.config.paths import Home, current_folder
 from bosal.core.errors import BosalError, UsageError
@@ -36,6 +37,37 @@ _FLAGS = {
 
 def store_setting(options: Namespace) -> str:
     return layers.load(Home.find(), current_folder(), os.environ, {}, trusting=options.trust).settings.store
+
+
+_USAGE = """actions:
+  list               this project's, latest first (the default)
+  search WORDS       those with a title or an entry that holds every word
+  fork [ID]          copy one, to go on from it another way
+  rename ID TITLE
+  delete ID...
+  export [ID]        one, by default this project's latest, or with --all the whole store
+  import FILE...     merge JSONL exports into this store; - reads stdin
+  usage              disk space used by sessions, artifacts, checkpoints and the cache
+  salvage            rebuild a damaged store from every intact entry"""
+
+
+def add_arguments(parser: Parser) -> None:
+    parser.epilog = _USAGE
+    actions = [line.split()[0] for line in _USAGE.splitlines()[1:]]
+    parser.add_argument("action", metavar="ACTION", nargs="?", choices=actions, default="list", type=str.lower)
+    parser.add_argument("operands", metavar="ARGUMENT", nargs="*")
+    parser.add_argument("--all", action="store_true", help="of every project")
+    parser.add_argument(
+        "--limit", metavar="N", type=int, help="most sessions to show (default: all, or 20 in a search)"
+    )
+    parser.add_argument(
+        "--format", choices=("jsonl", "markdown", "html"), type=str.lower, help="default: by --output's name, or jsonl"
+    )
+    parser.add_argument("-o", "--output", metavar="FILE", help="export to this file, not to stdout")
+    parser.add_argument("--restore", action="store_true", help="import even the sessions that were deleted here")
+    parser.add_argument("--yes", action="store_true", help="delete, salvage or replace a file without asking")
+    parser.add_trust()
+    parser.add_json()
 
 
 def run(options: Namespace) -> int:

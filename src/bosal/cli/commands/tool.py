@@ -7,7 +7,7 @@ import anyio
 
 from bosal.cli import status
 from bosal.cli.output import show, show_json, show_table, tell
-from bosal.cli.parser import overrides
+from bosal.cli.parser import TOOL_FLAGS, Parser, overrides
 from bosal.cli.signals import Stops
 from bosal.cli.stdin import read_all
 from bosal.core.entries import Stage, ToolResult
@@ -20,6 +20,18 @@ from bosal.runtime.setup import Setup
 from bosal.runtime.toolbox import open_toolbox
 
 _CALL_ID = "call"
+
+
+def add_arguments(parser: Parser) -> None:
+    parser.add_argument("name", metavar="NAME", nargs="?", help="without it, list the tools")
+    parser.add_argument(
+        "arguments", metavar="ARGUMENT", nargs="*", help="one JSON object, - for stdin, or KEY=VALUE pairs"
+    )
+    parser.add_argument("--yes", action="store_true", help="approve the call if it would ask")
+    parser.add_argument("--debug", action="store_true", help="show each stage on stderr")
+    parser.add_settings(*TOOL_FLAGS)
+    parser.add_trust()
+    parser.add_json()
 
 
 def run(options: Namespace) -> int:

@@ -5,9 +5,16 @@ from contextlib import closing
 
 from bosal.cli.commands.sessions import store_setting
 from bosal.cli.output import show, show_json, tell
+from bosal.cli.parser import Parser
 from bosal.config.paths import Home, current_folder
 from bosal.store.open import open_store
 from bosal.view.trace import trace
+
+
+def add_arguments(parser: Parser) -> None:
+    parser.add_session()
+    parser.add_trust()
+    parser.add_json()
 
 
 def run(options: Namespace) -> int:

@@ -7,6 +7,7 @@ import anyio
 
 from bosal.cli import status
 from bosal.cli.output import show, show_json, tell
+from bosal.cli.parser import Parser
 from bosal.core.errors import UsageError
 from bosal.core.events import Event, Notice
 from bosal.core.messages import Json
@@ -17,6 +18,17 @@ from bosal.undo import report
 from bosal.undo.keeper import Storage
 from bosal.undo.plan import Plan
 from bosal.view.changes import remark
+
+
+def add_arguments(parser: Parser) -> None:
+    parser.add_session()
+    parser.add_argument("--only", choices=("files", "conversation"), type=str.lower, help="default: both")
+    parser.add_argument("--turns", metavar="N", type=int, default=1, help="how many prompts to go back")
+    parser.add_argument("--redo", action="store_true", help="put back what was undone")
+    parser.add_argument("--dry-run", action="store_true", help="show what would be restored, and the storage used")
+    parser.add_argument("--yes", action="store_true", help="restore without asking, except where you changed a file")
+    parser.add_argument("--force", action="store_true", help="with --yes, restore those files too")
+    parser.add_json()
 
 
 def run(options: Namespace) -> int:

@@ -1,0 +1,14 @@
+"""`bosal test`."""
+
+from argparse import Namespace
+
+from bosal.cli.parser import Parser
+from bosal.core.errors import UsageError
+
+
+def add_arguments(parser: Parser) -> None:
+    pass
+
+
+def run(options: Namespace) -> int:
+    raise UsageError("`bosal test` is not built yet.")

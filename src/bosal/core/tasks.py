@@ -1,0 +1,32 @@
+"""The model's task list. It is whatever its latest `tasks` call said, so the log needs no entry for it."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from bosal.core.entries import Entry, ToolResult, standing
+
+TOOL = "tasks"
+MARKS = {"todo": "[ ]", "doing": "[>]", "done": "[x]"}
+
+
+class Task(Struct, frozen=True):
+    text: str
+    status: Literal["todo", "doing", "done"] = "todo"
+
+
+def tasks_set_by(event: object) -> list[Task] | None:
+    """None unless the event sets the list."""
+    if isinstance(event, ToolResult) and event.name == TOOL and event.status == "ok":
+        return msgspec.convert(event.arguments.get("items", []), list[Task], strict=False)
+    return None
+
+
+def latest_tasks(log: Sequence[Entry]) -> list[Task]:
+    return next((tasks for entry in reversed(standing(log)) if (tasks := tasks_set_by(entry)) is not None), [])
+
+
+def as_checklist(tasks: Sequence[Task]) -> str:
+    return "\n".join(f"{MARKS[task.status]} {task.text}" for task in tasks)

@@ -1,0 +1,1 @@
+"""Skills, commands and agents, as people keep them in Markdown files."""
