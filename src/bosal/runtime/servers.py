@@ -11,8 +11,8 @@ from bosal.runtime.setup import Setup
 
 
 class Servers:
-    async def ready(self) -> None:
-        """Wait, within a bound, for those that are still starting."""
+    async def ready(self, *, patient: bool = False) -> None:
+        """Wait for those that are still starting: briefly, or for the whole bound where nobody is kept waiting."""
 
     def commands(self) -> list[PromptCommand]:
         return []
