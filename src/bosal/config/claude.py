@@ -1,13 +1,13 @@
 """Claude Code's settings files, read as bosal's settings. Keys that mean nothing to bosal are passed over."""
 
 import json
-import os.path
 import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from bosal.config import json_file
+from bosal.config.paths import user_home
 from bosal.config.schema import Key
 from bosal.core.errors import UsageError
 from bosal.core.messages import Mode
@@ -23,9 +23,12 @@ _MODES: dict[str, Mode] = {
 }  # fmt: skip
 
 
+def user_folder(environ: Mapping[str, str]) -> Path:
+    return Path(environ.get("CLAUDE_CONFIG_DIR") or user_home(environ) / ".claude").absolute()
+
+
 def user_file(environ: Mapping[str, str]) -> Path:
-    home = environ.get("HOME") or os.path.expanduser("~")
-    return Path(environ.get("CLAUDE_CONFIG_DIR") or Path(home, ".claude")).absolute() / "settings.json"
+    return user_folder(environ) / "settings.json"
 
 
 def project_files(root: Path) -> list[Path]:

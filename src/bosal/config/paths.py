@@ -54,6 +54,10 @@ class Home(Struct, frozen=True):
         return self.cache / "output"
 
 
+def user_home(environ: Mapping[str, str]) -> Path:
+    return Path(environ.get("HOME") or os.path.expanduser("~"))
+
+
 def project_config_file(root: Path) -> Path:
     return root / ".bosal" / "config.toml"
 
