@@ -7,13 +7,21 @@ from bosal.core.events import Emit
 from bosal.core.profiles import AgentProfile
 from bosal.dispatch.contract import Tool
 from bosal.dispatch.dispatcher import Dispatcher
+from bosal.library.places import places
 from bosal.runtime.setup import Setup
 from bosal.store.journal import Journal
 
 
 class Library:
     def __init__(self, setup: Setup, dispatcher: Dispatcher, journal: Journal | None, emit: Emit) -> None:
-        pass
+        self._agents: list[AgentProfile] = []
+        if found := places(setup.root, setup.home, setup.environ):
+            from bosal.library.items import profile_of
+            from bosal.library.shelf import Shelf
+
+            shelf = Shelf(found, dispatcher.gate.policy.may_read)
+            self._agents = [profile_of(agent) for agent in shelf.agents.values()]
+            setup.config.warnings += [each for each in shelf.problems if each not in setup.config.warnings]
 
     def tools(self) -> list[Tool[Any]]:
         return []
@@ -22,7 +30,7 @@ class Library:
         return []
 
     def agents(self) -> list[AgentProfile]:
-        return []
+        return self._agents
 
     def briefing(self) -> str:
         """For the system prompt."""

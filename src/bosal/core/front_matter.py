@@ -1,0 +1,83 @@
+"""A Markdown file's front matter, as people really write it.
+
+Much of it is not valid YAML: a description has a colon, or a hint is `[file] [mode]`. So each key is read on its own,
+and one that YAML rejects is taken as written. Most values are plain text, for which no parser need be loaded.
+"""
+
+import re
+from textwrap import dedent
+
+from msgspec import Struct
+
+_FENCED = re.compile(r"\s*-{3,}[ \t]*\n(.*?)^[ \t]*(?:-{3,}|\.\.\.)[ \t]*$", re.DOTALL | re.MULTILINE)
+_OPENED = re.compile(r"\s*-{3,}[ \t]*\n\s*[\w-]+[ \t]*:")
+_KEY = re.compile(r"""^["']?(\w[\w-]*)["']?[ \t]*:(?!//)""", re.MULTILINE)
+_COMMENT = re.compile(r"(?:^|\s)#(?:\s.*)?$", re.MULTILINE)
+_ITEM = re.compile(r"""(?:[^\s,()\[\]"']|\((?:[^()]|\([^()]*\))*\)|[()])+""")
+_FLAGS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
+
+
+class Document(Struct, frozen=True):
+    written: dict[str, str]
+    """Each key's value as it stands in the file. Keys match in any case, with `-`, `_` or neither."""
+    body: str
+
+    def has(self, key: str) -> bool:
+        return bool(self._raw(key).strip())
+
+    def text(self, key: str) -> str:
+        """On one line."""
+        raw = self._raw(key)
+        value = _value(raw)
+        return " ".join((value if isinstance(value, str) else raw).split())
+
+    def word(self, key: str) -> str:
+        return _COMMENT.sub("", self.text(key)).strip()
+
+    def flag(self, key: str, default: bool) -> bool:
+        """Raises ValueError."""
+        word = self.word(key).lower()
+        if word and word not in _FLAGS:
+            raise ValueError(f"{key} must be true or false, not {word!r}")
+        return _FLAGS.get(word, default)
+
+    def values(self, key: str) -> list[str]:
+        """The members of a list, or else the one value."""
+        value = _value(_COMMENT.sub("", self._raw(key)))
+        members = value if isinstance(value, list | dict) else [value]
+        return [each.strip() for each in members if isinstance(each, str) and each.strip()]
+
+    def names(self, key: str) -> list[str]:
+        """From a list, or from text with commas or spaces. `Bash(git add *)` is one name."""
+        return [name for value in self.values(key) for name in _ITEM.findall(value) if name != "-"]
+
+    def _raw(self, key: str) -> str:
+        return self.written.get(_folded(key), "")
+
+
+def parse(text: str) -> Document:
+    """Raises ValueError."""
+    fenced = _FENCED.match(text)
+    if not fenced and _OPENED.match(text):
+        raise ValueError("its front matter has no closing --- line")
+    head = dedent(re.sub(r"(?m)^#.*\n", "", fenced[1].replace("\xa0", " ").expandtabs(2))) if fenced else ""
+    _, *parts = _KEY.split(head)
+    if not fenced or (head.strip() and not parts):  # Prose between two rules.
+        return Document({}, text.strip())
+    return Document(dict(zip(map(_folded, parts[::2]), parts[1::2], strict=True)), text[fenced.end() :].strip())
+
+
+def _folded(key: str) -> str:
+    return re.sub("[_-]", "", key).lower()
+
+
+def _value(raw: str) -> object:
+    if not raw.lstrip().startswith(("'", '"', "[", "{", "|", ">", "- ")):
+        return raw
+    import yaml
+
+    try:
+        # This loader builds only text, lists and maps, so `no` and `1.10` stay as they were written.
+        return yaml.load(f"key: {raw}", yaml.BaseLoader)["key"]
+    except (yaml.YAMLError, RecursionError):
+        return re.sub(r"\A\s*[|>][+-]?[ \t]*\n", "", raw)

@@ -1,0 +1,57 @@
+"""Where skills, commands and agents are kept. Every run looks, so this is all that a run without any loads."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from bosal.config import claude
+from bosal.config.any_case import names_in
+from bosal.config.paths import Home, user_home
+from bosal.workspace.paths import git_root, real
+
+Kind = Literal["skill", "command", "agent"]
+_ALL: dict[str, Kind] = {"skills": "skill", "commands": "command", "agents": "agent"}
+_SUBFOLDERS: dict[str, dict[str, Kind]] = {
+    ".bosal": _ALL,
+    ".claude": _ALL,
+    ".agents": {"skills": "skill"},
+    ".opencode": {"commands": "command", "command": "command"},
+    ".pi": {"prompts": "command"},
+}
+_COUNT_FROM_ZERO = (".claude", ".agents")
+
+
+class Place(NamedTuple):
+    kind: Kind
+    folder: Path
+    own: bool
+    """The user's, so it needs no trust."""
+    first: int
+    """The number of the first argument, which the programs do not agree on."""
+
+
+def places(root: Path, home: Home, environ: Mapping[str, str]) -> list[Place]:
+    """Those that exist: the user's, then the project's from the working directory up to the git root."""
+    user = user_home(environ)
+    own = {
+        ".bosal": home.config,
+        ".claude": claude.user_folder(environ),
+        ".agents": user / ".agents",
+        ".opencode": Path(environ.get("XDG_CONFIG_HOME") or user / ".config", "opencode"),
+        ".pi": user / ".pi" / "agent",
+    }
+    top = git_root(root) or root
+    found = [place for program, folder in own.items() for place in _within(folder, program, own=True)]
+    for folder in (each for each in (root, *root.parents) if each.is_relative_to(top)):
+        found += [place for program in _SUBFOLDERS for place in _within(folder / program, program, own=False)]
+    # In the user's home, the project's folders are their own.
+    distinct: dict[tuple[Kind, Path], Place] = {}
+    for place in found:
+        distinct.setdefault((place.kind, real(place.folder)), place)
+    return list(distinct.values())
+
+
+def _within(folder: Path, program: str, *, own: bool) -> Iterator[Place]:
+    for name in names_in(folder):
+        if kind := _SUBFOLDERS[program].get(name.lower()):
+            yield Place(kind, folder / name, own, 0 if program in _COUNT_FROM_ZERO else 1)

@@ -1,0 +1,38 @@
+"""All that was found, with one item to a name, and what could not be loaded."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from bosal.core.text import clean
+from bosal.library.files import Problem, Source, read_all
+from bosal.library.items import Item, item_of
+from bosal.library.places import Place
+
+
+class Shelf:
+    def __init__(self, places: Sequence[Place], may_read: Callable[[Path], bool]) -> None:
+        self.prompts: dict[str, Item] = {}
+        """Skills and commands, which share their names."""
+        self.agents: dict[str, Item] = {}
+        self.problems: list[str] = []
+        for place in sorted(places, key=_rank):
+            for found in read_all(place, may_read):
+                if problem := found if isinstance(found, Problem) else self._add(found):
+                    self.problems.append(clean(f"{problem.path} is not loaded: {problem.reason}."))
+
+    def _add(self, source: Source) -> Problem | None:
+        if source.place.kind == "agent" and source.path.stem.lower() == "readme" and not source.document.written:
+            return None
+        try:
+            item = item_of(source)
+        except ValueError as error:
+            return Problem(source.path, str(error))
+        holder = (self.agents if item.kind == "agent" else self.prompts).setdefault(item.name, item)
+        if holder.source.document == source.document:  # Installers copy or link one skill into each program's folder.
+            return None
+        return Problem(source.path, f"the {holder.kind} {holder.source.path} has the same name, {item.name}")
+
+
+def _rank(place: Place) -> tuple[bool, bool]:
+    """As in Claude Code: a skill beats a command and the user's beats the project's, but the project's agent wins."""
+    return place.kind == "command", place.own == (place.kind == "agent")

@@ -1,0 +1,42 @@
+import pytest
+
+from bosal.core.profiles import AgentProfile
+
+
+async def agents_of(project):
+    async with project.session() as (session, _):
+        return session.toolbox.library.agents(), list(filter(None, session.warnings))
+
+
+async def test_an_agent_file_becomes_a_profile(project):
+    project.write(".claude/agents/README.md", "These are our agents.")
+    project.write(
+        ".claude/agents/team/checker.md",
+        "---\nname: auditor\ndescription: Use it when: code changed\ntools: Read, Bash(git diff *), mcp__db\n"
+        "disallowedTools: [Write]\nmodel: haiku\npermissionMode: plan\ncolor: red\n---\n\nBe strict.\n",
+    )
+
+    tools = ("Read", "Bash(git diff *)", "mcp__db")
+    profile = AgentProfile("auditor", "Use it when: code changed", "Be strict.", tools, ("Write",), "haiku", True)
+    assert await agents_of(project) == ([profile], [])
+
+
+@pytest.mark.parametrize(("line", "tools"), [("", None), ("tools:", None), ("tools: '*'", None), ("tools: []", ())])
+async def test_an_agent_has_all_tools_unless_it_lists_them(project, line, tools):
+    project.write("../bosal-home/agents/helper.md", f"---\ndescription: Helps\nmodel: inherit\n{line}\n---\nHelp.")
+
+    assert await agents_of(project) == ([AgentProfile("helper", "Helps", "Help.", tools)], [])
+
+
+async def test_the_projects_agent_beats_the_users_and_what_is_left_out_is_named(project):
+    users = project.write("../user/.claude/agents/helper.md", "---\ndescription: Mine\n---\nHelp.")
+    ours = project.write(".claude/agents/helper.md", "---\ndescription: Ours\n---\nHelp.")
+    vague = project.write(".bosal/agents/vague.md", "Do things.")
+
+    (agent,), warnings = await agents_of(project)
+
+    assert agent.description == "Ours"
+    assert warnings == [
+        f"{vague} is not loaded: it has no description, which says when to use it.",
+        f"{users} is not loaded: the agent {ours} has the same name, helper.",
+    ]
