@@ -38,5 +38,5 @@ async def test_the_projects_agent_beats_the_users_and_what_is_left_out_is_named(
     assert agent.description == "Ours"
     assert warnings == [
         f"{vague} is not loaded: it has no description, which says when to use it.",
-        f"{users} is not loaded: the agent {ours} has the same name, helper.",
+        f"{users.resolve()} is not loaded: the agent {ours} has the same name, helper.",
     ]
