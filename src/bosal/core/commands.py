@@ -1,8 +1,12 @@
 """Slash commands that stand for a prompt, wherever they come from."""
 
-from collections.abc import Awaitable, Callable
+import re
+from collections.abc import Awaitable, Callable, Sequence
 
 from msgspec import Struct
+
+NOTE_TOPIC = "command"
+"""Of the note that follows a typed command in the log, with what it stood for. It counts as the user's own words."""
 
 
 class PromptCommand(Struct, frozen=True):
@@ -13,3 +17,17 @@ class PromptCommand(Struct, frozen=True):
     """From what was typed after the name, to what the model is told. Raises BosalError."""
     hint: str = ""
     """What to type after the name."""
+    other_names: tuple[str, ...] = ()
+    prose: Callable[[str], str] | None = None
+    """Like `expand`, but only the part whose `@path` mentions count, as those in a command's output must not."""
+
+
+def split_command(text: str) -> tuple[str, str] | None:
+    """The name in lower case, and what follows it. A path such as /usr/bin is not a command."""
+    match = re.fullmatch(r"/([\w-][\w.:-]*)(?:\s+(.*))?", text, re.DOTALL)
+    return (match[1].lower(), (match[2] or "").strip()) if match else None
+
+
+def named(name: str, commands: Sequence[PromptCommand]) -> PromptCommand | None:
+    exact = (each for each in commands if each.name.lower() == name)
+    return next(exact, None) or next((each for each in commands if name in each.other_names), None)

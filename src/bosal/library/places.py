@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 from bosal.config import claude
 from bosal.config.any_case import names_in
 from bosal.config.paths import Home, user_home
+from bosal.config.trust import Request
 from bosal.workspace.paths import git_root, real
 
 Kind = Literal["skill", "command", "agent"]
@@ -55,3 +56,12 @@ def _within(folder: Path, program: str, *, own: bool) -> Iterator[Place]:
     for name in names_in(folder):
         if kind := _SUBFOLDERS[program].get(name.lower()):
             yield Place(kind, folder / name, own, 0 if program in _COUNT_FROM_ZERO else 1)
+
+
+def trust_requests(root: Path, home: Home, environ: Mapping[str, str]) -> list[Request]:
+    """What the project's skills and commands add to its one trust question."""
+    if not (found := places(root, home, environ)):
+        return []
+    from bosal.library.powers import requests_in
+
+    return requests_in(found, root)
