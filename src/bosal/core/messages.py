@@ -9,6 +9,8 @@ Mode = Literal["plan", "ask", "auto", "full"]
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 USER_CALL = "user_"
 """Starts the id of a call that the user made, with `!` or a mention."""
+INLINE_CALL = f"{USER_CALL}inline_"
+"""Of one that a skill or slash command made. It is part of a turn, where a `!` command is a turn of its own."""
 
 
 class Usage(Struct, frozen=True):
