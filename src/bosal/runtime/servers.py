@@ -11,7 +11,7 @@ from bosal.runtime.setup import Setup
 
 
 class Servers:
-    async def ready(self, *, patient: bool = False) -> None:
+    async def ready(self, *, patient: bool = False, window: int | None = None) -> None:
         """Wait for those that are still starting: briefly, or for the whole bound where nobody is kept waiting."""
 
     def commands(self) -> list[PromptCommand]:
