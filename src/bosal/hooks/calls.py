@@ -74,7 +74,9 @@ class CallHooks:
         name, root = tools.name_of(invocation.tool.name), self._runner.root
         handlers = [
             handler
-            for handler in ([] if invocation.by_user else self._runner.matching(event, name))
+            for handler in (
+                [] if invocation.by_user else self._runner.matching(event, *tools.names_of(invocation.tool.name))
+            )
             if handler.condition is None or handler.condition.holds(name, invocation.access, root)
         ]
         return await self._runner.fire(handlers, _fields(invocation, output, root) if handlers else {})

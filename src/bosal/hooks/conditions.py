@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from bosal.dispatch import commands
-from bosal.dispatch.contract import Access, Reads, Runs, Searches, Writes
+from bosal.dispatch.contract import Access, Reads, Runs, Searches, Uses, Writes
 from bosal.dispatch.rules import Rule
 from bosal.dispatch.wrappers import everything_run
 from bosal.hooks.tools import NAMES
@@ -25,15 +25,22 @@ class Condition(Struct, frozen=True):
 
     def holds(self, tool: str, access: Access, root: Path) -> bool:
         match access:
+            case Uses(name, subject) if self.rule.covers_use(name, subject):
+                return True
+            case Uses() if self.rule.pattern:
+                return False
             case _ if self.rule.kind in ("other", "unknown"):
                 return fnmatchcase(tool, self.tool) or tool.startswith(f"{self.tool}__")
             case _ if self.tool not in ("Bash", "Read", "Edit") and self.tool.casefold() != tool.casefold():
                 return False  # Only a rule for Read or Edit reaches beyond its own tool.
             case Runs(command):
                 return self.rule.kind == "bash" and _might_run(self.rule, command)
-            case Reads(path) | Searches(path) | Writes(path):
-                kind = "edit" if isinstance(access, Writes) else "read"
-                return any(self.rule.covers_path(kind, each, root) for each in spellings(path))
+            case Reads(path) | Searches(path):
+                return any(self.rule.covers_path("read", each, root) for each in spellings(path))
+            case Writes():
+                return any(
+                    self.rule.covers_path("edit", each, root) for path in access.paths for each in spellings(path)
+                )
         return False
 
 

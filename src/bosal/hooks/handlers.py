@@ -15,7 +15,7 @@ from bosal.hooks.conditions import Condition
 from bosal.hooks.tools import NAMES
 
 TOOL_EVENTS = ("PreToolUse", "PermissionRequest", "PostToolUse", "PostToolUseFailure")
-_SESSION_EVENTS = ("SessionStart", "UserPromptSubmit", "Stop", "Notification", "SessionEnd")
+_SESSION_EVENTS = ("SessionStart", "UserPromptSubmit", "Stop", "SubagentStop", "Notification", "SessionEnd")
 EVENTS = (*TOOL_EVENTS, *_SESSION_EVENTS, "PreCompact", "PostCompact")
 _WITHOUT_MATCHER = ("UserPromptSubmit", "Stop")
 _TIMEOUT = 600.0

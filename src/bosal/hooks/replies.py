@@ -15,7 +15,15 @@ MAX_CHARACTERS = 10_000
 _BLOCKING_EXIT = 2
 _TAKE_PLAIN_TEXT = ("SessionStart", "UserPromptSubmit")
 _TAKE_CONTEXT = (*_TAKE_PLAIN_TEXT, "PreToolUse", "PostToolUse", "PostToolUseFailure")
-_CAN_BLOCK = ("UserPromptSubmit", "PreToolUse", "PostToolUse", "PostToolUseFailure", "Stop", "PreCompact")
+_CAN_BLOCK = (
+    "UserPromptSubmit",
+    "PreToolUse",
+    "PostToolUse",
+    "PostToolUseFailure",
+    "Stop",
+    "SubagentStop",
+    "PreCompact",
+)
 
 Decision = Literal["", "allow", "ask", "defer", "deny"]
 _PRECEDENCE: tuple[Decision, ...] = ("", "allow", "ask", "defer", "deny")

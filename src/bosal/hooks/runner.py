@@ -48,8 +48,8 @@ class Runner:
     def has(self, event: str) -> bool:
         return any(handler.event == event for handler in self._handlers)
 
-    def matching(self, event: str, subject: str = "") -> list[Handler]:
-        return [handler for handler in self._handlers if handler.event == event and handler.matches(subject)]
+    def matching(self, event: str, subject: str = "", *aliases: str) -> list[Handler]:
+        return [each for each in self._handlers if each.event == event and any(map(each.matches, (subject, *aliases)))]
 
     async def fire(self, handlers: Sequence[Handler], fields: Json) -> Verdict:
         """Run handlers of one event. Those in the background have no part in the verdict."""

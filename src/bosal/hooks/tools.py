@@ -1,42 +1,69 @@
 """Tools and their inputs under Claude Code's names, both ways. A guard that reads a renamed field passes everything."""
 
 import os.path
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from bosal.core.messages import Json
-from bosal.dispatch.contract import Arguments
+from bosal.dispatch.contract import Arguments, Freeform
 
-NAMES = {"shell": "Bash", "read": "Read", "write": "Write", "edit": "Edit", "find": "Glob", "grep": "Grep"}
+NAMES = {
+    "shell": "Bash", "read": "Read", "write": "Write", "edit": "Edit", "find": "Glob", "grep": "Grep",
+    "fetch": "WebFetch", "web_search": "WebSearch", "skill": "Skill", "agent": "Agent", "tasks": "TodoWrite",
+    "ask": "AskUserQuestion", "plan": "ExitPlanMode",
+}  # fmt: skip
+_OLD_NAMES = {"agent": "Task"}
 _FIELDS = {
     "shell": {"background": "run_in_background", "outside_sandbox": "dangerouslyDisableSandbox"},
     **{tool: {"path": "file_path"} for tool in ("read", "write", "edit")},
+    "skill": {"name": "skill", "arguments": "args"},
+    "agent": {"type": "subagent_type"},
+    "tasks": {"items": "todos"},
 }
-_ALWAYS: dict[str, Json] = {"edit": {"replace_all": False}, "grep": {"output_mode": "content"}}
+_ALWAYS: dict[str, Json] = {
+    "edit": {"replace_all": False},
+    "grep": {"output_mode": "content"},
+    "fetch": {"prompt": ""},
+    "agent": {"description": "", "subagent_type": "general-purpose"},
+    "tasks": {"todos": []},
+}
+_STATUSES = {"todo": "pending", "doing": "in_progress", "done": "completed"}
 
 
 def name_of(tool: str) -> str:
     return NAMES.get(tool, tool)
 
 
+def names_of(tool: str) -> tuple[str, ...]:
+    """All that a matcher may know it by."""
+    return (name_of(tool), _OLD_NAMES[tool]) if tool in _OLD_NAMES else (name_of(tool),)
+
+
 def given(args: Arguments) -> Json:
     """The arguments as the tool understood them, less those that are at their default."""
+    if isinstance(args, Freeform):
+        return args.values
     defaults = {field.encode_name: field.default for field in msgspec.structs.fields(args)}
-    values: Json = msgspec.to_builtins(args)
+    values: Json = msgspec.json.decode(msgspec.json.encode(args))  # With lists for tuples, as a hook sends them back.
     return {name: value for name, value in values.items() if value != defaults.get(name)}
 
 
 def input_of(tool: str, arguments: Json, root: Path) -> Json:
-    """The `tool_input` for a call's arguments."""
+    """The `tool_input` for a call's arguments, which need not be valid."""
     if tool not in NAMES:
         return arguments
+    if tool == "ask":
+        return {"questions": [_their_question(arguments)]}
     arguments = dict(arguments)
     if isinstance(path := arguments.get("path"), str) and "\0" not in path:
         arguments["path"] = str(_absolute(path, root))
     if isinstance(seconds := arguments.get("timeout"), int | float):
         arguments["timeout"] = round(min(seconds, 1e9) * 1000)
+    if tool == "tasks":
+        arguments["items"] = _each(arguments.get("items"), _their_task)
     names = _FIELDS.get(tool, {})
     return _ALWAYS.get(tool, {}) | {names.get(name, name): value for name, value in arguments.items()}
 
@@ -45,11 +72,51 @@ def arguments_of(tool: str, tool_input: Json, known: Collection[str]) -> Json:
     """The arguments for an `updatedInput`. Fields that only Claude Code has, such as `description`, are dropped."""
     if tool not in NAMES:
         return tool_input
+    if tool == "ask":
+        return _our_question(tool_input)
     names = {theirs: ours for ours, theirs in _FIELDS.get(tool, {}).items()}
     arguments = {names.get(name, name): value for name, value in tool_input.items()}
     if isinstance(milliseconds := arguments.get("timeout"), int | float):
         arguments["timeout"] = milliseconds / 1000
+    if tool == "tasks":
+        arguments["items"] = _each(arguments.get("items"), _our_task)
     return {name: value for name, value in arguments.items() if name in known}
+
+
+def _each(values: Any, convert: Callable[[Json], Any]) -> Any:
+    """What has the wrong shape is left as it is, for the tool to name."""
+    if not isinstance(values, list):
+        return values
+    return [convert(each) if isinstance(each, dict) else each for each in values]
+
+
+def _their_task(task: Json) -> Json:
+    status = str(task.get("status", "todo"))
+    return {"content": task.get("text"), "status": _STATUSES.get(status, status), "activeForm": task.get("text")}
+
+
+def _our_task(todo: Json) -> Json:
+    status = str(todo.get("status", "pending"))
+    return {
+        "text": todo.get("content"),
+        "status": {theirs: ours for ours, theirs in _STATUSES.items()}.get(status, status),
+    }
+
+
+def _their_question(arguments: Json) -> Json:
+    labels = arguments.get("options")
+    options = [{"label": each, "description": ""} for each in labels] if isinstance(labels, list) else []
+    return {"question": arguments.get("question"), "header": "", "options": options, "multiSelect": False}
+
+
+def _our_question(tool_input: Json) -> Json:
+    match tool_input.get("questions"):
+        case [dict(only)]:
+            return {
+                "question": only.get("question"),
+                "options": _each(only.get("options"), lambda each: each.get("label")),
+            }
+    return {}
 
 
 def _absolute(written: str, root: Path) -> Path:

@@ -1,13 +1,24 @@
 """The tools that read and change files."""
 
+import re
 from typing import Any
 
 from bosal.core.secrets import Secrets
-from bosal.dispatch.contract import Tool
+from bosal.dispatch.contract import Hook, Tool
 from bosal.dispatch.policy import Policy
 from bosal.tools.change import Edit, Write
+from bosal.tools.placeholders import refuse_placeholders
 from bosal.tools.read import Read
 from bosal.tools.search import Find, Grep
+
+FILE_HOOKS: tuple[Hook, ...] = (refuse_placeholders,)
+"""These come before any other hook."""
+_TRAINED_ON_PATCHES = r"(?i)(?<![a-z0-9])(gpt-?(4\.1|[5-9]|[12]\d|oss)|codex|o[34])(?![a-z0-9])"
+
+
+def prefers_patch(model_name: str) -> bool:
+    """Whether a model, as `PROVIDER/ID`, was trained on `apply_patch` and should get it in place of `edit`."""
+    return bool(re.search(_TRAINED_ON_PATCHES, model_name.rpartition("/")[2]))
 
 
 def file_tools(policy: Policy, seen: dict[str, str], secrets: Secrets) -> list[Tool[Any]]:

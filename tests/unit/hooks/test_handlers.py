@@ -70,12 +70,12 @@ def test_a_malformed_entry_is_named_and_the_rest_stay(entry, problem):
         (
             {
                 "TeammateIdle": [hook("x")],
-                "SubagentStop": [hook("x")],
+                "WorktreeCreate": [hook("x")],
                 "Setup": [],
                 "Stop": [hook(None, type="prompt")],
             },
             0,
-            "never run: hooks.TeammateIdle, hooks.SubagentStop, hooks.Stop[0].hooks[0] (type prompt).",
+            "never run: hooks.TeammateIdle, hooks.WorktreeCreate, hooks.Stop[0].hooks[0] (type prompt).",
         ),
     ],
 )
