@@ -8,6 +8,7 @@ from typing import Any
 
 from bosal.config import json_file
 from bosal.config.paths import user_home
+from bosal.config.mcp import SERVERS
 from bosal.config.schema import Key
 from bosal.core.errors import UsageError
 from bosal.core.messages import Mode
@@ -37,7 +38,7 @@ def project_files(root: Path) -> list[Path]:
 
 def read(path: Path, warnings: list[str]) -> dict[Key, Any]:
     """Raises UsageError for any mistake that could cost a guard."""
-    top = _known(json_file.read(path), ["permissions", *HOOKS, *NO_HOOKS, "deny", "ask"], path)
+    top = _known(document := json_file.read(path), ["permissions", *HOOKS, *NO_HOOKS, "deny", "ask"], path)
     for name in top.keys() & {"deny", "ask"}:
         raise UsageError(f'{path}: {name} belongs inside "permissions".')
     if not isinstance(table := top.pop("permissions", {}), dict):
@@ -50,7 +51,10 @@ def read(path: Path, warnings: list[str]) -> dict[Key, Any]:
             values[("mode",)] = mode
         else:
             warnings.append(f"{path}: permissions.defaultMode is not one of {', '.join(_MODES)}. It is ignored.")
-    return {key: value for key, value in values.items() if value}
+    # Not among the known names, or `enabledMcpjsonServers` would pass for a misspelling of it.
+    disabled = _texts(json_file.folded(document).get("disabledmcpjsonservers") or [], f"{path}: disabledMcpjsonServers")
+    switched_off: dict[Key, Any] = {(*SERVERS, name, "enabled"): False for name in disabled}
+    return {key: value for key, value in values.items() if value} | switched_off
 
 
 def _folded(name: str) -> str:

@@ -20,6 +20,11 @@ def read(path: Path) -> dict[str, Any]:
     return parse(toml_file.read(path) or "", path)
 
 
+def folded(table: dict[str, Any]) -> dict[str, Any]:
+    """With its keys in lower case, and without hyphens, underscores and spaces."""
+    return {"".join(filter(str.isalnum, name.lower())): value for name, value in table.items()}
+
+
 def parse(text: str, path: Path) -> dict[str, Any]:
     def table(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         names = [name.lower() for name, _ in pairs]

@@ -4,13 +4,15 @@ Claude Code's files come just before bosal's own, at the user's level and at the
 """
 
 import os.path
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, get_args
 
 import msgspec
 
-from bosal.config import claude, hook_scripts, json_file, toml_file, trust
+from bosal.config import claude, hook_scripts, json_file, mcp, toml_file, trust
+from bosal.config.any_case import any_case
 from bosal.config.paths import Home, project_config_file
 from bosal.config.schema import BadSetting, Key, check, leaves, nest, show_key
 from bosal.config.settings import Settings
@@ -58,6 +60,10 @@ class Config:
         self.rules: list[WrittenRule] = []
         self.untrusted: list[trust.Request] = []
         """What the project asks for, while it waits for the user to accept it."""
+        self.accepted: set[str] = set()
+        """The digests of what the project asks for, once it is trusted."""
+        self.again: Callable[[], Config] = lambda: self
+        """Reads the files anew. `--trust` does not extend to what has changed in them."""
 
     @property
     def settings(self) -> Settings:
@@ -99,14 +105,26 @@ class Config:
         return values
 
 
-def load(home: Home, root: Path, environ: Mapping[str, str], flags: Overrides, *, trusting: bool = False) -> Config:
+def load(
+    home: Home,
+    root: Path,
+    environ: Mapping[str, str],
+    flags: Overrides,
+    *,
+    trusting: bool = False,
+    also_asked: Sequence[trust.Request] = (),
+    accepted: set[str] | None = None,
+) -> Config:
+    """`also_asked` is what skills and commands need trust for, and `accepted` what this run trusted earlier."""
     config, record = Config(), trust.Record(home, root)
     own = _read_all(config, [claude.user_file(environ), home.config_file, record.approvals_file])
     _apply(config, own, root)
     # In the user's home, or the folder that holds BOSAL_HOME, a project's file can be the user's own.
     project = _read_all(config, [*claude.project_files(root), project_config_file(root)], besides=own)
-    servers = _servers(root / ".mcp.json", config.warnings)
-    requests = [*_requests(project, root, config.values.get(("mode",), "auto")), *servers]
+    servers = _servers(servers_file(root), config.warnings)
+    requests = [*_requests(project, root, config.values.get(("mode",), "auto")), *servers, *also_asked]
+    digests = {request.digest for request in requests}
+    trusting = trusting or (accepted is not None and digests <= accepted | record.digests("accepted"))
     if requests and not trusting and not record.says("accepted", requests):
         config.untrusted = requests
         config.warnings.append(_not_trusted(requests, root))
@@ -114,6 +132,8 @@ def load(home: Home, root: Path, environ: Mapping[str, str], flags: Overrides, *
             project.get(request.file, {}).pop(request.key, None)
     else:
         config.servers = {server.key[1]: server.value for server in servers}
+        config.accepted = digests
+    config.again = partial(load, home, root, environ, flags, also_asked=also_asked, accepted=config.accepted)
     _apply(config, project, root)
     if any(claude.NO_HOOKS in values for values in (*own.values(), *project.values())):
         config.hooks = {}
@@ -131,11 +151,12 @@ def _read_all(config: Config, paths: list[Path], besides: _Files | None = None) 
 
 
 def _is_claude(path: Path) -> bool:
-    return path.suffix == ".json"
+    return path.suffix.lower() == ".json"
 
 
 def _apply(config: Config, files: _Files, root: Path) -> None:
     for path, values in files.items():
+        _give_way(config, values)
         for key, value in values.items():
             if key == claude.HOOKS:
                 config.hooks[path] = value
@@ -144,6 +165,13 @@ def _apply(config: Config, files: _Files, root: Path) -> None:
                 config.put(key, tuple(there), str(path))
             elif key != claude.NO_HOOKS:
                 config.put(key, value, str(path))
+
+
+def _give_way(config: Config, values: dict[Key, Any]) -> None:
+    """A file that defines a server replaces an earlier one of that name."""
+    defined = {key[:3] for key in values if key[:2] == mcp.SERVERS and key[3:] in (("command",), ("url",))}
+    for key in [key for key in config.values if key[:3] in defined and key[3] not in mcp.TUNING]:
+        del config.values[key], config.sources[key]
 
 
 def _requests(project: _Files, root: Path, usual_mode: Mode) -> Iterator[trust.Request]:
@@ -157,11 +185,18 @@ def _requests(project: _Files, root: Path, usual_mode: Mode) -> Iterator[trust.R
             yield trust.Request(path, trust.SCRIPT, (str(script.relative_to(root)), hook_scripts.digest(script)))
 
 
+def servers_file(root: Path) -> Path:
+    return any_case(root / ".mcp.json")
+
+
 def _servers(path: Path, warnings: list[str]) -> list[trust.Request]:
     if os.path.isdir(path):  # Another bosal's sandbox holds the place while a command runs.
         return []
     try:
-        servers = json_file.read(path).get("mcpServers") or {}
+        document = json_file.folded(json_file.read(path))
+        if document and "mcpservers" not in document:
+            raise UsageError(f'{path}: the servers belong inside "mcpServers".')
+        servers = document.get("mcpservers") or {}
         if not isinstance(servers, dict):
             raise UsageError(f"{path}: mcpServers must be an object, in braces.")
     except UsageError as error:  # This file holds no guard, so work can go on without it.

@@ -22,9 +22,9 @@ class Setting(msgspec.Struct, frozen=True):
 
 
 def shown(key: Key, value: Any) -> Any:
-    if value and (key[-1] == "api_key" or key[-2:-1] == ("headers",)):
+    if value and (key[-1] in ("api_key", "client_secret") or key[-2:-1] in (("headers",), ("env",))):
         return HIDDEN
-    if isinstance(value, str) and (key[-1].endswith("_url") or key == ("store",)):
+    if isinstance(value, str) and (key[-1].endswith("url") or key == ("store",)):
         # A secret can ride in either of these parts.
         return re.sub(r"\?.+", f"?{HIDDEN}", re.sub(r"(?<=//)[^/]*@", f"{HIDDEN}@", value))
     return value
@@ -42,8 +42,9 @@ def requested(request: trust.Request) -> list[str]:
         return [f"the script {_quoted(value[0])}, as it is now"]
     if key == claude.HOOKS and isinstance(value, dict):
         return [line for event, groups in value.items() for line in _hooks(event, groups)]
-    # Where a request goes is the very thing to review, so only a key itself is hidden.
-    return [f"{_flat(show_key(key))} = {_quoted(value if key[-1].endswith('_url') else shown(key, value))}"]
+    # Where a request goes and what a server is given are the very things to review, so only a key itself is hidden.
+    in_full = key[-1].endswith("_url") or key[0] == "mcp"
+    return [f"{_flat(show_key(key))} = {_quoted(value if in_full else shown(key, value))}"]
 
 
 def _hooks(event: str, groups: Any) -> Iterator[str]:

@@ -12,6 +12,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from bosal.config.mcp import SERVERS
 from bosal.config.paths import Home
 from bosal.config.schema import Key
 from bosal.config.vendors import MANAGED
@@ -40,6 +41,8 @@ class Request(Struct, frozen=True):
 def needs_trust(key: Key, value: Any, usual_mode: Mode = "auto") -> bool:
     if key == ("mode",):
         return _STRICTEST_FIRST.index(value) > _STRICTEST_FIRST.index(usual_mode)
+    if key[:2] == SERVERS and key[3:] == ("enabled",):
+        return bool(value)
     downloads = key == ("model",) and value.lower().startswith(f"{MANAGED}/")
     return downloads or key[0] not in _HARMLESS
 

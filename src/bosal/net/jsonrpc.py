@@ -15,6 +15,7 @@ import msgspec
 
 from bosal.core.errors import BosalError
 from bosal.core.messages import Json
+from bosal.net.background import background
 
 PARSE_ERROR, INVALID_REQUEST, NO_SUCH_METHOD, INVALID_PARAMS, INTERNAL_ERROR = -32700, -32600, -32601, -32602, -32603
 CANCELLED = -32800
@@ -62,19 +63,13 @@ class Peer:
     @asynccontextmanager
     async def running(self) -> AsyncIterator["Peer"]:
         """Leaving the block cancels the handlers that are still at work. `flush` first, if notices must arrive."""
-        try:
-            with self._outbox, self._posted:
-                async with anyio.create_task_group() as self._tasks:
-                    self._tasks.start_soon(self._deliver)
-                    try:
-                        yield self
-                    finally:
-                        self.end()
-                        self._tasks.cancel_scope.cancel()
-        except BaseExceptionGroup as group:
-            if len(group.exceptions) > 1:
-                raise
-            raise group.exceptions[0] from group.exceptions[0].__cause__
+        with self._outbox, self._posted:
+            async with background() as self._tasks:
+                self._tasks.start_soon(self._deliver)
+                try:
+                    yield self
+                finally:
+                    self.end()
 
     async def request(self, method: str, params: Json | None = None) -> Any:
         """Raises RpcError, Disconnected, or what `send` does."""

@@ -10,9 +10,11 @@ MAX_EVENT_BYTES = 32 << 20
 
 
 class EventSplitter:
-    """Yields each event's data. Names, ids and comments are skipped: dialects read the JSON's own type."""
+    """Yields each event's data. Names and comments are skipped: dialects read the JSON's own type."""
 
     def __init__(self) -> None:
+        self.last_id = b""
+        """Where a broken stream can be taken up again."""
         self._line = bytearray()
         self._data: list[bytes] = []
         self._bare: list[bytes] = []
@@ -43,6 +45,8 @@ class EventSplitter:
                     self._data.clear()
             elif (field := line.removeprefix(b"\xef\xbb\xbf")).startswith(b"data:"):
                 self._data.append(field[5:].removeprefix(b" "))
+            elif field.startswith(b"id:"):
+                self.last_id = field[3:].strip()
             elif self._bare or line.startswith(b"{"):
                 events += self._take_bare(line)
         return events
