@@ -7,7 +7,9 @@ from collections import deque
 from collections.abc import Mapping, Sequence
 from urllib.parse import parse_qsl, unquote
 
-from bosal.core.messages import Json
+from msgspec.structs import replace
+
+from bosal.core.messages import Json, Usage
 from bosal.testing.script import Raw, Refuse, Say, Step
 from bosal.testing.wires import anthropic, chat, gemini, responses
 from bosal.testing.wires.base import Malformed, Wire, require
@@ -64,7 +66,7 @@ class FakeProvider:
             number = len(self.requests)
             step = self.script.popleft() if self.script else Refuse(400, f"The script has no step {number}.")
         if isinstance(step, Say):
-            return _streamed(wire, step, number, model, request)
+            return _streamed(wire, _metered(step, body), number, model, request)
         return _refusal(wire, step) if isinstance(step, Refuse) else step
 
 
@@ -91,6 +93,13 @@ def _checked(wire: Wire, path: str, body: bytes) -> tuple[Json, str]:
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise Malformed(f"the body is not a valid request: {error!r}") from error
     return request, model
+
+
+def _metered(say: Say, request: bytes) -> Say:
+    if not say.metered:
+        return say
+    written = "".join((say.reasoning, say.text, *(each.name + each.arguments for each in say.calls)))
+    return replace(say, usage=Usage(len(request) // 4, len(written.encode()) // 4 + 1))
 
 
 def _streamed(wire: Wire, say: Say, number: int, model: str, request: Json) -> Raw:

@@ -32,6 +32,8 @@ class Say(Struct, frozen=True):
     """In place of the last piece: close the connection, go silent, or send a failure event and go silent."""
     pace: float = 0.0
     """Seconds between events."""
+    metered: bool = False
+    """In place of `usage`, report a token for every four bytes of the request and of this reply."""
 
 
 class Refuse(Struct, frozen=True):

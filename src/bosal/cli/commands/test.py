@@ -1,14 +1,168 @@
-"""`bosal test`."""
+"""`bosal test`: scenarios, against this project's own hooks, rules and servers."""
 
-from argparse import Namespace
+import os
+import sys
+import time
+from argparse import ArgumentTypeError, Namespace
+from contextlib import closing
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING
 
+from bosal.cli import status
+from bosal.cli.output import show, show_json, tell
 from bosal.cli.parser import Parser
-from bosal.core.errors import UsageError
+from bosal.config.paths import current_folder
+from bosal.core.errors import BosalError, UsageError
+
+if TYPE_CHECKING:
+    from bosal.testing.scenarios.model import Scenario
+    from bosal.testing.scenarios.project import Project
+    from bosal.testing.scenarios.record import Result
+
+_ONLY_FOR = {
+    "`bosal test new`": {"--from": "session", "--output": "output"},
+    "--live": {"--model": "models", "--runs": "runs", "--yes": "yes"},
+}
 
 
 def add_arguments(parser: Parser) -> None:
-    pass
+    parser.usage = "bosal test [PATH ...] [options]\n       bosal test new [--from SESSION] [-o FILE]"
+    parser.add_argument("paths", metavar="PATH", nargs="*", help="scenario files or folders (default: .bosal/tests)")
+    parser.add_argument("-k", dest="keyword", metavar="TEXT", help="only those with TEXT in their name or path")
+    parser.add_argument("-j", "--jobs", metavar="N", type=_count, help="how many at once (default: one per core)")
+    parser.add_argument("--timeout", metavar="SECONDS", type=_seconds, help="for each scenario (default: 60)")
+    parser.add_argument("-v", "--verbose", action="store_true", help="show the trace of those that pass too")
+    parser.add_argument("--junit", metavar="FILE", type=Path, help="also write the results as JUnit XML")
+    parser.add_json()
+    parser.add_trust()
+    new = parser.add_argument_group("bosal test new writes a scenario to start from")
+    new.add_argument("--from", dest="session", metavar="SESSION", help="make it from this session, redacted")
+    new.add_argument("-o", "--output", metavar="FILE", type=Path, help="default: a new file in .bosal/tests")
+    live = parser.add_argument_group("with real models")
+    live.add_argument("--live", action="store_true", help="give the tasks to real models, and compare them")
+    live.add_argument("--model", dest="models", metavar="PROVIDER/ID", action="append", help="once for each model")
+    live.add_argument("--runs", metavar="N", type=_count, help="tries of each task by each model (default: 1)")
+    live.add_argument("--yes", action="store_true", help="fetch llama.cpp if a local/ model needs it")
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)
+
+
+def _seconds(text: str) -> float:
+    if not text.replace(".", "", 1).isdecimal() or not 0 < float(text) <= 1e6:
+        raise ArgumentTypeError(f"{text!r} is not a number of seconds above 0")
+    return float(text)
 
 
 def run(options: Namespace) -> int:
-    raise UsageError("`bosal test` is not built yet.")
+    is_new = options.paths[:1] == ["new"]
+    for (owner, flags), given in zip(_ONLY_FOR.items(), (is_new, options.live), strict=True):
+        for flag in (flag for flag, name in flags.items() if not given and vars(options)[name] not in (None, False)):
+            raise UsageError(f"{flag} is only for {owner}.")
+    if is_new:
+        return _new(options)
+    paths = list(map(Path, options.paths))
+    if options.live:
+        return int(import_module("bosal.testing.live.command").run(options, paths))
+    return _test(options, paths)
+
+
+def _new(options: Namespace) -> int:
+    if options.paths[1:] or options.live:
+        raise UsageError("`bosal test new` takes only --from SESSION and -o FILE.")
+    if options.session is not None:
+        return int(import_module("bosal.testing.replay.command").new(options))
+    from bosal.testing.scenarios.starter import write_starter
+
+    path = write_starter(options.output)
+    if options.json:
+        show_json({"file": str(path)})
+    else:
+        show(f"Wrote {path}. Run it with `bosal test`.")
+    return 0
+
+
+def _test(options: Namespace, paths: list[Path]) -> int:
+    from bosal.testing.scenarios import loading, pool, report, runner
+
+    started = time.monotonic()
+    scenarios: list[Scenario] = []
+    results: list[Result] = []
+    stopped = ""
+    try:
+        files = loading.find(paths or [each for each in [loading.FOLDER] if each.exists()])
+        scenarios = _chosen(loading.load(files), paths or [loading.FOLDER], options.keyword)
+        project = _project(options, files)
+        jobs = options.jobs or _cores()
+        with closing(pool.run_all(scenarios, project, jobs, options.timeout or runner.TIMEOUT)) as running:
+            for result in running:
+                results.append(result)
+                if not options.json:
+                    _show(result, verbose=options.verbose)
+    except BaseException as error:  # Whoever reads the reports must not take a run that was cut short for a pass.
+        stopped = str(error) if isinstance(error, BosalError) else "The run was stopped."
+        raise
+    finally:
+        seconds = time.monotonic() - started
+        if options.json:
+            show_json(report.as_json(results, seconds, error=stopped))
+        elif results:
+            show(report.summary(results, seconds, len(scenarios) - len(results)))
+        if options.junit:
+            _write_junit(options.junit, results, seconds, stopped)
+    return 0 if all(each.passed for each in results) else status.FAILED
+
+
+def _chosen(scenarios: list["Scenario"], paths: list[Path], keyword: str | None) -> list["Scenario"]:
+    if not scenarios:
+        raise UsageError(f"There are no scenarios in {', '.join(map(str, paths))}. `bosal test new` writes one.")
+    wanted = (keyword or "").casefold()
+    if chosen := [each for each in scenarios if wanted in f"{each.name}\n{each.path}".casefold()]:
+        return chosen
+    raise UsageError(f"No scenario has {keyword!r} in its name or path.")
+
+
+def _project(options: Namespace, files: list[Path]) -> "Project":
+    from bosal.testing.scenarios.project import Project, Untrusted
+
+    try:
+        project = Project.survey(current_folder(), trusting=options.trust, without=files)
+    except Untrusted:
+        if options.json or not (sys.stdin.isatty() and sys.stdout.isatty()):
+            raise
+        from bosal.cli.trusting import setup_after_asking
+
+        setup_after_asking(options)
+        project = Project.survey(current_folder(), without=files)
+    for warning in project.warnings:
+        tell(f"bosal: {warning}")
+    return project
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _show(result: "Result", *, verbose: bool) -> None:
+    from textwrap import indent
+
+    from bosal.testing.scenarios import report
+
+    details = f"\n\n{indent(report.details(result), '  ')}\n\n" if verbose or not result.passed else ""
+    show(report.heading(result) + details)
+
+
+def _write_junit(path: Path, results: list["Result"], seconds: float, stopped: str) -> None:
+    from bosal.testing.scenarios.junit import as_xml
+    from bosal.testing.scenarios.record import Result
+
+    whole_run = [Result("bosal test", Path("."), 1, error=stopped)] if stopped else []
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(as_xml([*results, *whole_run], seconds))
+    except OSError as error:
+        raise BosalError(f"Cannot write {path}: {error.strerror}.") from error

@@ -1,0 +1,1 @@
+"""Scenarios: what a user writes to test hooks, rules, skills and servers, and what runs them."""

@@ -1,0 +1,117 @@
+"""The two whom a scenario plays: the model and the user."""
+
+from collections import deque
+from collections.abc import Iterator
+from typing import Any
+
+from bosal.config.schema import Key
+from bosal.core.entries import Entry
+from bosal.core.events import Answer, Event, Inquiry, Notice, Question, Retry
+from bosal.core.text import count, one_line
+from bosal.testing.fake import MODEL, FakeProvider
+from bosal.testing.scenarios.model import Scenario
+from bosal.testing.scenarios.record import Exchange, Moment, Problem
+from bosal.testing.script import Say
+
+_PROVIDER = "scripted"
+_INFO = {"context_window": 200_000, "input_price": 1, "output_price": 5}
+_STALL_SECONDS = 1
+_MODELS_OWN = {"role": ("assistant", "model"), "type": ("function_call", "reasoning")}
+_NOT_TEXT = {"role", "type", "model", "id", "call_id", "tool_call_id", "tool_use_id", "include", "prompt_cache_key"}
+
+
+class ScriptedModel:
+    def __init__(self, scenario: Scenario) -> None:
+        self.provider = FakeProvider(*scenario.replies)
+        self._scenario = scenario
+
+    def settings(self, url: str) -> dict[Key, Any]:
+        name = f"{_PROVIDER}/{MODEL}"
+        vendor = {"base_url": url, "dialect": self._scenario.dialect, "local": True}
+        stalls = any(isinstance(each, Say) and each.fault == "stall" for each in self._scenario.replies)
+        return {
+            ("model",): name,
+            ("retry_delay",): 0,
+            **{("providers", _PROVIDER, key): value for key, value in vendor.items()},
+            **{("models", name, key): value for key, value in _INFO.items()},
+            **({("idle_timeout",): _STALL_SECONDS} if stalls else {}),
+        }
+
+    @property
+    def ran_out(self) -> bool:
+        return len(self.provider.requests) > len(self._scenario.replies)
+
+    def told(self) -> list[str]:
+        """Every text that really went to it, less its own."""
+        return list(dict.fromkeys(_texts(self.provider.requests)))
+
+    def problems(self) -> Iterator[Problem]:
+        scenario, used = self._scenario, len(self.provider.requests)
+        lines = scenario.reply_lines or (scenario.line,) * len(scenario.replies)
+        if self.ran_out:
+            actual = f"The script ran out after {count(len(scenario.replies), 'reply', 'replies')}."
+            hint = "A turn goes on until a reply has text and no call."
+            yield Problem(f"a reply to request {len(scenario.replies) + 1}", f"{actual} {hint}", max(lines, default=1))
+        elif left := len(scenario.replies) - used:
+            actual = f"bosal made {count(used, 'request')}, so {count(left, 'reply is', 'replies are')} left over."
+            yield Problem("every reply is used", actual, lines[used])
+        for rejection in self.provider.rejections:
+            yield Problem("well-formed requests", f"The fake provider rejected one: {rejection}", scenario.line)
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list):
+        for each in value:
+            yield from _texts(each)
+    elif isinstance(value, dict) and not any(value.get(key) in own for key, own in _MODELS_OWN.items()):
+        yield from _texts([each for key, each in value.items() if key not in _NOT_TEXT or isinstance(each, dict)])
+
+
+class ScriptedUser:
+    """Watches the session, and answers it."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        self.moments: list[Moment] = []
+        self._line = scenario.line
+        self._approvals = deque(scenario.approvals)
+        self._answers = deque(scenario.answers)
+        self._surprises: list[Problem] = []
+
+    def hear(self, event: Event) -> None:
+        if isinstance(event, Entry | Notice | Retry):
+            self.moments.append(event)
+
+    async def approve(self, question: Question) -> Answer:
+        text = f"{question.tool} {question.subject}: {question.reason}"
+        if not self._approvals:
+            self._surprise(text, "If it should ask, add `approvals: [yes]` or `approvals: [no]`.")
+            return Answer(False)
+        answer = self._approvals.popleft()
+        self.moments.append(Exchange(text, "always" if answer.always else "yes" if answer.allow else "no"))
+        return answer
+
+    async def ask(self, inquiry: Inquiry) -> str | None:
+        text = "\n".join(filter(None, (inquiry.plan, inquiry.text, " | ".join(inquiry.options))))
+        if not self._answers:
+            self._surprise(text, "Add what the user says to `answers`.")
+            return None
+        written = self._answers.popleft()
+        # The start of an option will do, since a plan's options are whole sentences.
+        begun = [each for each in inquiry.options if each.casefold().startswith(written.casefold())]
+        answer = begun[0] if len(begun) == 1 else written
+        self.moments.append(Exchange(text, answer))
+        return answer
+
+    def _surprise(self, question: str, hint: str) -> None:
+        self.moments.append(Exchange(question, "(nothing)"))
+        actual = f"bosal asked: {one_line(question, 300)}\n{hint}"
+        self._surprises.append(Problem("no question without an answer", actual, self._line))
+
+    def problems(self) -> Iterator[Problem]:
+        yield from self._surprises
+        for left, noun in ((self._approvals, "approval"), (self._answers, "answer")):
+            if left:
+                actual = f"bosal never asked for {count(len(left), noun)} at the end of the list."
+                yield Problem(f"every {noun} is used", actual, self._line)

@@ -1,0 +1,58 @@
+"""Looking at the copy, before a scenario and after it."""
+
+import hashlib
+import os
+import shutil
+from contextlib import closing
+from pathlib import Path
+
+from bosal.hooks.process import run_script
+from bosal.runtime.permissions import workspace_for
+from bosal.runtime.sandboxing import sandbox_for
+from bosal.runtime.setup import Setup
+from bosal.testing.scenarios.isolation import hide_users_store
+from bosal.testing.scenarios.judge import Checked, Content
+from bosal.testing.scenarios.model import Absent, Check, FileHas, Scenario, Unchanged
+from bosal.testing.scenarios.scratch import Scratch
+
+
+def contents(scenario: Scenario, root: Path) -> dict[str, Content]:
+    """Of each path that the scenario expects something of."""
+    paths = {each.path for each in scenario.expect if isinstance(each, FileHas | Absent | Unchanged)}
+    return {path: _content(root / path) for path in paths}
+
+
+def _content(path: Path) -> Content:
+    if not os.path.isdir(path):
+        return _bytes(path) if os.path.lexists(path) else None
+    digests = {}
+    for folder, inner, names in os.walk(path):
+        inner[:] = [each for each in inner if each != ".git"]  # Even `git status` writes there.
+        for file in (Path(folder, name) for name in names):
+            digests[str(file.relative_to(path))] = hashlib.sha256(_bytes(file)).digest()
+    return digests
+
+
+def _bytes(path: Path) -> bytes:
+    """A pipe would never end, and a broken link has nothing behind it."""
+    return path.read_bytes() if path.is_file() else b""
+
+
+async def run_checks(scenario: Scenario, setup: Setup, scratch: Scratch, timeout: float) -> dict[str, Checked]:
+    """In the sandbox, since they run whatever the model wrote. No rule or hook has a say in them."""
+    workspace = workspace_for(setup)
+    hide_users_store(workspace, scratch)
+    shell = shutil.which("bash", path=setup.environ.get("PATH", os.defpath)) or "/bin/sh"
+    checked = {}
+    with closing(sandbox_for(setup, workspace)) as sandbox:
+        for command in dict.fromkeys(each.command for each in scenario.expect if isinstance(each, Check)):
+            confined = sandbox.confine(setup.root, setup.environ, lambda news: None)
+            prefix, environ = (confined.prefix, confined.environ) if confined else ([], setup.environ)
+            try:
+                ran = await run_script([*prefix, shell, "-c", command], b"", setup.root, environ, timeout)
+            finally:
+                if confined:
+                    confined.finish()
+            fault = f"\nIt {ran.fault}." if ran.fault else ""
+            checked[command] = Checked(ran.status, ran.stdout + ran.stderr + fault)
+    return checked

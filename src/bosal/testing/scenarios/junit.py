@@ -1,0 +1,33 @@
+"""Results as JUnit XML, which CI systems show."""
+
+import re
+from collections.abc import Sequence
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from bosal.core.text import one_line, printable
+from bosal.testing.scenarios import report
+from bosal.testing.scenarios.record import Result
+
+
+def as_xml(results: Sequence[Result], seconds: float) -> bytes:
+    tally = report.counts(results)
+    numbers = {"tests": len(results), "failures": tally["failed"], "errors": tally["errors"], "skipped": 0}
+    totals = {**{name: str(number) for name, number in numbers.items()}, "time": f"{seconds:.3f}"}
+    suites = Element("testsuites")
+    suite = SubElement(suites, "testsuite", {"name": "bosal", **totals})
+    for result in results:
+        file = _legal(str(result.path))
+        where = {"classname": file, "file": file, "line": str(result.line)}
+        case = SubElement(suite, "testcase", where, name=_legal(result.name), time=f"{result.seconds:.3f}")
+        if not result.passed:
+            message = result.error or f"Expected: {result.problems[0].expected}"
+            fault = SubElement(case, "error" if result.error else "failure", message=_legal(one_line(message, 300)))
+            fault.text = _legal(report.details(result))
+    indent(suites)
+    xml: bytes = tostring(suites, "utf-8", xml_declaration=True)
+    return xml + b"\n"
+
+
+def _legal(text: str) -> str:
+    """XML cannot carry control characters or these two, even as entities."""
+    return re.sub("[\ufffe\uffff]", "\ufffd", printable(text))

@@ -1,0 +1,51 @@
+"""Comparing text with what is expected of it, and saying both in words."""
+
+import json
+import re
+
+from bosal.testing.scenarios.model import Match
+
+_AROUND = 60
+
+
+def quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
+
+
+def describe(match: Match) -> str:
+    parts = [] if match.equals is None else [f"equals {quoted(match.equals)}"]
+    parts += [f"contains {quoted(each)}" for each in match.contains]
+    parts += [f"lacks {quoted(each)}" for each in match.lacks]
+    parts += [] if match.matches is None else [f"matches /{match.matches}/"]
+    return " and ".join(parts)
+
+
+def holds(match: Match, *texts: str) -> bool:
+    """Of several texts, any may have what is wanted, and none may have what is not."""
+    return (
+        (match.equals is None or match.equals in texts)
+        and all(any(wanted in text for text in texts) for wanted in match.contains)
+        and not any(unwanted in text for unwanted in match.lacks for text in texts)
+        and (match.matches is None or any(re.search(match.matches, text, re.MULTILINE) for text in texts))
+    )
+
+
+def evidence(match: Match, *texts: str, limit: int = 500) -> str:
+    """Why it does not hold: the part of the texts that says most."""
+    for unwanted in match.lacks:
+        for text in (each for each in texts if unwanted in each):
+            return _around(text, text.index(unwanted), len(unwanted))
+    if match.equals is not None and len(texts) == 1 and match.equals != texts[0] and len(texts[0]) > limit:
+        at = next((at for at, pair in enumerate(zip(match.equals, texts[0], strict=False)) if len({*pair}) > 1), None)
+        at = min(len(match.equals), len(texts[0])) if at is None else at
+        return f"first differs on line {texts[0].count(chr(10), 0, at) + 1}: {_around(texts[0], at, 1)}"
+    for wanted in (each for each in match.contains if not any(each in text for text in texts)):
+        loosely = re.compile(r"\s+".join(map(re.escape, wanted.split())), re.IGNORECASE)
+        for found in filter(None, map(loosely.search, texts if wanted.strip() else ())):
+            return f"only with other case or spacing: {_around(found.string, found.start(), len(found[0]))}"
+    return "\n".join(quoted(each if len(each) <= limit else f"{each[:limit]}…") for each in texts[-4:])
+
+
+def _around(text: str, at: int, length: int) -> str:
+    start, end = max(0, at - _AROUND), at + length + _AROUND
+    return quoted("…" * bool(start) + text[start:end] + "…" * (end < len(text)))

@@ -1,0 +1,119 @@
+"""Running many scenarios side by side. Each worker is a process with one copy of the project."""
+
+import asyncio
+import multiprocessing
+import signal
+import sys
+import traceback
+from collections import deque
+from collections.abc import Generator, Sequence
+from contextlib import suppress
+from multiprocessing.connection import Connection, wait
+from pathlib import Path
+from typing import cast
+
+import anyio
+
+# Loaded here, so that workers that are forked have it already.
+import bosal.providers.transport  # noqa: F401
+from bosal.testing.scenarios.model import Scenario
+from bosal.testing.scenarios.project import Project
+from bosal.testing.scenarios.record import Result
+from bosal.testing.scenarios.runner import run_scenario
+from bosal.testing.scenarios.scratch import Scratch, temporary_folder
+
+_GRACE_SECONDS = 10
+_STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+class _Worker:
+    def __init__(self, project: Project, folder: Path, timeout: float, elders: Sequence["_Worker"]) -> None:
+        # A fork spares the imports. On macOS, system libraries are not safe after one.
+        forks = sys.platform == "linux"
+        context = multiprocessing.get_context("fork") if forks else multiprocessing.get_context("spawn")
+        self.pipe, far_end = context.Pipe()
+        inherited = [each.pipe for each in (*elders, self)] if forks else []
+        self._process = context.Process(target=_work, args=(far_end, inherited, project, folder, timeout))
+        self._process.start()
+        far_end.close()
+
+    def join(self) -> None:
+        self._process.join(_GRACE_SECONDS)
+        self._process.kill()
+        self._process.join()
+
+
+def run_all(
+    scenarios: Sequence[Scenario], project: Project, jobs: int, timeout: float
+) -> Generator[Result, None, None]:
+    """Yields results in the scenarios' order. Closing it stops the workers and removes the copies."""
+    waiting = deque(enumerate(scenarios))
+    workers: list[_Worker] = []
+    idle: list[Connection] = []
+    busy: dict[Connection, int] = {}
+    done: dict[int, Result] = {}
+    with temporary_folder() as folder:
+        try:
+            for turn in range(len(scenarios)):
+                while turn not in done:
+                    while waiting and len(busy) < jobs:
+                        if not idle:
+                            workers.append(_Worker(project, folder / str(len(workers)), timeout, workers))
+                        pipe = idle.pop() if idle else workers[-1].pipe
+                        busy[pipe], scenario = waiting.popleft()
+                        with suppress(OSError):  # A worker that has died is found out below.
+                            pipe.send(scenario)
+                    for pipe in cast(list[Connection], wait(busy)):
+                        at = busy.pop(pipe)
+                        try:
+                            done[at] = pipe.recv()
+                            idle.append(pipe)
+                        except (EOFError, OSError):
+                            done[at] = _error(scenarios[at], "The process that ran it died.")
+                yield done.pop(turn)
+        finally:
+            _stop(workers)
+
+
+def _stop(workers: Sequence[_Worker]) -> None:
+    """A second Ctrl+C waits, or it would leave processes behind."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, _STOPS)
+    try:
+        for worker in workers:
+            worker.pipe.close()
+        for worker in workers:
+            worker.join()
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def _error(scenario: Scenario, text: str) -> Result:
+    return Result(scenario.name, scenario.path, scenario.line, error=text)
+
+
+def _work(pipe: Connection, inherited: Sequence[Connection], project: Project, folder: Path, timeout: float) -> None:
+    """A worker stops when its pipe closes, and so also if its parent is killed."""
+    for number in _STOPS:
+        signal.signal(number, lambda *_: None)  # Not SIG_IGN, which commands and hooks would inherit.
+    for each in inherited:
+        each.close()
+    scratch = Scratch(project, folder)
+    with suppress(EOFError, OSError):
+        while True:
+            pipe.send(anyio.run(_run_until_closed, pipe, pipe.recv(), scratch, timeout))
+
+
+async def _run_until_closed(pipe: Connection, scenario: Scenario, scratch: Scratch, timeout: float) -> Result:
+    loop = asyncio.get_running_loop()
+
+    def stop() -> None:
+        loop.remove_reader(pipe)
+        scope.cancel()
+
+    with anyio.CancelScope() as scope:
+        loop.add_reader(pipe, stop)
+        try:
+            return await run_scenario(scenario, scratch, timeout=timeout)
+        except Exception:  # One scenario's crash must not cost the results of the rest.
+            return _error(scenario, f"Internal error. Please report it.\n{traceback.format_exc()}")
+    return _error(scenario, "Interrupted.")

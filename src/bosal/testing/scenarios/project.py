@@ -1,0 +1,104 @@
+"""The real project, as scenarios see it: which files it has, and whether it is trusted. It is only ever read."""
+
+import os
+import subprocess
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+from msgspec import Struct
+
+from bosal.config import layers
+from bosal.config.paths import Home
+from bosal.config.trust import Record, Request
+from bosal.core.errors import UsageError
+from bosal.testing.scenarios.loading import FOLDER, SUFFIXES
+from bosal.workspace.listing import walk
+from bosal.workspace.paths import git_root, real
+
+_PERSONAL = ".claude/settings.local.json"
+_CONFIG = (".bosal/config.toml", ".claude/settings.json", ".mcp.json")
+
+
+class Untrusted(UsageError):
+    """Scenarios would run without the very hooks, rules and servers that they are to test."""
+
+
+class Project(Struct, frozen=True):
+    """With no root, scenarios start from an empty folder."""
+
+    root: Path | None
+    environ: dict[str, str]
+    trusted: bool = False
+    files: tuple[str, ...] = ()
+    is_repository: bool = False
+    warnings: tuple[str, ...] = ()
+
+    @classmethod
+    def survey(
+        cls,
+        root: Path,
+        environ: Mapping[str, str] = os.environ,
+        *,
+        trusting: bool = False,
+        without: Iterable[Path] = (),
+    ) -> "Project":
+        """Scenario files are left out, or a search would find in them what the model must not be told.
+
+        Raises Untrusted, and UsageError for a mistake in the project's config.
+        """
+        root = real(root)
+        trusted = trusting or _is_trusted(root, environ)
+        hidden = {_PERSONAL, *(os.path.relpath(real(each), root) for each in without)}
+        is_repository = git_root(root) is not None
+        names = (_known_to_git(root, environ) if is_repository else None) or _walked(root, root)
+        files = {name for name in names if name not in hidden and not _is_scenario(name)}
+        ignored = (name for name in _CONFIG if (root / name).is_file() and files.isdisjoint((name, name.split("/")[0])))
+        warnings = tuple(f"git ignores {name}, so scenarios run without it, as they would in CI." for name in ignored)
+        return cls(root, dict(environ), trusted, tuple(sorted(files)), is_repository, warnings)
+
+
+def _is_trusted(root: Path, environ: Mapping[str, str]) -> bool:
+    """A project that asks for nothing has not been trusted with anything, but its scenarios may run."""
+    home = Home.find(environ)
+    if _shared(layers.load(home, root, environ, {}).untrusted, root):
+        raise Untrusted(
+            "This project's hooks, servers or settings are not trusted, or have changed since they were, and "
+            "scenarios would test nothing without them. Pass --trust, or review them with `bosal config trust`."
+        )
+    # Asked of a home that has accepted nothing, the answer is all that the project asks for.
+    asked = _shared(layers.load(Home.at(Path(os.devnull)), root, environ, {}).untrusted, root)
+    return bool(asked) and {each.digest for each in asked} <= Record(home, root).digests("accepted")
+
+
+def _shared(requests: list[Request], root: Path) -> list[Request]:
+    return [each for each in requests if each.file != root / _PERSONAL]
+
+
+def _is_scenario(name: str) -> bool:
+    return name.startswith(f"{FOLDER}/") and name.lower().endswith(SUFFIXES)
+
+
+def _known_to_git(root: Path, environ: Mapping[str, str]) -> list[str] | None:
+    """Unlike a walk, this has the files that are tracked though a pattern matches them."""
+    argv = ["git", "-c", "core.fsmonitor=false", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
+    try:
+        listed = subprocess.run(argv, cwd=root, env=without_git(environ), capture_output=True, check=True).stdout
+    except (OSError, subprocess.CalledProcessError):
+        return None
+    names: list[str] = []
+    for name in filter(None, os.fsdecode(listed).split("\0")):
+        path = os.path.join(root, name)
+        if os.path.isfile(path) or os.path.islink(path):
+            names.append(name)
+        elif os.path.isdir(path):  # A submodule, or a repository inside this one.
+            names += _walked(Path(path), root)
+    return names
+
+
+def _walked(start: Path, root: Path) -> Iterator[str]:
+    return (os.path.relpath(entry.path, root) for entry in walk(start, root, lambda: None))
+
+
+def without_git(environ: Mapping[str, str]) -> dict[str, str]:
+    """Inside a git hook, variables name the real repository, and any git command would act on that."""
+    return {name: value for name, value in environ.items() if not name.startswith("GIT_")}

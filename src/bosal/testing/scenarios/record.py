@@ -1,0 +1,63 @@
+"""What happened in a scenario, and how that compares with what it expects."""
+
+from pathlib import Path
+
+from msgspec import Struct
+
+from bosal.core.entries import Entry, Reply, ToolResult, Totals, TurnEnd
+from bosal.core.events import Notice, Retry
+
+
+class Problem(Struct, frozen=True):
+    expected: str
+    actual: str
+    line: int
+
+
+class Exchange(Struct, frozen=True):
+    """A question to the user, and what the scenario said to it."""
+
+    question: str
+    answer: str
+
+
+Moment = Entry | Notice | Retry | Exchange
+
+
+class Result(Struct, frozen=True):
+    name: str
+    path: Path
+    line: int
+    problems: tuple[Problem, ...] = ()
+    error: str = ""
+    """Why it could not be run."""
+    moments: tuple[Moment, ...] = ()
+    seconds: float = 0.0
+    root: str = ""
+    """Where the copy was."""
+
+    @property
+    def passed(self) -> bool:
+        return not self.problems and not self.error
+
+    @property
+    def entries(self) -> list[Entry]:
+        return [each for each in self.moments if isinstance(each, Entry)]
+
+    @property
+    def calls(self) -> list[ToolResult]:
+        return [each for each in self.moments if isinstance(each, ToolResult)]
+
+    @property
+    def totals(self) -> Totals:
+        return Totals.of(self.entries)
+
+    @property
+    def answer(self) -> str:
+        """The model's last words in the last turn."""
+        for at, each in enumerate(reversed(self.entries)):
+            if isinstance(each, Reply):
+                return each.text
+            if at and isinstance(each, TurnEnd):
+                break
+        return ""

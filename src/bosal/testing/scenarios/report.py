@@ -1,0 +1,108 @@
+"""Results, for a person and as JSON."""
+
+from collections.abc import Iterator, Sequence
+
+from bosal.core.entries import Compaction, Note, Reply, ToolResult, TurnEnd, UserMessage
+from bosal.core.events import Notice, Retry
+from bosal.core.messages import Json
+from bosal.core.text import one_line, printable
+from bosal.testing.scenarios import calls
+from bosal.testing.scenarios.record import Exchange, Moment, Result
+from bosal.view.usage import headline
+
+_WORDS = {"passed": "pass", "failed": "FAIL", "error": "ERROR"}
+
+
+def status(result: Result) -> str:
+    return "error" if result.error else "failed" if result.problems else "passed"
+
+
+def heading(result: Result) -> str:
+    return printable(f"{_WORDS[status(result)]:<5} {result.name}  ({result.path}:{result.line})")
+
+
+def details(result: Result) -> str:
+    """Why it did not pass, and what happened."""
+    blocks = [result.error] if result.error else []
+    for problem in result.problems:
+        sides = (*_labelled("expected", problem.expected), *_labelled("actual", problem.actual))
+        blocks.append("\n".join((f"{result.path}:{problem.line}", *(f"  {line}" for line in sides))))
+    if lines := trace(result):
+        blocks.append("\n".join(("trace", *(f"  {line}" for line in lines))))
+    return _tidy("\n\n".join(blocks), result)
+
+
+def trace(result: Result) -> list[str]:
+    return [_tidy(line, result) for each in result.moments for pair in _describe(each) for line in _labelled(*pair)]
+
+
+def summary(results: Sequence[Result], seconds: float, not_run: int = 0) -> str:
+    tally = counts(results)
+    parts = [f"{tally['passed']} passed"]
+    others = ((tally["failed"], "failed"), (tally["errors"], "could not run"), (not_run, "not run"))
+    return f"{', '.join(parts + [f'{number} {words}' for number, words in others if number])} in {seconds:.1f} s"
+
+
+def counts(results: Sequence[Result]) -> dict[str, int]:
+    statuses = list(map(status, results))
+    return {"passed": statuses.count("passed"), "failed": statuses.count("failed"), "errors": statuses.count("error")}
+
+
+def as_json(results: Sequence[Result], seconds: float, *, error: str = "") -> Json:
+    """`error` is why the run as a whole stopped short."""
+    return {
+        "ok": not error and all(each.passed for each in results),
+        "error": error or None,
+        **counts(results),
+        "duration_ms": round(seconds * 1e3),
+        "scenarios": list(map(_json, results)),
+    }
+
+
+def _json(result: Result) -> Json:
+    problems = [
+        {"line": each.line, "expected": each.expected, "actual": _tidy(each.actual, result)} for each in result.problems
+    ]
+    return {
+        "name": result.name,
+        "file": str(result.path),
+        "line": result.line,
+        "status": status(result),
+        "error": _tidy(result.error, result) or None,
+        "problems": problems,
+        "duration_ms": round(result.seconds * 1e3),
+        "trace": trace(result),
+    }
+
+
+def _tidy(text: str, result: Result) -> str:
+    """The copy is gone by now, and the same files are in the project."""
+    return printable(text.replace(f"{result.root}/", "") if result.root else text)
+
+
+def _labelled(label: str, text: str) -> Iterator[str]:
+    for number, line in enumerate(text.split("\n")):
+        yield f"{'' if number else label:<10}{line}"
+
+
+def _describe(moment: Moment) -> Iterator[tuple[str, str]]:
+    match moment:
+        case UserMessage():
+            yield "user", one_line(moment.text, 300)
+        case Note():
+            yield "note", one_line(moment.text, 300)
+        case Notice():
+            yield "shown", moment.text
+        case Exchange():
+            yield "asked", f"{one_line(moment.question, 300)} → {moment.answer}"
+        case Retry():
+            yield "retry", moment.reason
+        case Reply() if moment.text.strip():
+            yield "model", one_line(moment.text, 300)
+        case ToolResult():
+            stages = " → ".join(f"{each.name} {each.verdict}" for each in moment.stages[:-1])
+            yield "call", f"{calls.summary(moment)}\n{stages}"
+        case Compaction():
+            yield "compact", headline(moment)
+        case TurnEnd():
+            yield "end", f"{moment.outcome}: {moment.message}" if moment.message else moment.outcome

@@ -1,0 +1,141 @@
+"""Running one scenario: a real session in the copy, with the model and the user played from the script."""
+
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+
+import anyio
+from msgspec.structs import replace
+
+from bosal.core.entries import Compaction, Entry, Note, Prefix, Reply, ToolResult, TurnEnd, UserMessage
+from bosal.core.errors import BosalError
+from bosal.runtime.models import Models
+from bosal.runtime.session import Session, open_session
+from bosal.testing.scenarios import inspection, isolation, judge
+from bosal.testing.scenarios.actors import ScriptedModel, ScriptedUser
+from bosal.testing.scenarios.model import Scenario
+from bosal.testing.scenarios.record import Problem, Result
+from bosal.testing.scenarios.scratch import Scratch
+from bosal.testing.server import serve
+
+TIMEOUT = 60.0
+
+
+async def run_scenario(
+    scenario: Scenario,
+    scratch: Scratch,
+    *,
+    timeout: float = TIMEOUT,
+    models: Models | None = None,
+    prepare: Callable[[Session], None] = lambda session: None,
+) -> Result:
+    """With `models`, the one that it has in use takes the script's place, and only the expectations judge it.
+
+    A scenario's own timeout overrides `timeout`. `prepare` gets the session before its first prompt.
+    The copy stays as the scenario left it, until the next one.
+    """
+    started = time.monotonic()
+    run = _Run(scenario, scratch, scenario.timeout or timeout, models, prepare)
+    problems, error = [], ""
+    try:
+        problems = await run.play()
+    except (BosalError, OSError) as failure:
+        error = str(failure)
+    return replace(run.result(), problems=tuple(problems), error=error, seconds=time.monotonic() - started)
+
+
+class _Run:
+    def __init__(
+        self,
+        scenario: Scenario,
+        scratch: Scratch,
+        timeout: float,
+        models: Models | None,
+        prepare: Callable[[Session], None],
+    ) -> None:
+        self._scenario = scenario
+        self._scratch = scratch
+        self._timeout = timeout
+        self._models = models
+        self._prepare = prepare
+        self._script = None if models else ScriptedModel(scenario)
+        self._user = ScriptedUser(scenario)
+        self._ends: list[TurnEnd] = []
+        self._unready: list[Problem] = []
+
+    def result(self) -> Result:
+        scenario, moments = self._scenario, tuple(self._user.moments)
+        return Result(scenario.name, scenario.path, scenario.line, moments=moments, root=str(self._scratch.root))
+
+    async def play(self) -> list[Problem]:
+        scenario, scratch, script = self._scenario, self._scratch, self._script
+        scratch.prepare(scenario)
+        before = inspection.contents(scenario, scratch.root)
+        with ExitStack() as stack:
+            defaults = script.settings(stack.enter_context(serve(script.provider.answer))) if script else {}
+            setup = isolation.setup_for(scenario, scratch, defaults)
+            async with open_session(setup, models=self._models) as session:
+                with anyio.move_on_after(self._timeout) as clock:
+                    await self._converse(session)
+        if clock.cancel_called:
+            return [Problem(f"it ends within {self._timeout:g} s", "It was stopped then.", scenario.line)]
+        after = inspection.contents(scenario, scratch.root)
+        checks = await inspection.run_checks(scenario, setup, scratch, self._timeout)
+        told = script.told() if script else _told(self.result().entries)
+        facts = judge.Facts(self.result(), self._ends, told, before, after, checks)
+        if not script:
+            return list(judge.unmet(scenario, facts))
+        # Causes come before their effects.
+        return [
+            *self._unready,
+            *judge.unforeseen(scenario, facts),
+            *self._user.problems(),
+            *judge.unmet(scenario, facts),
+            *([] if script.ran_out else judge.unfinished(scenario, facts)),
+            *script.problems(),
+        ]
+
+    async def _converse(self, session: Session) -> None:
+        scenario, user = self._scenario, self._user
+        # What a real model will ask for cannot be known, so it works unattended unless there are answers for it.
+        approver = user.approve if self._script or scenario.approvals else None
+        session.attach(user.hear, approver, user.ask if self._script or scenario.answers else None)
+        isolation.require_trust_to_run_bare(scenario, self._scratch, session.toolbox.sandbox)
+        isolation.fence(session.toolbox, self._scratch)
+        self._prepare(session)
+        await session.toolbox.servers.ready(patient=True)
+        for prompt in scenario.prompts:
+            self._ends.append(await _send(session, prompt))
+            await anyio.lowlevel.checkpoint()
+
+
+async def _send(session: Session, prompt: str) -> TurnEnd:
+    """As the app takes what is typed."""
+    if prompt.startswith("!"):
+        await session.run_command(prompt[1:].strip())
+    elif prompt.split()[0] == "/compact":
+        try:
+            await session.compact(prompt.strip().removeprefix("/compact").strip(), _accept)
+        except BosalError as error:
+            return TurnEnd("failed", str(error))
+    else:
+        return await session.prompt(prompt)
+    return TurnEnd("done")
+
+
+async def _accept(compaction: Compaction) -> bool:
+    return True
+
+
+def _told(entries: Sequence[Entry]) -> list[str]:
+    """By the log, where the requests themselves cannot be seen."""
+    last = max((at for at, each in enumerate(entries) if isinstance(each, Reply)), default=0)
+    texts = []
+    for entry in entries[:last]:
+        if isinstance(entry, Prefix):
+            texts += [entry.system, *(text for tool in entry.tools for text in (tool.name, tool.description))]
+        elif isinstance(entry, UserMessage | Note):
+            texts.append(entry.text)
+        elif isinstance(entry, ToolResult):
+            texts.append(entry.for_model)
+    return texts

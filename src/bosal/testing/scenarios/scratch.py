@@ -1,0 +1,178 @@
+"""A copy of the project, with a home and a temporary folder beside it.
+
+It is made once and serves many scenarios. Between two, only what changed is put back, so the cost of a large
+repository is one look at each file.
+"""
+
+import os
+import shutil
+import stat
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from bosal.core.errors import BosalError
+from bosal.testing.scenarios.model import Scenario
+from bosal.testing.scenarios.project import Project, without_git
+from bosal.workspace.paths import real
+
+_GIT_CONFIG = "[user]\nname = Scenario\nemail = scenario@example.invalid\n[init]\ndefaultBranch = main\n"
+# Every file goes straight into one pack, and nothing goes on in the background.
+_QUICKLY = ("core.bigFileThreshold=1", "core.compression=0", "core.fsync=none", "gc.auto=0", "maintenance.auto=false")
+
+
+class Scratch:
+    def __init__(self, project: Project, folder: Path) -> None:
+        self.project = project
+        self.folder = real(folder)
+        self.root = self.folder / "work" / ((project.root and project.root.name) or "project")
+        self.user = self.folder / "user"
+        self.home = self.folder / "bosal"
+        self.temporary = self.folder / "tmp"
+        self._sources = {name: os.path.join(project.root or "", name) for name in project.files}
+        self._marks: dict[str, tuple[int, ...]] = {}
+        self._folders: set[str] = set()
+        self._has_history = False
+
+    def prepare(self, scenario: Scenario) -> None:
+        """Raises BosalError."""
+        try:
+            self._reset()
+            for name in scenario.link:
+                if not self.project.root or not os.path.exists(self.project.root / name):
+                    raise BosalError(f"`link` names {name}, which the project does not have.")
+                self._clear_way(name).symlink_to(self.project.root / name)
+            for name, content in scenario.files.items():
+                self._lay(name, content)
+        except OSError as error:
+            raise BosalError(f"Cannot set up {error.filename}: {error.strerror}.") from error
+
+    def _reset(self) -> None:
+        for folder in (self.user, self.home, self.temporary):
+            remove(folder)
+            folder.mkdir(parents=True)
+        (self.user / ".gitconfig").write_text(_GIT_CONFIG)
+        if self.root.is_symlink() or not self.root.is_dir():
+            remove(self.root)
+        self.root.mkdir(parents=True, exist_ok=True)
+        for stray in (each for each in self.root.parent.iterdir() if each != self.root):
+            remove(stray)
+        for name in self._sources.keys() - set(self._intact(str(self.root), "")):
+            self._copy(name)
+        if self.project.is_repository and not self._has_history:
+            self._has_history = True
+            self._commit()
+
+    def _intact(self, folder: str, prefix: str) -> Iterator[str]:
+        """Yields the files that are as they were copied, and removes all else."""
+        os.chmod(folder, 0o755)
+        with os.scandir(folder) as scan:
+            entries = list(scan)
+        for entry in entries:
+            name = prefix + entry.name
+            if name in self._folders and entry.is_dir(follow_symlinks=False):
+                yield from self._intact(entry.path, f"{name}/")
+            elif self._marks.get(name) == _mark(entry.stat(follow_symlinks=False)):
+                yield name
+            else:
+                remove(Path(entry.path))
+
+    def _copy(self, name: str) -> None:
+        source, copy = self._sources[name], os.path.join(self.root, name)
+        if self.project.root and not self._is_inside(os.path.dirname(copy)):
+            return  # git still lists what was in a folder that has since become a link.
+        os.makedirs(os.path.dirname(copy), exist_ok=True)
+        if os.path.islink(source):
+            os.symlink(self._link_target(source, copy), copy)
+        else:
+            # The old time goes with it, so that a write within the same tick of the clock still shows.
+            shutil.copy2(source, copy)
+        self._keep(name)
+
+    def _is_inside(self, folder: str) -> bool:
+        return os.path.relpath(folder, self.root) in self._folders or os.path.realpath(folder) == folder
+
+    def _keep(self, name: str) -> None:
+        self._marks[name] = _mark(os.lstat(os.path.join(self.root, name)))
+        while (name := os.path.dirname(name)) and name not in self._folders:
+            self._folders.add(name)
+
+    def _link_target(self, source: str, copy: str) -> str:
+        """A link into the project leads into the copy. Any other leads where it did."""
+        target = real(Path(source))
+        if self.project.root and target.is_relative_to(self.project.root):
+            return os.path.relpath(self.root / target.relative_to(self.project.root), os.path.dirname(copy))
+        return str(target)
+
+    def _commit(self) -> None:
+        """One commit on `main`, the same on any machine, and with no remote to push to."""
+        environ = without_git(self.project.environ) | {"GIT_CONFIG_GLOBAL": str(self.user / ".gitconfig")}
+        git = ["git", *(word for each in _QUICKLY for word in ("-c", each))]
+        try:
+            for step in ("init --template=", "add --all --force", "commit --allow-empty --message=Start"):
+                subprocess.run(
+                    [*git, *step.split()],
+                    cwd=self.root,
+                    env=environ | {"GIT_CONFIG_NOSYSTEM": "1"},
+                    capture_output=True,
+                    check=True,
+                )
+        except FileNotFoundError:
+            return  # Without git, nothing in a scenario can want a repository.
+        except subprocess.CalledProcessError as error:
+            self._has_history = False
+            raise BosalError(f"git failed in the copy: {error.stderr.decode(errors='replace').strip()}") from error
+        shutil.copytree(self.root / ".git", kept := self.folder / "git")
+        self._folders |= {os.path.join(".git", each.relative_to(kept)) for each in kept.rglob("*") if each.is_dir()}
+        for file in (each for each in kept.rglob("*") if each.is_file()):
+            self._sources[name := os.path.join(".git", file.relative_to(kept))] = str(file)
+            self._keep(name)
+
+    def _clear_way(self, name: str) -> Path:
+        path = self.root / name
+        if not real(path.parent).is_relative_to(self.root):
+            raise BosalError(f"{name} lies behind a link that leaves the copy, so it cannot be changed.")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        remove(path)
+        return path
+
+    def _lay(self, name: str, content: str | None) -> None:
+        path = self._clear_way(name)
+        if content is not None:
+            path.write_bytes(content.encode())
+            if content.startswith("#!"):
+                path.chmod(0o755)
+
+
+def _mark(found: os.stat_result) -> tuple[int, ...]:
+    return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns, found.st_mode
+
+
+def remove(path: Path) -> None:
+    """Whatever it is and whatever its permissions, and never through a link."""
+    with suppress(FileNotFoundError):
+        if not stat.S_ISDIR(os.lstat(path).st_mode):
+            path.unlink()
+            return
+        path.chmod(0o700)
+        for each in path.iterdir():
+            remove(each)
+        path.rmdir()
+
+
+@contextmanager
+def temporary_folder() -> Iterator[Path]:
+    folder = Path(tempfile.mkdtemp(prefix="bosal-test-"))
+    try:
+        yield folder
+    finally:
+        with suppress(OSError):  # A daemon that a hook started may still be writing there.
+            remove(folder)
+
+
+@contextmanager
+def open_scratch(project: Project) -> Iterator[Scratch]:
+    with temporary_folder() as folder:
+        yield Scratch(project, folder)
