@@ -12,7 +12,7 @@ import pytest
 
 from tests.support.child.offline_guard import network_offence
 
-KINDS = ("unit", "integration", "visual", "live")
+KINDS = ("unit", "integration", "visual", "docs", "live")
 _PROCESSES = {"subprocess.Popen", "os.exec", "os.fork", "os.forkpty", "os.posix_spawn", "os.spawn", "os.system"}
 _CHANGES = {"os.mkdir", "os.remove", "os.rename", "os.rmdir", "os.symlink", "os.link", "os.chmod", "os.truncate"}
 _CHANGES |= {"os.chown", "os.utime", "sqlite3.connect"}

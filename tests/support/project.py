@@ -82,6 +82,7 @@ class Project:
             "BOSAL_SANDBOX": "off",  # What a machine offers varies, so a test that wants one asks for it.
             "PYTHONPATH": str(Path(__file__).with_name("child")),
             "PYTHON_KEYRING_BACKEND": "keyring.backends.fail.Keyring",
+            **{name: value for name, value in os.environ.items() if name.startswith("COVERAGE_")},
         }
 
     def write(self, name, content):
