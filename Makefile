@@ -1,9 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check install --quiet
+LOCK := requirements.lock
+# Many tests start bosal, and each start would otherwise compile it anew.
+PYTEST := $(BIN)/python -m compileall -q src && env -u PYTHONDONTWRITEBYTECODE $(BIN)/pytest
 
 .PHONY: run demo test test-unit test-integration test-visual test-live snapshots-review snapshots-accept screenshot lint format
-.PHONY: test-llamacpp record-llamacpp release release-gate
+.PHONY: test-docs test-llamacpp record-llamacpp release release-gate verify coverage dependencies package lock perf
 
 run: .venv/.app
 	@$(BIN)/bosal $(ARGS)
@@ -12,10 +15,33 @@ demo: .venv/.app
 	@$(BIN)/bosal demo
 
 test: .venv/.dev
-	$(BIN)/pytest -m "not live" -n auto --maxprocesses 4 $(ARGS)
+	$(PYTEST) -m "not live" -n auto --maxprocesses 4 --dist worksteal $(ARGS)
 
-test-unit test-integration test-visual: test-%: .venv/.dev
-	$(BIN)/pytest tests/$* $(ARGS)
+test-unit test-integration test-visual test-docs: test-%: .venv/.dev
+	$(PYTEST) tests/$* $(ARGS)
+
+# Choose stages with STAGES="lint types".
+verify: .venv/.dev
+	@scripts/gate.sh $(STAGES)
+
+coverage: .venv/.dev
+	@scripts/coverage.sh $(ARGS)
+
+dependencies: .venv/.dev
+	@$(BIN)/python -m scripts.check_dependencies $(ARGS)
+
+package: .venv/.dev
+	@$(BIN)/python -m scripts.check_package
+
+# Keeps the versions that still fit. To move one: ARGS="--upgrade-package httpx". It does not wait for an install,
+# which would fail while the lock is out of step.
+lock:
+	$(BIN)/uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 --no-header --no-annotate \
+		--quiet --output-file $(LOCK) $(ARGS)
+
+# Writes perf-baseline.json. BASE=REV also runs that revision, and fails on a regression against it.
+perf: .venv/.app
+	$(BIN)/python -m benchmarks.perf $(if $(BASE),--base $(BASE)) $(ARGS)
 
 # Needs real credentials. Choose a provider with NAME=openai. -s lets a sign-in use the terminal.
 test-live: .venv/.dev
@@ -37,7 +63,7 @@ release: .venv/.app
 	@$(BIN)/python -m scripts.release $(ARGS)
 
 .venv/.live: .venv/.dev
-	$(PIP) --editable '.[live]'
+	$(PIP) --constraint $(LOCK) --editable '.[live]'
 	@touch $@
 
 snapshots-review: .venv/.dev
@@ -50,10 +76,7 @@ screenshot: .venv/.app
 	$(BIN)/python scripts/screenshot.py
 
 lint: .venv/.dev
-	$(BIN)/ruff check .
-	$(BIN)/ruff format --check .
-	$(BIN)/mypy --strict src
-	$(BIN)/lint-imports
+	@scripts/gate.sh format invariants lint types
 
 format: .venv/.dev
 	$(BIN)/ruff check --fix .
@@ -63,10 +86,14 @@ $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("bosal needs Python 3.11 or later. Name one: make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv || { rm -rf .venv; exit 1; }
 
-.venv/.app: pyproject.toml | $(BIN)/python
-	$(PIP) --editable .
+.venv/.app: pyproject.toml $(LOCK) | $(BIN)/python
+	$(PIP) --constraint $(LOCK) --editable .
+	@$(PIP) --constraint $(LOCK) --only-binary :all: ast-grep-py 2>/dev/null \
+		|| echo "No wheel of ast-grep-py could be installed, so bosal goes without its ast extra." >&2
+	@$(BIN)/python -m compileall -q src
 	@touch $@
 
-.venv/.dev: pyproject.toml | $(BIN)/python
-	$(PIP) --editable '.[dev]'
+.venv/.dev: pyproject.toml $(LOCK) | $(BIN)/python
+	$(PIP) --constraint $(LOCK) hatchling editables
+	$(PIP) --constraint $(LOCK) --no-build-isolation --editable '.[dev]'
 	@touch $@ .venv/.app
