@@ -16,11 +16,13 @@ from bosal.testing.wires.base import Malformed, Wire, require
 
 MODEL = "fake"
 FAILURE = "The fake provider failed in mid-stream."
+_GEMINI_STREAM = ":streamGenerateContent"
 _WIRES: dict[str, Wire] = {
     "/chat/completions": chat,
     "/responses": responses,
     "/messages": anthropic,
-    ":streamGenerateContent": gemini,
+    _GEMINI_STREAM: gemini,
+    ":generateContent": gemini,
 }
 
 
@@ -52,11 +54,11 @@ class FakeProvider:
         if self.key and wire.key(headers) != self.key:
             return _refusal(wire, Refuse(401, "Missing or incorrect API key.", "invalid_api_key"))
         if method == "GET":
-            return _json(200, wire.models(self.models, query), {})
+            return self._listing(wire, query)
         with self._lock:
             try:
                 require(wire is not anthropic or "anthropic-version" in headers, "anthropic-version is required")
-                require(wire is not gemini or query.get("alt") == "sse", "only event streams are served")
+                require(not path.endswith(_GEMINI_STREAM) or query.get("alt") == "sse", "a stream needs alt=sse")
                 request, model = _checked(wire, path, body)
             except Malformed as error:
                 self.rejections.append(str(error))
@@ -66,8 +68,15 @@ class FakeProvider:
             number = len(self.requests)
             step = self.script.popleft() if self.script else Refuse(400, f"The script has no step {number}.")
         if isinstance(step, Say):
-            return _streamed(wire, _metered(step, body), number, model, request)
+            send = _streamed if request.get("stream") or path.endswith(_GEMINI_STREAM) else _at_once
+            return send(wire, _metered(step, body), number, model, request)
         return _refusal(wire, step) if isinstance(step, Refuse) else step
+
+    def _listing(self, wire: Wire, query: Mapping[str, str]) -> Raw:
+        try:
+            return _json(200, wire.models(self.models, query), {})
+        except ValueError as error:
+            return _refusal(wire, Refuse(400, f"the query is not valid: {error}"))
 
 
 def _wire(method: str, path: str, headers: Mapping[str, str], query: Mapping[str, str]) -> Wire | None:
@@ -87,10 +96,9 @@ def _checked(wire: Wire, path: str, body: bytes) -> tuple[Json, str]:
     try:
         request: Json = json.loads(body.decode())
         json.dumps(request, ensure_ascii=False).encode()  # Fails on a lone surrogate, as real servers do.
-        require(request.get("stream", True), "only streams are served")
         model = unquote(in_path[1]) if in_path else request.get("model", "")
         wire.check(request, model)
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise Malformed(f"the body is not a valid request: {error!r}") from error
     return request, model
 
@@ -106,6 +114,14 @@ def _streamed(wire: Wire, say: Say, number: int, model: str, request: Json) -> R
     stream = wire.stream(say, number, model, request)
     rest = {None: stream.after, "error": [wire.error_event(FAILURE)]}.get(say.fault, [])
     return Raw(stream.before + rest, stall=say.fault in ("stall", "error"), pace=say.pace)
+
+
+def _at_once(wire: Wire, say: Say, number: int, model: str, request: Json) -> Raw:
+    if say.fault == "error":
+        return _refusal(wire, Refuse(500, FAILURE))
+    raw = _json(200, wire.whole(say, number, model, request), {})
+    (body,) = raw.chunks
+    return replace(raw, chunks=[body[: len(body) // 2]], stall=say.fault == "stall") if say.fault else raw
 
 
 def _refusal(wire: Wire, step: Refuse) -> Raw:

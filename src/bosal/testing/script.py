@@ -20,7 +20,7 @@ def call(name: str, /, **arguments: Any) -> Call:
 
 
 class Say(Struct, frozen=True):
-    """A streamed reply."""
+    """A reply."""
 
     text: str = ""
     calls: Sequence[Call] = ()

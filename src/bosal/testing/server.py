@@ -50,8 +50,21 @@ class _Handler(BaseHTTPRequestHandler):
         with suppress(OSError):  # A client may hang up at any point.
             super().handle()
 
+    def _body(self) -> bytes:
+        try:
+            if self.headers.get("transfer-encoding", "").lower() != "chunked":
+                return self.rfile.read(int(self.headers.get("content-length", 0)))
+            body = b""
+            while size := int(self.rfile.readline().partition(b";")[0], 16):
+                body += self.rfile.read(size + 2)[:size]
+            self.rfile.readline()
+            return body
+        except ValueError as error:
+            self.send_error(400, "The length of the body is not valid")
+            raise ConnectionAbortedError from error
+
     def do_POST(self) -> None:
-        body = self.rfile.read(int(self.headers.get("content-length", 0)))
+        body = self._body()
         headers = {name.lower(): value for name, value in self.headers.items()}
         raw = self.server.answer(self.command, self.path, headers, body)
         self.send_response(raw.status)

@@ -1,14 +1,113 @@
-"""`bosal fake`."""
+"""`bosal fake`: a scripted model on loopback, for any client."""
 
-from argparse import Namespace
+import os
+import signal
+import subprocess
+from argparse import ArgumentTypeError, Namespace
+from collections.abc import Mapping
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any
 
+from bosal.cli import status
+from bosal.cli.output import show, show_json, tell
 from bosal.cli.parser import Parser
-from bosal.core.errors import UsageError
+from bosal.config import toml_file
+from bosal.core.errors import BosalError, UsageError
+from bosal.core.text import count
+from bosal.testing.fake import MODEL, FakeProvider
+from bosal.testing.scenarios.replies import parse_script
+from bosal.testing.script import Raw
+from bosal.testing.server import serve
+
+_CANNOT_RUN, _NOT_FOUND = 126, 127
 
 
 def add_arguments(parser: Parser) -> None:
-    pass
+    parser.usage = "bosal fake SCRIPT [--port N] [--json] [-- COMMAND ...]"
+    parser.epilog = "With a command, it runs that with BOSAL_BASE_URL and BOSAL_MODEL set, and then stops."
+    parser.add_argument("script", metavar="SCRIPT", type=Path, help="a YAML list of replies, or a scenario")
+    parser.add_argument("--port", metavar="N", type=_port, default=0, help="default: a free one")
+    parser.add_json()
+    parser.set_defaults(argv=None)
+    parse = parser.parse_args
+
+    def parse_args(words: Any, namespace: Any = None) -> Any:
+        """Depending on its version, argparse would take a second `--` out of the command."""
+        if "--" not in words:
+            return parse(words, namespace)
+        return parse(words[: words.index("--")], Namespace(argv=words[words.index("--") + 1 :]))
+
+    parser.parse_args = parse_args  # type: ignore[assignment]
+
+
+def _port(text: str) -> int:
+    if not text.isdecimal() or int(text) > 65535:
+        raise ArgumentTypeError(f"{text!r} is not a port, from 0 to 65535")
+    return int(text)
 
 
 def run(options: Namespace) -> int:
-    raise UsageError("`bosal fake` is not built yet.")
+    if options.argv == []:
+        raise UsageError("There is no command after --.")
+    if (source := toml_file.read(options.script)) is None:
+        raise UsageError(f"There is no file {options.script}.")
+    provider = FakeProvider(*parse_script(source, options.script))
+    replies = len(provider.script)
+
+    def answer(method: str, path: str, headers: Mapping[str, str], body: bytes) -> Raw:
+        raw = provider.answer(method, path, headers, body)
+        if not options.argv:  # A command may own the screen.
+            tell(f"{method} {path.partition('?')[0]}  {raw.status}  {len(provider.script)} of {replies} left")
+        return raw
+
+    with ExitStack() as stack:
+        try:
+            url = stack.enter_context(serve(answer, options.port))
+        except OSError as error:
+            raise BosalError(f"Cannot listen on port {options.port}: {error.strerror}.") from error
+        if options.json:
+            show_json({"url": url, "model": MODEL, "replies": replies, "variables": _variables(url)})
+        if options.argv:
+            return _run_command(options.argv, _variables(url))
+        if not options.json:
+            show(f"Serving {count(replies, 'reply', 'replies')} at {url}. Ctrl+C stops it.\n\n")
+            show("\n".join(f"export {name}={value}" for name, value in _variables(url).items()))
+        while True:
+            signal.pause()
+
+
+def _variables(url: str) -> dict[str, str]:
+    """For bosal, and for the vendors' SDKs. Two of those add the version to the path themselves."""
+    root = url.removesuffix("/v1")
+    return {
+        "BOSAL_BASE_URL": url,
+        "BOSAL_MODEL": f"custom/{MODEL}",
+        "OPENAI_BASE_URL": url,
+        "ANTHROPIC_BASE_URL": root,
+        "GOOGLE_GEMINI_BASE_URL": root,
+    }
+
+
+def _run_command(argv: list[str], variables: dict[str, str]) -> int:
+    try:
+        process = subprocess.Popen(argv, env=os.environ | variables, close_fds=False)
+    except OSError as error:
+        tell(f"bosal: Cannot run {argv[0]}: {error.strerror}.")
+        return _NOT_FOUND if isinstance(error, FileNotFoundError) else _CANNOT_RUN
+
+    def pass_on(number: int, _: object) -> None:
+        if number != signal.SIGINT or not _in_foreground():  # There, Ctrl+C has reached the command already.
+            process.send_signal(number)
+
+    earlier = {number: signal.signal(number, pass_on) for number in status.STOP_SIGNALS}
+    code = process.wait()
+    for number, handler in earlier.items():
+        signal.signal(number, handler)
+    return code if code >= 0 else status.of_signal(-code)
+
+
+def _in_foreground() -> bool:
+    with suppress(OSError), open("/dev/tty", "rb", buffering=0) as terminal:
+        return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    return False

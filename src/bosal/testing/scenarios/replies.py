@@ -2,15 +2,29 @@
 
 import json
 import re
+from pathlib import Path
 
 from bosal.core.messages import Usage
 from bosal.core.text import nearest
-from bosal.testing.scenarios.nodes import Value
+from bosal.testing.scenarios.nodes import Mistake, Value, documents
 from bosal.testing.script import Call, Refuse, Say, Step
 
 _KEYS = ("text", "reasoning", "calls", "usage", "fault", "error")
 """Any other key of a reply is a tool's name."""
 _TOOL = re.compile(r"[A-Za-z0-9_.-]+")
+
+
+def parse_script(source: str, path: Path) -> list[Step]:
+    """A list of replies, or scenarios, of which only the replies count."""
+    steps: list[Step] = []
+    for value in documents(source, path, "A script"):
+        listed = [each for key, each in value.pairs() if key.text().lower() == "replies"] if value.is_mapping else []
+        if not listed and not value.is_list:
+            value.fail("A script is a list of replies, each on a line that starts with `- `; or a scenario.")
+        steps += map(read_reply, (listed or [value])[0].items("A reply"))
+    if not steps:
+        raise Mistake(f"{path}:1: There is no reply in this file.")
+    return steps
 
 
 def read_reply(value: Value) -> Step:

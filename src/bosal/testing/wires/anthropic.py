@@ -6,7 +6,7 @@ from typing import Any
 
 from bosal.core.messages import Json
 from bosal.testing.script import Say
-from bosal.testing.wires.base import Calls, Stream, bearer, event, pieces, require, sign, verifies
+from bosal.testing.wires.base import Calls, Stream, bearer, event, is_json_object, pieces, require, sign, verifies
 
 _ERROR_TYPES = {
     401: "authentication_error",
@@ -85,11 +85,8 @@ def _opening(body: Json) -> str:
 def stream(say: Say, number: int, model: str, body: Json) -> Stream:
     blocks: list[tuple[Json, list[Json]]] = []
     if say.reasoning:
-        before = _opening(body)
-        for message in body["messages"]:
-            before = sign(before, message["role"], _blocks(message["content"]))
         thoughts = [{"type": "thinking_delta", "thinking": piece} for piece in pieces(say.reasoning)]
-        signature = {"type": "signature_delta", "signature": sign("anthropic", model, before, say.reasoning)}
+        signature = {"type": "signature_delta", "signature": _signature(say, model, body)}
         blocks.append(({"type": "thinking", "thinking": "", "signature": ""}, [*thoughts, signature]))
     if say.text:
         blocks.append(
@@ -104,14 +101,39 @@ def stream(say: Say, number: int, model: str, body: Json) -> Stream:
         events += [{"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas]
         events.append({"type": "content_block_stop", "index": index})
     fault_at = max((at for at, each in enumerate(events) if "delta" in each), default=2)
-    reason = "max_tokens" if say.length else "tool_use" if say.calls else "end_turn"
-    usage = {
-        "output_tokens": say.usage.output_tokens,
-        "output_tokens_details": {"thinking_tokens": say.usage.reasoning_tokens},
-    }
-    events.append({"type": "message_delta", "delta": {"stop_reason": reason, "stop_sequence": None}, "usage": usage})
+    events.append({"type": "message_delta", "delta": _stop(say), "usage": _output_usage(say)})
     chunks = [event(each, named=True) for each in (*events, {"type": "message_stop"})]
     return Stream(chunks[:fault_at], chunks[fault_at:])
+
+
+def whole(say: Say, number: int, model: str, body: Json) -> Json:
+    content: list[Json] = []
+    if say.reasoning:
+        content.append({"type": "thinking", "thinking": say.reasoning, "signature": _signature(say, model, body)})
+    if say.text:
+        content.append({"type": "text", "text": say.text})
+    for index, call in enumerate(say.calls):
+        arguments = json.loads(call.arguments) if is_json_object(call.arguments) else {}  # It has no place for others.
+        content.append({"type": "tool_use", "id": f"toolu_{number}_{index}", "name": call.name, "input": arguments})
+    begun: Json = _message_start(say, number, model)["message"]
+    return {**begun, **_stop(say), "content": content, "usage": begun["usage"] | _output_usage(say)}
+
+
+def _signature(say: Say, model: str, body: Json) -> str:
+    before = _opening(body)
+    for message in body["messages"]:
+        before = sign(before, message["role"], _blocks(message["content"]))
+    return sign("anthropic", model, before, say.reasoning)
+
+
+def _stop(say: Say) -> Json:
+    reason = "max_tokens" if say.length else "tool_use" if say.calls else "end_turn"
+    return {"stop_reason": reason, "stop_sequence": None}
+
+
+def _output_usage(say: Say) -> Json:
+    details = {"thinking_tokens": say.usage.reasoning_tokens}
+    return {"output_tokens": say.usage.output_tokens, "output_tokens_details": details}
 
 
 def _message_start(say: Say, number: int, model: str) -> Json:

@@ -35,6 +35,9 @@ class Wire(Protocol):
     def stream(self, say: Say, number: int, model: str, body: Json) -> Stream:
         """`number` counts the requests, and makes ids unique."""
 
+    def whole(self, say: Say, number: int, model: str, body: Json) -> Json:
+        """For a request that does not ask for a stream."""
+
     def error_body(self, status: int, message: str, code: str) -> Json: ...
     def error_event(self, message: str) -> bytes: ...
 

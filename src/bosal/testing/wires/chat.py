@@ -22,9 +22,10 @@ def check(body: Json, model: str) -> None:
             require(isinstance(content, str) or all("text" in part for part in content), f"{where} must be text")
             continue
         calls.require_answered(where)
-        require(role in ("user", "assistant") or (role, index) == ("system", 0), f"{where} has a wrong role")
+        opening = all(each.get("role") in ("system", "developer") for each in body["messages"][: index + 1])
+        require(role in ("user", "assistant") or opening, f"{where} has a wrong role")
         require(message.get("content") or message.get("tool_calls"), f"{where} is empty")
-        for call in message.get("tool_calls", []):
+        for call in message.get("tool_calls") or []:
             calls.make(call["id"], call["function"]["name"], where)
             require(is_json_object(call["function"]["arguments"]), f"{where} has arguments that are not JSON")
             require(set(call) <= {"id", "type", "function", "extra_content"}, f"{where} has an unknown field")
@@ -44,7 +45,28 @@ def stream(say: Say, number: int, model: str, body: Json) -> Stream:
         opening = {"id": f"call_{number}_{index}", "type": "function", "function": {"name": call.name, "arguments": ""}}
         later: list[Json] = [{"function": {"arguments": piece}} for piece in pieces(call.arguments)]
         content += [chunk({"tool_calls": [{"index": index, **piece}]}) for piece in (opening, *later)]
-    usage = {
+    ending = [chunk({}, _finish(say)), event({**head, "choices": [], "usage": _usage(say)}), b"data: [DONE]\n\n"]
+    return Stream([chunk({"role": "assistant", "content": ""}), *content[:-1]], content[-1:] + ending)
+
+
+def whole(say: Say, number: int, model: str, body: Json) -> Json:
+    message: Json = {"role": "assistant", "content": say.text or (None if say.calls else "")}
+    if say.reasoning:
+        message["reasoning_content"] = say.reasoning
+    for index, call in enumerate(say.calls):
+        function = {"name": call.name, "arguments": call.arguments}
+        made = {"id": f"call_{number}_{index}", "type": "function", "function": function}
+        message.setdefault("tool_calls", []).append(made)
+    head = {"id": f"chatcmpl-{number}", "object": "chat.completion", "created": 1, "model": model}
+    return {**head, "choices": [{"index": 0, "message": message, "finish_reason": _finish(say)}], "usage": _usage(say)}
+
+
+def _finish(say: Say) -> str:
+    return "length" if say.length else "tool_calls" if say.calls else "stop"
+
+
+def _usage(say: Say) -> Json:
+    return {
         "prompt_tokens": say.usage.input_tokens,
         "completion_tokens": say.usage.output_tokens,
         "total_tokens": say.usage.total,
@@ -54,9 +76,6 @@ def stream(say: Say, number: int, model: str, body: Json) -> Stream:
         },
         "completion_tokens_details": {"reasoning_tokens": say.usage.reasoning_tokens},
     }
-    finish = "length" if say.length else "tool_calls" if say.calls else "stop"
-    ending = [chunk({}, finish), event({**head, "choices": [], "usage": usage}), b"data: [DONE]\n\n"]
-    return Stream([chunk({"role": "assistant", "content": ""}), *content[:-1]], content[-1:] + ending)
 
 
 def error_event(message: str) -> bytes:

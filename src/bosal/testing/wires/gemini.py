@@ -35,7 +35,7 @@ def check(body: Json, model: str) -> None:
     calls: list[Json] = []
     for index, content in enumerate(body["contents"]):
         where, parts = f"contents[{index}]", content["parts"]
-        require(content["role"] in ("user", "model") and parts, f"{where} is empty or has a wrong role")
+        require(content.get("role", "user") in ("user", "model") and parts, f"{where} is empty or has a wrong role")
         results = [part["functionResponse"] for part in parts if "functionResponse" in part]
         require(_names(results) == _names(calls), f"{where} must answer the calls before it, all and in order")
         require(all(isinstance(each["response"], dict) for each in results), f"{where} has a response of a wrong type")
@@ -44,7 +44,7 @@ def check(body: Json, model: str) -> None:
         calling = [part for part in parts if "functionCall" in part]
         require(not calling or "thoughtSignature" in calling[0], f"the first call in {where} lacks a thought_signature")
         calls = [part["functionCall"] for part in calling]
-    require(body["contents"][-1]["role"] == "user", "the last content must be the user's")
+    require(body["contents"][-1].get("role", "user") == "user", "the last content must be the user's")
 
 
 def _names(calls: list[Json]) -> list[tuple[object, object]]:
@@ -66,33 +66,48 @@ def _signed(part: Json, model: str) -> tuple[object, ...]:
 
 
 def stream(say: Say, number: int, model: str, body: Json) -> Stream:
+    calls, closing = _signed_parts(say, model)
+    thoughts: list[Json] = [{"text": piece, "thought": True} for piece in pieces(say.reasoning)]
+    parts = [*thoughts, *({"text": piece} for piece in pieces(say.text)), *calls]
+    responses = [_response([part], say, number, model, last=False) for part in parts]
+    responses.append(_response([closing], say, number, model, last=True))
+    chunks = [event(each).replace(b"\n", b"\r\n") for each in responses]
+    return Stream(chunks[:-2], chunks[-2:])
+
+
+def whole(say: Say, number: int, model: str, body: Json) -> Json:
+    calls, closing = _signed_parts(say, model, say.text)
+    thoughts: list[Json] = [{"text": say.reasoning, "thought": True}] if say.reasoning else []
+    return _response([*thoughts, *[closing] * bool(say.text or not calls), *calls], say, number, model, last=True)
+
+
+def _signed_parts(say: Say, model: str, text: str = "") -> tuple[list[Json], Json]:
+    """The calls, and a text part that carries the signature if there is no call to."""
     # A call comes whole or not at all, so broken arguments show only in the reason for finishing.
-    whole = [call for call in say.calls if is_json_object(call.arguments or "{}")]
-    reason = "MAX_TOKENS" if say.length else "STOP" if len(whole) == len(say.calls) else "MALFORMED_FUNCTION_CALL"
+    sound = [call for call in say.calls if is_json_object(call.arguments or "{}")]
     calls: list[Json] = [
-        {"functionCall": {"name": each.name, "args": json.loads(each.arguments or "{}")}} for each in whole
+        {"functionCall": {"name": each.name, "args": json.loads(each.arguments or "{}")}} for each in sound
     ]
-    closing: Json = {"text": ""}
+    closing: Json = {"text": text}
     if calls or say.reasoning:
         carrier = calls[0] if calls else closing
         carrier["thoughtSignature"] = sign(*_signed(carrier, model))
-    thoughts: list[Json] = [{"text": piece, "thought": True} for piece in pieces(say.reasoning)]
-    parts = [*thoughts, *({"text": piece} for piece in pieces(say.text)), *calls]
-    usage = {
-        "promptTokenCount": say.usage.input_tokens,
-        "cachedContentTokenCount": say.usage.cached_tokens,
-        "candidatesTokenCount": say.usage.output_tokens - say.usage.reasoning_tokens,
-        "thoughtsTokenCount": say.usage.reasoning_tokens,
-        "totalTokenCount": say.usage.total,
-    }
+    return calls, closing
 
-    def chunk(part: Json, candidate: Json, counts: Json) -> bytes:
-        candidates = [{"content": {"role": "model", "parts": [part]}, "index": 0, **candidate}]
-        data = {"candidates": candidates, "usageMetadata": counts, "modelVersion": model, "responseId": f"r{number}"}
-        return event(data).replace(b"\n", b"\r\n")
 
-    content = [chunk(part, {}, {"promptTokenCount": say.usage.input_tokens}) for part in parts]
-    return Stream(content[:-1], [*content[-1:], chunk(closing, {"finishReason": reason}, usage)])
+def _response(parts: list[Json], say: Say, number: int, model: str, *, last: bool) -> Json:
+    candidate: Json = {"content": {"role": "model", "parts": parts}, "index": 0}
+    usage = {"promptTokenCount": say.usage.input_tokens}
+    if last:
+        sound = all(is_json_object(call.arguments or "{}") for call in say.calls)
+        candidate["finishReason"] = "MAX_TOKENS" if say.length else "STOP" if sound else "MALFORMED_FUNCTION_CALL"
+        usage |= {
+            "cachedContentTokenCount": say.usage.cached_tokens,
+            "candidatesTokenCount": say.usage.output_tokens - say.usage.reasoning_tokens,
+            "thoughtsTokenCount": say.usage.reasoning_tokens,
+            "totalTokenCount": say.usage.total,
+        }
+    return {"candidates": [candidate], "usageMetadata": usage, "modelVersion": model, "responseId": f"r{number}"}
 
 
 def error_body(status: int, message: str, code: str) -> Json:

@@ -16,7 +16,7 @@ def check(body: Json, model: str) -> None:
     items = body.get("input")
     require(model and items, "model and input are required")
     require(body.get("max_output_tokens", 16) >= 16, "max_output_tokens must be at least 16")
-    if not isinstance(items, list):
+    if not isinstance(items, list) or body.get("previous_response_id"):  # Then the history is not in the request.
         return
     calls, reasoned = Calls(longest_id=64), False
     for index, item in enumerate(items):
@@ -24,7 +24,7 @@ def check(body: Json, model: str) -> None:
         if kind == "function_call_output":
             calls.answer(item.get("call_id"), where)
         elif kind == "reasoning":
-            _check_reasoning(item, items[index + 1 : index + 2], model, where)
+            _check_reasoning(item, items[index + 1 : index + 2], model, where, stored=body.get("store", True))
         elif kind == "function_call":
             calls.make(item["call_id"], item["name"], where)
             require(is_json_object(item["arguments"]), f"{where} has arguments that are not JSON")
@@ -43,21 +43,29 @@ def _from_model(item: Json) -> bool:
     return item.get("type") == "function_call" or item.get("role") == "assistant"
 
 
-def _check_reasoning(item: Json, following: list[Json], model: str, where: str) -> None:
+def _check_reasoning(item: Json, following: list[Json], model: str, where: str, *, stored: bool) -> None:
     valid = item.get("content") or verifies(item.get("encrypted_content"), "responses", model, item["summary"])
-    require(valid, f"{where} has invalid_encrypted_content")
+    require(valid or (stored and not item.get("encrypted_content")), f"{where} has invalid_encrypted_content")
     followed = following and following[0].get("id", following[0].get("call_id"))
     require(followed, f"{where} of type reasoning was provided without its required following item")
 
 
 def stream(say: Say, number: int, model: str, body: Json) -> Stream:
-    items = _items(say, number, model, body)
-    response = {"id": f"resp_{number}", "object": "response", "created_at": 1, "model": model, "output": []}
-    response |= {"parallel_tool_calls": True, "tool_choice": "auto", "tools": []}
-    events: list[Json] = [{"type": "response.created", "response": {**response, "status": "in_progress"}}]
-    for index, item in enumerate(items):
+    response = whole(say, number, model, body)
+    begun = {name: value for name, value in response.items() if name not in ("incomplete_details", "usage")}
+    events: list[Json] = [{"type": "response.created", "response": {**begun, "output": [], "status": "in_progress"}}]
+    for index, item in enumerate(response["output"]):
         events += [{**each, "output_index": index} for each in _item_events(item)]
     fault_at = max((at for at, each in enumerate(events) if "delta" in each), default=1)
+    events.append({"type": f"response.{response['status']}", "response": response})
+    chunks = [event({**each, "sequence_number": at}, named=True) for at, each in enumerate(events)]
+    return Stream(chunks[:fault_at], chunks[fault_at:])
+
+
+def whole(say: Say, number: int, model: str, body: Json) -> Json:
+    output = _items(say, number, model, body)
+    response = {"id": f"resp_{number}", "object": "response", "created_at": 1, "model": model, "output": output}
+    response |= {"parallel_tool_calls": True, "tool_choice": "auto", "tools": []}
     usage = {
         "input_tokens": say.usage.input_tokens,
         "input_tokens_details": {
@@ -69,10 +77,7 @@ def stream(say: Say, number: int, model: str, body: Json) -> Stream:
         "total_tokens": say.usage.total,
     }
     status, details = ("incomplete", {"reason": "max_output_tokens"}) if say.length else ("completed", None)
-    ending = {**response, "status": status, "incomplete_details": details, "output": items, "usage": usage}
-    events.append({"type": f"response.{status}", "response": ending})
-    chunks = [event({**each, "sequence_number": at}, named=True) for at, each in enumerate(events)]
-    return Stream(chunks[:fault_at], chunks[fault_at:])
+    return {**response, "status": status, "incomplete_details": details, "usage": usage}
 
 
 def _items(say: Say, number: int, model: str, body: Json) -> list[Json]:
