@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from bosal.config.providers import DialectName
 from bosal.config.vendors import VENDORS
+from bosal.config.web import SEARCH_VENDORS
 
 CHANNELS = ("wheel", "git")
 _SCENARIOS = ("streaming", "tool-round-trip", "model-list")
@@ -14,7 +15,7 @@ class Check(Struct, frozen=True):
     """The provider or channel. `pytest -k` matches parts of words, so none may hold another provider's name."""
     scenario: str
     provider: str = ""
-    """Empty for a checklist, which a person works through."""
+    """Also a search back end, or `fetch`. Empty for a checklist, which a person works through."""
     dialect: DialectName | None = None
 
     @property
@@ -34,5 +35,6 @@ def _checks_of(provider: str) -> list[Check]:
 
 
 PROVIDERS = sorted(name for name, vendor in VENDORS.items() if vendor.base_url)
-LIVE_CHECKS = [check for provider in PROVIDERS for check in _checks_of(provider)]
+WEB_CHECKS = [Check("fetch", "page", "fetch"), *(Check(name, "search", name) for name in ("searxng", *SEARCH_VENDORS))]
+LIVE_CHECKS = [check for provider in PROVIDERS for check in _checks_of(provider)] + WEB_CHECKS
 CHECKS = LIVE_CHECKS + [Check(channel, "checklist") for channel in CHANNELS]

@@ -12,7 +12,7 @@ from bosal.testing.fake import FakeProvider
 from bosal.testing.script import Raw, Refuse, Say, call
 from bosal.testing.server import serve
 from scripts.release.ledger import Ledger
-from scripts.release.plan import LIVE_CHECKS, PROVIDERS
+from scripts.release.plan import LIVE_CHECKS
 from tests.support.credentials import SignInServer
 from tests.support.headless import read_until, terminal
 from tests.support.project import PATIENCE
@@ -88,7 +88,7 @@ def test_without_prerequisites_every_check_fails_says_what_is_missing_and_record
     assert not rehearsal.folder.exists()
     for check in LIVE_CHECKS:
         node = named[check.name].split()[1]  # `-k NAME` selects the tests whose path or name holds NAME.
-        assert [name for name in PROVIDERS if name in node.lower()] == [check.provider]
+        assert {each.provider for each in LIVE_CHECKS if each.provider in node.lower()} == {check.provider}
 
 
 def test_a_cloud_providers_result_cannot_be_recorded_from_another_address(rehearsal):
@@ -190,3 +190,24 @@ def test_the_chatgpt_login_leaves_a_sign_in_that_the_refresh_check_renews(rehear
 
     assert rehearsal.outcomes() == {"chatgpt/login": ("passed", None), "chatgpt/refresh": ("passed", None)}, output
     assert [form["grant_type"] for form in accounts.forms] == ["authorization_code", "refresh_token"]
+
+
+def test_the_web_tools_are_recorded_without_their_key(rehearsal):
+    def answer(method, path, headers, body):
+        if method == "POST":
+            return Raw([json.dumps({"detail": {"error": f"Bad key {KEY}"}}).encode()], 401, {})
+        name, kind = ("search/brave.json", "application/json") if "?" in path else ("pages/guide.html", "text/html")
+        return Raw([(ROOT / "fixtures" / "web" / name).read_bytes()], 200, {"content-type": kind})
+
+    with serve(answer) as url:
+        rehearsal.environ |= {f"BOSAL_LIVE_{name}_URL": url for name in ("FETCH", "BRAVE", "TAVILY")}
+        rehearsal.environ |= {"BRAVE_API_KEY": KEY, "TAVILY_API_KEY": KEY}
+        output = rehearsal.run("-k", "fetch or brave or tavily")
+
+    assert rehearsal.outcomes() == {
+        "fetch/page": ("passed", None),
+        "brave/search": ("passed", None),
+        "tavily/search": ("failed", "other"),
+    }
+    assert "Bad key" in output
+    assert pieces_of_key_in(output + rehearsal.written()) == []

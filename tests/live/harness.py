@@ -17,7 +17,9 @@ from bosal import __version__
 from bosal.auth.tokens import Tokens
 from bosal.auth.vault import Vault
 from bosal.config.paths import Home
+from bosal.config.providers import Vendor
 from bosal.config.vendors import VENDORS
+from bosal.config.web import SEARCH_VENDORS
 from scripts.release.ledger import Ledger
 from scripts.release.plan import LIVE_CHECKS
 from scripts.release.records import Record, now
@@ -54,7 +56,7 @@ class Live:
     def __init__(self, check, folder):
         self.check = check
         self.refused = False
-        self._vendor = VENDORS[check.provider]
+        self._vendor = (VENDORS | SEARCH_VENDORS).get(check.provider, Vendor())
         self.model = self._setting("MODEL") or self._vendor.default_model
         self._rehearsal = os.environ.get(REHEARSAL) and Path(os.environ[REHEARSAL]).absolute()
         self._secrets = {os.environ.get(name, "").strip() for name in self._vendor.key_variables}

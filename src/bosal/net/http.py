@@ -27,13 +27,26 @@ def _tls(extra_roots: str | None) -> ssl.SSLContext:
 
 def new_client(*, idle_timeout: float = 30.0, direct: bool = False) -> httpx.AsyncClient:
     """`direct` skips any proxy, for a server on this machine."""
+    return _client(idle_timeout, trust_env=not direct)
+
+
+def client_through(variable: str) -> httpx.AsyncClient:
+    """One that uses the proxy which `proxy_variable` named, or none, for a caller that must know which it is."""
+    from urllib.request import getproxies
+
+    proxy = getproxies()[variable.removesuffix("_PROXY").lower()] if variable else None
+    return _client(None, trust_env=False, proxy=f"http://{proxy}" if proxy and "://" not in proxy else proxy)
+
+
+def _client(idle_timeout: float | None, *, trust_env: bool, proxy: str | None = None) -> httpx.AsyncClient:
     try:
         return httpx.AsyncClient(
             verify=_tls(os.environ.get("SSL_CERT_FILE")),
             timeout=httpx.Timeout(idle_timeout, connect=CONNECT_TIMEOUT),
             limits=httpx.Limits(keepalive_expiry=60),
             headers={"user-agent": f"bosal/{__version__}"},
-            trust_env=not direct,
+            trust_env=trust_env,
+            proxy=proxy,
         )
     except (ValueError, ImportError, httpx.InvalidURL) as error:
         problem = str(error).partition(" URL(")[0]  # The URL may hold a password.

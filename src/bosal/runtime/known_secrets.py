@@ -20,7 +20,7 @@ def known_secrets(home: Home, settings: Settings, environ: Mapping[str, str]) ->
         listed.update(vendor.key_variables)
         for value in (vendor.api_key, *variables.header_secrets(vendor.headers)):
             secrets.add(value)
-    _learn(secrets, environ.items(), listed)
+    _learn(secrets, [*environ.items(), ("web.search_url", settings.web.search_url)], listed)
     return secrets
 
 

@@ -12,6 +12,7 @@ from bosal.cli import stdin
 from bosal.cli.output import show, show_json, show_table, tell
 from bosal.cli.parser import Parser
 from bosal.config.providers import Vendor
+from bosal.config.web import SEARCH_VENDORS
 from bosal.core.errors import BosalError, UsageError
 from bosal.core.text import nearest
 from bosal.runtime.setup import Setup
@@ -41,11 +42,13 @@ def run(options: Namespace) -> int:
     setup = Setup.load({})
     credentials, vendors = Credentials(setup.home, setup.environ), setup.settings.providers
     if options.action == "login":
-        provider = _known(options.provider or _choose(vendors), list(vendors))
-        _login(credentials, provider, vendors[provider], setup.environ)
+        every = SEARCH_VENDORS | vendors
+        provider = _known(options.provider or _choose(vendors), list(every))
+        _login(credentials, provider, every[provider], setup.environ)
         return 0
-    # A provider that has left the config can still have a key saved.
-    vendors = vendors | {name: Vendor() for name in credentials.saved() if name not in vendors}
+    # A provider that has left the config can still have a key saved, and so can a search back end.
+    others = [*credentials.saved(), *SEARCH_VENDORS.keys() & {setup.settings.web.search, options.provider}]
+    vendors = vendors | {name: SEARCH_VENDORS.get(name, Vendor()) for name in others if name not in vendors}
     if options.action == "logout":
         if not options.provider:
             saved = ", ".join(credentials.saved()) or "none"

@@ -1,0 +1,87 @@
+"""`fetch` and `web_search`. What does their work is imported by the first call."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated
+
+import anyio
+from msgspec import Meta
+
+from bosal.config.web import WebSettings
+from bosal.dispatch.contract import Arguments, Invocation, Output, Progress, Ruling, Tool, Uses
+from bosal.dispatch.permission import Gate
+
+if TYPE_CHECKING:
+    from bosal.web.content import Document
+    from bosal.web.download import Hop
+
+_MOST_KEPT = 4
+
+
+class FetchArguments(Arguments, frozen=True):
+    url: str
+    offset: Annotated[int, Meta(ge=0)] = 0
+
+
+class Fetch(Tool[FetchArguments]):
+    name = "fetch"
+    description = "Get a web page as Markdown, or text or an image, by URL."
+    arguments = FetchArguments
+    read_only = True
+
+    def __init__(self, settings: WebSettings, gate: Gate) -> None:
+        self._settings = settings
+        self._gate = gate
+        self._kept: dict[str, Document] = {}
+        """The latest documents, so that an offset refers to the text that it was given for."""
+
+    def access(self, args: FetchArguments) -> Uses:
+        from bosal.web.address import parse
+        from bosal.web.download import Hop
+
+        return _use(Hop.to(parse(args.url)))
+
+    async def run(self, args: FetchArguments, progress: Progress) -> Output:
+        from bosal.web import address, content, download, exchange, paging
+
+        url = address.parse(args.url)
+        document = self._kept.pop(str(url), None)
+        if not (document and args.offset):
+            with exchange.time_limit(self._settings.timeout) as limit:
+                body = await download.get(url, self._settings, self._admit, limit)
+                document = await anyio.to_thread.run_sync(content.read, body, abandon_on_cancel=True)
+        self._kept = dict([*self._kept.items(), (str(url), document)][-_MOST_KEPT:])
+        return Output(paging.page(document, args.offset), failed=document.failed, images=document.images)
+
+    async def _admit(self, hop: "Hop") -> None:
+        use = _use(hop)
+        # A yes to a host holds for its own redirects. Like a hook's, it overrides no rule and opens no private address.
+        ruling = Ruling("allow") if hop.source == hop.host else None
+        await self._gate.admit(Invocation("", self, FetchArguments(str(hop.url)), use), ruling)
+
+
+def _use(hop: "Hop") -> Uses:
+    return Uses("WebFetch", f"domain:{hop.host}", "private" if hop.is_private else "sends", hop.describe())
+
+
+class SearchArguments(Arguments, frozen=True):
+    query: str
+
+
+class WebSearch(Tool[SearchArguments]):
+    name = "web_search"
+    description = "Search the web. Gives titles, URLs and excerpts."
+    arguments = SearchArguments
+    read_only = True
+
+    def __init__(self, settings: WebSettings, find_key: Callable[[], str]) -> None:
+        self._settings = settings
+        self._find_key = find_key
+
+    def access(self, args: SearchArguments) -> Uses:
+        return Uses("WebSearch", "", "sends", f"It sends the query to {self._settings.search}.")
+
+    async def run(self, args: SearchArguments, progress: Progress) -> Output:
+        from bosal.web.search import search
+
+        key = await anyio.to_thread.run_sync(self._find_key, abandon_on_cancel=True)
+        return Output(await search(args.query, self._settings, key))

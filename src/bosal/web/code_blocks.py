@@ -1,0 +1,64 @@
+"""The code in a `<pre>`, without what highlighters put around and into it."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+from bs4 import Tag
+
+_GUTTER = re.compile(r"(?i)line-?_?(nos?|nums?|numbers?)\b|gutter|\blnt?\b")
+_LANGUAGE = re.compile(
+    r"(?:\b(?:language|lang|highlight(?:-source)?)-|\bbrush: ?|\bsourceCode (?!sourceCode))([\w+#.]+)"
+)
+_NO_LANGUAGE = ("default", "none", "plaintext", "text")
+_WRAPPERS = 7
+"""How far above a block its language may be named. A table for line numbers puts that many elements between."""
+
+
+def classes(element: Tag) -> str:
+    return " ".join(element.get_attribute_list("class"))
+
+
+def is_gutter(element: Tag) -> bool:
+    """Such a class also marks the code to be numbered, so it must hold only numbers, and stand beside a block."""
+    if not _GUTTER.search(classes(element)) or not re.fullmatch(r"[\d\s]*", element.get_text()):
+        return False
+    is_block = element.name in ("pre", "code") or element.find("pre")
+    return not is_block or element.name == "td" or bool(element.find_parent("td"))
+
+
+def fenced(pre: Tag) -> str:
+    code = "".join(_pieces(pre))
+    if isinstance(first := next(iter(pre.children), None), str) and first.startswith("\n"):
+        code = code[1:]  # HTML ignores a newline straight after the tag.
+    if not code.strip():
+        return ""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))])
+    code = code.removesuffix("\n")
+    return f"{fence}{_language(pre)}\n{code}\n{fence}"
+
+
+def _pieces(element: Tag) -> Iterator[str]:
+    for child in element.children:
+        if not isinstance(child, Tag):
+            yield str(child)
+        elif child.name == "br":
+            yield "\n"
+        else:
+            yield (text := "".join(_pieces(child)))
+            # Some highlighters make each line a block, with or without a newline of its own.
+            following = child.next_sibling
+            ended = text.endswith("\n") or (isinstance(following, str) and following.startswith("\n"))
+            if child.name in ("div", "tr", "li", "p") and not ended:
+                yield "\n"
+
+
+def _language(pre: Tag) -> str:
+    for element in (*pre.find_all("code", limit=1), pre, *islice(pre.parents, _WRAPPERS)):
+        named = re.match(r"[\w+#.]+", str(element.get("data-language") or element.get("data-lang") or ""))
+        match = _LANGUAGE.search(classes(element))
+        if element.name in ("main", "article", "body", "html"):  # There, `lang-en` is the prose's.
+            break
+        if language := (named[0] if named else match[1] if match else "").lower():
+            return "" if language in _NO_LANGUAGE else language
+    return ""

@@ -1,0 +1,96 @@
+"""What a reply's bytes hold: a page, other text, or an image."""
+
+import codecs
+import re
+from base64 import b64encode
+from contextlib import suppress
+
+import anyio
+from msgspec import Struct
+
+from bosal.core import encoding
+from bosal.core.errors import ToolError
+from bosal.core.messages import Image
+from bosal.core.text import clean
+from bosal.web.exchange import Body
+
+MAX_IMAGE_BYTES = 3_750_000
+"""In base64 that is 5 MB, the least that a provider takes."""
+_IMAGES = {"png": rb"\x89PNG\r\n", "jpeg": rb"\xff\xd8\xff", "gif": rb"GIF8[79]a", "webp": rb"(?s)RIFF....WEBP"}
+_BINARY = re.compile(r"(audio|video|font)/.*|image/(?!svg).*|application/(pdf|zip|gzip|wasm)")
+_CHARSET = r"""charset\s*=\s*["']?([\w.:-]{1,40})"""
+_DECLARED = re.compile(rf"""(?i)<meta\b[^<>]*?{_CHARSET}|^<\?xml[^>]*encoding=["']([\w.-]{{1,40}})""")
+_LOOKS_LIKE_HTML = re.compile(r"(?i)\s*<(!doctype html|html|head|body)\b")
+# Browsers read each of these as the larger set, so pages rely on it.
+_SUPERSETS = {"ascii": "cp1252", "iso8859-1": "cp1252", "gb2312": "gb18030", "gbk": "gb18030", "shift_jis": "cp932"}
+_SUPERSETS |= {"euc_kr": "cp949"}
+# Python has codecs that are no character sets, such as unicode_escape.
+_CHARSETS = re.compile(r"utf-(8|16|32)|cp\d|iso|gb|big5|euc|koi8|mac|tis")
+
+
+class Document(Struct, frozen=True):
+    url: str
+    status: int
+    text: str = ""
+    images: tuple[Image, ...] = ()
+
+    @property
+    def failed(self) -> bool:
+        return self.status >= 300
+
+
+def read(body: Body) -> Document:
+    """Runs in a worker thread. Raises ToolError."""
+    label = body.headers.get("content-type", "").lower()
+    kind = match[0] if (match := re.match(r"[\w.+-]{1,40}/[\w.+-]{1,80}", label)) else ""
+    bare = Document(str(body.url), body.status)
+    if not bare.failed and (image := _image(body.data)):
+        return Document(bare.url, bare.status, images=(image,))
+    is_page = kind in ("text/html", "application/xhtml+xml")
+    text = None if _is_binary(kind, body.data) else _decoded(body.data, label, is_page or not kind or "xml" in kind)
+    if text is None:
+        if bare.failed:
+            return bare
+        what = f"{kind or 'binary data'}, {len(body.data):,} bytes"
+        raise ToolError(f"That is not text ({what}). fetch reads pages, text, and PNG, JPEG, GIF or WebP images.")
+    if is_page or (not kind and _LOOKS_LIKE_HTML.match(text)):
+        from bosal.web.markdown import to_markdown
+
+        text = to_markdown(text, bare.url, anyio.from_thread.check_cancelled)
+    return Document(bare.url, bare.status, text)
+
+
+def _is_binary(kind: str, data: bytes) -> bool:
+    # Servers take a .ts file for an MPEG stream.
+    return data.startswith(b"%PDF-") or (bool(_BINARY.fullmatch(kind)) and kind != "video/mp2t")
+
+
+def _image(data: bytes) -> Image | None:
+    """By its bytes, since a provider refuses the whole request over an image that is not what its type says."""
+    kind = next((kind for kind, start in _IMAGES.items() if re.match(start, data)), None)
+    if kind and len(data) > MAX_IMAGE_BYTES:
+        raise ToolError(f"The image has {len(data):,} bytes, and a model takes at most {MAX_IMAGE_BYTES:,}.")
+    return Image(f"image/{kind}", b64encode(data).decode()) if kind else None
+
+
+def _decoded(data: bytes, label: str, is_markup: bool) -> str | None:
+    """As a browser does: by the byte order mark, the header, the page's own word, and only then by a guess."""
+    marked = data.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    declared = _DECLARED.search(data[:4096].decode("latin-1")) if is_markup else None
+    own = _codec(declared[1] or declared[2]) if declared else ""
+    stated = _codec(match[1]) if (match := re.search(_CHARSET, label)) else ""
+    # A page whose declaration could be read as ASCII is not UTF-16, whatever it says.
+    if not marked and (codec := stated or ("utf-8" if own.startswith("utf") else own)):
+        text = data.decode(codec, "replace")
+        return None if "\0" in text[:4096] else text
+    if found := encoding.detect(data):
+        return clean(found.decode(data))
+    return None
+
+
+def _codec(charset: str) -> str:
+    with suppress(LookupError):
+        name = codecs.lookup(charset).name
+        if _CHARSETS.match(name := _SUPERSETS.get(name, name)) or name.startswith("shift"):
+            return name
+    return ""
