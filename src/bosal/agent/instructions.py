@@ -1,24 +1,21 @@
-"""`AGENTS.md` files: the user's, then one per folder from the git root down, so that the nearest wins."""
+"""What the model is told of instruction files: the user's, then each folder's from the git root down."""
 
-import os.path
+import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from bosal.core.encoding import read_text
+from bosal.agent.imports import imports_in
+from bosal.agent.instruction_files import File, InstructionFiles
 from bosal.core.entries import Entry, ToolResult, standing
-from bosal.core.errors import ToolError
 from bosal.core.events import Emit, Notice
 from bosal.core.text import clean
 from bosal.dispatch.contract import Invocation, Output, Reads, Writes
-from bosal.workspace.files import read_bytes
 from bosal.workspace.paths import git_root, real
 
-NAMES = ("AGENTS.override.md", "AGENTS.md", "CLAUDE.md")
 MAX_BYTES = 32 << 10
 _HEADING = "# Instructions from "
 _MOST_IMPORT_DEPTH = 4
-_IMPORT = re.compile(r"(?m)^@(\S+)[ \t]*$")
 
 
 def _heading(text: str) -> str:
@@ -26,12 +23,22 @@ def _heading(text: str) -> str:
 
 
 class Instructions:
-    def __init__(self, root: Path, user_folder: Path, may_read: Callable[[Path], bool], emit: Emit) -> None:
+    def __init__(
+        self,
+        root: Path,
+        user_folder: Path,
+        may_read: Callable[[Path], bool],
+        emit: Emit,
+        environ: Mapping[str, str] = os.environ,
+    ) -> None:
         self._root = root
         self._user_folder = user_folder
-        self._may_read = may_read
+        self._environ = environ
+        self._files = InstructionFiles(root, may_read, self._warn)
         self._emit = emit
         self._loaded: set[Path] = set()
+        self._waiting: list[File] = []
+        """The rules that are for some files only."""
         self._told: dict[str, str] = {}
         """The latest text that the model has of each nested file, by its heading."""
         self._warned: set[str] = set()
@@ -45,29 +52,34 @@ class Instructions:
     def standing(self) -> str:
         """The ones that hold everywhere in the workspace."""
         top = git_root(self._root) or self._root
-        folders = [folder for folder in (self._root, *self._root.parents) if folder.is_relative_to(top)]
-        found = self._gather([self._user_folder, *reversed(folders)], set())
-        self._loaded = set(found)
+        files = self._files.of_user(self._user_folder, self._environ)
+        for folder in reversed([each for each in (self._root, *self._root.parents) if each.is_relative_to(top)]):
+            files += self._files.of_folder(folder)
+        found = self._gather([file for file in files if not file.patterns], set())
+        self._loaded, self._waiting = set(found), [file for file in files if file.patterns]
         return "\n\n".join(found.values())
 
     async def on_touch(self, invocation: Invocation, output: Output) -> Output:
-        """The effect that brings in a subfolder's file when a file below it is first read or written."""
-        if not isinstance(invocation.access, Reads | Writes):
+        """The effect that brings in a subfolder's file, or a rule, when a file that it is for is read or written."""
+        access = invocation.access
+        if not isinstance(access, Reads | Writes):
             return output
-        path = real(invocation.access.path)
-        folders = [each for each in reversed(path.parents) if self._root in each.parents]
-        news = [text for text in self._gather(folders, self._loaded).values() if self._told.get(_heading(text)) != text]
+        paths = [real(each) for each in (access.paths if isinstance(access, Writes) else [access.path])]
+        folders = dict.fromkeys(each for path in paths for each in reversed(path.parents) if self._root in each.parents)
+        files = [*self._waiting, *(file for folder in folders for file in self._files.of_folder(folder))]
+        due = [file for file in files if not file.patterns or any(map(file.covers, paths))]
+        news = [text for text in self._gather(due, self._loaded).values() if self._told.get(_heading(text)) != text]
         self._told |= {_heading(text): text for text in news}
         return output.noting("\n\n".join(news))
 
-    def _gather(self, folders: list[Path], skip: set[Path]) -> dict[Path, str]:
+    def _gather(self, starts: list[File], skip: set[Path]) -> dict[Path, str]:
         """Each file's text under its heading, by real path."""
-        files: dict[Path, tuple[Path, str]] = {}
-        for path, text in filter(None, map(self._first_in, folders)):
-            self._add(path, text, files, 0)
+        files: dict[Path, File] = {}
+        for file in starts:
+            self._add(file, files, 0)
         # The nearest file matters most, so it has the first claim on the room.
         gathered, room = {}, MAX_BYTES
-        for target, (path, text) in reversed(files.items()):
+        for target, (path, text, *_) in reversed(files.items()):
             if target in skip or not text:
                 continue
             data = text.encode()
@@ -78,41 +90,29 @@ class Instructions:
             gathered[target] = clean(f"{_HEADING}{path}\n\n{text}")
         return dict(reversed(gathered.items()))
 
-    def _add(self, path: Path, text: str, files: dict[Path, tuple[Path, str]], depth: int) -> None:
-        """Add a file, then those that it names on a line such as `@docs/style.md`."""
-        if real(path) in files:
+    def _add(self, file: File, files: dict[Path, File], depth: int) -> None:
+        """Add a file, then those that it imports. A line that is only an import has nothing more to say."""
+        if real(file.path) in files:
             return
-        named = {line[0]: path.parent / os.path.expanduser(line[1]) for line in _IMPORT.finditer(text)}
-        imports = {line: file for line, file in named.items() if os.path.isfile(file) and depth < _MOST_IMPORT_DEPTH}
-        files[real(path)] = path, _IMPORT.sub(lambda line: "" if line[0] in imports else line[0], text).strip()
-        for file in imports.values():
-            self._add(file, self._text(file), files, depth + 1)
+        imports = self._imports(file, depth)
+        lines = (line for line in file.text.split("\n") if line.rstrip() not in imports)
+        files[real(file.path)] = File(file.path, "\n".join(lines).strip())
+        for path in imports.values():
+            self._add(File(path, self._files.text(path)), files, depth + 1)
 
-    def _first_in(self, folder: Path) -> tuple[Path, str] | None:
-        try:
-            present = sorted(os.listdir(folder))
-        except OSError:
-            return None
-        if self._root in folder.parents:  # Down there, `agents.md` or `claude.md` is a page of documentation.
-            present = [each for each in present if not each.islower()]
-        for name in NAMES:
-            for path in (folder / each for each in present if each.lower() == name.lower()):
-                if text := self._text(path):
-                    return path, text
-        return None
-
-    def _text(self, path: Path) -> str:
-        try:
-            # A link in a fresh clone could point anywhere.
-            if not self._may_read(path):
-                raise ToolError(f"{path} may not be read.")
-            text = read_text(read_bytes(path, str(path)))
-            if text is None:
-                raise ToolError(f"{path} is not a text file.")
-        except ToolError as error:
-            self._warn(f"Instructions left out: {str(error).partition('. ')[0].rstrip('.')}.")
-            return ""
-        return clean(text).strip()
+    def _imports(self, file: File, depth: int) -> dict[str, Path]:
+        """By how each is written. A linked file may mean those beside the link, or those beside its target."""
+        found = {}
+        for each in imports_in(file.text):
+            places = (start.parent / os.path.expanduser(each.path) for start in (file.path, real(file.path)))
+            if not (path := next(filter(os.path.isfile, places), None)):
+                if each.is_sure:
+                    self._files.leave_out(f"{file.path} imports {each.path}, which is not there")
+            elif depth == _MOST_IMPORT_DEPTH:
+                self._files.leave_out(f"{file.path} imports {each.path}, but imports go only {depth} levels deep")
+            else:
+                found[each.written] = path
+        return found
 
     def _warn(self, text: str) -> None:
         if text not in self._warned:

@@ -43,13 +43,15 @@ class Document(Struct, frozen=True):
 
     def values(self, key: str) -> list[str]:
         """The members of a list, or else the one value."""
-        value = _value(_COMMENT.sub("", self._raw(key)))
+        value = _value(raw := _COMMENT.sub("", self._raw(key)).rstrip())
+        if value == raw:  # A list that YAML rejects, as it does one of patterns that start with a star.
+            value = re.split(r"(?m)^\s*- ", re.sub(r"(?s)\A\s*\[(.*)\]\Z", r"\1", raw))
         members = value if isinstance(value, list | dict) else [value]
         return [each.strip() for each in members if isinstance(each, str) and each.strip()]
 
     def names(self, key: str) -> list[str]:
         """From a list, or from text with commas or spaces. `Bash(git add *)` is one name."""
-        return [name for value in self.values(key) for name in _ITEM.findall(value) if name != "-"]
+        return [name for value in self.values(key) for name in _ITEM.findall(value)]
 
     def _raw(self, key: str) -> str:
         return self.written.get(_folded(key), "")

@@ -29,7 +29,11 @@ async def standing(project, **settings):
         ({"AGENTS.md": "agents", "CLAUDE.md": "@AGENTS.md\n"}, "agents"),
         ({"../.git": "", "../AGENTS.md": "once", "CLAUDE.md": "@../AGENTS.md\n"}, "once"),
         ({"CLAUDE.md": "own\r\n@docs/a.md\r\n", "docs/a.md": "a\n@b.md", "docs/b.md": "b\n@../CLAUDE.md"}, "own a b"),
-        ({"CLAUDE.md": "@1", **{str(level): f"{level}\n@{level + 1}" for level in range(1, 7)}}, "1 2 3 4\n@5"),
+        ({"CLAUDE.md": "shared", ".claude/CLAUDE.md": "inner", "CLAUDE.local.md": "mine"}, "shared inner mine"),
+        ({"AGENTS.md": "agents", ".claude/rules/b/b.md": "b", ".claude/rules/a.md": "---\nx: y\n---\na"}, "agents a b"),
+        ({"../user/.claude/CLAUDE.md": "claude", "../user/.codex/AGENTS.md": "codex"}, "claude"),
+        ({"../user/.codex/AGENTS.md": "codex", "../user/.claude/rules/a.md": "rule"}, "codex rule"),
+        ({"../user/.claude/CLAUDE.md": "claude", "../bosal-home/AGENTS.md": "own"}, "own"),
         ({"AGENTS.md": "@dataclass"}, "@dataclass"),
     ],
 )
@@ -38,6 +42,73 @@ async def test_one_file_a_folder_is_loaded_with_the_nearest_last(project, files,
         project.write(name, text)
 
     assert await standing(project) == (expected.split(" "), [])
+
+
+@pytest.mark.parametrize(
+    ("text", "imported"),
+    [
+        ("See @a.md.", True),
+        ("- style (@./a.md), then `code`", True),
+        ("**@a.md#section**", True),
+        ("```\ncode\n```\nThen @a.md", True),
+        ("Write `@a.md` or ``x ` @a.md``", False),
+        ("````md\n```\n@a.md\n```\n````", False),
+        ("~~~\n@a.md", False),
+        ("<!--\n@a.md\n-->", False),
+        ("Mail me@a.md or @alice about @types/node and @/lib", False),
+    ],
+)
+async def test_an_import_counts_anywhere_in_prose(project, text, imported):
+    project.write("CLAUDE.md", text)
+    project.write("a.md", "imported")
+
+    assert await standing(project) == ([text, *["imported"] * imported], [])
+
+
+async def test_an_import_that_is_missing_or_too_deep_is_named(project):
+    project.write("CLAUDE.md", "@1\nSee @docs/gone.md")
+    for level in range(1, 7):
+        project.write(str(level), f"{level}\n@{level + 1}")
+
+    texts, (missing, deep) = await standing(project)
+
+    assert texts == ["See @docs/gone.md", "1", "2", "3", "4\n@5"]
+    assert missing.endswith("CLAUDE.md imports docs/gone.md, which is not there.")
+    assert deep.endswith("4 imports 5, but imports go only 4 levels deep.")
+
+
+@pytest.mark.parametrize(
+    "paths",
+    [
+        '\n  - "src/**/*.{ts,tsx}"',
+        "\n- **/*.tsx  # unquoted\n- lib/**",
+        " lib/**, src/**/*.{ts,tsx}",
+        " [*.tsx, 'lib/**']",
+        " ./src/",
+    ],
+)
+async def test_a_rule_with_paths_comes_once_with_the_first_file_that_it_is_for(project, paths):
+    rule = project.write(".claude/rules/ui.md", f"---\npaths:{paths}\n---\nUse hooks.")
+    project.write("src/ui/a.tsx", "")
+    project.write("setup.py", "")
+
+    async with project.tools() as tools:
+        at_start = tools.toolbox.instructions.standing()
+        notes = [(await tools.read(path=path)).notes for path in ("setup.py", "src/ui/a.tsx", "src/ui/a.tsx")]
+
+    assert at_start == ""
+    assert notes == [(), (f"# Instructions from {rule}\n\nUse hooks.",), ()]
+
+
+async def test_links_among_rules_are_followed_but_not_round_in_circles(project):
+    shared = project.write("../shared/team.md", "team").parent
+    rules = project.write(".claude/rules/own.md", "own").parent
+    project.write("README.md", "no rule")
+    (rules / "shared").symlink_to(shared)
+    (rules / "up").symlink_to(project.root)
+    (shared / "back").symlink_to(rules)
+
+    assert await standing(project) == (["own", "team"], [])
 
 
 async def test_a_file_that_is_linked_twice_is_loaded_once(project):
