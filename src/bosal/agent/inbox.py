@@ -4,12 +4,13 @@ import json
 import os
 from collections import deque
 from collections.abc import Callable
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from bosal.agent.mentions import images_in, mentioned
-from bosal.core.commands import PromptCommand
+from bosal.core.commands import NOTE_TOPIC, PromptCommand, named, split_command
+from bosal.core.enclosures import Enclosing
 from bosal.core.entries import Entry, Note, ToolResult, TurnEnd, UserMessage
-from bosal.core.errors import Denied
+from bosal.core.errors import BosalError, Denied
 from bosal.core.events import Emit, Notice
 from bosal.core.messages import USER_CALL, Json, ToolCall
 from bosal.core.text import clean, one_line
@@ -28,6 +29,13 @@ class TurnHooks(Protocol):
 
     def take_notes(self) -> list[str]:
         """What hooks in the background have had to say since the last time."""
+
+
+class _Expansion(NamedTuple):
+    """What a prompt stands for, if it is a slash command."""
+
+    told: str = ""
+    prose: str = ""
 
 
 class Inbox:
@@ -93,11 +101,12 @@ class Inbox:
         """Whether any prompt was sent, and why any was not."""
         sent, refusals = False, []
         while self.waiting and not self._tools.budget.halted:
-            # It stays in the queue while its hooks run, so that an interrupt hands it back to the user.
+            # It stays in the queue while its hooks and commands run, so that an interrupt hands it back to the user.
             prompt = self.waiting[0]
             try:
                 notes = await self._hooks.screen(clean(prompt))
-            except Denied as refusal:
+                expansion = await self._expand(clean(prompt))
+            except BosalError as refusal:
                 self._claim(prompt)
                 refusals.append(str(refusal))
                 if isinstance(refusal, Halt):
@@ -106,7 +115,7 @@ class Inbox:
                 if self._claim(prompt):
                     self.stale = self.stale or not sent
                     sent = True
-                    await self._send(clean(prompt), notes)
+                    await self._send(prompt, expansion, notes)
         if sent or not refusals:
             self._catch_up()
         return sent, "\n".join(refusals)
@@ -117,10 +126,25 @@ class Inbox:
             self.waiting.popleft()
         return still_there
 
-    async def _send(self, text: str, notes: tuple[str, ...]) -> None:
-        policy = self._tools.gate.policy
+    async def _expand(self, text: str) -> _Expansion:
+        """Raises BosalError."""
+        name, typed = split_command(text) or ("", "")
+        if not (command := named(name, self._commands()) if name else None):
+            return _Expansion()
+        told = f"The user's /{command.name} stands for this request:\n\n{await command.expand(typed)}"
+        if halted := self._tools.budget.halted:
+            raise Denied(halted.message)
+        return _Expansion(clean(told), command.prose(typed) if command.prose else "")
+
+    async def _send(self, prompt: str, expansion: _Expansion, notes: tuple[str, ...]) -> None:
+        typed, enclosed = clean(prompt), Enclosing.of(prompt)
+        policy, text = self._tools.gate.policy, f"{expansion.prose}\n{typed}"
         self._catch_up()
-        self._emit(UserMessage(text, images_in(text, policy, self._emit)))
+        self._emit(UserMessage(typed, (*enclosed.images, *images_in(text, policy, self._emit))))
+        if expansion.told:
+            self._emit(Note(NOTE_TOPIC, expansion.told))
+        for document in enclosed.documents:
+            self._emit(Note("enclosure", document))
         for note in notes:
             self._emit(Note("hook", note))
         for path in mentioned(text, policy):

@@ -9,7 +9,7 @@ Every share below is of the room that is left beside the system prompt, the tool
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 from msgspec.structs import replace
 
@@ -17,6 +17,7 @@ from bosal.context.echoes import without_echoes
 from bosal.context.handles import INSTRUCTIONS, ends, handle, is_output, label, set_aside, shortened, text_of
 from bosal.context.sizes import tokens, tool_tokens
 from bosal.context.window import Window
+from bosal.core.commands import NOTE_TOPIC
 from bosal.core.entries import Compaction, Entry, Kept, Line, Note, Prefix, Reply, ToolResult, Trigger, UserMessage
 from bosal.core.errors import BosalError
 from bosal.core.messages import USER_CALL
@@ -85,7 +86,7 @@ def plan(window: Window, limit: int, *, summarise: bool = False) -> Plan:
     older, recent = _split(entries, room, only_last=summarise)
     shed = [_shed(each) for each in older]
     size = _size(shed) + _size(recent)
-    steps = _size(each for each in shed if not isinstance(each, UserMessage) and not _is_own(each))
+    steps = _size(each for each in shed if not _is_users(each) and not _is_own(each))
     # Where the user's words are most of it, a summary would cost a request and free next to nothing.
     enough = size <= room * _ENOUGH or (size <= room * _FULL and steps <= room * _SUMMARY)
     return Plan(window, prefix, room, older, recent, summarise or not enough)
@@ -119,6 +120,11 @@ def _size(entries: Iterable[Entry]) -> int:
 def _is_own(entry: Entry) -> bool:
     """Written by a compaction."""
     return isinstance(entry, Note) and entry.topic in (_SUMMARY_TOPIC, _OPENING_TOPIC, _NESTED_TOPIC)
+
+
+def _is_users(entry: Entry) -> TypeGuard[UserMessage | Note]:
+    """What the user typed, or what a command of theirs stood for."""
+    return isinstance(entry, UserMessage) or (isinstance(entry, Note) and entry.topic == NOTE_TOPIC)
 
 
 def _amends(prefix: Prefix, entry: Entry) -> bool:
@@ -198,17 +204,18 @@ def _summarised(made: Plan, summary: str) -> list[Kept]:
     return [opening, *kept, *_nested_instructions(made.older), *notes]
 
 
-def _words(made: Plan, taken: int) -> tuple[list[UserMessage], list[UserMessage]]:
+def _words(made: Plan, taken: int) -> tuple[list[Kept], list[Kept]]:
     """The user's older messages that stay, and those that do not. The latest have the first claim."""
-    waiting = [each for each in made.older if isinstance(each, UserMessage)]
-    kept: list[UserMessage] = []
-    dropped: list[UserMessage] = []
-    if waiting and not any(isinstance(each, UserMessage) for each in made.recent):
+    waiting = [each for each in made.older if _is_users(each)]
+    kept: list[Kept] = []
+    dropped: list[Kept] = []
+    if waiting and not any(map(_is_users, made.recent)):
         task = waiting.pop()
         if taken + tokens(task) > made.room * _FULL:
             # It cannot stay whole anyway, so it leaves room for the earlier rules and for the work.
             share = int(min(made.room * _ENDS, made.room * _FULL - taken)) - _POINTER_TOKENS
-            task = replace(task, text=shortened(task, max(share, 1)).text, images=())
+            task = replace(task, text=shortened(task, max(share, 1)).text)
+            task = replace(task, images=()) if isinstance(task, UserMessage) else task
         kept.append(task)
         taken += tokens(task)
     for message in reversed(waiting):
@@ -221,7 +228,7 @@ def _words(made: Plan, taken: int) -> tuple[list[UserMessage], list[UserMessage]
     return kept[::-1], dropped[::-1]
 
 
-def _opening(older: Sequence[Kept], dropped: Sequence[UserMessage], most: int) -> str:
+def _opening(older: Sequence[Kept], dropped: Sequence[Kept], most: int) -> str:
     earlier = next((each.text for each in older if isinstance(each, Note) and each.topic == _OPENING_TOPIC), "")
     listed = [*earlier.split("\n")[2:], *(f"{handle(each)} {label(each)}" for each in dropped)]
     if not listed:
@@ -238,7 +245,7 @@ def _receipt(window: Window, prefix: Prefix, kept: Sequence[Kept]) -> Iterator[L
     for entry, shown, size in window.held:
         if not size or isinstance(entry, Prefix) or _is_own(entry) or _amends(prefix, entry):
             continue
-        line, is_users = before[handle(entry)], isinstance(entry, UserMessage)
+        line, is_users = before[handle(entry)], _is_users(entry)
         if (after := now.get(line.handle)) is None:
             reason = "the user's words outgrew the window" if is_users else "summarised"
             yield replace(line, fate="left out", reason=reason, tokens=0)
