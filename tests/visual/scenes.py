@@ -8,13 +8,16 @@ from msgspec.structs import replace
 
 from bosal.context.window import Window
 from bosal.core.entries import Compaction, Line, Prefix, Reply, Stage, ToolResult, TurnEnd, UserMessage
-from bosal.core.events import Question, ReasoningDelta, Retry, TextDelta, ToolProgress
+from bosal.core.events import Inquiry, Question, ReasoningDelta, Retry, TextDelta, ToolProgress, ToolStart
 from bosal.core.messages import Reasoning, Text, ToolCall, Usage
+from bosal.core.tasks import Task
 from bosal.runtime.context_report import context_report
 from bosal.store.journal import Journal
+from bosal.tools.asking import ACCEPTANCES, KEEP_PLANNING
 from bosal.view.state import Open
 from bosal.view.status import Activity
 from bosal.view.surfaces.approval import Approval
+from bosal.view.surfaces.inquiry import Asking
 from bosal.view.surfaces.page import Page
 from bosal.view.usage import context_rows
 from tests.support.app import open_app
@@ -270,6 +273,21 @@ async def surface_priority(app):
     happen(app, TASK, busy=True)
     await effort(app)
     ask(app, Question("shell", "make deploy", "It can change things."))
+
+
+@scene()
+async def task_list(app):
+    statuses = {"Find the cause": "done", "Fix `median`": "doing", "Run the tests": "todo"}
+    happen(app, TASK, ToolStart("1", "agent", {"type": "explore", "prompt": "Find every caller of median"}), busy=True)
+    happen(app, ToolProgress("1", "3 calls · grep median"), busy=True)
+    app.ui.update(tasks=[Task(text, status) for text, status in statuses.items()])
+
+
+@scene()
+async def plan_to_accept(app):
+    happen(app, TASK, busy=True)
+    plan = Inquiry("Carry out this plan?", (*ACCEPTANCES, KEEP_PLANNING), ANSWER.partition("\n\n|")[0])
+    app.ui.set(app.ui.state.opened(Open(99, Asking(plan)), 0))
 
 
 @scene()

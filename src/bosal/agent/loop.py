@@ -1,12 +1,27 @@
 """The loop. Retries belong to the model's client, the window to the context, and rules to the dispatcher."""
 
+from collections.abc import Sized
+from typing import Protocol
+
 from bosal.agent.context import Context
-from bosal.agent.inbox import Inbox
 from bosal.context.compaction import NoRoom
 from bosal.core.entries import Reply, TurnEnd
 from bosal.core.request import Model
 from bosal.dispatch.budget import Budget
 from bosal.dispatch.dispatcher import Dispatcher
+
+
+class Inbox(Protocol):
+    """Where prompts come from: the user, or a subagent's parent."""
+
+    @property
+    def waiting(self) -> Sized: ...
+
+    async def open_turn(self) -> TurnEnd | None: ...
+
+    async def deliver(self) -> bool: ...
+
+    async def close_turn(self, answer: str) -> TurnEnd | None: ...
 
 
 async def run_turn(context: Context, model: Model, tools: Dispatcher, inbox: Inbox) -> TurnEnd:
@@ -15,7 +30,6 @@ async def run_turn(context: Context, model: Model, tools: Dispatcher, inbox: Inb
     It can be cancelled at any await: the model records a reply and the dispatcher a result per call,
     whatever happens, so the history stays one that a strict server accepts.
     """
-    tools.budget.reset()
     end = await inbox.open_turn()
     while end is None:
         try:

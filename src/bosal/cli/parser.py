@@ -124,6 +124,9 @@ def parser_for(name: str) -> Parser:
 def parse(argv: list[str]) -> argparse.Namespace:
     name, rest = _command(argv)
     parser = parser_for(name)
+    if "--" in rest and parser.get_default("after_dashes") is not None:  # Another program's command line.
+        parser.set_defaults(after_dashes=rest[rest.index("--") + 1 :])
+        rest = rest[: rest.index("--")]
     options = parser.parse_args(rest) if "--" in rest else parser.parse_intermixed_args(rest)
     if name == APP and options.prompt and " " not in options.prompt and "--" not in rest:
         from difflib import get_close_matches

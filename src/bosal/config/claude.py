@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from bosal.config import json_file
-from bosal.config.paths import user_home
 from bosal.config.mcp import SERVERS
+from bosal.config.paths import user_home
 from bosal.config.schema import Key
 from bosal.core.errors import UsageError
 from bosal.core.messages import Mode

@@ -11,7 +11,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 from bosal.core.errors import ErrorKind
-from bosal.core.messages import USER_CALL, Image, Json, Part, Text, ToolCall, ToolSpec, Usage
+from bosal.core.messages import INLINE_CALL, USER_CALL, Image, Json, Part, Text, ToolCall, ToolSpec, Usage
 
 Stop = Literal["end", "length", "error", "interrupted"]
 Status = Literal["ok", "failed", "denied", "interrupted"]
@@ -103,6 +103,8 @@ class ToolResult(Logged, frozen=True, tag="tool_result"):
     images: tuple[Image, ...] = ()
     replies: tuple[Reply, ...] = ()
     """The requests that a subagent made for this call, without their text."""
+    refused: tuple["ToolResult", ...] = ()
+    """That subagent's calls that were denied."""
 
     @property
     def for_model(self) -> str:
@@ -191,7 +193,7 @@ def mark(entry: Entry) -> str:
 
 
 def is_user_command(call_id: str, tool: str) -> bool:
-    return tool == "shell" and call_id.startswith(USER_CALL)
+    return tool == "shell" and call_id.startswith(USER_CALL) and not call_id.startswith(INLINE_CALL)
 
 
 def standing(entries: Sequence[Entry]) -> Sequence[Entry]:

@@ -17,38 +17,55 @@ class OverBudget(Denied):
     """Reported as a failure, since no permission would have let the call through."""
 
 
+class _Spent:
+    """Shared by a prompt's agent and all its subagents."""
+
+    def __init__(self) -> None:
+        self.totals = Totals()
+        self.calls = 0
+        self.halted: TurnEnd | None = None
+
+
 class Budget:
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
         self.reset()
 
     def reset(self) -> None:
-        self._totals = Totals()
-        self._calls = 0
+        self._spent = _Spent()
         self._stopped: TurnEnd | None = None
-        self.halted: TurnEnd | None = None
         self._outcomes: dict[str, int | None] = {}
         self._repeats: Counter[str] = Counter()
 
+    def branch(self) -> "Budget":
+        """For a subagent. It spends from the same purse, but two agents that read one file are not repeating."""
+        branch = Budget(self._limits)
+        branch._spent = self._spent
+        return branch
+
+    @property
+    def halted(self) -> TurnEnd | None:
+        return self._spent.halted
+
     def charge(self, reply: Reply) -> None:
-        self._totals = self._totals.plus(reply)
+        self._spent.totals = self._spent.totals.plus(reply)
 
     def halt(self, message: str) -> None:
         """A hook has ended the turn: no further call runs, and no further request is made."""
-        self._stopped = self.halted = self.halted or _limit("hook", message)
+        self._spent.halted = self.halted or _limit("hook", message)
 
     def exhausted(self) -> TurnEnd | None:
         """Why no further request may be made, if that is so."""
-        if reason := self._stopped or self._overspent():
+        if reason := self.halted or self._stopped or self._overspent():
             return reason
-        if self._totals.requests >= self._limits.turns:
+        if self._spent.totals.requests >= self._limits.turns:
             return _limit("turns", f"Reached the limit of {self._limits.turns:,} model requests. Raise --max-turns.")
         return None
 
     def admit(self, call: str) -> None:
         """Count a call, which `call` identifies by its tool and arguments."""
-        self._calls += 1
-        self._stopped = self._stopped or self._overspent() or self._stuck(call)
+        self._spent.calls += 1
+        self._stopped = self.halted or self._stopped or self._overspent() or self._stuck(call)
         if self._stopped:
             raise OverBudget(f"Not run. {self._stopped.message}")
 
@@ -74,9 +91,9 @@ class Budget:
         return _limit("repeats", f"The model repeated one call {most} times to no effect. Give it a hint.")
 
     def _overspent(self) -> TurnEnd | None:
-        limits, totals = self._limits, self._totals
+        limits, totals = self._limits, self._spent.totals
         cost = DEFAULT_COST if limits.cost is None else limits.cost
-        if self._calls > limits.calls:
+        if self._spent.calls > limits.calls:
             return _limit("calls", f"Reached the limit of {limits.calls:,} tool calls. Raise limits.calls.")
         if totals.usage.total > limits.tokens:
             return _limit("tokens", f"Passed the limit of {limits.tokens:,} tokens. Raise limits.tokens.")

@@ -2,13 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
+from functools import cache
 from pathlib import Path
 from typing import Any, Generic, Literal, TypeVar
 
 import msgspec
 from msgspec import Struct
 
-from bosal.core.entries import Reply
+from bosal.core.entries import Reply, ToolResult
 from bosal.core.errors import Denied, ToolError
 from bosal.core.messages import Image, Json, ToolSpec
 
@@ -74,12 +75,13 @@ class Output(Struct, frozen=True):
     images: tuple[Image, ...] = ()
     replies: tuple[Reply, ...] = ()
     """The model requests that the call made."""
+    refused: tuple[ToolResult, ...] = ()
 
     def noting(self, note: str) -> "Output":
         return msgspec.structs.replace(self, notes=(*self.notes, note)) if note else self
 
 
-Progress = Callable[[str], None]
+Progress = Callable[[str | Output], None]
 """Reports the output so far. If the call is interrupted, the last report is its result."""
 
 
@@ -109,8 +111,7 @@ class Tool(ABC, Generic[A]):
         return ""
 
     def spec(self) -> ToolSpec:
-        schema = msgspec.json.schema(self.arguments)
-        return ToolSpec(self.name, self.description, _plain(schema, schema["$defs"]))
+        return ToolSpec(self.name, self.description, _parameters(self.arguments))
 
     def parse(self, arguments: Json) -> A:
         # Models send null for an argument that they mean to leave out, and "5" for 5.
@@ -138,6 +139,12 @@ class SchemaTool(Tool[Freeform]):
 
     def parse(self, arguments: Json) -> Freeform:
         return Freeform(arguments)
+
+
+@cache
+def _parameters(arguments: type) -> Json:
+    schema = msgspec.json.schema(arguments)
+    return _plain(schema, schema["$defs"])
 
 
 def _plain(field: Json, definitions: Json) -> Json:

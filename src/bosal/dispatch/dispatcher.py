@@ -7,7 +7,7 @@ stage never awaits and runs in a `finally`. Each stage that a call reaches emits
 import hashlib
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from itertools import groupby
 from typing import Any
 
@@ -22,9 +22,21 @@ from bosal.core.messages import Json, ToolCall, ToolSpec
 from bosal.core.text import clean, clip, json_object, nearest
 from bosal.dispatch.budget import Budget, OverBudget
 from bosal.dispatch.cache import Cache
-from bosal.dispatch.contract import Advice, AfterFailure, Amended, Effect, Halt, Hook, Invocation, Output, Ruling, Tool
+from bosal.dispatch.contract import (
+    Advice,
+    AfterFailure,
+    Amended,
+    Effect,
+    Halt,
+    Hook,
+    Invocation,
+    Output,
+    Ruling,
+    Tool,
+    Writes,
+)
 from bosal.dispatch.permission import Gate
-from bosal.dispatch.roster import Roster, unwrapped
+from bosal.dispatch.roster import USE, Roster, unwrapped
 
 MAX_RESULT_BYTES = 64_000
 MAX_DIFF_BYTES = 256_000
@@ -35,9 +47,10 @@ _CUT = "Not run: your reply hit the output limit inside this call. Send less at 
 class _Passage:
     """One call on its way, holding whatever its result would be if it ended now."""
 
-    def __init__(self, call: ToolCall, by_user: bool, emit: Emit, mask: Callable[[str], str]) -> None:
+    def __init__(self, call: ToolCall, scope: str, by_user: bool, emit: Emit, mask: Callable[[str], str]) -> None:
         self._mask = mask
         self.call = call
+        self._scope = scope
         self.by_user = by_user
         self.name, self.written = unwrapped(call.name, call.arguments)
         self.arguments: Json = self.written if isinstance(self.written, dict) else {}
@@ -66,11 +79,12 @@ class _Passage:
     def invoke(self, tool: Tool[Any], arguments: Json) -> Invocation:
         args = tool.parse(arguments)
         self.arguments = arguments
-        return Invocation(self.call.id, tool, args, tool.access(args), self.by_user)
+        return Invocation(self._scope + self.call.id, tool, args, tool.access(args), self.by_user)
 
-    def progress(self, text: str) -> None:
-        self.output = Output(f"{text}\n{_INTERRUPTED}".lstrip("\n"))
-        self._emit(ToolProgress(self.call.id, text))
+    def progress(self, report: str | Output) -> None:
+        so_far = Output(report) if isinstance(report, str) else report
+        self.output = replace(so_far, text=f"{so_far.text}\n{_INTERRUPTED}".lstrip("\n"))
+        self._emit(ToolProgress(self.call.id, so_far.text))
 
     def _within(self, text: str, limit: int) -> str:
         """The log masks secrets, but would not know half of one."""
@@ -93,6 +107,7 @@ class _Passage:
                 round(sum(stage.duration_ms for stage in self.stages), 2),
                 self.output.images,
                 self.output.replies,
+                self.output.refused,
             )
             self._emit(self.result)
         return self.result
@@ -124,7 +139,10 @@ class Dispatcher:
         effects: Sequence[Effect],
         emit: Emit,
         mask: Callable[[str], str],
+        scope: str = "",
     ) -> None:
+        """A subagent's `scope` starts the call ids that hooks and effects see, since its model may reuse an id."""
+        self._scope = scope
         self._mask = mask
         self.budget = budget
         self.gate = gate
@@ -140,7 +158,7 @@ class Dispatcher:
 
     async def dispatch(self, calls: Sequence[ToolCall], *, by_user: bool = False) -> list[ToolResult]:
         """Run one reply's calls: neighbours that only read run together, and the rest in order."""
-        passages = [_Passage(call, by_user, self._emit, self._mask) for call in calls]
+        passages = [_Passage(call, self._scope, by_user, self._emit, self._mask) for call in calls]
         try:
             for together, batch in groupby(passages, self._only_reads):
                 await (self._take_together if together else self._take_in_order)(batch)
@@ -182,6 +200,10 @@ class Dispatcher:
         with passage.stage("budget"):
             self.budget.admit(passage.as_sent)
         invocation = self._understand(passage)
+        async with self.gate.writing if isinstance(invocation.access, Writes) else nullcontext():
+            await self._carry_out(invocation, passage)
+
+    async def _carry_out(self, invocation: Invocation, passage: _Passage) -> None:
         with passage.stage("hooks"):
             invocation, ruling = await self._consult_hooks(invocation, passage)
         with passage.stage("permission"):
@@ -245,6 +267,8 @@ class Dispatcher:
         name, written = passage.name, passage.written
         if passage.call.cut:
             raise ToolError(_CUT)
+        if name == USE and isinstance(written, dict):
+            raise ToolError(f"Give {USE} the tool's `name`, and its `arguments`.")
         if (tool := self.roster.get(name)) is None:
             hint = nearest(name, [each.name for each in self.roster.all()])
             raise ToolError(f"There is no tool {name!r}.{hint} Tools: {', '.join(each.name for each in self.specs())}.")

@@ -24,6 +24,8 @@ class Gate:
         self.approver: Approver | None = None
         self.referee: Callable[[Invocation], Awaitable[Answer | None]] | None = None
         """Gets the first say where the user would be asked, also in a headless run. Its yes overrides no rule."""
+        self.writing = anyio.Lock(fast_acquire=True)
+        """Held from a write's hooks to its effects, so that subagents never see each other's writes half done."""
         self._remember = remember
         self._one_at_a_time = anyio.Lock()
 

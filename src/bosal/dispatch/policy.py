@@ -22,11 +22,16 @@ class Policy:
         """`rules` may change while it lives."""
         self.workspace = workspace
         self.mode = mode
+        self.for_turn: list[Rule] = []
+        """What a skill or command in use adds, until the turn ends."""
         self._rules = rules
         self._sandbox = sandbox
 
+    def in_mode(self, mode: Mode) -> "Policy":
+        return Policy(self.workspace, mode, [*self._rules, *self.for_turn], self._sandbox)
+
     def decide(self, access: Access) -> Decision:
-        return self._decide(access, self._rules)
+        return self._decide(access, [*self._rules, *self.for_turn])
 
     def _decide(self, access: Access, rules: Sequence[Rule]) -> Decision:
         paths = PathPolicy(self.workspace, self.mode, rules)
@@ -65,7 +70,7 @@ class Policy:
         """Narrow allow rules with which this call would not ask again. Empty if there are none."""
         for cure in (each for each in decision.cures if 0 < len("".join(each)) <= _LONGEST_OFFER):
             try:
-                rules = [*self._rules, *map(Rule.parse, cure)]
+                rules = [*self._rules, *self.for_turn, *map(Rule.parse, cure)]
             except UsageError:
                 continue
             if "".join(cure).isprintable() and self._decide(access, rules).verdict == "allow":

@@ -5,7 +5,7 @@ prefix alone. The model finds it with `find_tools` and calls it through `use_too
 any stage sees the call. So hooks, rules and the log know it by its own name.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -39,6 +39,10 @@ class Roster:
         self._groups[group] = tools, on_demand
         # In order of name, so that a request does not depend on which server was the first to start.
         self._tools = {tool.name: tool for name in sorted(self._groups) for tool in self._groups[name][0]}
+
+    def keep_only(self, wanted: Callable[[str], bool]) -> None:
+        for group, (tools, on_demand) in self.groups().items():
+            self.put(group, [tool for tool in tools if wanted(tool.name)], on_demand=on_demand)
 
     def get(self, name: str) -> Tool[Any] | None:
         return self._tools.get(name)

@@ -23,7 +23,7 @@ _KINDS: dict[str, Kind] = {
     "read": "read", "grep": "read", "glob": "read", "find": "read",
 }  # fmt: skip
 _OTHER_TOOLS = re.compile(
-    r"mcp__.*|memory|web(fetch|search)|agent|task\w*|skill|slashcommand|notebook(edit|read)|todo(read|write)|ls|lsp|cd"
+    r"mcp__.*|tool|memory|web(fetch|search)|agent|task\w*|skill|slashcommand|notebook(edit|read)|todo(read|write)|ls|lsp|cd"
     r"|bashoutput|kill(bash|shell)|powershell|askuserquestion|(enter|exit)\w+|cron\w+|monitor|\w+mcpresources?(tool)?"
 )
 _OLD_NAMES = {"task": "agent", "slashcommand": "skill"}

@@ -47,9 +47,14 @@ class SessionHooks:
             raise Denied(f"A hook blocked the prompt: {verdict.reason}")
         return verdict.context
 
-    async def objection(self, answer: str, *, again: bool) -> str:
+    async def objection(self, answer: str, *, again: bool, agent: str = "") -> str:
         fields = {"stop_hook_active": again, "last_assistant_message": answer}
-        verdict = await self._runner.fire(self._runner.matching("Stop"), fields)
+        if agent:
+            verdict = await self._runner.fire(
+                self._runner.matching("SubagentStop", agent), fields | {"agent_type": agent}
+            )
+        else:
+            verdict = await self._runner.fire(self._runner.matching("Stop"), fields)
         if verdict.halt:
             self._runner.tell(verdict.halt)
         return verdict.reason if verdict.decision == "deny" and not verdict.halt else ""

@@ -12,6 +12,7 @@ from bosal.config.settings import Settings
 from bosal.core.errors import UsageError
 from bosal.core.secrets import Secrets
 from bosal.dispatch.rules import Rule
+from bosal.library.places import trust_requests
 from bosal.runtime.known_secrets import known_secrets
 from bosal.workspace.paths import real
 
@@ -37,7 +38,8 @@ class Setup(Struct, frozen=True):
         trusting: bool = False,
     ) -> "Setup":
         home, root = Home.find(environ), real(root or current_folder())
-        config = layers.load(home, root, environ, flags, trusting=trusting)
+        asked = trust_requests(root, home, environ)
+        config = layers.load(home, root, environ, flags, trusting=trusting, also_asked=asked)
         rules = _rules(config, claude.user_file(environ))
         return cls(root, home, environ, config, config.settings, rules, known_secrets(home, config.settings, environ))
 
@@ -46,7 +48,7 @@ def _rules(config: layers.Config, claude_file: Path) -> list[Rule]:
     """A mistake in a guard stops start-up. One in an allow rule only costs a question."""
     rules = []
     for written in dict.fromkeys(config.rules):
-        key = f"permissions.{written.verdict}" if written.source.endswith(".json") else written.verdict
+        key = f"permissions.{written.verdict}" if written.source.lower().endswith(".json") else written.verdict
         where = f"{written.source}: {key}" if written.source.startswith("/") else written.source
         base = claude_file.parent if written.source == str(claude_file) else None
         try:

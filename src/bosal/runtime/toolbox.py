@@ -1,7 +1,7 @@
 """The one factory for a workspace's tools. Every front end and every integration test gets them here."""
 
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import partial
 from typing import Any
 
@@ -18,7 +18,7 @@ from bosal.dispatch.dispatcher import Dispatcher
 from bosal.dispatch.policy import Policy
 from bosal.dispatch.roster import Roster
 from bosal.runtime.effects import checks_for
-from bosal.runtime.file_tools import file_tools
+from bosal.runtime.file_tools import FILE_HOOKS, file_tools
 from bosal.runtime.library import Library
 from bosal.runtime.masking import Masker
 from bosal.runtime.permissions import gate_for, workspace_for
@@ -30,12 +30,15 @@ from bosal.runtime.web import open_web_tools
 from bosal.store.journal import Journal, Mask
 from bosal.tools.finder import FindTools
 from bosal.tools.memory import Memory
-from bosal.tools.placeholders import refuse_placeholders
 from bosal.tools.recall import Recall
 from bosal.tools.shell import ManageJob, RunCommand
 from bosal.workspace.capture import Capture
 from bosal.workspace.sandbox import Sandbox
 from bosal.workspace.shell import Shell
+
+IN_SESSION = "conversation"
+"""The roster's group of the tools that only the user's own conversation has, and a subagent does not."""
+Room = Callable[[], int | None]
 
 
 class Toolbox(Struct, frozen=True):
@@ -48,6 +51,8 @@ class Toolbox(Struct, frozen=True):
     secrets: Secrets
     library: Library
     servers: Servers
+    branch: Callable[[Journal, Room, str, Hook], AbstractAsyncContextManager[Dispatcher]]
+    """A subagent's dispatcher, from its log, its room for a result, a scope for its call ids and one more hook."""
 
 
 def _seen(log: Sequence[Entry]) -> dict[str, str]:
@@ -63,13 +68,22 @@ def _through(mask: Mask, emit: Emit) -> Emit:
     return masking
 
 
+def _noting(seen: dict[str, str], emit: Emit) -> Emit:
+    def note(event: Event) -> None:
+        if isinstance(event, ToolResult):
+            seen.update(event.seen)
+        emit(event)
+
+    return note
+
+
 @asynccontextmanager
 async def open_toolbox(
     setup: Setup,
     emit: Emit,
     *,
     journal: Journal | None = None,
-    result_room: Callable[[], int | None] = lambda: None,
+    result_room: Room = lambda: None,
     hooks: Sequence[Hook] = (),
     effects: Sequence[Effect] = (),
     extra_tools: Sequence[Tool[Any]] = (),
@@ -82,7 +96,8 @@ async def open_toolbox(
     sandbox = sandbox_for(setup, workspace)
     gate = gate_for(setup, workspace, sandbox, emit)
     policy = gate.policy
-    instructions = Instructions(workspace.root, setup.home.config, policy.may_read, emit)
+    new_instructions = partial(Instructions, workspace.root, setup.home.config, policy.may_read, emit)
+    instructions = new_instructions()
     instructions.remember(history)
     seen = _seen(history)
 
@@ -95,11 +110,6 @@ async def open_toolbox(
     if journal:
         journal.listen(forget)
 
-    def watch(event: Event) -> None:
-        if isinstance(event, ToolResult):
-            seen.update(event.seen)
-        emit(event)
-
     keys = {name for vendor in setup.settings.providers.values() for name in vendor.key_variables} | {"BOSAL_STORE"}
     environ = {name: value for name, value in setup.environ.items() if name not in keys}
     new_capture = partial(Capture, setup.home.output_folder, secrets, journal.keep_artifact if journal else None)
@@ -110,19 +120,35 @@ async def open_toolbox(
         open_web_tools(setup, gate) as web_tools,
         open_servers(setup, roster, environ, emit) as servers,
     ):
-        tools: list[Tool[Any]] = [
-            *file_tools(policy, seen, secrets),
-            RunCommand(shell),
-            ManageJob(shell),
-            Recall(journal, result_room),
-            Memory(journal.store.memory if journal else None, clean(str(workspace.root)), secrets),
-            *web_tools,
-            FindTools(roster),
-            *extra_tools,
-        ]
-        before = [refuse_placeholders, *user_hooks.before, *hooks]
-        after = [*checks_for(setup, policy, sandbox, shell, emit), instructions.on_touch, *user_hooks.after, *effects]
-        dispatcher = Dispatcher(roster, Budget(setup.settings.limits), before, gate, after, watch, secrets.mask)
+        budget, before = Budget(setup.settings.limits), [*FILE_HOOKS, *user_hooks.before, *hooks]
+        checks = checks_for(setup, policy, sandbox, shell, emit)
+
+        def hands(seen: dict[str, str], shell: Shell, log: Journal | None, room: Room) -> list[Tool[Any]]:
+            """The tools that hold what one model has seen and done."""
+            return [*file_tools(policy, seen, secrets), RunCommand(shell), ManageJob(shell), Recall(log, room)]
+
+        def after(told: Instructions) -> list[Effect]:
+            return [*checks, told.on_touch, *user_hooks.after, *effects]
+
+        @asynccontextmanager
+        async def branch(log: Journal, room: Room, scope: str, limit: Hook) -> AsyncIterator[Dispatcher]:
+            its_roster, its_seen, told = Roster(), dict[str, str](), new_instructions()
+            told.standing()
+            async with shell.twin() as its_shell:
+                own = {tool.name: tool for tool in (*hands(its_seen, its_shell, log, room), FindTools(its_roster))}
+                for group, (tools, on_demand) in roster.groups().items():
+                    if group != IN_SESSION:
+                        its_roster.put(
+                            group, [tool if group else own.get(tool.name, tool) for tool in tools], on_demand=on_demand
+                        )
+                its_emit = _noting(its_seen, log.emit)
+                yield Dispatcher(
+                    its_roster, budget.branch(), [*before, limit], gate, after(told), its_emit, secrets.mask, scope
+                )
+
+        dispatcher = Dispatcher(roster, budget, before, gate, after(instructions), _noting(seen, emit), secrets.mask)
         library = Library(setup, dispatcher, journal, emit)
-        roster.put("", [*tools, *library.tools()])
-        yield Toolbox(dispatcher, policy, instructions, shell, sandbox, user_hooks, secrets, library, servers)
+        memory = Memory(journal.store.memory if journal else None, clean(str(workspace.root)), secrets)
+        shared = [memory, *web_tools, *library.tools(), FindTools(roster), *extra_tools]
+        roster.put("", [*hands(seen, shell, journal, result_room), *shared])
+        yield Toolbox(dispatcher, policy, instructions, shell, sandbox, user_hooks, secrets, library, servers, branch)

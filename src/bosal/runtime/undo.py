@@ -12,6 +12,7 @@ from msgspec import Struct
 from bosal.core import variables
 from bosal.core.entries import Redo, Rewind, TurnEnd
 from bosal.core.errors import BosalError, UsageError
+from bosal.core.events import Emit
 from bosal.core.text import count
 from bosal.dispatch.contract import Effect, Hook
 from bosal.runtime.known_secrets import learn_env_file
@@ -64,6 +65,8 @@ class Undo:
         self._recorder = Recorder(self._worker, journal.emit, prompts[-1].mark if prompts else "")
         self.hooks: list[Hook] = [self._recorder.before_call]
         self.effects: list[Effect] = [self._recorder.after_call]
+        self.hear: Emit = self._recorder.hear
+        """For a subagent's calls, which are not in this session's log."""
         if setup.settings.undo.enabled:
             journal.listen(self._recorder.hear)
 

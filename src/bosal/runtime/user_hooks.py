@@ -22,6 +22,9 @@ class UserHooks(TurnHooks, Protocol):
     before: tuple[Hook, ...]
     after: tuple[Effect, ...]
 
+    async def objection(self, answer: str, *, again: bool, agent: str = "") -> str:
+        """`agent` is the type of the subagent that has answered, if one has."""
+
     async def before_compaction(self, trigger: Trigger, focus: str) -> None:
         """Raises Denied."""
 
@@ -36,7 +39,7 @@ class _NoHooks:
     async def screen(self, prompt: str) -> tuple[str, ...]:
         return ()
 
-    async def objection(self, answer: str, *, again: bool) -> str:
+    async def objection(self, answer: str, *, again: bool, agent: str = "") -> str:
         return ""
 
     async def before_compaction(self, trigger: Trigger, focus: str) -> None:

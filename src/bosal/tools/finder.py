@@ -5,7 +5,9 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 from msgspec.json import encode
+from msgspec.structs import replace
 
+from bosal.core.messages import ToolSpec
 from bosal.dispatch.contract import Arguments, Output, Progress, Tool
 from bosal.dispatch.roster import FIND, USE, Roster
 
@@ -19,12 +21,18 @@ class FindArguments(Arguments, frozen=True):
 
 class FindTools(Tool[FindArguments]):
     name = FIND
-    description = "Search the further tools that you can use, and get their arguments."
+    description = "Describe more tools."
     arguments = FindArguments
     read_only = True
 
     def __init__(self, roster: Roster) -> None:
         self._roster = roster
+
+    def spec(self) -> ToolSpec:
+        spare = ", ".join(tool.name for tool in self._roster.on_demand() if tool.name in self._roster.spare)
+        return replace(
+            super().spec(), description=f"{self.description} Among them: {spare}." if spare else self.description
+        )
 
     def access(self, args: FindArguments) -> None:
         return None

@@ -2,23 +2,26 @@
 
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import anyio
 from anyio.abc import TaskGroup
 
 from bosal.context.projection import lost_results
-from bosal.core.entries import Compaction, Reply, TurnEnd, UserMessage
+from bosal.core.entries import Compaction, Redo, Reply, Rewind, ToolResult, TurnEnd, UserMessage
 from bosal.core.errors import BosalError
-from bosal.core.events import Answer, Compacting, Event, Question, Retry
+from bosal.core.events import Answer, Compacting, Event, Inquiry, ModeChange, Question, Retry
 from bosal.core.text import one_line, printable
 from bosal.runtime.models import Attendant
 from bosal.runtime.providers import NoModel
 from bosal.runtime.session import Session
 from bosal.tui.ui import Ui
 from bosal.view.menu import Choice
+from bosal.view.state import Unbidden
 from bosal.view.status import Activity, Status
 from bosal.view.surfaces.approval import Approval
 from bosal.view.surfaces.base import Priority
+from bosal.view.surfaces.inquiry import Asking
 from bosal.view.surfaces.picker import Picker
 from bosal.view.transcript import Transcript
 from bosal.workspace.git import branch
@@ -43,9 +46,9 @@ class Conversation:
         status = Status()
         for entry in (*session.entries, *lost_results(session.entries)):
             ui.transcript.apply(entry)
-            status = status.after(entry) if isinstance(entry, Reply | Compaction) else status
-        ui.update(status=status, top=None, selection=None, queued=(), activity=None)
-        session.attach(self._hear, self._approve)
+            status = status.after(entry) if isinstance(entry, Reply | Compaction | ToolResult) else status
+        ui.update(status=status, top=None, selection=None, queued=(), activity=None, tasks=session.tasks)
+        session.attach(self._hear, self._approve, self._ask)
         self.refresh_status()
 
     @property
@@ -140,6 +143,10 @@ class Conversation:
                 ui.update(activity=activity._replace(label="Summarising"))
             case Reply() | Compaction():
                 ui.update(status=ui.state.status.after(event), activity=activity and activity._replace(label=WORKING))
+            case ToolResult() | Rewind() | Redo():
+                ui.state = ui.state._replace(status=ui.state.status.after(event), tasks=self.session.tasks)
+            case ModeChange():
+                self.refresh_status()
             case Retry() if activity:
                 ui.update(activity=activity._replace(retry=event, retry_at=ui.clock() + event.delay))
             case TurnEnd(outcome) if activity and outcome != "interrupted":
@@ -157,12 +164,19 @@ class Conversation:
         return bool(await self.ui.ask(picker._replace(intro=question, priority=Priority.SETUP)))
 
     async def _approve(self, question: Question) -> Answer:
-        self._alert(f"bosal needs approval: {question.subject}")
-        answer: Answer | None = await self.ui.ask(Approval(question))
-        if answer is None:
+        return await self._wait_for(Approval(question), f"bosal needs approval: {question.subject}") or Answer(False)
+
+    async def _ask(self, inquiry: Inquiry) -> str | None:
+        answer: str | None = await self._wait_for(Asking(inquiry), f"bosal asks: {inquiry.text}")
+        return answer
+
+    async def _wait_for(self, surface: Unbidden, alert: str) -> Any:
+        """Dismissing it stops the turn."""
+        self._alert(alert)
+        if (answer := await self.ui.ask(surface)) is None:
             self.interrupt()
             await anyio.lowlevel.checkpoint()
-        return answer or Answer(False)
+        return answer
 
     def _alert(self, text: str) -> None:
         how = self.setup.settings.app.notify

@@ -5,6 +5,7 @@ from functools import partial
 
 from bosal.core.entries import ToolResult
 from bosal.core.messages import Json
+from bosal.core.tasks import as_checklist, tasks_set_by
 from bosal.core.text import count, one_line
 from bosal.view import calls, numbers
 from bosal.view.code import code_rows, diff_rows
@@ -15,6 +16,8 @@ _SAID_LINES = 12
 _DIFF_LINES = 16
 _OUTPUT_LINES = 4
 _SUMMARY_ROWS = 4
+_WORDY = {"agent": "prompt", "ask": "question", "plan": "plan", "tasks": "items"}
+"""By tool, the argument that is too long for a headline."""
 
 
 class Block(ABC):
@@ -137,7 +140,9 @@ class Call(Block):
         return "\n".join(filter(None, (self._command(), self._output(), self.result.diff if self.result else "")))
 
     def _command(self) -> str:
-        return str(self.arguments.get("command") or calls.subject(self.name, self.arguments))
+        if self.result and (tasks := tasks_set_by(self.result)):
+            return as_checklist(tasks)
+        return str(self.arguments.get(_WORDY.get(self.name, "command")) or calls.subject(self.name, self.arguments))
 
     def _output(self) -> str:
         return (self.result.text if self.result else self.progress).strip("\n")
@@ -157,6 +162,8 @@ class Call(Block):
         remark = "  " + " · ".join(filter(None, remarks)) if any(remarks) else ""
         room = width - len(remark) if width > len(remark) + 12 else width
         start = [Span(self.name, "bold"), Span(f" {calls.subject(self.name, self.arguments)}")]
+        if self.name == "plan":  # It is shown whole, below.
+            start = start[:1]
         if self.name == "memory":
             return wrap([*start, Span(remark, "dim")], width)
         return [clipped([*clipped(start, room).spans, Span(remark, "dim")], width)]
@@ -169,6 +176,8 @@ class Call(Block):
     def _glimpse(self, width: int) -> list[Row]:
         """Only what the user is likely to want: a diff, a failure, or how a command is going."""
         result, lines = self.result, self._output().split("\n")
+        if result and result.status == "ok" and self.name in ("ask", "plan"):
+            return Markdown(str(self.arguments.get("plan", ""))).rows(width) + paragraph(lines[0], width, "dim")
         if result and result.status == "ok" and not self.by_user:
             return self._diff(width, _DIFF_LINES)
         if result and (self.name != "shell" or result.status == "denied"):
@@ -178,6 +187,8 @@ class Call(Block):
 
     def _detail(self, width: int) -> list[Row]:
         rows = [*code_rows(self._command(), "bash", width), BLANK] if self.name == "shell" else []
+        if self.name in _WORDY:
+            rows = [*paragraph(self._command(), width), BLANK]
         notes = self.result.notes if self.result else ()
         output = wrap([Span("\n\n".join((self._output(), *notes)), "dim")], width, words=False)
         return rows + self._diff(width) + output

@@ -9,10 +9,11 @@ from bosal.view.rows import BLANK, Row, Span, cells, clipped, cut, fitting, rest
 from bosal.view.state import State
 from bosal.view.surfaces.base import stacked, within
 from bosal.view.surfaces.search import Search
+from bosal.view.tasks import task_rows
 from bosal.view.transcript import Transcript
 from bosal.view.viewport import Placed, Viewport, with_selection
 
-_MOST_QUEUED, _MOST_COMPLETIONS = 3, 8
+_MOST_QUEUED, _MOST_COMPLETIONS, _MOST_TASKS = 3, 8, 6
 _SHORT = 8
 """Below this many rows, the screen does without its rules and gaps."""
 
@@ -48,6 +49,8 @@ def _dock(transcript: Transcript, state: State, keymap: Keymap, now: float, widt
         above = waiting._replace(waiting=how).panel(width, max(2, room // 2)).rows
     elif state.activity and not state.focus:
         above = _progress(transcript, state, keymap, now, width)
+    if not (state.surfaces or state.completions.choices) and any(task.status != "done" for task in state.tasks):
+        above += task_rows(state.tasks, width, min(_MOST_TASKS, height // 4))
     if state.focus:
         main = state.focus.surface.panel(width, max(1, room - len(above)))
         main = stacked(main, [rule(width)] if len(above) + len(main.rows) < room - 3 else [])

@@ -8,6 +8,7 @@ not in the instant before anyone could have read it.
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from bosal.core.tasks import Task
 from bosal.view import draft as drafts
 from bosal.view.draft import Draft
 from bosal.view.keymap import Input
@@ -15,8 +16,11 @@ from bosal.view.menu import Menu, completed
 from bosal.view.status import Activity, Status
 from bosal.view.surfaces.approval import Approval
 from bosal.view.surfaces.base import Done, Stray, Surface
+from bosal.view.surfaces.inquiry import Asking
 from bosal.view.viewport import Place, Selection
 
+Unbidden = Approval | Asking
+"""Those that the agent opens, at a moment that the user did not choose."""
 REACTION_SECONDS = 0.25
 QUIT_HINT = "Press it again to quit."
 _ANYWHERE = {"redraw", "suspend"}
@@ -53,12 +57,13 @@ class State(NamedTuple):
     top: Place | None = None
     selection: Selection | None = None
     hint: str = ""
+    tasks: Sequence[Task] = ()
 
     @property
-    def waiting(self) -> Approval | None:
+    def waiting(self) -> Unbidden | None:
         """The approval that is in view without having the keyboard."""
         surface = self.surfaces[-1].surface if self.surfaces else None
-        return surface if isinstance(surface, Approval) and self.approval_from is None else None
+        return surface if isinstance(surface, Unbidden) and self.approval_from is None else None
 
     @property
     def focus(self) -> Open | None:
@@ -67,7 +72,7 @@ class State(NamedTuple):
 
     def opened(self, new: Open, now: float) -> "State":
         state = self._replace(surfaces=tuple(sorted((*self.surfaces, new), key=lambda each: each.surface.priority)))
-        return state._replace(approval_from=None).released(now) if isinstance(new.surface, Approval) else state
+        return state._replace(approval_from=None).released(now) if isinstance(new.surface, Unbidden) else state
 
     def closed(self, surface_id: int, now: float) -> "State":
         return self._replace(surfaces=tuple(each for each in self.surfaces if each.id != surface_id)).released(now)
@@ -99,7 +104,7 @@ def press(state: State, key: Input, now: float, width: int, height: int) -> Step
         return state, Intent(key.action)
     quitting = state.hint == QUIT_HINT
     state = state._replace(hint="", selection=None)
-    if state.focus and isinstance(state.focus.surface, Approval) and now < (state.approval_from or 0):
+    if state.focus and isinstance(state.focus.surface, Unbidden) and now < (state.approval_from or 0):
         if key.action == "submit":
             return state, None
         state = state._replace(approval_from=None) if key.action in ("type", "paste") else state

@@ -20,7 +20,7 @@ class Transcript:
         self._streaming: list[Answer | Thought] = []
         self._open_calls: dict[str, Call] = {}
         self._running_since: dict[str, float] = {}
-        self._cost: float | None = None
+        self._cost = 0.0
         self._starts: dict[str, int] = {}
         """The block at which each prompt starts, by its mark."""
         self._rewound: list[tuple[int, list[Block]]] = []
@@ -57,7 +57,7 @@ class Transcript:
                 self._move(event)
             case Compaction():
                 self.blocks.append(Summary(headline(event), event.summary if event.summarised else ""))
-                self._cost = sum((reply.cost or 0 for reply in event.replies), self._cost or 0.0)
+                self._charge(event.replies)
             case Expansion():
                 self.blocks.append(Remark("The compaction is undone. The model has all that it replaced again."))
             case Notice(text):
@@ -93,8 +93,10 @@ class Transcript:
         self._replace_streamed([_settle(ready.pop((kind, text), kind(text))) for kind, text in _prose(reply)])
         for call in reply.calls:
             self._open(call.id, call.name, _arguments(call))
-        if reply.cost:
-            self._cost = (self._cost or 0) + reply.cost
+        self._charge([reply])
+
+    def _charge(self, replies: Iterable[Reply]) -> None:
+        self._cost += sum(reply.cost or 0 for reply in replies)
 
     def _open(self, call_id: str, name: str, arguments: Json) -> Call:
         if call_id not in self._open_calls:
@@ -107,16 +109,20 @@ class Transcript:
 
     def _call(self, event: ToolStart | ToolProgress | Stage | ToolResult, now: float) -> None:
         if isinstance(event, ToolStart | ToolResult):
-            self._open(event.call_id, event.name, event.arguments)
-        if (call := self._open_calls.get(event.call_id)) is None:
+            # A call that came through `use_tool` is only now known by its own name.
+            call = self._open(event.call_id, event.name, event.arguments)
+            call.name, call.arguments = event.name, event.arguments or call.arguments
+        if event.call_id not in self._open_calls:
             return
+        call = self._open_calls[event.call_id]
         match event:
             case Stage(name="cache"):  # The wait for approval is over, and the run begins.
                 self._running_since[event.call_id] = now
             case ToolProgress():
                 call.progress = event.text
             case ToolResult():
-                call.result, call.elapsed, call.arguments = event, None, event.arguments or call.arguments
+                call.result, call.elapsed = event, None
+                self._charge(event.replies)
                 self._running_since.pop(event.call_id, None)
                 _settle(self._open_calls.pop(event.call_id))
         call.changed()
@@ -137,7 +143,7 @@ class Transcript:
             self.blocks.append(Remark(end.message, "error" if end.outcome == "failed" else "warn"))
         if self._cost:
             self.blocks.append(Remark(f"{numbers.dollars(self._cost)} this turn"))
-        self._cost = None
+        self._cost = 0.0
 
 
 def _settle(block: Block) -> Block:

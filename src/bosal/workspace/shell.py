@@ -6,7 +6,7 @@ import os
 import shutil
 import subprocess
 from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from pathlib import Path
 
 import anyio
@@ -230,6 +230,10 @@ class Shell:
             await job.stop()
             raise _NotBegun(job.capture.take().strip())
         return job
+
+    def twin(self) -> AbstractAsyncContextManager["Shell"]:
+        """Under the same terms, with a folder and jobs of its own."""
+        return open_shell(self.root, self._environ, self._new_capture, self._confine)
 
     def move(self, folder: Path) -> None:
         self._environ["OLDPWD"], self.folder = str(self.folder), folder

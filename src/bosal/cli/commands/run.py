@@ -2,22 +2,27 @@
 
 import time
 from argparse import Namespace
+from pathlib import Path
 
 import anyio
 
 # Loaded here, not at the first request, so that it comes in while collection is still off.
 import bosal.providers.transport  # noqa: F401
+from bosal.agent.answer_schema import AnswerSchema
 from bosal.cli import result, status
 from bosal.cli.output import show, show_json, tell
 from bosal.cli.parser import Parser, overrides
 from bosal.cli.progress import unattended
 from bosal.cli.signals import Stops
 from bosal.cli.stdin import prompt_from
+from bosal.config import json_file, toml_file
 from bosal.core.entries import Compaction, Reply, ToolResult, TurnEnd
+from bosal.core.errors import UsageError
 from bosal.core.events import Emit, Event, Notice, Retry, ToolStart
 from bosal.core.text import clean, count, one_line
 from bosal.runtime.session import Session, open_session
 from bosal.runtime.setup import Setup
+from bosal.runtime.tally import Tally
 from bosal.view import calls, numbers
 
 
@@ -27,20 +32,36 @@ def add_arguments(parser: Parser) -> None:
     )
     parser.add_argument("--output-format", choices=("text", "json", "stream-json"), default="text", type=str.lower)
     parser.add_argument("--yes", action="store_true", help="fetch llama.cpp if a local/ model needs it")
+    parser.add_argument("--output-schema", metavar="FILE", help="a JSON Schema, or its text, that the answer must fit")
     parser.add_agent_flags()
 
 
 def run(options: Namespace) -> int:
     setup = Setup.load(overrides(options), trusting=options.trust)
-    return anyio.run(headless, setup, prompt_from(options.prompt), options.resume, options.output_format, options.yes)
+    schema = None if options.output_schema is None else _schema(options.output_schema)
+    prompt = prompt_from(options.prompt)
+    return anyio.run(headless, setup, prompt, options.resume, options.output_format, options.yes, schema)
+
+
+def _schema(given: str) -> AnswerSchema:
+    if given.lstrip().startswith("{"):
+        return AnswerSchema(json_file.parse(given, Path("--output-schema")))
+    if (text := toml_file.read(path := Path(given))) is None or not text.strip():
+        raise UsageError(f"--output-schema: {given!r} is missing or empty.")
+    return AnswerSchema(json_file.parse(text, path))
 
 
 async def headless(
-    setup: Setup, prompt: str, resume: str | None = None, output_format: str = "text", yes: bool = False
+    setup: Setup,
+    prompt: str,
+    resume: str | None = None,
+    output_format: str = "text",
+    yes: bool = False,
+    schema: AnswerSchema | None = None,
 ) -> int:
     started = time.monotonic()
     end = TurnEnd("interrupted", "Interrupted.")
-    tally = result.Tally()
+    tally = Tally()
     report: Emit = _progress
 
     def hear(event: Event) -> None:
@@ -53,14 +74,18 @@ async def headless(
             with anyio.CancelScope() as scope:
                 stops.action = scope.cancel
                 model = await session.model(unattended(consenting=yes))
-                await session.toolbox.servers.ready()
+                await session.await_servers(patient=True)
                 if output_format == "stream-json":  # Its first line must be the opening one.
                     show_json(_opening(session, model.name))
                     report = show_json
-                end = await session.prompt(prompt)
-    summary = tally.result(end, session.id, time.monotonic() - started)
+                end = await session.prompt(prompt, schema)
+    outcome = tally.result(end, schema)
+    summary = result.as_json(outcome, session.id, time.monotonic() - started)
     if output_format != "text":
-        show_json(summary)
+        show_json(summary | ({"structured_output": outcome.value} if schema else {}))
+    elif schema:  # Whatever reads stdout gets JSON that fits, or nothing.
+        if end.outcome == "done":
+            show_json(outcome.value)
     elif summary["result"].strip():
         show(summary["result"])
     if output_format == "text" and summary["total_cost_usd"]:

@@ -10,7 +10,7 @@ from bosal.view.field import Panel, prompt
 from bosal.view.keymap import Input
 from bosal.view.menu import Choice, Menu
 from bosal.view.rows import BLANK, Row, Span, indent, paragraph, rule
-from bosal.view.surfaces.base import CLOSING, Done, Priority, Stray, edit_line, footer, scrolled, stacked, within
+from bosal.view.surfaces.base import CLOSING, Done, Priority, Stray, edit_line, footer, paged, scrolled, stacked, within
 
 _TITLES = {
     "shell": "Run this command?",
@@ -19,6 +19,10 @@ _TITLES = {
     "find": "Search here?",
     "edit": "Make this change?",
     "write": "Make this change?",
+    "apply_patch": "Make these changes?",
+    "ast_rewrite": "Make these changes?",
+    "fetch": "Fetch this page?",
+    "web_search": "Search the web?",
 }
 _MOST_REASON_ROWS = 4
 
@@ -128,11 +132,7 @@ class Approval(NamedTuple):
         return max(1, height - 2 - len(self._controls(width, height).rows))
 
     def panel(self, width: int, height: int) -> Panel:
-        body, room = _body(self.question, width), self._room(width, height)
-        if len(body) > room:
-            top = min(self.offset, len(body) - room)
-            more = f"rows {top + 1}-{top + room} of {len(body)} · pgup, pgdn to see all"
-            body = [*body[top : top + room], *paragraph(f"  {more}", width, "warn")[:1]]
+        body = paged(_body(self.question, width), self.offset, self._room(width, height), width)
         return within(stacked([self._title(width)], body, self._controls(width, height)), height)
 
     def listing(self, width: int) -> list[Row]:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Protocol
 from bosal.view.buffer import Buffer, edit
 from bosal.view.field import Panel
 from bosal.view.keymap import Input
-from bosal.view.rows import Row, Span, clipped
+from bosal.view.rows import Row, Span, clipped, paragraph
 
 CLOSING = ("interrupt", "cancel")
 
@@ -74,6 +74,15 @@ def within(panel: Panel, height: int) -> Panel:
     top = min(spare, panel.cursor[1]) if panel.cursor else spare
     cursor = (panel.cursor[0], panel.cursor[1] - top) if panel.cursor and height > 0 else None
     return Panel(panel.rows[top : top + max(0, height)], cursor)
+
+
+def paged(body: list[Row], offset: int, room: int, width: int) -> list[Row]:
+    """As much as fits, and then a row that says how much is out of sight."""
+    if len(body) <= room:
+        return body
+    top = min(offset, len(body) - room)
+    more = f"rows {top + 1}-{top + room} of {len(body)} · pgup, pgdn to see all"
+    return [*body[top : top + room], *paragraph(f"  {more}", width, "warn")[:1]]
 
 
 def scrolled(offset: int, action: str, total: int, room: int) -> int:

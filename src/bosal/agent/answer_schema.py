@@ -1,0 +1,49 @@
+"""An answer that must be JSON, and fit the user's schema."""
+
+import json
+import re
+from typing import Any, NoReturn
+
+from bosal.core.errors import UsageError
+from bosal.core.messages import Json
+from bosal.core.text import one_line
+
+_MOST_PROBLEMS = 5
+_FENCE = re.compile(r"^```(?:json)?[ \t]*\r?\n(.*?)^```", re.DOTALL | re.MULTILINE | re.IGNORECASE)
+
+
+class AnswerSchema:
+    def __init__(self, schema: Json) -> None:
+        """Raises UsageError."""
+        from jsonschema import SchemaError, validators
+        from referencing import Registry
+
+        kind = validators.validator_for(schema)
+        try:
+            kind.check_schema(schema)
+        except SchemaError as error:
+            raise UsageError(f"The output schema is not valid at {error.json_path}: {error.message}") from error
+        self._validator = kind(schema, registry=Registry())  # An empty one, so that no `$ref` is fetched.
+        compact = json.dumps(schema, ensure_ascii=False, separators=(",", ":"))
+        self.instruction = f"Your final message must be one JSON value and nothing else. It must fit: {compact}"
+
+    def read(self, answer: str) -> Any:
+        """Raises ValueError, with what to tell the model."""
+        from referencing.exceptions import Unresolvable
+
+        fenced = _FENCE.findall(answer)
+        try:
+            value = json.loads(fenced[0] if len(fenced) == 1 else answer, parse_constant=_refuse)
+            errors = list(self._validator.iter_errors(value))
+        except (ValueError, RecursionError) as error:
+            raise ValueError(f"It is not one JSON value: {error}.") from error
+        except Unresolvable as error:
+            raise UsageError(f"The output schema refers to {error.ref}, which is not in it.") from error
+        if errors:
+            problems = (f"At {each.json_path}: {one_line(each.message, 300)}." for each in errors[:_MOST_PROBLEMS])
+            raise ValueError(" ".join(problems))
+        return value
+
+
+def _refuse(word: str) -> NoReturn:
+    raise ValueError(f"{word} is not JSON")

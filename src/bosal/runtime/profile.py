@@ -1,0 +1,34 @@
+"""Fitting the prompt and the tools to a model: its window, and the way of editing that it was trained on."""
+
+from collections.abc import Sequence
+
+from bosal.agent.prompt import LEAN_ROLE
+from bosal.config.settings import Settings
+from bosal.context.projection import latest_prefix
+from bosal.core.entries import Entry
+from bosal.core.request import Model
+from bosal.dispatch.roster import Roster
+from bosal.runtime.file_tools import prefers_patch
+
+LEAN_UP_TO = 32_768
+SPARE = ("job", "memory", "fetch", "web_search", "ast_search", "ast_rewrite", "tasks", "ask", "plan", "agent")
+"""What the lean profile keeps on demand."""
+
+
+def is_lean(settings: Settings, model: Model | None, entries: Sequence[Entry]) -> bool:
+    if settings.profile != "auto":
+        return settings.profile == "lean"
+    if window := (model.context_window if model else settings.context_window):
+        return window <= LEAN_UP_TO
+    # A window that was learnt from the server is unknown again on resuming, and must not cost the cached prefix.
+    prefix = latest_prefix(entries)
+    return bool(prefix and prefix.sections.get("role") == LEAN_ROLE)
+
+
+def fit_tools(roster: Roster, settings: Settings, model: Model | None, entries: Sequence[Entry]) -> None:
+    patches = (
+        prefers_patch(model.name if model else "") if settings.edit_tool == "auto" else settings.edit_tool != "edit"
+    )
+    chosen, other = ("apply_patch", "edit") if patches else ("edit", "apply_patch")
+    roster.unlisted = (other,) if roster.get(chosen) else ()
+    roster.spare = SPARE if is_lean(settings, model, entries) else ()

@@ -1,0 +1,161 @@
+"""The Python API. All that is here is promised to keep working, so it is kept small."""
+
+import os
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager, contextmanager
+from math import inf
+from pathlib import Path
+from typing import Any
+
+import anyio
+
+from bosal.agent.answer_schema import AnswerSchema
+from bosal.config.schema import leaves, show_key
+from bosal.core.entries import ToolResult, TurnEnd
+from bosal.core.errors import BosalError, UsageError
+from bosal.core.events import Approver, Asker, Event, Notice, Retry, TextDelta, ToolStart
+from bosal.core.messages import Json, Mode
+from bosal.dispatch.roster import FIND, USE
+from bosal.runtime import session as inner
+from bosal.runtime.function_tool import FunctionTool, Tool
+from bosal.runtime.setup import Setup
+from bosal.runtime.tally import Result, Tally
+
+TurnEvent = TextDelta | Retry | ToolStart | ToolResult | Notice
+
+
+class Turn:
+    """A prompt that is being answered. Iterate over it for its events."""
+
+    def __init__(self) -> None:
+        self._send, self._receive = anyio.create_memory_object_stream[TurnEvent](inf)
+        self._tally = Tally()
+        self._scope = anyio.CancelScope()
+        self._ended = anyio.Event()
+        self._outcome: Result | Exception = BosalError("The turn has not ended.")
+
+    def __aiter__(self) -> AsyncIterator[TurnEvent]:
+        return self._receive
+
+    def interrupt(self) -> None:
+        self._scope.cancel()
+
+    async def result(self) -> Result:
+        """Waits for the turn to end. Raises BosalError if it could not begin."""
+        await self._ended.wait()
+        if isinstance(self._outcome, Exception):
+            raise self._outcome
+        return self._outcome
+
+    def _hear(self, event: Event) -> None:
+        self._tally.hear(event)
+        if isinstance(event, TurnEvent):
+            self._send.send_nowait(event)
+
+    async def _run(self, session: inner.Session, prompt: str, schema: AnswerSchema | None) -> None:
+        """In a task of its own, so that cancelling the caller's task cannot break into the clean-up."""
+        end, failure = TurnEnd("interrupted", "Interrupted."), None
+        try:
+            with self._scope:
+                await session.await_servers(patient=True)
+                end = await session.prompt(prompt, schema)
+        except Exception as error:
+            failure = error
+        finally:
+            self._outcome = failure or self._tally.result(end, schema)
+            self._send.close()
+            self._ended.set()
+
+
+class Session:
+    """A conversation, from `open_session`."""
+
+    def __init__(self, session: inner.Session, approve: Approver | None, ask: Asker | None) -> None:
+        self._session = session
+        self._turn: Turn | None = None
+        self._early: list[Event] = []
+        session.attach(self._hear, approve, ask)
+
+    @property
+    def id(self) -> str:
+        return self._session.id
+
+    async def run(self, prompt: str, *, output_schema: Json | None = None) -> Result:
+        async with self.start(prompt, output_schema=output_schema) as turn:
+            return await turn.result()
+
+    @asynccontextmanager
+    async def start(self, prompt: str, *, output_schema: Json | None = None) -> AsyncIterator[Turn]:
+        """Leaving the block interrupts a turn that has not ended."""
+        if self._turn:
+            raise UsageError("This session is in the middle of a turn. Wait for it, or open another session.")
+        if not prompt.strip():
+            raise UsageError("The prompt is empty.")
+        schema = None if output_schema is None else AnswerSchema(output_schema)
+        self._turn = turn = Turn()
+        while self._early:
+            turn._hear(self._early.pop(0))
+        try:
+            with turn._receive, _ungrouped():
+                async with anyio.create_task_group() as group:
+                    group.start_soon(turn._run, self._session, prompt, schema)
+                    yield turn
+                    turn.interrupt()
+        finally:
+            self._turn = None
+        await turn.result()  # So that a failure to begin is raised even for a caller who only iterated.
+
+    def _hear(self, event: Event) -> None:
+        if self._turn and not self._turn._ended.is_set():
+            self._turn._hear(event)
+        elif isinstance(event, Notice):
+            self._early.append(event)
+
+
+@contextmanager
+def _ungrouped() -> Iterator[None]:
+    """A task group wraps whatever passes through it, where a caller expects their own exception back."""
+    try:
+        yield
+    except BaseExceptionGroup as group:
+        error: BaseException = group
+        while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
+            error = error.exceptions[0]
+        raise error from error.__cause__
+
+
+@asynccontextmanager
+async def open_session(
+    root: str | os.PathLike[str] = ".",
+    *,
+    model: str | None = None,
+    mode: Mode | None = None,
+    resume: str | None = None,
+    trust: bool = False,
+    settings: Mapping[str, Any] | None = None,
+    tools: Sequence[Tool] = (),
+    approve: Approver | None = None,
+    ask: Asker | None = None,
+    environ: Mapping[str, str] | None = None,
+) -> AsyncIterator[Session]:
+    """Open a conversation in the project at `root`, with the user's and the project's config.
+
+    `settings` has the keys of `config.toml`. Without `approve`, what would ask is refused. Leaving the block ends
+    every process that the session started.
+    """
+    if not os.path.isdir(root):
+        raise UsageError(f"{os.fspath(root)} is not a folder.")
+    names = [FIND, USE, *(tool.name for tool in tools)]
+    for name in (each for each in names if names.count(each) > 1):
+        raise UsageError(f"There is already a tool named {name}. Give yours another `name`.")
+    named = {name: value for name, value in (("model", model), ("mode", mode)) if value is not None}
+    # Under a flag's name, since that is what makes a model beat the one that a resumed session last used.
+    flags = {f"--{show_key(key)}": (key, value) for key, value in leaves({**(settings or {}), **named})}
+    setup = Setup.load(flags, Path(root).absolute(), os.environ if environ is None else environ, trusting=trust)
+    with _ungrouped():
+        async with inner.open_session(setup, resume) as session:
+            # They replace bosal's own of the same name, so that a tool added in a later release breaks no program.
+            session.toolbox.dispatcher.roster.put(
+                "program", [FunctionTool(tool, lambda: session.mode) for tool in tools]
+            )
+            yield Session(session, approve, ask)

@@ -1,0 +1,148 @@
+"""Running a subagent: the same loop and the same path for its calls, with a window of its own.
+
+Its log lives in memory while it works, and is then kept as an artifact of its parent's session, so that it is
+forked, exported and deleted with that session, and `recall` can page it.
+"""
+
+import os
+from collections.abc import AsyncIterator, Iterable, Iterator
+from contextlib import aclosing, asynccontextmanager, closing
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from bosal.agent import prompt
+from bosal.agent.context import Context
+from bosal.agent.errand import Errand
+from bosal.agent.grants import is_granted
+from bosal.agent.loop import run_turn
+from bosal.config.vendors import MANAGED
+from bosal.context import handles
+from bosal.core.entries import Compaction, Entry, Prefix, Reply, Stage, ToolResult, TurnEnd
+from bosal.core.errors import BosalError, Denied, ToolError
+from bosal.core.events import Event, Notice, Retry, ToolProgress, ToolStart
+from bosal.core.profiles import AgentProfile
+from bosal.core.text import count
+from bosal.dispatch.contract import Invocation, Output, Progress
+from bosal.providers.client import ModelClient
+from bosal.runtime.masking import Masker
+from bosal.runtime.profile import fit_tools
+from bosal.store.journal import Journal
+from bosal.store.sqlite import InMemoryStore
+from bosal.view import calls
+
+if TYPE_CHECKING:
+    from bosal.runtime.session import Session
+
+
+class _Log(Journal):
+    """Long outputs go straight to the parent's store, so their handles hold for both."""
+
+    def __init__(self, store: InMemoryStore, parent: Journal, mask: Masker) -> None:
+        super().__init__(store, "", mask=mask)
+        self._parent = parent
+
+    def artifact(self, handle: str) -> Iterator[bytes] | None:
+        return self._parent.artifact(handle)
+
+
+class _Watcher:
+    """Tells the parent how a subagent is getting on."""
+
+    def __init__(self, session: "Session", parent: Journal, progress: Progress) -> None:
+        self.handle = f"a{os.urandom(6).hex()}"
+        self.answer = ""
+        self._session = session
+        self._parent = parent
+        self._progress = progress
+        self._replies: list[Reply] = []
+        self._refused: list[ToolResult] = []
+        self._calls = 0
+
+    @property
+    def scope(self) -> str:
+        return f"{self.handle}/"
+
+    def output(self, text: str, *, failed: bool = False) -> Output:
+        return Output(text, failed, replies=tuple(self._replies), refused=tuple(self._refused))
+
+    def hear(self, event: Event) -> None:
+        if isinstance(event, Stage | ToolProgress | ToolResult):
+            self._session.undo.hear(replace(event, call_id=self.scope + event.call_id))
+        match event:
+            case Reply():
+                self.answer = event.text if event.finished else self.answer
+                self._replies.append(replace(event, parts=()))
+            case Compaction():
+                self._replies += event.replies
+            case ToolStart():
+                self._calls += 1
+                self._report(f"{event.name} {calls.subject(event.name, event.arguments)}")
+            case ToolResult(status="denied"):
+                self._refused.append(event)
+            case Retry():
+                self._report(f"trying again: {event.reason}")
+            case Notice():
+                self._parent.emit(event)
+
+    def _report(self, doing: str) -> None:
+        self._progress(self.output(f"{count(self._calls, 'call')} · {doing}"))
+
+    def shelve(self, entries: Iterable[Entry]) -> str:
+        """Returns the line that says where its steps are."""
+        steps = (f"## {handles.label(each)}\n{text}\n\n" for each in entries if (text := handles.text_of(each)))
+        kept = self._parent.keep_artifact(self.handle, (step.encode() for step in steps))
+        return f"[{count(self._calls, 'call')}.{f' To see them, use recall with handle {self.handle}.' * kept}]"
+
+
+async def run_subagent(
+    session: "Session", parent: Journal, profile: AgentProfile, task: str, progress: Progress
+) -> Output:
+    watcher, toolbox = _Watcher(session, parent, progress), session.toolbox
+
+    async def only_looks(invocation: Invocation) -> None:
+        if profile.plan_mode and toolbox.policy.in_mode("plan").decide(invocation.access).verdict == "deny":
+            raise Denied("Denied. This subagent only reads, within the user's rules. Report what you would do.")
+
+    async def objection(answer: str, again: bool) -> str:
+        return await toolbox.hooks.objection(answer, again=again, agent=profile.name)
+
+    with closing(InMemoryStore()) as store:
+        log = _Log(store, parent, Masker(session.setup))
+        log.listen(watcher.hear)
+        context = Context(log, session.models.learn)
+        async with (
+            _model_for(session, profile) as model,
+            toolbox.branch(log, lambda: context.window.result_room, watcher.scope, only_looks) as tools,
+        ):
+            tools.roster.keep_only(lambda name: is_granted(name, profile))
+            fit_tools(tools.roster, session.setup.settings, model, ())
+            sections = prompt.for_subagent(session.sections(), profile.prompt, only_reads=profile.plan_mode)
+            errand = Errand(Prefix(sections, tools.specs()), task, tools.budget, log.emit, objection)
+            end = TurnEnd("interrupted")
+            try:
+                end = await run_turn(context, model, tools, errand)
+            finally:
+                footer = watcher.shelve(log.entries)
+                if end.outcome == "interrupted":
+                    progress(watcher.output(footer))
+    if end.outcome == "done":
+        return watcher.output(f"{watcher.answer.strip()}\n\n{footer}")
+    last = f" Its last words: {watcher.answer.strip()}" if watcher.answer.strip() else ""
+    return watcher.output(f"The subagent stopped early. {end.message}{last}\n\n{footer}", failed=True)
+
+
+@asynccontextmanager
+async def _model_for(session: "Session", profile: AgentProfile) -> AsyncIterator[ModelClient]:
+    """A name such as `sonnet` or `inherit` means the session's. So does one that would start a download."""
+    provider, _, name = profile.model.partition("/")
+    if not name or provider.lower() == MANAGED:
+        yield await session.model()
+        return
+    providers = session.models.providers
+    try:
+        client = providers.client(providers.route(provider.lower(), name))
+    except BosalError as error:
+        raise ToolError(f"The {profile.name} agent cannot use {profile.model}. {error}") from error
+    async with aclosing(client):
+        yield client

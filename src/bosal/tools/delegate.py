@@ -1,0 +1,49 @@
+"""`agent`: hands a task to a subagent."""
+
+from collections.abc import Awaitable, Callable, Sequence
+
+from bosal.core.errors import ToolError
+from bosal.core.profiles import AgentProfile
+from bosal.core.text import clean, nearest, one_line
+from bosal.dispatch.contract import Arguments, Output, Progress, Tool, Uses
+
+GENERAL = "general"
+BUILT_IN = (AgentProfile(GENERAL, "your tools"), AgentProfile("explore", "read-only", plan_mode=True))
+_OTHER_NAMES = {"general-purpose": GENERAL, "plan": "explore", "": GENERAL}
+
+
+class AgentArguments(Arguments, frozen=True):
+    prompt: str
+    type: str = GENERAL
+
+
+class Delegate(Tool[AgentArguments]):
+    name = "agent"
+    arguments = AgentArguments
+    read_only = True  # Each call that the subagent makes is judged and recorded in its own right.
+
+    def __init__(
+        self, defined: Sequence[AgentProfile], start: Callable[[AgentProfile, str, Progress], Awaitable[Output]]
+    ) -> None:
+        self._profiles = {profile.name.lower(): profile for profile in (*BUILT_IN, *defined)}
+        self._start = start
+        types = "; ".join(f"{each.name}: {one_line(each.description, 300)}" for each in self._profiles.values())
+        self.description = (
+            "Give a self-contained task to a subagent, which sees only the prompt and returns a report. "
+            f"Calls in one reply run together. Types: {types}"
+        )
+
+    def _profile(self, args: AgentArguments) -> AgentProfile:
+        name = args.type.strip().lower()
+        if profile := self._profiles.get(name) or self._profiles.get(_OTHER_NAMES.get(name, "")):
+            return profile
+        names = list(self._profiles)
+        raise ToolError(f"There is no type {args.type!r}.{nearest(name, names)} Types: {', '.join(names)}.")
+
+    def access(self, args: AgentArguments) -> Uses:
+        return Uses("Agent", self._profile(args).name)
+
+    async def run(self, args: AgentArguments, progress: Progress) -> Output:
+        if not args.prompt.strip():
+            raise ToolError("The prompt is empty. Say what to do, and what to report.")
+        return await self._start(self._profile(args), clean(args.prompt), progress)
