@@ -1,0 +1,70 @@
+import json
+
+import pytest
+
+from bosal.testing.script import Call, Say, call
+
+
+def names(request):
+    return [each["function"]["name"] for each in request["tools"]]
+
+
+async def first_request(project, fake, **settings):
+    fake.play(Say("Hi."))
+    async with project.session(**settings) as (session, _):
+        await session.prompt("hi")
+    return fake.requests[-1]
+
+
+@pytest.mark.parametrize("model", ["custom/fake", "custom/gpt-5"])
+@pytest.mark.parametrize(("window", "most"), [(200_000, 8_000), (32_768, 4_500)])
+async def test_the_prompt_and_the_tools_stay_small(project, fake, model, window, most):
+    request = await first_request(project, fake, model=model, context_window=window)
+
+    sent = json.dumps([request["tools"], request["messages"][:1]], separators=(",", ":"))
+
+    assert len(sent.replace(str(project.root), "/home/someone/work/project")) <= most
+
+
+@pytest.mark.parametrize(
+    ("settings", "offered"),
+    [
+        ({}, "edit"),
+        ({"model": "custom/gpt-5"}, "apply_patch"),
+        ({"model": "custom/gpt-5", "edit_tool": "edit"}, "edit"),
+    ],
+)
+async def test_a_model_gets_the_one_way_of_editing_that_it_knows(project, fake, settings, offered):
+    request = await first_request(project, fake, **settings)
+
+    assert [name for name in names(request) if name in ("edit", "apply_patch")] == [offered]
+
+
+async def test_a_spare_tool_is_found_and_used_under_its_own_name_and_rules(project, fake):
+    saving = {"action": "save", "text": "Use tabs."}
+    uses = [
+        call("use_tool", name="tasks", arguments=json.dumps({"items": [{"text": "a"}]})),
+        call("use_tool", name="memory", arguments=saving),
+        call("use_tool", name="tasks", arguments="{oops"),
+        Call("use_tool", "{}"),
+    ]
+    fake.play(Say(calls=[call("find_tools", query="task list")]), Say(calls=uses), Say("Done."))
+
+    async with project.session(profile="lean", deny=["memory"]) as (session, _):
+        await session.prompt("go")
+
+    found, listed, denied, broken, nameless = (
+        m["content"] for m in fake.requests[-1]["messages"] if m["role"] == "tool"
+    )
+    assert "tasks" not in names(fake.requests[0])
+    assert fake.requests[0]["tools"] == fake.requests[-1]["tools"]
+    assert (found[:6], listed) == ("tasks:", "0 of 1 done.")
+    assert ("deny rule memory" in denied, "not one valid JSON" in broken, "`name`" in nameless) == (True, True, True)
+
+
+async def test_a_lean_session_stays_lean_when_resumed_with_its_window_unknown(project, fake):
+    first = await first_request(project, fake, context_window=16_000)
+
+    second = await first_request(project, fake, resume="")
+
+    assert (second["tools"], second["messages"][0]) == (first["tools"], first["messages"][0])

@@ -1,0 +1,164 @@
+import ast
+import asyncio
+import json
+import os
+import runpy
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+import bosal
+from bosal.testing.script import Say, call
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+def opened(project, **options):
+    return bosal.open_session(project.root, environ=project.environ, **options)
+
+
+@pytest.fixture
+def example(project, fake, monkeypatch):
+    for name, value in project.environ.items():
+        monkeypatch.setenv(name, value)
+    return lambda name: runpy.run_path(str(EXAMPLES / name))["main"](str(project.root))
+
+
+def test_the_public_names_are_the_same_for_a_type_checker():
+    stub = ast.parse(Path(bosal.__file__).with_suffix(".pyi").read_text())
+
+    typed = {name.name: line.module for line in stub.body if isinstance(line, ast.ImportFrom) for name in line.names}
+
+    assert typed == {name: getattr(bosal, name).__module__ for name in bosal.__all__}
+
+
+async def test_the_example_that_asks_for_json_prints_its_fields(example, fake, capsys):
+    fake.play(Say('{"language": "Python", "test_command": "make test"}'))
+
+    await example("ask_for_json.py")
+
+    assert capsys.readouterr().out == "Python: make test\n"
+
+
+async def test_the_example_with_its_own_tool_approves_only_markdown(example, project, fake, capsys):
+    writes = [call("write", path="README.md", content="make test"), call("write", path="a.py", content="")]
+    fake.play(Say(calls=[call("ticket", number=7)]), Say(calls=writes), Say("Documented."))
+
+    await example("own_tool.py")
+
+    assert capsys.readouterr().out == "ticket: ok\nwrite: ok\nwrite: denied\nDocumented.\ndone\n"
+    assert "how to run the tests" in fake.requests[1]["messages"][-1]["content"]
+    assert os.listdir(project.root) == ["README.md"]
+
+
+async def test_a_result_has_the_answer_the_usage_and_what_was_denied(project, fake):
+    fake.play(Say(calls=[call("write", path="a", content="x")]), Say("Could not."))
+
+    async with opened(project, settings={"deny": ["Edit(a)"]}) as session:
+        result = await session.run("write a")
+
+    assert (result.outcome, result.text, result.requests, result.cost) == ("done", "Could not.", 2, None)
+    assert (result.usage.input_tokens, [each.name for each in result.denials]) == (200, ["write"])
+
+
+async def test_a_session_can_be_resumed_by_its_id(project, fake):
+    fake.play(Say("One."), Say("Two."))
+    async with opened(project) as first:
+        await first.run("first")
+
+    async with opened(project, resume=first.id) as second:
+        await second.run("second")
+
+    assert [each["content"] for each in fake.requests[1]["messages"][1:]] == ["first", "One.", "second"]
+
+
+@dataclass
+class Point:
+    x: int
+    y: int
+
+
+async def test_a_function_gets_typed_arguments_and_may_return_data_or_raise(project, fake):
+    async def shift(point: Point, by: int | None = 1):
+        return {"x": point.x + by}
+
+    calls = [call("shift", point={"x": "2", "y": 0}), call("shift", point={"x": 1, "y": 1}, by=None), call("shift")]
+    fake.play(Say(calls=calls), Say("Done."))
+
+    async with opened(project, tools=[bosal.Tool(shift)]) as session:
+        await session.run("go")
+
+    worked, raised, wrong = (each["content"] for each in fake.requests[1]["messages"][-3:])
+    assert json.loads(worked) == {"x": 3}
+    assert raised.startswith("TypeError: unsupported operand")
+    assert "missing required field `point`" in wrong
+
+
+@pytest.mark.parametrize("options", [{"mode": "plan"}, {"mode": "ask"}, {"settings": {"deny": "Tool(launch)"}}])
+async def test_a_programs_tool_meets_the_modes_and_the_rules(project, fake, options):
+    launched = []
+    fake.play(Say(calls=[call("launch")]), Say("No."))
+
+    async with opened(project, tools=[bosal.Tool(lambda: launched.append(1), name="launch")], **options) as session:
+        result = await session.run("go")
+
+    assert (launched, len(result.denials)) == ([], 1)
+
+
+async def test_leaving_a_turn_interrupts_it_and_the_session_goes_on(project, fake):
+    fake.play(Say("Half of an answer", fault="stall"), Say("Again."))
+
+    async with opened(project) as session:
+        async with session.start("one") as turn:
+            await anext(aiter(turn))
+        second = await session.run("two")
+
+    assert ((await turn.result()).outcome, second.text) == ("interrupted", "Again.")
+
+
+async def test_cancelling_the_callers_task_still_ends_the_command(project, fake):
+    fake.play(Say(calls=[call("shell", command="echo $$ > pid; echo up; sleep 999")]))
+    running = asyncio.Event()
+
+    async def work():
+        async with opened(project, mode="full") as session:
+            session._session.attach(lambda event: getattr(event, "text", "").startswith("up") and running.set())
+            await session.run("go")
+
+    task = asyncio.create_task(work())
+    await running.wait()
+    task.cancel()
+
+    with pytest.raises(asyncio.CancelledError):
+        await task
+    with pytest.raises(ProcessLookupError):
+        os.kill(int(project.read("pid")), 0)
+
+
+async def test_a_callers_own_exception_comes_back_as_it_is(project, fake):
+    fake.play(Say("Hello there."))
+
+    async def work():
+        async with opened(project) as session, session.start("hi") as turn:
+            async for _ in turn:
+                raise KeyError("mine")
+
+    with pytest.raises(KeyError, match="mine"):
+        await work()
+
+
+@pytest.mark.parametrize(
+    ("options", "problem"),
+    [
+        ({"mode": "fast"}, "mode must be one of"),
+        ({"settings": {"limits": {"turnz": 1}}}, "Did you mean turns"),
+        ({"model": "nobody/x"}, "no provider"),
+        ({"tools": [bosal.Tool(lambda *all: 1, name="a")]}, "cannot be given by name"),
+        ({"tools": [bosal.Tool(len, name="a")] * 2}, "already a tool named a"),
+    ],
+)
+async def test_a_mistake_is_a_bosal_error_that_names_it(project, fake, options, problem):
+    with pytest.raises(bosal.BosalError, match=problem):
+        async with opened(project, **options) as session:
+            await session.run("hi")
