@@ -35,7 +35,7 @@ from bosal.dispatch.contract import (
     Tool,
     Writes,
 )
-from bosal.dispatch.permission import Gate
+from bosal.dispatch.permission import Gate, running_call
 from bosal.dispatch.roster import USE, Roster, unwrapped
 
 MAX_RESULT_BYTES = 64_000
@@ -246,6 +246,7 @@ class Dispatcher:
                 passage.verdict = "hit" if cached else "miss"
             with passage.stage("run"):
                 passage.output = Output(_INTERRUPTED)
+                running_call.set(invocation.call_id)
                 output = cached or await invocation.tool.run(invocation.args, passage.progress)
                 passage.status, passage.output = "failed" if output.failed else "ok", output
                 passage.verdict = "skipped" if cached else passage.status

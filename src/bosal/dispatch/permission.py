@@ -1,6 +1,7 @@
 """The permission stage: apply the policy, and ask the user where it says to."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from contextvars import ContextVar
 
 import anyio
 from msgspec.json import encode
@@ -13,6 +14,9 @@ from bosal.dispatch.contract import Freeform, Invocation, Reads, Ruling, Runs, S
 from bosal.dispatch.decision import Decision
 from bosal.dispatch.policy import Policy
 from bosal.workspace.paths import real
+
+running_call: ContextVar[str] = ContextVar("running_call", default="")
+"""For a tool that comes back to the gate in mid-call, as a fetch does at a redirect."""
 
 
 class Gate:
@@ -33,6 +37,7 @@ class Gate:
         """Returns how the call got through. Raises Denied."""
         if self._open_point(invocation, ruling) is None:
             return "allowed"
+        invocation = replace(invocation, call_id=invocation.call_id or running_call.get())
         async with self._one_at_a_time:
             approved = None
             # An answer can take minutes, in which the mode, a link or the file may change. So the call is

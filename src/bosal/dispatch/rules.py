@@ -92,6 +92,8 @@ class Rule(Struct, frozen=True):
         if not (whole_server or _matches(mine, name)):
             return False
         pattern = re.sub(r"[: ]\*$", "", self.pattern) if mine == "skill" else self.pattern
+        if mine == "webfetch" and pattern:
+            pattern = f"domain:{_ascii_host(pattern)}"
         return not pattern or _matches(pattern.lower(), subject.lower())
 
     def covers_path(self, kind: str, path: Path, root: Path) -> bool:
@@ -129,6 +131,12 @@ def _kind(name: str) -> Kind | None:
     from difflib import get_close_matches
 
     return "unknown" if name[0].isupper() and not get_close_matches(name.lower(), _KINDS, cutoff=0.7) else None
+
+
+def _ascii_host(pattern: str) -> str:
+    """As a fetch spells it. The `idna` codec would refuse a wildcard."""
+    labels = pattern.lower().removeprefix("domain:").strip().removesuffix(".").split(".")
+    return ".".join(each if each.isascii() else f"xn--{each.encode('punycode').decode()}" for each in labels)
 
 
 def _split(line: str) -> list[str] | None:

@@ -96,7 +96,7 @@ async def open_toolbox(
     sandbox = sandbox_for(setup, workspace)
     gate = gate_for(setup, workspace, sandbox, emit)
     policy = gate.policy
-    new_instructions = partial(Instructions, workspace.root, setup.home.config, policy.may_read, emit)
+    new_instructions = partial(Instructions, workspace.root, setup.home.config, policy.may_read, emit, setup.environ)
     instructions = new_instructions()
     instructions.remember(history)
     seen = _seen(history)
@@ -110,7 +110,8 @@ async def open_toolbox(
     if journal:
         journal.listen(forget)
 
-    keys = {name for vendor in setup.settings.providers.values() for name in vendor.key_variables} | {"BOSAL_STORE"}
+    vendors = (*setup.settings.providers.values(), setup.settings.web.search_vendor)
+    keys = {name for vendor in vendors for name in vendor.key_variables} | {"BOSAL_STORE"}
     environ = {name: value for name, value in setup.environ.items() if name not in keys}
     new_capture = partial(Capture, setup.home.output_folder, secrets, journal.keep_artifact if journal else None)
     roster = Roster()
