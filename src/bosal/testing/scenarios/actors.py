@@ -43,7 +43,10 @@ class ScriptedModel:
 
     def told(self) -> list[str]:
         """Every text that really went to it, less its own."""
-        return list(dict.fromkeys(_texts(self.provider.requests)))
+        # The conversation goes last, where a failure shows it.
+        parts = [each for body in self.provider.requests for each in body.items()]
+        parts.sort(key=lambda part: part[0] in ("messages", "input", "contents"))
+        return list(dict.fromkeys(_texts([dict([part]) for part in parts])))
 
     def problems(self) -> Iterator[Problem]:
         scenario, used = self._scenario, len(self.provider.requests)

@@ -10,6 +10,7 @@ from bosal.config import schema, toml_file
 from bosal.config.providers import DialectName
 from bosal.core.errors import UsageError
 from bosal.core.events import Answer
+from bosal.dispatch.contract import Output
 from bosal.runtime.vetting import vet
 from bosal.testing.scenarios.expectations import read_expectations, read_path
 from bosal.testing.scenarios.model import Ended, Scenario
@@ -22,7 +23,7 @@ _SHORTCUTS = ("mode", "allow", "ask", "deny")
 """Settings that may stand at the top."""
 KEYS = (
     "name", "prompt", "replies", "expect", "files", "link", *_SHORTCUTS, "settings", "env", "approvals", "answers",
-    "dialect", "timeout",
+    "results", "dialect", "timeout",
 )  # fmt: skip
 _APPROVALS = {"yes": Answer(True), "always": Answer(True, always=True), "no": Answer(False)}
 _RUNNERS_OWN = {"model": "--model, with --live", "store": "nothing: each scenario has a store of its own"}
@@ -92,6 +93,7 @@ def _scenario(value: Value, path: Path, name: str, scripted: bool) -> Scenario:
         env=dict(_variables(fields["env"])) if "env" in fields else {},
         approvals=tuple(map(_approval, listed("approvals", "An approval"))),
         answers=tuple(each.words() for each in listed("answers")),
+        results=dict(_results(fields["results"])) if "results" in fields else {},
         dialect=fields["dialect"].choice(get_args(DialectName)) if "dialect" in fields else "chat",
         timeout=fields["timeout"].number(0.01, 1e6) if "timeout" in fields else None,
         path=path,
@@ -131,6 +133,16 @@ def _approval(value: Value) -> Answer:
     if value.is_mapping:
         return Answer(False, reason=value.fields("no", needs=["no"])["no"].words())
     return _APPROVALS[value.choice(_APPROVALS)]
+
+
+def _results(value: Value) -> Iterator[tuple[str, tuple[Output, ...]]]:
+    return ((tool.words(), listed.each(_result)) for tool, listed in value.pairs())
+
+
+def _result(value: Value) -> Output:
+    if value.is_mapping:
+        return Output(value.fields("failed", needs=["failed"])["failed"].text(), failed=True)
+    return Output(value.text())
 
 
 def _all_settings(fields: dict[str, Value]) -> dict[schema.Key, Any]:

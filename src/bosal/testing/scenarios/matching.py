@@ -6,6 +6,7 @@ import re
 from bosal.testing.scenarios.model import Match
 
 _AROUND = 60
+_LAST = 3
 
 
 def quoted(text: str) -> str:
@@ -30,8 +31,9 @@ def holds(match: Match, *texts: str) -> bool:
     )
 
 
-def evidence(match: Match, *texts: str, limit: int = 500) -> str:
+def evidence(match: Match, *texts: str) -> str:
     """Why it does not hold: the part of the texts that says most."""
+    limit = 500 if len(texts) == 1 else 200
     for unwanted in match.lacks:
         for text in (each for each in texts if unwanted in each):
             return _around(text, text.index(unwanted), len(unwanted))
@@ -43,7 +45,8 @@ def evidence(match: Match, *texts: str, limit: int = 500) -> str:
         loosely = re.compile(r"\s+".join(map(re.escape, wanted.split())), re.IGNORECASE)
         for found in filter(None, map(loosely.search, texts if wanted.strip() else ())):
             return f"only with other case or spacing: {_around(found.string, found.start(), len(found[0]))}"
-    return "\n".join(quoted(each if len(each) <= limit else f"{each[:limit]}…") for each in texts[-4:])
+    last = [quoted(each if len(each) <= limit else f"{each[:limit]}…") for each in texts[-_LAST:]]
+    return "\n".join([f"none of {len(texts)} texts does; the last are:"] * (len(texts) > _LAST) + last)
 
 
 def _around(text: str, at: int, length: int) -> str:

@@ -11,6 +11,7 @@ from bosal.config.schema import Key
 from bosal.core.entries import Outcome
 from bosal.core.events import Answer
 from bosal.core.messages import Json
+from bosal.dispatch.contract import Output
 from bosal.testing.script import Step
 
 Denier = Literal["rule", "hook", "user", "policy"]
@@ -101,6 +102,8 @@ class Scenario(Struct, frozen=True, kw_only=True):
     env: Mapping[str, str] = {}
     approvals: tuple[Answer, ...] = ()
     answers: tuple[str, ...] = ()
+    results: Mapping[str, tuple[Output, ...]] = {}
+    """By tool, what its calls give in place of running."""
     dialect: DialectName = "chat"
     timeout: float | None = None
     path: Path = Path("<scenario>")

@@ -7,10 +7,9 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from bosal.config import layers
-from bosal.config.paths import Home
-from bosal.config.trust import Record, Request
+from bosal.config.trust import Request
 from bosal.core.errors import UsageError
+from bosal.runtime.setup import Setup
 from bosal.testing.scenarios.loading import FOLDER, SUFFIXES
 from bosal.workspace.listing import walk
 from bosal.workspace.paths import git_root, real
@@ -59,15 +58,15 @@ class Project(Struct, frozen=True):
 
 def _is_trusted(root: Path, environ: Mapping[str, str]) -> bool:
     """A project that asks for nothing has not been trusted with anything, but its scenarios may run."""
-    home = Home.find(environ)
-    if _shared(layers.load(home, root, environ, {}).untrusted, root):
+    setup = Setup.load({}, root, environ)
+    if _shared(setup.config.untrusted, root):
         raise Untrusted(
             "This project's hooks, servers or settings are not trusted, or have changed since they were, and "
             "scenarios would test nothing without them. Pass --trust, or review them with `bosal config trust`."
         )
     # Asked of a home that has accepted nothing, the answer is all that the project asks for.
-    asked = _shared(layers.load(Home.at(Path(os.devnull)), root, environ, {}).untrusted, root)
-    return bool(asked) and {each.digest for each in asked} <= Record(home, root).digests("accepted")
+    asked = _shared(Setup.load({}, root, {"HOME": os.devnull, "BOSAL_HOME": os.devnull}).config.untrusted, root)
+    return bool(asked) and {each.digest for each in asked} <= setup.config.accepted
 
 
 def _shared(requests: list[Request], root: Path) -> list[Request]:

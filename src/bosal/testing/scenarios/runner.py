@@ -15,6 +15,7 @@ from bosal.testing.scenarios import inspection, isolation, judge
 from bosal.testing.scenarios.actors import ScriptedModel, ScriptedUser
 from bosal.testing.scenarios.model import Scenario
 from bosal.testing.scenarios.record import Problem, Result
+from bosal.testing.scenarios.results import ScriptedTools
 from bosal.testing.scenarios.scratch import Scratch
 from bosal.testing.server import serve
 
@@ -60,8 +61,8 @@ class _Run:
         self._prepare = prepare
         self._script = None if models else ScriptedModel(scenario)
         self._user = ScriptedUser(scenario)
+        self._tools = ScriptedTools(scenario)
         self._ends: list[TurnEnd] = []
-        self._unready: list[Problem] = []
 
     def result(self) -> Result:
         scenario, moments = self._scenario, tuple(self._user.moments)
@@ -87,9 +88,9 @@ class _Run:
             return list(judge.unmet(scenario, facts))
         # Causes come before their effects.
         return [
-            *self._unready,
             *judge.unforeseen(scenario, facts),
             *self._user.problems(),
+            *self._tools.problems(),
             *judge.unmet(scenario, facts),
             *([] if script.ran_out else judge.unfinished(scenario, facts)),
             *script.problems(),
@@ -102,8 +103,9 @@ class _Run:
         session.attach(user.hear, approver, user.ask if self._script or scenario.answers else None)
         isolation.require_trust_to_run_bare(scenario, self._scratch, session.toolbox.sandbox)
         isolation.fence(session.toolbox, self._scratch)
-        self._prepare(session)
         await session.toolbox.servers.ready(patient=True)
+        self._tools.stand_in(session.toolbox.dispatcher.roster)
+        self._prepare(session)
         for prompt in scenario.prompts:
             self._ends.append(await _send(session, prompt))
             await anyio.lowlevel.checkpoint()

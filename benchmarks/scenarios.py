@@ -1,0 +1,68 @@
+"""How long `bosal test` takes: `python benchmarks/scenarios.py [FILES]`. It fails if that is over the budget.
+
+It runs 100 scenarios of five steps on two workers, in a git repository of FILES files with a deny rule and a hook.
+"""
+
+import json
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+BUDGET_SECONDS = 20
+SCENARIOS = 100
+HOOK = "grep -q -e --force || exit 0; echo 'No forced pushes.' >&2; exit 2"
+SETTINGS = {
+    "permissions": {"deny": ["Read(./.env)"]},
+    "hooks": {"PreToolUse": [{"matcher": "Bash", "hooks": [{"type": "command", "command": HOOK}]}]},
+}
+SCENARIO = """\
+name: scenario NUMBER
+files: {.env: TOKEN=NUMBER, app.py: "value = 0\\n"}
+prompt: Set the value
+replies:
+  - read: {path: app.py}
+  - edit: {path: app.py, old_string: "0", new_string: "NUMBER"}
+  - shell: {command: cat app.py}
+  - calls: [read: {path: .env}, shell: {command: git push --force}]
+  - It is NUMBER now.
+expect:
+  - file: {path: app.py, contains: value = NUMBER}
+  - ran: {tool: shell, output: value = NUMBER}
+  - denied: {tool: read, rule: Read(./.env)}
+  - denied: {tool: shell, by: hook}
+  - answer: NUMBER
+"""
+
+
+def make_project(root: Path, size: int) -> None:
+    files = {f"src/{number // 50}/file{number}.txt": f"line {number}\n" * 200 for number in range(size)}
+    files[".claude/settings.json"] = json.dumps(SETTINGS)
+    files |= {f".bosal/tests/{each}.yaml": SCENARIO.replace("NUMBER", str(each + 1)) for each in range(SCENARIOS)}
+    for name, text in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(text)
+    subprocess.run(["git", "init", "-q", root], check=True)
+
+
+def main(size: int) -> bool:
+    with tempfile.TemporaryDirectory() as folder:
+        make_project(root := Path(folder, "project"), size)
+        environ = {"PATH": os.environ["PATH"], "HOME": folder, "BOSAL_HOME": f"{folder}/bosal"}
+        started = time.perf_counter()
+        argv = [sys.executable, "-m", "bosal", "test", "--trust", "-j", "2"]
+        ran = subprocess.run(argv, cwd=root, env=environ, capture_output=True, text=True)
+        seconds = time.perf_counter() - started
+    if ran.returncode:
+        sys.exit(ran.stdout[-3000:] + ran.stderr)
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    cpu = f"{used.ru_utime + used.ru_stime:.1f} s of CPU; load {os.getloadavg()[0]:.1f}"
+    print(f"{SCENARIOS} scenarios, {size:,} files: {seconds:.1f} s of {BUDGET_SECONDS}; {cpu}")
+    return seconds < BUDGET_SECONDS
+
+
+if __name__ == "__main__":
+    sys.exit(0 if main(int(sys.argv[1]) if sys.argv[1:] else 1_000) else 1)
