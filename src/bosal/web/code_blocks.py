@@ -1,7 +1,7 @@
 """The code in a `<pre>`, without what highlighters put around and into it."""
 
 import re
-from collections.abc import Iterator
+from functools import cache
 from itertools import islice
 
 from bs4 import Tag
@@ -28,7 +28,7 @@ def is_gutter(element: Tag) -> bool:
 
 
 def fenced(pre: Tag) -> str:
-    code = "".join(_pieces(pre))
+    code = _text(pre)
     if isinstance(first := next(iter(pre.children), None), str) and first.startswith("\n"):
         code = code[1:]  # HTML ignores a newline straight after the tag.
     if not code.strip():
@@ -38,19 +38,27 @@ def fenced(pre: Tag) -> str:
     return f"{fence}{_language(pre)}\n{code}\n{fence}"
 
 
-def _pieces(element: Tag) -> Iterator[str]:
+def _text(element: Tag) -> str:
+    text = ""
     for child in element.children:
         if not isinstance(child, Tag):
-            yield str(child)
+            text += str(child)
         elif child.name == "br":
-            yield "\n"
-        else:
-            yield (text := "".join(_pieces(child)))
+            text += "\n"
+        elif child.name in ("div", "tr", "li", "p"):
             # Some highlighters make each line a block, with or without a newline of its own.
-            following = child.next_sibling
-            ended = text.endswith("\n") or (isinstance(following, str) and following.startswith("\n"))
-            if child.name in ("div", "tr", "li", "p") and not ended:
-                yield "\n"
+            line, following = _text(child), child.next_sibling
+            begun = not text or text.endswith("\n")
+            ended = line.endswith("\n") or (isinstance(following, str) and following.startswith("\n"))
+            text += "\n" * (not begun) + line + "\n" * (not ended)
+        elif not _is_line_link(child):
+            text += _text(child)
+    return text
+
+
+def _is_line_link(element: Tag) -> bool:
+    number = element.get_text().strip() if element.name == "a" else ""
+    return number.isdigit() and bool(re.fullmatch(rf"#(.*\D)?{number}", str(element.get("href"))))
 
 
 def _language(pre: Tag) -> str:
@@ -61,4 +69,12 @@ def _language(pre: Tag) -> str:
             break
         if language := (named[0] if named else match[1] if match else "").lower():
             return "" if language in _NO_LANGUAGE else language
-    return ""
+    bare = " ".join(map(classes, (*pre.find_all("code", limit=1), pre))).split()
+    return next((name for name in bare if name in _known_languages()), "")
+
+
+@cache
+def _known_languages() -> set[str]:
+    from pygments.lexers import get_all_lexers
+
+    return {alias for _, aliases, *_ in get_all_lexers(plugins=False) for alias in aliases} - set(_NO_LANGUAGE)

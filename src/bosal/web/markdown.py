@@ -46,8 +46,9 @@ def _is_furniture(element: Tag) -> bool:
     match element.name:
         case "a" if element.get_text().strip() in _PERMALINKS:
             return str(element.get("href")).startswith("#") and not element.find_parent("pre")
-        case "button":  # In a heading, it holds the heading's text.
-            return not element.find_parent(re.compile(r"h\d"))
+        case "button":  # A heading that folds has all its text in one.
+            heading = element.find_parent(re.compile(r"h\d"))
+            return not heading or heading.get_text().strip() != element.get_text().strip()
         case "footer":
             return not element.find_parent(["article", "blockquote", "main"])
     return element.name in _UNREAD or element.get("role") in _UNREAD_ROLES or code_blocks.is_gutter(element)
