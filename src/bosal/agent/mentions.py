@@ -7,13 +7,12 @@ from collections.abc import Iterator
 
 from bosal.core.errors import ToolError
 from bosal.core.events import Emit, Notice
+from bosal.core.images import MAX_BYTES as MAX_IMAGE_BYTES
 from bosal.core.messages import Image
 from bosal.dispatch.policy import Policy
 from bosal.workspace.files import read_bytes
 
 MOST_MENTIONS = 20
-MAX_IMAGE_BYTES = 3_700_000
-"""Just under 5 MB once encoded, the most that every provider takes."""
 _IMAGE_NAME = re.compile(r"(?i)\.(png|jpe?g|gif|webp)$")
 _IMAGE_TYPES = {b"\x89PNG": "png", b"\xff\xd8\xff": "jpeg", b"GIF8": "gif", b"RIFF": "webp"}
 # Quoted, or with backslashes before spaces, as a terminal writes a file that is dropped on it.

@@ -1,5 +1,6 @@
 """Handles: whatever leaves the model's window keeps a short name that brings it back."""
 
+from collections.abc import Iterable
 from hashlib import blake2s
 from typing import TypeGuard
 
@@ -7,7 +8,7 @@ from msgspec.structs import replace
 
 from bosal.context.sizes import count_tokens
 from bosal.core.entries import Entry, Note, Reply, Rewind, ToolResult, UserMessage
-from bosal.core.messages import ToolCall
+from bosal.core.messages import Image, ToolCall
 from bosal.core.text import clip, one_line
 
 Said = UserMessage | Note | ToolResult
@@ -42,6 +43,12 @@ def text_of(entry: Entry) -> str:
     return entry.text if isinstance(entry, UserMessage | Note) else ""
 
 
+def images_under(name: str, log: Iterable[Entry]) -> tuple[Image, ...]:
+    """Those of the entry with this handle."""
+    having = (each for each in log if isinstance(each, UserMessage | ToolResult) and each.images)
+    return next((each.images for each in having if handle(each) == name), ())
+
+
 def label(entry: Entry) -> str:
     if isinstance(entry, ToolResult):
         return one_line(f"{entry.name} {next(iter(entry.arguments.values()), '')}", 60)
@@ -73,9 +80,9 @@ def shortened(entry: Said, most_tokens: int) -> Said:
 def set_aside(entry: ToolResult | Note) -> ToolResult | Note:
     """Only its handle. The entry itself if that would save nothing."""
     text = f"[Set aside. recall {handle(entry)}]"
-    if len(text_of(entry)) <= 2 * len(text):
+    if len(text_of(entry)) <= 2 * len(text) and not (isinstance(entry, ToolResult) and entry.images):
         return entry
     if isinstance(entry, Note):
         return replace(entry, text=f"{one_line(entry.text, 80)} {text}") if len(entry.text) > 400 else entry
     notes = tuple(note for note in entry.notes if note.startswith(INSTRUCTIONS))
-    return replace(entry, text=text, notes=notes)
+    return replace(entry, text=text, notes=notes, images=())

@@ -12,6 +12,8 @@ that it followed, so the replies before a new one go without theirs.
 
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import replace
+
 from bosal.context.echoes import without_echoes
 from bosal.core.entries import Entry, Note, Prefix, Reply, ToolResult, TurnEnd, UserMessage, as_note, standing
 from bosal.core.messages import ToolCall
@@ -60,7 +62,9 @@ class _Step:
         if self.reply:
             yield self.reply
         for call in self.calls:
-            yield self.results.get(call.id) or _lost(call)
+            result = self.results.get(call.id) or _lost(call)
+            # The log has the tool that ran, and a server expects the one that was called, such as `use_tool`.
+            yield result if result.name == call.name else replace(result, name=call.name)
         if self.said:
             texts = [as_note(each.text) if isinstance(each, Note) else each.text for each in self.said]
             images = [image for each in self.said if isinstance(each, UserMessage) for image in each.images]

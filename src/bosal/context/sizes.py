@@ -36,7 +36,7 @@ def tokens(entry: Entry) -> int:
             texts = (part.arguments if isinstance(part, ToolCall) else part.text for part in entry.parts)
             return _FRAMING + sum(_FRAMING + count_tokens(text) for text in texts)
         case ToolResult():
-            return _FRAMING + count_tokens(entry.for_model)
+            return _FRAMING + count_tokens(entry.for_model) + _IMAGE * len(entry.images)
     return 0
 
 

@@ -19,10 +19,12 @@ def response_of(tool: str, given: Json, output: Output, root: Path) -> Any:
     match tool:
         case "shell":
             return {"stdout": "" if text == _NO_OUTPUT else text, "stderr": "", "interrupted": False, "isImage": False}
+        case "read" if output.images:
+            return {"type": "image", "file": {"base64": output.images[0].data, "type": output.images[0].media_type}}
         case "read":
             return {"type": "text", "file": {"filePath": given["file_path"], **_page(text)}}
         case "write":
-            kind = "create" if text.startswith("Created ") else "update"
+            kind = "create" if output.before is None else "update"
             return {"type": kind, "content": given["content"], **_change(given, output)}
         case "edit":
             strings = {"oldString": given["old_string"], "newString": given["new_string"]}
@@ -31,7 +33,7 @@ def response_of(tool: str, given: Json, output: Output, root: Path) -> Any:
             rows, truncated = _rows(text)
             files = _files([str(root / row) for row in rows])
             return {**files, "truncated": truncated, "durationMs": round(output.duration_ms)}
-        case "grep":
+        case "grep" | "ast_search":
             rows, _ = _rows(text)
             files = _files([str(root / re.split(r":\d+:", row)[0]) for row in rows])
             return {"mode": "content", **files, "content": "\n".join(rows), "numLines": len(rows)}
@@ -54,9 +56,11 @@ def text_of(tool: str, response: Any) -> str | None:
         case "read", {"file": {"content": str(content)} as file}:
             start = file["startLine"] if isinstance(file.get("startLine"), int) else 1
             return "\n".join(f"{number}\t{line}" for number, line in enumerate(content.split("\n"), start))
-        case "grep", {"content": str(content)}:
+        case "read", {"type": "image"}:  # An image cannot be replaced by another.
+            return None
+        case "grep" | "ast_search", {"content": str(content)}:
             return content
-        case "find" | "grep", {"filenames": list(names)}:
+        case "find" | "grep" | "ast_search", {"filenames": list(names)}:
             return "\n".join(map(str, names))
         case "edit" | "write", {"filePath": _}:  # The model gets only a line about the change, which stands.
             return None
@@ -89,7 +93,7 @@ def _change(given: Json, output: Output) -> Json:
 
 def _rows(text: str) -> tuple[list[str], bool]:
     """A search's findings, and whether there were more."""
-    rows = [] if text.startswith("No matches. ") else text.split("\n")
+    rows = [] if text.startswith("No matches. ") else re.sub(r"\n\[Skipped, .*\Z", "", text).split("\n")
     return (rows[:-1], True) if rows and rows[-1].startswith("[Only the first ") else (rows, False)
 
 

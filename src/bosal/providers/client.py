@@ -23,6 +23,7 @@ from bosal.providers.dialects.base import Route, merged
 from bosal.providers.dialects.errors import topic
 from bosal.providers.dialects.listing import ListedModel
 from bosal.providers.exchange import Exchange
+from bosal.providers.images import ImageScreen
 from bosal.providers.redaction import storable
 from bosal.providers.replies import accept
 
@@ -49,6 +50,7 @@ class ModelClient:
         self._dialect = dialect(route.vendor.dialect)
         self._transport: Transport | None = None
         self._warned_of_cut = False
+        self._images = ImageScreen()
         self._unsigned_until = 0.0
         """The server rejected the signed reasoning of replies up to this time, so they go without it."""
         for value in header_secrets(route.vendor.headers):
@@ -127,6 +129,8 @@ class ModelClient:
             exchange.end("interrupted", exchange.parser.parts())
             raise
         reply = exchange.end(exchange.parser.stop, parts)
+        if self._images.succeeded(request):
+            emit(Notice(f"{self.name} rejected an image, so it goes on without. It may take no images at all."))
         if not self._warned_of_cut and (warning := cut_prompt_warning(request, reply.usage)):
             self._warned_of_cut = True
             emit(Notice(warning))
@@ -134,6 +138,7 @@ class ModelClient:
 
     async def _keep_trying(self, exchange: Exchange, emit: Emit) -> None:
         request, path = exchange.request, self._dialect.path(self.route)
+        self._images.start(request)
         body = self._body(request)
         failures = 0
 
@@ -154,6 +159,8 @@ class ModelClient:
                 delay = self._retry.delay(error, failures)
                 if topic(error) == "signature" and (unsigned := self._unsign(request)) != body:
                     body, delay = unsigned, 0.0
+                elif self._images.drop_more(request, error):
+                    body, delay = self._body(request), 0.0
                 if delay is None or topic(error) == "bad_call":
                     raise
                 reason = self._cause(error)
@@ -162,6 +169,7 @@ class ModelClient:
             await anyio.sleep(delay)
 
     def _body(self, request: Request) -> bytes:
+        request = self._images.sendable(request)
         if self._unsigned_until:
             messages = tuple(
                 without_echoes(each) if isinstance(each, Reply) and each.at <= self._unsigned_until else each

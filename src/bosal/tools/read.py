@@ -4,6 +4,7 @@ from typing import Annotated
 import anyio
 from msgspec import Meta
 
+from bosal.core import images
 from bosal.core.errors import ToolError
 from bosal.core.secrets import Secrets
 from bosal.core.text import clean, count
@@ -25,7 +26,7 @@ class ReadArguments(Arguments, frozen=True):
 class Read(Tool[ReadArguments]):
     name = "read"
     description = (
-        "Read a text file. Each line comes after its number and a tab, which are not part of the file. "
+        "Read a text file or an image. Each line comes after its number and a tab, which are not part of the file. "
         f"Shows up to {MAX_LINES} lines; use offset and limit for more or fewer."
     )
     arguments = ReadArguments
@@ -43,9 +44,21 @@ class Read(Tool[ReadArguments]):
 
 
 def _read(path: Path, args: ReadArguments, secrets: Secrets) -> Output:
-    file = files.load(path, args.path)
+    data = files.read_bytes(path, args.path)
+    if images.kind_of(data):
+        return _image(path, data, args.path)
+    file = files.decode(data, args.path)
     # Masked whole, since a page can start inside a private key and a long line can be cut inside a token.
     return Output(_page(secrets.mask(file.text), max(args.offset, 1), args.limit), seen={str(path): file.digest})
+
+
+def _image(path: Path, data: bytes, shown: str) -> Output:
+    try:
+        image, (width, height) = images.checked(data)
+    except ValueError as problem:
+        raise ToolError(f"{shown} {problem}. Convert or scale a copy with a shell command, and read that.") from None
+    text = f"[{shown} is an image of {width}x{height} pixels.]"
+    return Output(text, seen={str(path): files.digest(data)}, images=(image,))
 
 
 def _page(text: str, offset: int, limit: int) -> str:

@@ -64,9 +64,19 @@ def read_bytes(path: Path, shown: str) -> bytes:
             )
         return path.read_bytes()
     except FileNotFoundError as error:
-        raise ToolError(f"{shown} does not exist.{_similar(path) or ' Use find to look for it.'}") from error
+        raise missing(path, shown) from error
     except OSError as error:
         raise ToolError(f"Cannot read {shown}: {error.strerror}. Check the path and its permissions.") from error
+
+
+def missing(path: Path, shown: str) -> ToolError:
+    return ToolError(f"{shown} does not exist.{_similar(path) or ' Use find to look for it.'}")
+
+
+def unknown(shown: str, *, was_read: bool) -> ToolError:
+    """The refusal to replace content that the model has not seen."""
+    state = "has changed since you read it" if was_read else "exists, and you have not read it"
+    return ToolError(f"{shown} {state}. Nothing was written. Read it, and keep what should stay.")
 
 
 def _similar(path: Path) -> str:
@@ -79,24 +89,30 @@ def _similar(path: Path) -> str:
 
 
 def load(path: Path, shown: str) -> TextFile:
-    data = read_bytes(path, shown)
+    return decode(read_bytes(path, shown), shown)
+
+
+def decode(data: bytes, shown: str) -> TextFile:
     encoding = detect(data)
     if encoding is None:
         raise ToolError(f"{shown} is a binary file of {len(data):,} bytes. Use shell commands such as file or xxd.")
     return TextFile(encoding.decode(data), encoding, digest(data))
 
 
-def save(path: Path, data: bytes, *, new_mode: int = 0o666) -> None:
+def save(path: Path, data: bytes, *, new_mode: int = 0o666, like: Path | None = None) -> None:
     """Replace a file's content in one step, so that a crash or a full disk leaves the old content whole.
 
-    A link stays a link, and the mode, owner and group stay as they were. Raises OSError.
+    A link stays a link, and the mode, owner and group stay as they were. A new file takes them from `like`, if
+    that is given. Raises OSError.
     """
     target = real(path)
     try:
         old = target.stat()
     except FileNotFoundError:
         target.parent.mkdir(parents=True, exist_ok=True)
-        _swap_in(target, data, new_mode, None)
+        _swap_in(target, data, 0o600 if like else new_mode, None)
+        if like:
+            _take_after(like, target)
         return
     if not os.access(target, os.W_OK):
         raise PermissionError(errno.EACCES, "the file is read-only")
@@ -111,8 +127,22 @@ def save(path: Path, data: bytes, *, new_mode: int = 0o666) -> None:
     _overwrite(target, data)
 
 
+def draft_beside(path: Path) -> Path:
+    return path.with_name(f".bosal-{os.urandom(6).hex()}.tmp")
+
+
+def _take_after(model: Path, target: Path) -> None:
+    """As far as that is allowed: not every file system has modes, and only root can give a file away."""
+    with suppress(OSError):
+        status = model.stat()
+        with suppress(PermissionError):
+            os.chown(target, status.st_uid, status.st_gid)
+        _copy_attributes(model, target)
+        target.chmod(stat.S_IMODE(status.st_mode))
+
+
 def _swap_in(target: Path, data: bytes, mode: int, old: os.stat_result | None) -> None:
-    draft = target.with_name(f".bosal-{os.urandom(6).hex()}.tmp")
+    draft = draft_beside(target)
     try:
         with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
             file.write(data)

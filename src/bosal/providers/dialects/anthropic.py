@@ -3,7 +3,7 @@
 from bosal.core.entries import Reply, ToolResult, UserMessage
 from bosal.core.errors import ProviderError
 from bosal.core.events import Delta
-from bosal.core.messages import Effort, Json, Part, Reasoning, Text, ToolCall, Usage
+from bosal.core.messages import Effort, Image, Json, Part, Reasoning, Text, ToolCall, Usage
 from bosal.core.request import Request
 from bosal.providers.dialects import base
 from bosal.providers.dialects.base import Route, number, string, table
@@ -67,22 +67,26 @@ def _messages(route: Route, request: Request) -> list[Json]:
         if isinstance(message, Reply):
             messages.append({"role": "assistant", "content": _assistant_blocks(route, message)})
         elif isinstance(message, UserMessage):
-            messages.append({"role": "user", "content": _user_blocks(message)})
+            messages.append({"role": "user", "content": _blocks(base.words(message), message.images)})
         else:
-            messages.append({"role": "user", "content": [_result_block(result) for result in message]})
+            # A result that is an error may hold only text.
+            apart = base.images_after(result for result in message if result.status != "ok")
+            rest = [block for each in apart for block in _blocks(each.text, each.images)]
+            messages.append({"role": "user", "content": [*map(_result_block, message), *rest]})
     return messages
 
 
-def _user_blocks(message: UserMessage) -> list[Json]:
-    sources = [{"type": "base64", "media_type": image.media_type, "data": image.data} for image in message.images]
-    return [{"type": "text", "text": base.words(message)}, *({"type": "image", "source": each} for each in sources)]
+def _blocks(text: str, images: tuple[Image, ...]) -> list[Json]:
+    sources = [{"type": "base64", "media_type": image.media_type, "data": image.data} for image in images]
+    return [{"type": "text", "text": text}, *({"type": "image", "source": each} for each in sources)]
 
 
 def _result_block(result: ToolResult) -> Json:
+    text = base.output(result)
     return {
         "type": "tool_result",
         "tool_use_id": base.call_id(result.call_id, 64),
-        "content": base.output(result),
+        "content": _blocks(text, result.images) if result.images and result.status == "ok" else text,
         "is_error": result.status != "ok",
     }
 

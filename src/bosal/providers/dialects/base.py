@@ -13,7 +13,7 @@ import msgspec
 from bosal.config.providers import ModelInfo, Vendor
 from bosal.context.echoes import without_echoes
 from bosal.context.tokens import estimate
-from bosal.core.entries import Reply, Stop, ToolResult, UserMessage
+from bosal.core.entries import Reply, Stop, ToolResult, UserMessage, as_note
 from bosal.core.errors import ProviderError
 from bosal.core.events import Delta
 from bosal.core.messages import Effort, Json, Part, Reasoning, ToolCall, Usage
@@ -172,6 +172,14 @@ def words(message: UserMessage) -> str:
 def output(result: ToolResult) -> str:
     text = result.for_model
     return text if text and not text.isspace() else "(no output)"
+
+
+def images_after(results: Iterable[ToolResult]) -> list[UserMessage]:
+    """Where a result can hold only text, a message after the results holds their images, if there are any."""
+    having = [result for result in results if result.images]
+    calls = ", ".join(f"{len(result.images)} from {result.name}" for result in having)
+    images = tuple(image for result in having for image in result.images)
+    return [UserMessage(as_note(f"The images in the results above, in order: {calls}."), images)] if having else []
 
 
 def with_results_together(messages: Iterable[Message]) -> Iterator[UserMessage | Reply | list[ToolResult]]:

@@ -1,12 +1,13 @@
 """Chat Completions, as OpenAI defined it and as everyone else bends it."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from bosal.core.entries import Reply, ToolResult, UserMessage
 from bosal.core.errors import ProviderError
 from bosal.core.events import Delta, ReasoningDelta, TextDelta
 from bosal.core.messages import Json, Part, Reasoning, Text, ToolCall, Usage
-from bosal.core.request import Request
+from bosal.core.request import Message, Request
 from bosal.providers.dialects import base
 from bosal.providers.dialects.base import Route, number, string, table, tables
 from bosal.providers.dialects.drafts import Draft, finished
@@ -71,7 +72,7 @@ def _effort(route: Route) -> Json:
 
 def _messages(route: Route, request: Request) -> list[Json]:
     messages: list[Json] = [{"role": "system", "content": request.system}] if request.system else []
-    for message in request.messages:
+    for message in _with_images_apart(request):
         match message:
             case UserMessage():
                 if "no_user_after_tool" in route.vendor.quirks and messages and messages[-1]["role"] == "tool":
@@ -83,6 +84,15 @@ def _messages(route: Route, request: Request) -> list[Json]:
                 call_id = _call_id(route, message.call_id)
                 messages.append({"role": "tool", "tool_call_id": call_id, "content": base.output(message)})
     return messages
+
+
+def _with_images_apart(request: Request) -> Iterator[Message]:
+    for each in base.with_results_together(request.messages):
+        if isinstance(each, list):
+            yield from each
+            yield from base.images_after(each)
+        else:
+            yield each
 
 
 def _user_content(message: UserMessage) -> str | list[Json]:

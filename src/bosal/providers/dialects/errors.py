@@ -34,10 +34,20 @@ _REQUEST = _any_of("invalid_request", "not_found", "INVALID_ARGUMENT", "ModelErr
 _NO_TOOLS = _any_of(
     "requires --jinja", "enable-auto-tool-choice", "(does not|doesn't) support tools", "that support tool use"
 )
+_NO_IMAGES = _any_of("image input is not supported", "failed to (load|process) image", "required for image input")
 _LONGEST_MESSAGE = 16_000
 
 Topic = Literal[
-    "free_tier", "plan_limit", "plan_not_eligible", "bad_call", "signature", "tools", "effort", "model", "address"
+    "free_tier",
+    "plan_limit",
+    "plan_not_eligible",
+    "bad_call",
+    "signature",
+    "image",
+    "tools",
+    "effort",
+    "model",
+    "address",
 ]
 _TOPICS: dict[Topic, str] = {
     "bad_call": "^(tool_use_failed|MALFORMED_FUNCTION_CALL) ",
@@ -50,6 +60,7 @@ _REQUEST_TOPICS: dict[Topic, str] = {
         "bound to a different conversation", "invalid .?signature.? in .?thinking", "invalid_encrypted_content",
         "thought.?signature is not valid", "(invalid|corrupted) thought.?signature",
     ),
+    "image": _any_of(r"(?<![a-z/-])(images?|vision|multi-?modal)(?![a-z-])"),
     "tools": _NO_TOOLS,
     "effort": _any_of("effort", r"thinking.(level|budget|type)"),
     "model": _any_of("model.{0,200}(not.{0,3}(found|exist)|unknown)", "(unknown|invalid|no such) model", "model: ",
@@ -105,7 +116,7 @@ def _kind(status: int, labels: str, message: str) -> ErrorKind:
         return "overflow"
     if (status in (401, 403) and "ModelError" not in labels) or re.search(_AUTH, text):
         return "auth"
-    if re.search(_NO_TOOLS, message):  # llama.cpp says so with a 500.
+    if re.search(_NO_TOOLS, message) or re.search(_NO_IMAGES, message):  # llama.cpp says so with a 500.
         return "request"
     if status in (408, 409) or (status >= 500 and status != 501) or re.search(_TRANSIENT, labels):
         return "transient"

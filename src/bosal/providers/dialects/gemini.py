@@ -59,11 +59,16 @@ def _contents(route: Route, request: Request) -> list[Json]:
         if isinstance(message, Reply):
             contents.append({"role": "model", "parts": _model_parts(route, message)})
         elif isinstance(message, UserMessage):
-            images = [{"inlineData": {"mimeType": each.media_type, "data": each.data}} for each in message.images]
-            contents.append({"role": "user", "parts": [{"text": base.words(message)}, *images]})
+            contents.append(_user_content(message))
         else:
             contents.append({"role": "user", "parts": [_result_part(result) for result in message]})
+            contents += map(_user_content, base.images_after(message))  # Only Gemini 3 takes them in a result.
     return contents
+
+
+def _user_content(message: UserMessage) -> Json:
+    images = [{"inlineData": {"mimeType": each.media_type, "data": each.data}} for each in message.images]
+    return {"role": "user", "parts": [{"text": base.words(message)}, *images]}
 
 
 def _result_part(result: ToolResult) -> Json:

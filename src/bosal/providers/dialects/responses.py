@@ -3,7 +3,7 @@
 from bosal.core.entries import Reply, ToolResult, UserMessage
 from bosal.core.errors import ProviderError
 from bosal.core.events import Delta
-from bosal.core.messages import Json, Part, Reasoning, Text, ToolCall, Usage
+from bosal.core.messages import Image, Json, Part, Reasoning, Text, ToolCall, Usage
 from bosal.core.request import Request
 from bosal.core.text import json_object
 from bosal.providers.dialects import base
@@ -49,12 +49,13 @@ def body(route: Route, request: Request) -> Json:
     for message in request.messages:
         match message:
             case UserMessage():
-                items.append({"role": "user", "content": _user_content(message)})
+                items.append({"role": "user", "content": _input(base.words(message), message.images)})
             case Reply():
                 items += _reply_items(route, message)
             case ToolResult():
-                call_id = base.call_id(message.call_id, 64)
-                items.append({"type": "function_call_output", "call_id": call_id, "output": base.output(message)})
+                call_id, text = base.call_id(message.call_id, 64), base.output(message)
+                output = _input(text, message.images) if message.images else text
+                items.append({"type": "function_call_output", "call_id": call_id, "output": output})
     return {**fields, "input": items}
 
 
@@ -77,10 +78,10 @@ def _tools(route: Route, request: Request) -> list[Json]:
     return [{"type": "namespace", "name": NAMESPACE, "description": "The coding agent's tools.", "tools": tools}]
 
 
-def _user_content(message: UserMessage) -> list[Json]:
-    urls = [base.data_url(image.media_type, image.data) for image in message.images]
+def _input(text: str, attached: tuple[Image, ...]) -> list[Json]:
+    urls = [base.data_url(image.media_type, image.data) for image in attached]
     images = [{"type": "input_image", "image_url": url, "detail": "auto"} for url in urls]
-    return [{"type": "input_text", "text": base.words(message)}, *images]
+    return [{"type": "input_text", "text": text}, *images]
 
 
 def _reply_items(route: Route, reply: Reply) -> list[Json]:

@@ -1,0 +1,190 @@
+import json
+from base64 import b64encode
+from itertools import pairwise
+
+import pytest
+
+from bosal.context.handles import handle
+from bosal.context.projection import project as request_for
+from bosal.context.sizes import tokens
+from bosal.core import images
+from bosal.core.entries import Compaction, Reply, ToolResult, UserMessage
+from bosal.core.events import Notice
+from bosal.core.messages import Image, ToolCall
+from bosal.core.request import Request
+from bosal.providers.dialects import dialect as wire
+from bosal.testing.routes import BASE_URL
+from bosal.testing.script import Refuse, Say, call
+from tests.support.images import THREE_BY_TWO, png
+from tests.support.providers import ask_fake, each_dialect, extends, history, route_to
+
+A, B = (b64encode(png(width)).decode() for width in (3, 4))
+
+
+def look(*names):
+    return Say(calls=[call("read", path=name) for name in names])
+
+
+def carried(fake):
+    """Which images each request held."""
+    return ["A" * json.dumps(each).count(A) + "B" * json.dumps(each).count(B) for each in fake.requests]
+
+
+def after_a_call(status, *attached):
+    reply = Reply("custom/m", (ToolCall("c1", "shot", "{}"),))
+    return Request("", (), (UserMessage("Go"), reply, ToolResult("c1", "shot", status, "Here.", images=attached)))
+
+
+@pytest.fixture
+def pictures(project):
+    project.write("a.png", png(3))
+    project.write("b.png", png(4))
+
+
+@pytest.mark.parametrize(("kind", "data"), THREE_BY_TWO)
+async def test_an_image_is_known_by_its_content(project, kind, data):
+    project.write("shot.txt", data)
+
+    async with project.tools() as tools:
+        result = await tools.read(path="shot.txt")
+
+    assert result.images == (Image(f"image/{kind}", b64encode(data).decode()),)
+    assert "3x2 pixels" in result.text
+
+
+@pytest.mark.parametrize(("kind", "data"), THREE_BY_TWO)
+def test_no_image_that_is_cut_short_passes(kind, data):
+    for size in range(len(data)):
+        with pytest.raises(ValueError, match=r"is not a PNG|cut short"):
+            images.checked(data[:size])
+
+
+@pytest.mark.parametrize(
+    ("data", "said"),
+    [
+        (png().replace(b"IDATx", b"IDATy"), "damaged or cut short"),
+        (png(8_001, 1), "8001x1 pixels, over the limit"),
+        (png() + bytes(images.MAX_BYTES), "over the limit of 3.7 MB"),
+        (b"RIFF\0\0\0\0WAVEfmt ", "binary file"),
+        (b"GIF89a is a format.", "1\tGIF89a is a format."),
+    ],
+    ids=["damaged", "wide", "large", "sound", "text"],
+)
+async def test_what_no_model_would_take_as_an_image_is_not_sent_as_one(project, data, said):
+    project.write("a.png", data)
+
+    async with project.tools() as tools:
+        result = await tools.read(path="a.png")
+
+    assert said in result.text
+    assert not result.images
+
+
+@each_dialect
+async def test_images_reach_the_model_and_requests_only_grow(project, fake, pictures, dialect):
+    project.use(BASE_URL, dialect)
+    fake.play(look("a.png", "absent", "b.png"), look("a.png"), Say("Seen."), Say("Still."))
+
+    async with project.session() as (session, _):
+        await session.prompt("Look")
+    async with project.session(resume=session.id) as (session, _):
+        await session.prompt("Again")
+
+    assert carried(fake) == ["", "AB", "AAB", "AAB"]
+    assert all(extends(later, earlier) for earlier, later in pairwise(fake.requests))
+
+
+@pytest.mark.parametrize(
+    ("dialect", "status", "place", "part"),
+    [
+        ("chat", "ok", ["content", 1], {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{A}"}}),
+        ("responses", "ok", ["output", 1], {"type": "input_image", "image_url": f"data:image/png;base64,{A}"}),
+        ("gemini", "ok", ["parts", 1], {"inlineData": {"mimeType": "image/png", "data": A}}),
+        ("anthropic", "ok", ["content", 0, "content", 1, "source"], {"media_type": "image/png", "data": A}),
+        ("anthropic", "failed", ["content", 2, "source"], {"media_type": "image/png", "data": A}),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_each_dialect_puts_an_image_where_its_server_takes_one(dialect, status, place, part):
+    found = history(wire(dialect).body(route_to(dialect), after_a_call(status, Image("image/png", A))))[-1]
+
+    assert found.get("role", "user") == "user"
+    for step in place:
+        found = found[step]
+    assert part.items() <= found.items()
+
+
+async def test_a_tools_unfit_image_is_named_and_a_mislabelled_one_is_put_right(fake):
+    fake.play(Say("Seen."))
+    attached = Image("image/svg+xml", "PHN2Zy8+"), Image("image/png", "é?"), Image("image/jpeg", A)
+
+    await ask_fake(fake, request=after_a_call("ok", *attached))
+
+    result, shown = history(fake.requests[0])[-2:]
+    assert result["content"].count("is not a PNG, JPEG, GIF or WebP image, so it is left out") == 2
+    assert [part["image_url"]["url"] for part in shown["content"][1:]] == [f"data:image/png;base64,{A}"]
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [Refuse(400, "Could not process image"), Refuse(500, "image input is not supported"), Refuse(422, "Bad content")],
+    ids=lambda each: each.message,
+)
+async def test_an_image_that_the_server_rejects_costs_one_request_and_spares_the_others(
+    project, fake, pictures, refusal
+):
+    fake.play(look("a.png"), look("b.png"), refusal, Say("Blind."), Say("Still."))
+
+    async with project.session() as (session, events):
+        ends = [await session.prompt("Look"), await session.prompt("Again")]
+
+    assert [end.outcome for end in ends] == ["done", "done"]
+    assert carried(fake) == ["", "A", "AB", "A", "A"]
+    assert "you have not seen them" in json.dumps(fake.requests[3])
+    assert extends(fake.requests[3], fake.requests[1])
+    assert extends(fake.requests[4], fake.requests[3])
+    assert sum("rejected an image" in notice.text for notice in events.of(Notice)) == 1
+
+
+async def test_a_model_without_vision_gets_past_the_users_own_image(project, fake, pictures):
+    fake.play(Refuse(404, "No endpoints found that support image input"), Say("Blind."), Say("Still."))
+
+    async with project.session() as (session, _):
+        await session.prompt("See @a.png")
+        await session.prompt("Again")
+
+    assert carried(fake) == ["A", "", ""]
+
+
+async def test_an_image_is_not_blamed_for_an_error_that_comes_without_it_too(project, fake, pictures):
+    fake.play(look("a.png"), Refuse(400, "No."), Refuse(400, "No."), Say("Seen."))
+
+    async with project.session() as (session, _):
+        ends = [await session.prompt("Look"), await session.prompt("Again")]
+
+    assert [end.outcome for end in ends] == ["failed", "done"]
+    assert carried(fake) == ["", "A", "", "A"]
+
+
+async def test_images_fill_the_window_and_the_old_ones_are_set_aside(project, fake, pictures):
+    project.environ["BOSAL_CONTEXT_WINDOW"] = "16000"
+    for width in range(5, 13):
+        project.write(f"{width}.png", png(width))
+    fake.play(look("a.png"), *(look(f"{width}.png") for width in range(5, 13)), look("b.png"), Say("Seen."))
+
+    async with project.session() as (session, events):
+        await session.prompt("Look")
+
+    first = events.of(ToolResult)[0]
+    assert tokens(first) > 1_500
+    assert not events.of(Compaction)[0].summarised
+    assert carried(fake)[-1] == "B"
+    assert f"recall {handle(first)}" in json.dumps(fake.requests[-1])
+
+
+def test_a_result_goes_by_the_name_that_was_called():
+    log = [UserMessage("Go"), Reply("m", (ToolCall("c1", "use_tool", "{}"),)), ToolResult("c1", "mcp__a__b", "ok", "x")]
+
+    answer = history(wire("gemini").body(route_to("gemini"), request_for(log)))[-1]
+
+    assert answer["parts"][0]["functionResponse"]["name"] == "use_tool"
