@@ -13,6 +13,7 @@ from bosal.core.errors import ToolError
 from bosal.core.events import Emit, Notice
 from bosal.core.secrets import Secrets
 from bosal.core.text import clean, clip, count, one_line
+from bosal.dispatch.changes import Changed, joined_diff
 from bosal.dispatch.contract import Output
 from bosal.effects import findings
 from bosal.effects.detection import Checker, Role, checker_for
@@ -23,6 +24,7 @@ from bosal.workspace.files import TextFile
 from bosal.workspace.paths import real
 
 MOST_FINDINGS = 20
+MOST_FILES = 30
 _MOST_DIFF_BYTES = 4_000
 _MOST_CHARS = 1 << 20
 _ROLES: tuple[Role, ...] = ("format", "lint")
@@ -48,6 +50,25 @@ class Checks:
         self._emit = emit
         self._told: set[str] = set()
         self._hung: set[Checker] = set()
+
+    async def after_changes(self, output: Changed) -> Output:
+        """The same for each file of a call that changed several."""
+        changes, seen, notes = list(output.files), output.seen, list(output.notes)
+        due = [at for at, each in enumerate(changes) if each.after and each.diff and self._has_checker(real(each.path))]
+        for at in due[:MOST_FILES]:
+            change = changes[at]
+            path = real(change.path)
+            own = {name: known for name, known in seen.items() if name == str(path)}
+            checked = await self.after_write(path, Output("", diff=change.diff, seen=own, before=change.basis))
+            changes[at], seen = replace(change, diff=checked.diff), seen | checked.seen
+            notes += [f"{change.name}: {note}" for note in checked.notes]
+        if len(due) > MOST_FILES:
+            notes.append(f"Only the first {MOST_FILES} of these files were formatted and linted.")
+        return replace(output, diff=joined_diff(changes), seen=seen, notes=tuple(notes), files=tuple(changes))
+
+    def _has_checker(self, path: Path) -> bool:
+        inside = path.is_relative_to(self._root)
+        return inside and any(checker_for(role, path, self._root, self._settings) for role in _ROLES)
 
     async def after_write(self, path: Path, output: Output) -> Output:
         for role in _ROLES:

@@ -21,9 +21,11 @@ from bosal.dispatch.contract import (
     Runs,
 )
 from bosal.dispatch.permission import Gate
-from bosal.hooks import responses, tools
-from bosal.hooks.replies import Verdict
+from bosal.hooks import responses, tools, views
+from bosal.hooks.handlers import Handler
+from bosal.hooks.replies import Verdict, combine
 from bosal.hooks.runner import Runner
+from bosal.hooks.views import View
 
 _WITHHELD = "[The call ran, but its output is withheld, because a hook that must check it failed.]"
 
@@ -65,21 +67,38 @@ class CallHooks:
         text = _WITHHELD if verdict.unchecked else responses.text_of(invocation.tool.name, verdict.new_output)
         if text is not None:
             # The model has not seen the file as it is, so it must not write its own idea of it back.
-            output = replace(output, text=text, seen={} if isinstance(invocation.access, Reads) else output.seen)
+            seen = {} if isinstance(invocation.access, Reads) else output.seen
+            output = replace(output, text=text, seen=seen, images=())
         if verdict.decision == "deny":
             output = output.noting(f"The user's hook says, after this call:\n{verdict.reason}")
         return replace(output, notes=(*output.notes, *verdict.context), halt=verdict.halt or output.halt)
 
     async def _fire(self, event: str, invocation: Invocation, output: Output | None = None) -> Verdict:
-        name, root = tools.name_of(invocation.tool.name), self._runner.root
-        handlers = [
-            handler
-            for handler in (
-                [] if invocation.by_user else self._runner.matching(event, *tools.names_of(invocation.tool.name))
-            )
-            if handler.condition is None or handler.condition.holds(name, invocation.access, root)
-        ]
-        return await self._runner.fire(handlers, _fields(invocation, output, root) if handlers else {})
+        if invocation.by_user:
+            return Verdict()
+        root = self._runner.root
+        watched = self._runner.matching(event, "Edit", "Write")
+        files = await views.by_file(invocation, output, root) if watched else []
+        heard: set[Handler] = set()
+        verdicts: list[Verdict] = []
+        for view in files:
+            heard.update(handlers := self._handlers(event, view))
+            verdicts.append(_of_one_file(await self._runner.fire(handlers, _fields(invocation, view, root)), view))
+            if output is None and (verdicts[-1].halt or verdicts[-1].decision == "deny"):
+                return combine(verdicts)
+        if any(each.decision != "allow" for each in verdicts):  # A yes to one file is no yes to the others.
+            verdicts = [replace(each, decision="") if each.decision == "allow" else each for each in verdicts]
+        if not self._runner.matching(event, *tools.names_of(invocation.tool.name)):
+            return combine(verdicts)
+        view = views.whole(invocation, output, root)
+        handlers = [each for each in self._handlers(event, view) if each not in heard]
+        fields = _fields(invocation, view, root) if handlers else {}
+        return combine([*verdicts, await self._runner.fire(handlers, fields)])
+
+    def _handlers(self, event: str, view: View) -> list[Handler]:
+        name, root = tools.name_of(view.tool), self._runner.root
+        matching = self._runner.matching(event, *tools.names_of(view.tool))
+        return [each for each in matching if each.condition is None or each.condition.holds(name, view.access, root)]
 
     def _new_arguments(self, invocation: Invocation, verdict: Verdict) -> Json | None:
         tool = invocation.tool
@@ -113,15 +132,22 @@ def _refuse_if_told(verdict: Verdict) -> None:
         raise Denied("\n".join((f"Denied by the user's hook: {verdict.reason}", *verdict.context)))
 
 
-def _fields(invocation: Invocation, output: Output | None, root: Path) -> Json:
-    tool = invocation.tool.name
-    given = tools.input_of(tool, tools.given(invocation.args), root)
-    fields: Json = {"tool_name": tools.name_of(tool), "tool_input": given, "tool_use_id": invocation.call_id}
-    if isinstance(invocation.access, Runs):  # A guard needs it to tell what the command's paths mean.
-        fields["cwd"] = invocation.access.folder
-    if output is None:
+def _of_one_file(verdict: Verdict, view: View) -> Verdict:
+    """A hook cannot change one file's part of a call, and to go on without its change would pass it by."""
+    if view.output is None and verdict.new_input not in (None, view.given) and verdict.decision != "deny":
+        reason = f"It would change the edit of {view.given['file_path']}, so change that file with edit or write."
+        verdict = replace(verdict, decision="deny", reason=reason)
+    output = verdict.new_output if isinstance(verdict.new_output, str) else None
+    return replace(verdict, new_input=None, new_output=output)
+
+
+def _fields(invocation: Invocation, view: View, root: Path) -> Json:
+    fields: Json = {"tool_name": tools.name_of(view.tool), "tool_input": view.given, "tool_use_id": invocation.call_id}
+    if isinstance(view.access, Runs):  # A guard needs it to tell what the command's paths mean.
+        fields["cwd"] = view.access.folder
+    if (output := view.output) is None:
         return fields
     fields["duration_ms"] = round(output.duration_ms)
     if output.failed:
         return fields | {"error": responses.error_of(output), "is_interrupt": False}
-    return fields | {"tool_response": responses.response_of(tool, given, output, root)}
+    return fields | {"tool_response": responses.response_of(view.tool, view.given, output, root)}

@@ -12,7 +12,7 @@ from bosal.config.providers import Seconds
 from bosal.core.errors import UsageError
 from bosal.core.text import nearest, one_line
 from bosal.hooks.conditions import Condition
-from bosal.hooks.tools import NAMES
+from bosal.hooks.tools import NAMES, names_of
 
 TOOL_EVENTS = ("PreToolUse", "PermissionRequest", "PostToolUse", "PostToolUseFailure")
 _SESSION_EVENTS = ("SessionStart", "UserPromptSubmit", "Stop", "SubagentStop", "Notification", "SessionEnd")
@@ -102,7 +102,7 @@ class _Reader:
             self._report(f"{key}.matcher", f"Not a regular expression: {error}. It will not run")
             return
         if event in TOOL_EVENTS and matcher and not any(map(matcher.search, NAMES.values())):
-            for own in filter(matcher.fullmatch, NAMES):
+            for own in (each for each in NAMES if matcher.fullmatch(each) and each not in names_of(each)):
                 self._report(f"{key}.matcher", f"Hooks know the {own} tool as {NAMES[own]}, so this misses it")
         for at, each in enumerate(group.hooks):
             if handler := self._handler(event, matcher, each, f"{key}.hooks[{at}]"):

@@ -12,10 +12,10 @@ from bosal.dispatch.contract import Arguments, Freeform
 
 NAMES = {
     "shell": "Bash", "read": "Read", "write": "Write", "edit": "Edit", "find": "Glob", "grep": "Grep",
-    "fetch": "WebFetch", "web_search": "WebSearch", "skill": "Skill", "agent": "Agent", "tasks": "TodoWrite",
-    "ask": "AskUserQuestion", "plan": "ExitPlanMode",
+    "ast_search": "Grep", "fetch": "WebFetch", "web_search": "WebSearch", "skill": "Skill", "agent": "Agent",
+    "tasks": "TodoWrite", "ask": "AskUserQuestion", "plan": "ExitPlanMode",
 }  # fmt: skip
-_OLD_NAMES = {"agent": "Task"}
+_ALIASES = {"agent": "Task", "ast_search": "ast_search"}
 _FIELDS = {
     "shell": {"background": "run_in_background", "outside_sandbox": "dangerouslyDisableSandbox"},
     **{tool: {"path": "file_path"} for tool in ("read", "write", "edit")},
@@ -26,6 +26,7 @@ _FIELDS = {
 _ALWAYS: dict[str, Json] = {
     "edit": {"replace_all": False},
     "grep": {"output_mode": "content"},
+    "ast_search": {"output_mode": "content"},
     "fetch": {"prompt": ""},
     "agent": {"description": "", "subagent_type": "general-purpose"},
     "tasks": {"todos": []},
@@ -39,7 +40,7 @@ def name_of(tool: str) -> str:
 
 def names_of(tool: str) -> tuple[str, ...]:
     """All that a matcher may know it by."""
-    return (name_of(tool), _OLD_NAMES[tool]) if tool in _OLD_NAMES else (name_of(tool),)
+    return (name_of(tool), _ALIASES[tool]) if tool in _ALIASES else (name_of(tool),)
 
 
 def given(args: Arguments) -> Json:

@@ -4,6 +4,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from bosal.core.events import Emit
+from bosal.dispatch.changes import Changed
 from bosal.dispatch.contract import Effect, Invocation, Output, Writes
 from bosal.dispatch.policy import Policy
 from bosal.runtime.setup import Setup
@@ -27,6 +28,8 @@ def checks_for(setup: Setup, policy: Policy, sandbox: Sandbox, shell: Shell, emi
         return Checks(root, settings, runner, lambda: policy.mode == "full" or bool(sandbox.kind), setup.secrets, emit)
 
     async def check(invocation: Invocation, output: Output) -> Output:
+        if isinstance(output, Changed):
+            return await checks().after_changes(output)
         if isinstance(invocation.access, Writes) and output.diff:
             path = real(invocation.access.path)
             if path.is_relative_to(root):

@@ -7,6 +7,7 @@ from bosal.core.secrets import Secrets
 from bosal.dispatch.contract import Hook, Tool
 from bosal.dispatch.policy import Policy
 from bosal.tools.change import Edit, Write
+from bosal.tools.patch import ApplyPatch
 from bosal.tools.placeholders import refuse_placeholders
 from bosal.tools.read import Read
 from bosal.tools.search import Find, Grep
@@ -24,10 +25,12 @@ def prefers_patch(model_name: str) -> bool:
 def file_tools(policy: Policy, seen: dict[str, str], secrets: Secrets) -> list[Tool[Any]]:
     """`seen` has the digests of the files that one model knows, so each subagent gets tools of its own."""
     workspace = policy.workspace
-    return [
+    tools: list[Tool[Any]] = [
         Read(workspace, secrets),
         Edit(workspace, seen, secrets),
+        ApplyPatch(workspace, seen, secrets),
         Write(workspace, seen, secrets),
         Grep(workspace, policy.may_read, secrets),
         Find(workspace, policy.may_list),
     ]
+    return tools

@@ -123,10 +123,7 @@ class Edit(_ChangeTool[EditArguments]):
 
 class Write(_ChangeTool[WriteArguments]):
     name = "write"
-    description = (
-        "Create a file, and its folders, or replace all of a file that you have read. "
-        "To change part of a file, use edit."
-    )
+    description = "Create a file, and its folders, or replace all of a file that you have read. Not for a small change."
     arguments = WriteArguments
 
     def _texts(self, path: Path, args: WriteArguments) -> tuple[TextFile, str]:
@@ -136,8 +133,6 @@ class Write(_ChangeTool[WriteArguments]):
             raise ToolError(f"{args.path} names a folder. Give a file's path; its folders are made for you.")
         file = files.load(path, args.path) if os.path.exists(path) else _NO_FILE
         if not self._is_known(path, file):
-            was_read = clean(str(path)) in self._seen
-            state = "has changed since you read it" if was_read else "exists, and you have not read it"
-            raise ToolError(f"{args.path} {state}. Nothing was written. Read it, and keep what should stay.")
+            raise files.unknown(args.path, was_read=clean(str(path)) in self._seen)
         veil = Veil(self._secrets, file.text, args.content)
         return file, veil.lift(keep_endings(veil.text, veil.cover(args.content)))

@@ -54,11 +54,11 @@ class Blame:
         for write in writes:
             if write.disturbed or not (same(write.before, expected) or self._left_by_command(write.before)):
                 return False
-            expected = write.after or write.before
+            expected = None if write.removed else write.after or write.before
         if writes and same(expected, change.after):
             return True
-        if writes and writes[-1].after is None and moment.at in _Spans(writes[-1:]):  # Cut short as it wrote.
-            return True
+        if writes and not (writes[-1].after or writes[-1].removed) and moment.at in _Spans(writes[-1:]):
+            return True  # It was cut short as it wrote.
         if moment.own and not is_folder(change.after):
             return moment.at in self._commands
         # A folder's stamp tells only of the last thing that happened in it, which may be a later write.

@@ -55,25 +55,28 @@ class Keeper:
             self.store.save(mark, Checkpoint(self._root, tree, taken, head, None, remarks, repository, settings))
         self.store.prune(self._scope.total_bytes)
 
-    def before_call(self, mark: str, number: int, written: Path | None) -> Step:
+    def before_call(self, mark: str, number: int, written: Sequence[Path]) -> list[Step]:
+        """A call's steps are numbered on from `number`. One that names no path is a command."""
         with self.store.in_use():
-            step = Step()
-            if written:
-                path = real(written)
-                missing = tuple(bytes(each) for each in path.parents if not os.path.lexists(each))
-                step = Step(bytes(path), before=self._look(bytes(path)), new_folders=missing)
-            self.store.save_step(mark, number, step)
-            return step
+            return self._save(mark, number, [self._before_write(path) for path in written] or [Step()])
 
-    def after_write(self, mark: str, number: int, step: Step) -> Step:
-        with self.store.in_use():
-            step = structs.replace(step, after=self._look(step.path))
-            self.store.save_step(mark, number, step)
-            return step
+    def _before_write(self, path: Path) -> Step:
+        missing = tuple(bytes(each) for each in path.parents if not os.path.lexists(each))
+        return Step(bytes(path), before=self._look(bytes(path)), new_folders=missing)
 
-    def note(self, mark: str, number: int, step: Step) -> None:
+    def after_write(self, mark: str, number: int, steps: list[Step]) -> list[Step]:
         with self.store.in_use():
-            self.store.save_step(mark, number, step)
+            found = ((step, self._look(step.path)) for step in steps)
+            return self._save(mark, number, [structs.replace(step, after=now, removed=not now) for step, now in found])
+
+    def note(self, mark: str, number: int, steps: list[Step]) -> None:
+        with self.store.in_use():
+            self._save(mark, number, steps)
+
+    def _save(self, mark: str, number: int, steps: list[Step]) -> list[Step]:
+        for at, step in enumerate(steps, number):
+            self.store.save_step(mark, at, step)
+        return steps
 
     def settle(self, mark: str) -> None:
         """Work out what a turn changed, now that it has ended or is found to have been killed."""

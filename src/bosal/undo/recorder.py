@@ -21,6 +21,7 @@ from bosal.dispatch.contract import Invocation, Output, Writes
 from bosal.undo import clock
 from bosal.undo.records import Step
 from bosal.undo.worker import Worker
+from bosal.workspace.paths import real, unfollowed
 
 if TYPE_CHECKING:
     from bosal.undo.keeper import Keeper
@@ -42,7 +43,7 @@ class Recorder:
         self._last = last
         self._answered = True
         self._due: asyncio.TimerHandle | None = None
-        self._calls: dict[str, tuple[int, Step]] = {}
+        self._calls: dict[str, tuple[int, list[Step]]] = {}
         self._count = 0
         self._warned = False
 
@@ -59,8 +60,12 @@ class Recorder:
             case ToolStart() if is_user_command(event.call_id, event.name):
                 self._open(event.call_id)
             case Stage(name="cache") if event.call_id in self._calls:  # The wait for approval is over.
-                step = self._calls[event.call_id][1]
-                self._revise(event.call_id, started=clock.file_time(), ended=time.time_ns(), disturbed=_has_moved(step))
+                number, steps = self._calls[event.call_id]
+                self._calls[event.call_id] = (
+                    number,
+                    [structs.replace(each, disturbed=_has_moved(each)) for each in steps],
+                )
+                self._revise(event.call_id, started=clock.file_time(), ended=time.time_ns())
             case ToolProgress() | ToolResult() if event.call_id in self._calls:
                 self._revise(event.call_id, ended=time.time_ns())
                 if isinstance(event, ToolResult):
@@ -73,22 +78,24 @@ class Recorder:
         if invocation.tool.read_only or not self.running:
             return
         self._take()
-        self.acted, self._count = True, self._count + 1
-        turn, number = self.running, self._count
-        written = invocation.access.path if isinstance(invocation.access, Writes) else None
+        named = invocation.access.paths if isinstance(invocation.access, Writes) else ()
+        # A write follows a link, and a deletion does not.
+        written = list(dict.fromkeys(each for path in named for each in (real(path), unfollowed(path))))
+        turn, number = self.running, self._count + 1
+        self.acted, self._count = True, self._count + max(1, len(written))
         # Known before the wait, so that a call that is interrupted in it is recorded as one that never ran.
-        self._calls[invocation.call_id] = number, Step()
+        self._calls[invocation.call_id] = number, [Step()] * max(1, len(written))
         with suppress(Exception):  # `_start` reports it.
-            step = await asyncio.shield(self._start(lambda keeper: keeper.before_call(turn, number, written)))
-            self._calls[invocation.call_id] = number, step
+            steps = await asyncio.shield(self._start(lambda keeper: keeper.before_call(turn, number, written)))
+            self._calls[invocation.call_id] = number, steps
 
     async def after_call(self, invocation: Invocation, output: Output) -> Output:
         """The effect. It comes last, so it sees a file as the formatter left it."""
         if invocation.call_id in self._calls and isinstance(invocation.access, Writes):
-            turn, (number, step) = self.running, self._calls[invocation.call_id]
+            turn, (number, steps) = self.running, self._calls[invocation.call_id]
             with suppress(Exception):
-                step = await asyncio.shield(self._start(lambda keeper: keeper.after_write(turn, number, step)))
-                self._calls[invocation.call_id] = number, step
+                steps = await asyncio.shield(self._start(lambda keeper: keeper.after_write(turn, number, steps)))
+                self._calls[invocation.call_id] = number, steps
         return output
 
     def end(self) -> None:
@@ -113,10 +120,10 @@ class Recorder:
             self._start(lambda keeper: keeper.settle(turn))
 
     def _revise(self, call_id: str, **changes: Any) -> None:
-        turn, (number, step) = self.running, self._calls[call_id]
-        step = structs.replace(step, **changes)
-        self._calls[call_id] = number, step
-        self._start(lambda keeper: keeper.note(turn, number, step))
+        turn, (number, steps) = self.running, self._calls[call_id]
+        steps = [structs.replace(step, **changes) for step in steps]
+        self._calls[call_id] = number, steps
+        self._start(lambda keeper: keeper.note(turn, number, steps))
 
     def _start(self, job: Callable[["Keeper"], T]) -> "asyncio.Future[T]":
         future = self._worker.start(job)

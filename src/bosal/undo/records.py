@@ -74,7 +74,7 @@ Changes = dict[bytes, Change]
 
 
 class Step(Struct, frozen=True, array_like=True):
-    """A call that can change files: a write, which names its path, or a command."""
+    """A call that can change files: a command, or a write, which has a step for each of its paths."""
 
     path: bytes = b""
     started: int = 0
@@ -87,6 +87,8 @@ class Step(Struct, frozen=True, array_like=True):
     new_folders: tuple[bytes, ...] = ()
     disturbed: bool = False
     """The file changed while the call waited for approval."""
+    removed: bool = False
+    """The call worked, and left nothing at the path."""
 
 
 class Checkpoint(Struct, frozen=True, array_like=True):

@@ -93,18 +93,21 @@ def _run_rows(source: str, language: str, width: int) -> list[Row]:
 
 
 def diff_rows(diff: str, path: str, width: int, most: int | None = None) -> list[Row]:
-    """Unified hunks with line numbers. `most` caps the lines that are laid out."""
+    """Unified hunks with line numbers, and any headings of files. `most` caps the lines that are laid out."""
     lines = diff.replace("\r\n", "\n").removesuffix("\n").split("\n")[:most]
     starts = [int(number) for found in re.findall(r"(?m)^@@ -(\d+),\d+ \+(\d+)", diff) for number in found]
     digits = len(str(max(starts, default=0) + len(lines)))
     language = path.rpartition(".")[2] if len(lines) < 500 else ""
     rows: list[Row] = []
-    old = new = 0
+    old = new = headed = 0
     for line in lines:
         sign, text = line[:1], line[1:]
         if header := re.match(r"@@ -(\d+),\d+ \+(\d+)", line):
             old, new = int(header[1]), int(header[2])
-            rows += [clipped([Span("⋮".rjust(digits), "dim")], width)] if rows else []
+            rows += [clipped([Span("⋮".rjust(digits), "dim")], width)] if len(rows) > headed else []
+        elif file := re.fullmatch(r"File: (.+?)( \((?:new|deleted|moved from .*)\))?", line):
+            rows += wrap([Span(file[1], "bold"), Span(file[2] or "", "dim")], width)
+            language, headed = file[1].rpartition(".")[2] if len(lines) < 500 else "", len(rows)
         elif sign in ("+", "-", " "):
             rows += _diff_line(f"{old if sign == '-' else new:>{digits}}", sign, highlight(text, language), width)
             old, new = old + (sign != "+"), new + (sign != "-")

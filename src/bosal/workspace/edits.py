@@ -20,10 +20,10 @@ _LOOK_ALIKES = {
     " ": "\u00a0\u2002\u2003\u2009\u202f\u3000",
     "\ufffd": "".join(map(chr, range(0xDC80, 0xDD00))),  # How a byte that is not text was shown.
 }
-_PLAIN = {ord(char): plain for plain, chars in _LOOK_ALIKES.items() for char in chars}
+PLAIN = {ord(char): plain for plain, chars in _LOOK_ALIKES.items() for char in chars}
 _NEWLINE = r"\r?\n"
 _INSIDE_NO_WORD = r"(?!(?<=\w)\w)"
-_STYLE_SAMPLE = 50_000
+STYLE_SAMPLE = 50_000
 
 Span = tuple[int, int]
 
@@ -41,7 +41,7 @@ def replace(text: str, old: str, new: str, *, everywhere: bool = False) -> str:
         edited = edit.loosely()
     elif old.rstrip("\n") == new.rstrip("\n"):
         return edited  # The newline is the whole point of this edit.
-    return _keep_final_newline(text, edited)
+    return keep_final_newline(text, edited)
 
 
 class _Edit:
@@ -50,7 +50,7 @@ class _Edit:
         crlfs = text.count("\r\n")
         self.mixed = 0 < crlfs < text.count("\n")
         self.ending = "\r\n" if crlfs else "\n"
-        self.style = style_of(text[:_STYLE_SAMPLE])
+        self.style = style_of(text[:STYLE_SAMPLE])
 
     def exactly(self) -> str | None:
         if self.old not in lines.flat(self.text):  # This is linear, where a pattern that misses is not.
@@ -62,7 +62,7 @@ class _Edit:
     def loosely(self) -> str:
         if not self.text.endswith("\n"):  # Models often quote a last line with a newline that it lacks.
             self.text += lines.ending_near(self.text, len(self.text))
-        old, text = self.old.translate(_PLAIN), self.text.translate(_PLAIN)
+        old, text = self.old.translate(PLAIN), self.text.translate(PLAIN)
         pattern = _loose_pattern(old) if "".join(old.split()) in "".join(text.split()) else None
         spans = self._spans(pattern, text) if pattern else []
         if not spans:
@@ -146,7 +146,7 @@ def _words(line: str) -> str:
     return rf"{re.escape(line.strip())}[ \t]*" if line.strip() else ""
 
 
-def _keep_final_newline(before: str, after: str) -> str:
+def keep_final_newline(before: str, after: str) -> str:
     if not after or before.endswith("\n") == after.endswith("\n"):
         return after
     if before.endswith("\n"):

@@ -11,12 +11,12 @@ _MOST_COMPARED = 200
 _SHOWN = 30
 
 
-def explain(text: str, old: str, new: str) -> str:
-    problem = "old_string is not in the file."
+def explain(text: str, old: str, new: str, names: tuple[str, str] = ("old_string", "new_string")) -> str:
+    problem = f"{names[0]} is not in the file."
     if all(re.match(r" *\d+\t", line) for line in lines.split(old)):
         return f"{problem} Leave out the line numbers that read puts before each line."
     if len(new.strip()) > 10 and new in lines.flat(text):
-        problem += " new_string is, so this edit may already be made."
+        problem += f" {names[1]} is, so this edit may already be made."
     file_lines = lines.split(text)
     have, wanted = _gist(file_lines[:_MOST_LINES]), _gist(lines.split(old))
     start = _nearest(have, wanted)

@@ -24,9 +24,14 @@ def real(path: Path) -> Path:
     return Path(os.path.realpath(path))
 
 
+def unfollowed(path: Path) -> Path:
+    """With the links to its folder followed, but not one at the path itself."""
+    return Path(os.path.normpath(real(path.parent) / path.name))
+
+
 def spellings(path: Path) -> set[Path]:
     """The path as written, with the links to its folder followed, and with all links followed."""
-    return {Path(os.path.normpath(path)), Path(os.path.normpath(real(path.parent) / path.name)), real(path)}
+    return {Path(os.path.normpath(path)), unfollowed(path), real(path)}
 
 
 def git_root(folder: Path) -> Path | None:

@@ -1,0 +1,59 @@
+"""What the tools that change several files share. They work out every change before they make any."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+
+import anyio
+
+from bosal.core.secrets import Secrets
+from bosal.core.text import clean, count
+from bosal.dispatch.changes import Changed, ChangesFiles, joined_diff, moves_once
+from bosal.dispatch.contract import A, Output, Progress
+from bosal.workspace import files
+from bosal.workspace.batch import FileChange, commit
+from bosal.workspace.paths import Workspace, real
+
+
+class SeveralFiles(ChangesFiles[A]):
+    def __init__(self, workspace: Workspace, seen: Mapping[str, str], secrets: Secrets) -> None:
+        self._workspace = workspace
+        self._seen = seen
+        self._secrets = secrets
+
+    @abstractmethod
+    def _plan(self, args: A) -> list[FileChange]:
+        """Blocks. Raises ToolError."""
+
+    async def changes(self, args: A) -> list[FileChange]:
+        return await anyio.to_thread.run_sync(self._plan, args)
+
+    async def run(self, args: A, progress: Progress) -> Output:
+        # A thread that has started is waited for, so an interrupt never leaves the work half done or unreported.
+        return await anyio.to_thread.run_sync(self._apply, args)
+
+    def _apply(self, args: A) -> Output:
+        changes = self._plan(args)
+        commit(changes)
+        seen = {
+            str(real(each.path)): files.digest(each.after)
+            for each in changes
+            if each.after is not None and self._was_known(each.origin or each)
+        }
+        text = "\n".join(map(_summary, moves_once(changes))) or "The files already have this content."
+        return Changed(text, diff=joined_diff(changes), seen=seen, files=tuple(changes))
+
+    def _was_known(self, change: FileChange) -> bool:
+        """A change to a file that had changed unseen does not make the rest of it known."""
+        return not change.before or self._seen.get(clean(str(real(change.path)))) == files.digest(change.before)
+
+
+def _summary(change: FileChange) -> str:
+    signs = [line[:1] for line in change.diff.split("\n")]
+    tally = f"(+{signs.count('+')} -{signs.count('-')})"
+    if change.after is None:
+        return f"Deleted {change.name}."
+    if change.origin:
+        return f"Moved {change.origin.name} to {change.name} {tally}."
+    if change.before is None:
+        return f"Created {change.name} ({count(signs.count('+'), 'line')})."
+    return f"Changed {change.name} {tally}."
