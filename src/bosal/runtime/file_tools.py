@@ -1,6 +1,7 @@
 """The tools that read and change files."""
 
 import re
+from importlib.util import find_spec
 from typing import Any
 
 from bosal.core.secrets import Secrets
@@ -11,8 +12,9 @@ from bosal.tools.patch import ApplyPatch
 from bosal.tools.placeholders import refuse_placeholders
 from bosal.tools.read import Read
 from bosal.tools.search import Find, Grep
+from bosal.tools.syntax import AstRewrite, AstSearch, name_files
 
-FILE_HOOKS: tuple[Hook, ...] = (refuse_placeholders,)
+FILE_HOOKS: tuple[Hook, ...] = (name_files, refuse_placeholders)
 """These come before any other hook."""
 _TRAINED_ON_PATCHES = r"(?i)(?<![a-z0-9])(gpt-?(4\.1|[5-9]|[12]\d|oss)|codex|o[34])(?![a-z0-9])"
 
@@ -33,4 +35,7 @@ def file_tools(policy: Policy, seen: dict[str, str], secrets: Secrets) -> list[T
         Grep(workspace, policy.may_read, secrets),
         Find(workspace, policy.may_list),
     ]
+    if find_spec("ast_grep_py"):  # The `ast` extra.
+        search = AstSearch(workspace, policy.may_read, secrets)
+        tools += [search, AstRewrite(search, workspace, seen, secrets)]
     return tools

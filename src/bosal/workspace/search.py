@@ -48,13 +48,13 @@ class Search:
         if not self._start.is_dir():
             return [str(self._start)] if self._start.is_file() else []
         wanted = _glob_matcher(glob, self._start, self._root)
-        entries = listing.walk(self._start, self._root, self._check)
+        entries = listing.walk(self._start, self._root, self.check)
         return sorted(entry.path for entry in entries if (links or not entry.is_symlink()) and wanted(entry.path))
 
     def hits(self, pattern: str, glob: str, may_read: Callable[[Path], bool]) -> Iterator[Hit]:
         compiled = _compile(pattern)
         by_block = bool(_WITHIN_A_LINE.fullmatch(pattern))
-        for file in ripgrep.narrow(self.files(glob, links=False), pattern, self._check):
+        for file in ripgrep.narrow(self.files(glob, links=False), pattern, self.check):
             hits = self._hits_in(file, compiled, by_block)
             # Asking costs more than searching a small file, so only the files with a hit are asked about.
             if (first := next(hits, None)) and may_read(Path(file)):
@@ -71,14 +71,14 @@ class Search:
             first_line += block.count("\n")
 
     def _search(self, pattern: "regex.Pattern[str]", text: str) -> "regex.Match[str] | None":
-        self._check()
+        self.check()
         try:
             # A thread cannot be cancelled, so a pattern that backtracks without end needs its own limit.
             return pattern.search(text, concurrent=len(text) > 1000, timeout=MATCH_TIME_LIMIT)
         except TimeoutError:
             raise ToolError("The pattern is too slow to match. Simplify it: avoid nested repetition.") from None
 
-    def _check(self) -> None:
+    def check(self) -> None:
         self._cancelled()
         if time.monotonic() > self._deadline:
             raise ToolError(f"The search took over {TIME_LIMIT:.0f} s. Narrow it with path or glob.")

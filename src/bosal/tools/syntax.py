@@ -1,0 +1,124 @@
+"""`ast_search` and `ast_rewrite`. They are two because a search may run beside other calls, and a rewrite may not."""
+
+import os.path
+from collections.abc import Callable, Mapping
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import anyio
+from msgspec.structs import asdict
+
+from bosal.core.errors import ToolError
+from bosal.core.messages import ToolSpec
+from bosal.core.secrets import Secrets
+from bosal.core.text import clean
+from bosal.dispatch.contract import Advice, Arguments, Invocation, Output, Progress, Searches, Tool, Writes
+from bosal.tools.search import MAX_ROWS
+from bosal.tools.several import SeveralFiles
+from bosal.workspace.batch import FileChange
+from bosal.workspace.paths import Workspace, real
+
+if TYPE_CHECKING:
+    from bosal.workspace.syntax.scan import Scan
+
+_NO_MATCHES = "No matches. A pattern is whole, valid code, and its variables are in capitals: f($A, $$$REST)."
+
+
+class SearchArguments(Arguments, frozen=True):
+    pattern: str
+    language: str = ""
+    path: str = "."
+
+
+class RewriteArguments(SearchArguments, frozen=True, kw_only=True):
+    rewrite: str
+    files: tuple[str, ...] = ()
+    """Those that it may change. `name_files` fills this in, and the model is not told of it."""
+
+
+class AstSearch(Tool[SearchArguments]):
+    name = "ast_search"
+    description = "Find code by its syntax, with an ast-grep pattern such as f($A, $$$REST): $A is one node, $$$ any."
+    arguments = SearchArguments
+    read_only = True
+
+    def __init__(self, workspace: Workspace, may_read: Callable[[Path], bool], secrets: Secrets) -> None:
+        self._workspace = workspace
+        self._may_read = may_read
+        self._secrets = secrets
+
+    def access(self, args: SearchArguments) -> Searches:
+        return Searches(self._workspace.locate(args.path or "."))
+
+    async def run(self, args: SearchArguments, progress: Progress) -> Output:
+        return Output(await anyio.to_thread.run_sync(self._answer, args))
+
+    def _answer(self, args: SearchArguments) -> str:
+        scan, candidates = self.prepare(args)
+        rows = list(islice(scan.rows(candidates), MAX_ROWS + 1))
+        if len(rows) > MAX_ROWS:
+            rows[MAX_ROWS] = f"[Only the first {MAX_ROWS} are shown. Narrow the pattern or the path.]"
+        return "\n".join(filter(None, [*(rows or [_NO_MATCHES]), scan.remark()]))
+
+    def prepare(self, args: SearchArguments) -> tuple["Scan", dict[Path, str]]:
+        """A scan, and the files to look in, with the language of each. Blocks. Raises ToolError."""
+        from bosal.workspace.search import Search
+        from bosal.workspace.syntax import languages
+        from bosal.workspace.syntax.scan import Scan
+
+        wanted = languages.named(args.language) if args.language else ""
+        start = real(self.access(args).path)
+        if not os.path.exists(start):
+            raise ToolError(f"{args.path} does not exist. Leave out path to search the whole workspace.")
+        search, alone = Search(start, self._workspace.root, anyio.from_thread.check_cancelled), start.is_file()
+        found = ((file, languages.of_file(file, wanted, alone=alone)) for file in search.files("", links=False))
+        if not (candidates := {Path(file): language for file, language in found if language}):
+            raise ToolError(
+                f"{args.path} has no {wanted or 'known kind of'} code. Check language and path, or use grep."
+            )
+        return Scan(args.pattern, self._workspace, self._may_read, self._secrets, search.check), candidates
+
+
+class AstRewrite(SeveralFiles[RewriteArguments]):
+    name = "ast_rewrite"
+    description = "Replace every ast_search match, in all files or none. rewrite may use the pattern's variables."
+    arguments = RewriteArguments
+
+    def __init__(self, search: AstSearch, workspace: Workspace, seen: Mapping[str, str], secrets: Secrets) -> None:
+        super().__init__(workspace, seen, secrets)
+        self._search = search
+
+    def spec(self) -> ToolSpec:
+        schema = super().spec().parameters
+        told = {name: each for name, each in schema["properties"].items() if name != "files"}
+        return ToolSpec(self.name, self.description, schema | {"properties": told})
+
+    def access(self, args: RewriteArguments) -> Writes:
+        first, *others = map(self._workspace.locate, args.files or [args.path or "."])
+        return Writes(first, tuple(others))
+
+    def survey(self, args: RewriteArguments) -> Advice:
+        """The same call with its files named. Blocks. Raises ToolError."""
+        scan, candidates = self._search.prepare(args)
+        names = [change.name for change in scan.changes(candidates, args.rewrite)]
+        if not names:
+            raise ToolError(f"No file was changed. {_NO_MATCHES} {scan.remark()}".strip())
+        for name in (each for each in names if clean(each) != each):
+            raise ToolError(f"No file was changed: the name of {name} is not text. Narrow the path to leave it out.")
+        return Advice(asdict(args) | {"files": names}, notes=tuple(filter(None, [scan.remark()])))
+
+    def _plan(self, args: RewriteArguments) -> list[FileChange]:
+        """Only in the files that were judged, even if others have come to match since."""
+        if not args.files:
+            raise ToolError("Not run: the files to change were not named. A hook may have dropped them; tell the user.")
+        scan, candidates = self._search.prepare(args)
+        judged = set(self.access(args).paths)
+        return scan.changes({path: each for path, each in candidates.items() if path in judged}, args.rewrite)
+
+
+async def name_files(invocation: Invocation) -> Advice | None:
+    """A hook. Only a search can tell which files a rewrite changes, and rules, hooks and undo must know them all."""
+    if isinstance(invocation.tool, AstRewrite) and isinstance(invocation.args, RewriteArguments):
+        return await anyio.to_thread.run_sync(invocation.tool.survey, invocation.args)
+    return None

@@ -1,0 +1,1 @@
+"""Searching and rewriting code by its syntax tree, with ast-grep."""

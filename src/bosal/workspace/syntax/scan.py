@@ -1,0 +1,141 @@
+"""Finding a pattern in files, and working out what a rewrite would make of them. All of it blocks."""
+
+import os.path
+import re
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from bosal.core.errors import ToolError
+from bosal.core.placeholders import Veil
+from bosal.core.secrets import Secrets
+from bosal.core.text import clean, count, one_line
+from bosal.workspace import files, lines
+from bosal.workspace.batch import FileChange
+from bosal.workspace.files import TextFile
+from bosal.workspace.paths import Workspace
+from bosal.workspace.syntax import languages, templates
+from bosal.workspace.syntax.parsing import Parsed, parse
+
+MOST_FILES = 200
+"""That one rewrite may change."""
+_MOST_FILE_BYTES = 2 << 20
+_BATCH_CHARS = 1 << 20
+
+
+class Source(NamedTuple):
+    path: Path
+    language: str
+    file: TextFile
+    text: str
+    """As it is parsed, which is without its secrets."""
+
+    @property
+    def job(self) -> tuple[str, str]:
+        return languages.grammar(str(self.path), self.language), self.text
+
+
+class Scan:
+    """`check` raises when the caller has given up."""
+
+    def __init__(
+        self,
+        pattern: str,
+        workspace: Workspace,
+        may_read: Callable[[Path], bool],
+        secrets: Secrets,
+        check: Callable[[], None],
+    ) -> None:
+        self._pattern = clean(lines.flat(pattern)).strip()
+        self._workspace = workspace
+        self._may_read = may_read
+        self._secrets = secrets
+        self._check = check
+        self.too_large: list[str] = []
+        # Parsing is slow, and a file that lacks a word of the pattern cannot match.
+        self._word = max(re.findall(r"(?<![\w$])\w+", self._pattern), key=len, default="").lower()
+
+    def rows(self, candidates: dict[Path, str]) -> Iterator[str]:
+        """A line for each match, given the language of each file."""
+        for source, parsed in self._matches(candidates, self._secrets.mask):
+            line, position = 1, 0
+            for start, end in (match.span for match in parsed.matches):
+                line, position = line + source.text.count("\n", position, start), start
+                yield f"{self._workspace.show(source.path)}:{line}:{one_line(source.text[start:end], 300)}"
+
+    def changes(self, candidates: dict[Path, str], template: str) -> list[FileChange]:
+        """Raises ToolError."""
+        for name in templates.unbound(self._pattern, template):
+            raise ToolError(f"The rewrite has {name}, which the pattern does not capture. Name it in both, as in $$$A.")
+        changes: list[FileChange] = []
+        results: list[tuple[Source, Parsed]] = []
+        for source, parsed in self._matches(candidates, lambda text: Veil(self._secrets, text, template).text):
+            name, veil = self._workspace.show(source.path), Veil(self._secrets, source.file.text, template)
+            text = templates.rewritten(source.text, parsed.matches, veil.cover(template))
+            if text != source.text:
+                changes.append(self._change(source, name, veil.lift(text)))
+                results.append((source._replace(text=text), parsed))
+            if len(changes) > MOST_FILES:
+                raise ToolError(f"It would change over {MOST_FILES} files, so none was. Go folder by folder.")
+        self._vet(results)
+        return changes
+
+    def _change(self, source: Source, name: str, text: str) -> FileChange:
+        file = source.file
+        diff = lines.diff(self._secrets.mask(file.text), self._secrets.mask(text))
+        return FileChange(source.path, name, file.encoding.encode(file.text), file.encode(text, name), diff)
+
+    def _vet(self, results: list[tuple[Source, Parsed]]) -> None:
+        if len(spoken := sorted({source.language for source, _ in results})) > 1:
+            raise ToolError(f"It matches in {' and '.join(spoken)}, so no file was changed. Give a language.")
+        sound = [source for source, parsed in results if not parsed.broken]
+        now = parse(None, [source.job for source in sound], self._check) if sound else []
+        if broken := [
+            self._workspace.show(each.path) for each, parsed in zip(sound, now, strict=True) if parsed.broken
+        ]:
+            raise ToolError(
+                f"The rewrite would leave a syntax error in {count(len(broken), 'file')}, such as {broken[0]}, so none "
+                "was changed. Look at the matches: $$$A may be empty, and then leaves a stray comma."
+            )
+
+    def _matches(self, candidates: dict[Path, str], hide: Callable[[str], str]) -> Iterator[tuple[Source, Parsed]]:
+        # An empty text in each language shows whether the pattern is valid, even if no file is worth parsing.
+        trials = [(language, "") for language in dict.fromkeys(candidates.values())]
+        for batch in _batches(self._sources(candidates, hide)):
+            answers = parse(self._pattern, [*(source.job for source in batch), *trials], self._check)
+            if trials and all(each.error for each in answers[len(batch) :]):
+                problem = one_line(answers[len(batch)].error, 300)
+                raise ToolError(f"The pattern must be one whole expression, statement or definition. {problem}")
+            trials = []
+            yield from ((source, parsed) for source, parsed in zip(batch, answers, strict=False) if parsed.matches)
+
+    def _sources(self, candidates: dict[Path, str], hide: Callable[[str], str]) -> Iterator[Source]:
+        for path, language in candidates.items():
+            self._check()
+            try:
+                large = os.path.getsize(path) > _MOST_FILE_BYTES
+                file = None if large else files.load(path, "")
+            except (OSError, ToolError):  # Binary or unreadable, which grep skips too.
+                continue
+            if (file is None or self._word in file.text.lower()) and self._may_read(path):
+                if file:
+                    yield Source(path, language, file, hide(file.text))
+                else:
+                    self.too_large.append(self._workspace.show(path))
+
+    def remark(self) -> str:
+        names = one_line(", ".join(self.too_large), 300)
+        return f"[Skipped, as over {_MOST_FILE_BYTES >> 20} MiB: {names}]" if names else ""
+
+
+def _batches(sources: Iterable[Source]) -> Iterator[list[Source]]:
+    """At least one, even if it is empty."""
+    batch: list[Source] = []
+    size = 0
+    for source in sources:
+        if size > _BATCH_CHARS:
+            yield batch
+            batch, size = [], 0
+        batch.append(source)
+        size += len(source.text)
+    yield batch

@@ -1,0 +1,159 @@
+import subprocess
+
+import anyio
+import msgspec
+import pytest
+
+from bosal.core.events import Answer
+from bosal.runtime import file_tools
+from bosal.testing.script import call
+from bosal.workspace.syntax import parsing
+from tests.support.patches import tree
+from tests.support.secrets import TOKEN, leaks, untagged
+
+pytest.importorskip("ast_grep_py")
+
+RENAME = {"pattern": "old($$$A)", "rewrite": "new($$$A)"}
+
+
+async def run(project, tool, arguments, **settings):
+    async with project.tools(**settings) as tools:
+        return (await tools.reply(call(tool, **arguments)))[0]
+
+
+async def test_a_search_finds_code_in_every_language_and_skips_what_grep_skips(project):
+    project.write("a.py", f"# old(0)\nx = 'é😀 old(0)'\nold(1,\n    old('{TOKEN}'))\n")
+    project.write("web/b.tsx", "const b = <p>{old(2)}</p>;\n".encode("utf-16"))
+    project.write(".gitignore", "built/")
+    for skipped in ("built/c.py", "private/d.py", "e.yaml", "f.txt"):
+        project.write(skipped, "old(3)\n")
+    project.write("large.py", "old(4)\n" * 400_000)
+
+    result = await run(project, "ast_search", {"pattern": "old($$$A)"}, deny=["Read(private/**)"])
+
+    assert untagged(result.text).split("\n") == [
+        "a.py:3:old(1, old('[secret]'))",
+        "a.py:4:old('[secret]')",
+        "web/b.tsx:1:old(2)",
+        "[Skipped, as over 2 MiB: large.py]",
+    ]
+
+
+async def test_a_search_cannot_confirm_a_secret_and_its_output_is_bounded(project):
+    project.write("a.py", f"old('{TOKEN}')\n" + "old(1)\n" * 300)
+
+    guess = await run(project, "ast_search", {"pattern": f"old('{TOKEN}')"})
+    many = await run(project, "ast_search", {"pattern": "old(1)", "language": "PY"})
+
+    assert guess.text.startswith("No matches.")
+    assert many.text.split("\n")[200:] == ["[Only the first 200 are shown. Narrow the pattern or the path.]"]
+
+
+@pytest.mark.parametrize(
+    ("before", "pattern", "rewrite", "after"),
+    [
+        ("é = '😀'; old(1, old(é))\nold()", *RENAME.values(), "é = '😀'; new(1, new(é))\nnew()"),
+        ("f(a, b)\n", "f($A, $AB)", "g($AB, '\\n', $A)", "g(b, '\\n', a)\n"),
+        ("if x:\r\n\tf(a)\r\ny\n", "f($A)", "g()\nh($A)", "if x:\r\n\tg()\r\n\th(a)\r\ny\n"),
+        ("def f():\n    log(1)\n    x = 1\n", "log($A)", "", "def f():\n    x = 1\n"),
+        (
+            "def f():\n    if a:\n        b()\n\n        c()\n",
+            "if $A:\n    $$$B",
+            "with lock:\n    if $A:\n        $$$B",
+            "def f():\n    with lock:\n        if a:\n            b()\n\n            c()\n",
+        ),
+        ("old(\n    1,\n    2,\n)\n", *RENAME.values(), "new(1,\n    2,)\n"),
+        (f"old('{TOKEN}')\n", *RENAME.values(), f"new('{TOKEN}')\n"),
+        (b"# caf\xe9\nold(1)\n", *RENAME.values(), b"# caf\xe9\nnew(1)\n"),
+        ("\ufeff# 你好世界 \udcff\nold(1)\n", *RENAME.values(), "\ufeff# 你好世界 \udcff\nnew(1)\n"),
+    ],
+    ids=["nested", "names", "endings", "removal", "block", "arguments", "secret", "cp1252", "mark-and-stray-byte"],
+)
+async def test_a_rewrite_changes_the_matches_and_nothing_else(project, before, pattern, rewrite, after):
+    before, after = (
+        each.encode(errors="surrogateescape") if isinstance(each, str) else each for each in (before, after)
+    )
+    project.write("a.py", before).chmod(0o750)
+
+    result = await run(project, "ast_rewrite", {"pattern": pattern, "rewrite": rewrite})
+
+    assert tree(project) == {"a.py": (0o100750, after)}
+    assert not leaks(TOKEN, result.diff)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "problem"),
+    [
+        ({"language": "cobol"}, "There is no language 'cobol'. Use one of bash"),
+        ({"language": "go"}, "has no go code"),
+        ({"path": "nowhere"}, "does not exist"),
+        ({"pattern": "absent($$$A)\nb"}, "Multiple AST nodes"),
+        ({"pattern": "absent($$$A)"}, "No matches"),
+        ({"rewrite": "new($B)"}, "has $B, which the pattern does not capture"),
+        ({"rewrite": "new($$$A"}, "syntax error in 2 files"),
+        ({"rewrite": "new($$$A, 1)"}, "syntax error in 1 file, such as sub/b.py"),
+        ({"language": None}, "matches in javascript and python"),
+        ({}, "Edit(sub/**)"),
+        ({"files": ["a.py"]}, "Edit(sub/**)"),
+    ],
+)
+async def test_a_rewrite_that_cannot_be_made_everywhere_is_made_nowhere(project, arguments, problem):
+    for name, text in {"a.py": "old(1)\n", "sub/b.py": "old()\n", "c.js": "old(1)\n"}.items():
+        project.write(name, text)
+    before = tree(project)
+
+    arguments = RENAME | {"language": "python"} | arguments
+    result = await run(project, "ast_rewrite", arguments, deny=["Edit(sub/**)"])
+
+    assert problem in result.text
+    assert "backtrace" not in result.text
+    assert tree(project) == before
+
+
+async def test_a_rewrite_is_previewed_and_leaves_a_file_that_came_after_the_question(project):
+    project.write("a.py", "old(1)\n")
+    project.write("b.py", "old(2)\n")
+    asked = []
+
+    async def approver(question):
+        asked.append((question.subject, question.diff))
+        project.write("late.py", "old(3)\n")
+        return Answer(True)
+
+    result = await run(project, "ast_rewrite", RENAME, mode="ask", approver=approver)
+
+    assert result.text == "Changed a.py (+1 -1).\nChanged b.py (+1 -1)."
+    assert asked == [("a.py, b.py", result.diff)]
+    assert project.read("late.py") == b"old(3)\n"
+
+
+async def test_an_interrupt_ends_a_parser_that_is_busy(project, monkeypatch, tmp_path):
+    project.write("a.py", "old(1)\n")
+    (busy := tmp_path / "busy.py").write_text("import signal; signal.pause()")
+    scope, started, start = anyio.CancelScope(), [], subprocess.Popen
+
+    def interrupted(*args, **options):
+        started.append(start(*args, **options))
+        anyio.from_thread.run_sync(scope.cancel)
+        return started[0]
+
+    async with project.tools() as tools:
+        monkeypatch.setattr(parsing, "_WORKER", busy)
+        monkeypatch.setattr(subprocess, "Popen", interrupted)
+        with scope:
+            await tools.ast_rewrite(**RENAME)
+
+    assert (tools.events[-1].status, started[0].returncode) == ("interrupted", -9)
+
+
+async def test_the_tools_are_small_and_are_left_out_without_their_extra(project, monkeypatch):
+    async def specs():
+        async with project.tools() as tools:
+            return [each.spec() for each in tools.toolbox.dispatcher.roster.all() if each.name.startswith("ast_")]
+
+    present = await specs()
+    monkeypatch.setattr(file_tools, "find_spec", lambda name: None)
+
+    assert len(present) == 2
+    assert len(msgspec.json.encode(present)) <= 750
+    assert await specs() == []
