@@ -1,6 +1,6 @@
 """A checkpoint of 50,000 files, and what checkpoints add to a session's first request and to its steps.
 
-    .venv/bin/python benchmarks/checkpoint.py [FILES]
+    .venv/bin/python -m benchmarks.checkpoint [FILES]
 
 The model is the fake one, in this process, and answers at once: the worst case for a checkpoint's head start.
 """
@@ -16,10 +16,10 @@ from statistics import median
 
 import anyio
 
+from benchmarks.support import TimedProvider, scratch_environ
 from bosal.core.entries import Reply, ToolResult
 from bosal.runtime.session import open_session
 from bosal.runtime.setup import Setup
-from bosal.testing.fake import FakeProvider
 from bosal.testing.script import Say, call
 from bosal.testing.server import serve
 from bosal.undo.keeper import Keeper
@@ -73,19 +73,12 @@ def checkpoints(root: Path, home: Path) -> float:
 
 async def session(root: Path, home: Path, *, enabled: bool) -> tuple[float, float]:
     """Milliseconds from the prompt to its request's arrival, and per step that writes a file."""
-    fake, arrivals = FakeProvider(), []
-
-    def answer(method, *request):
-        if method == "POST":
-            arrivals.append(time.perf_counter())
-        return fake.answer(method, *request)
-
+    fake = TimedProvider()
     fake.play(*(Say(calls=[call("write", path="out.txt", content=f"{os.urandom(4).hex()}\n")]) for _ in range(STEPS)))
     fake.play(Say("Done."))
     (root / "out.txt").unlink(missing_ok=True)
-    with serve(answer) as url:
-        environ = {"PATH": os.environ["PATH"], "HOME": os.environ["HOME"], "BOSAL_HOME": str(home)}
-        environ |= {"BOSAL_BASE_URL": url, "BOSAL_MODEL": "custom/fake", "BOSAL_DETECT_LOCAL": "false"}
+    with serve(fake.answer) as url:
+        environ = scratch_environ(home, url)
         async with open_session(Setup.load({"undo": (("undo", "enabled"), enabled)}, root, environ)) as opened:
             await opened.model()
             started = time.perf_counter()
@@ -93,7 +86,7 @@ async def session(root: Path, home: Path, *, enabled: bool) -> tuple[float, floa
     assert [each.status for each in opened.entries if isinstance(each, ToolResult)] == ["ok"] * STEPS
     replies = [each.at for each in opened.entries if isinstance(each, Reply)]
     step = median(later - earlier for earlier, later in pairwise(replies[1:]))
-    return (arrivals[0] - started) * 1e3, step * 1e3
+    return (fake.arrivals[0] - started) * 1e3, step * 1e3
 
 
 async def sessions(root: Path, home: Path) -> None:

@@ -1,15 +1,13 @@
 """What each part of fitting a window costs, on the context replay fixtures.
 
-    .venv/bin/python benchmarks/context.py
+    .venv/bin/python -m benchmarks.context
 
 Times are medians in milliseconds, and decide nothing. A fixture is evaluated before it is timed.
 """
 
-import time
-from collections.abc import Callable
 from pathlib import Path
-from statistics import median
 
+from benchmarks.support import milliseconds
 from bosal.context.window import Window
 from bosal.core.entries import Compaction
 from bosal.testing.context_replay.evaluate import evaluate, export
@@ -21,15 +19,6 @@ RUNS = 15
 PARTS = ("selection", "projection", "receipt", "export")
 
 
-def milliseconds(work: Callable[[], object]) -> float:
-    times = []
-    for _ in range(RUNS):
-        started = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - started)
-    return median(times) * 1e3
-
-
 def measure(fixture: Fixture) -> list[float]:
     report, replay = evaluate(fixture), Replay(fixture)
     limit = replay.requests[-1].limit
@@ -38,7 +27,7 @@ def measure(fixture: Fixture) -> list[float]:
     log = replay.log[:end]
     window = Window(log, limit)
     parts = (lambda: production(Window(log, limit), limit), window.request, window.receipt, lambda: export([report]))
-    return [milliseconds(work) for work in parts]
+    return [milliseconds(work, RUNS) for work in parts]
 
 
 def main() -> None:

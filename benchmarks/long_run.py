@@ -1,6 +1,6 @@
 """A scripted run of 2,000 steps in a 32,000-token window, through a real session with its tools and its store.
 
-    .venv/bin/python benchmarks/long_run.py [--steps 2000] [--window 32000] [--prompts 1]
+    .venv/bin/python -m benchmarks.long_run [--steps 2000] [--window 32000] [--prompts 1]
 
 Fails if a request overflows, the first prompt's rule or a handle is lost, less than 90% of a request opens the next,
 the last hundred steps cost over 1.2 times the first hundred, or memory grows. Cost is processor time, corrected for
@@ -10,7 +10,6 @@ the machine's speed at that moment.
 import argparse
 import gc
 import json
-import os
 import random
 import re
 import sys
@@ -23,6 +22,7 @@ from statistics import mean, median
 
 import anyio
 
+from benchmarks.support import scratch_environ
 from bosal.context.handles import handle
 from bosal.core.entries import Compaction
 from bosal.core.messages import Usage
@@ -120,9 +120,7 @@ async def run(folder: Path, steps: int, window: int, prompts: int = 1) -> tuple[
         (root / f"module{number}.py").write_text("".join(lines))
     model, compactions = Model(steps, window, prompts), []
     with serve(model.answer) as url:
-        environ = {"PATH": os.environ["PATH"], "HOME": str(folder), "BOSAL_HOME": str(folder / "home")}
-        environ |= {"BOSAL_BASE_URL": url, "BOSAL_MODEL": "custom/fake", "BOSAL_CONTEXT_WINDOW": str(window)}
-        environ |= {"BOSAL_DETECT_LOCAL": "false", "BOSAL_SANDBOX": "off"}
+        environ = scratch_environ(folder / "home", url) | {"BOSAL_CONTEXT_WINDOW": str(window)}
         async with open_session(Setup.load({}, root, environ)) as session:
             session.attach(lambda event: compactions.append(event.summarised) if type(event) is Compaction else None)
             while model.step < steps:

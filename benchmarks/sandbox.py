@@ -1,4 +1,4 @@
-"""What the sandbox adds to a command: `python benchmarks/sandbox.py`. It fails if a median is over the budget."""
+"""What the sandbox adds to a command: `python -m benchmarks.sandbox`. It fails if a median is over the budget."""
 
 import os
 import statistics

@@ -1,7 +1,7 @@
 """Listing and searching 10,000 sessions, and the cost of an append among them.
 
-    .venv/bin/python benchmarks/sessions.py
-    scripts/postgres.sh .venv/bin/python benchmarks/sessions.py --postgres
+    .venv/bin/python -m benchmarks.sessions
+    scripts/postgres.sh .venv/bin/python -m benchmarks.sessions --postgres
 
 Times are those of the store, without Python's start. Fails if a listing or a search takes 100 ms.
 """
@@ -10,13 +10,11 @@ import os
 import random
 import sys
 import tempfile
-import time
-from collections.abc import Callable
 from contextlib import closing
 from itertools import accumulate, count
 from pathlib import Path
-from statistics import median
 
+from benchmarks.support import milliseconds
 from bosal.config.paths import Home
 from bosal.core.entries import Reply, ToolResult, TurnEnd, UserMessage
 from bosal.core.messages import Text
@@ -41,21 +39,12 @@ def turn() -> list[object]:
     return [UserMessage(prose(15)), result, Reply("custom/none", (Text(prose(40)),)), TurnEnd("done")]
 
 
-def fill(store: Store) -> None:
-    for number in range(SESSIONS):
+def fill(store: Store, sessions: int = SESSIONS) -> None:
+    for number in range(sessions):
         id, project = new_id(), f"/project/{number % PROJECTS}"
         bodies = [json_text(entry).encode() for _ in range(TURNS) for entry in turn()]
         rows = tuple(Row(at + 1, new_id(), "" if at else project, body) for at, body in enumerate(bodies))
         store.absorb(Family(id, (History(id, rows),)), {})
-
-
-def milliseconds(action: Callable[[], object], runs: int = RUNS) -> float:
-    times = []
-    for _ in range(runs):
-        started = time.perf_counter()
-        action()
-        times.append((time.perf_counter() - started) * 1000)
-    return median(times)
 
 
 def main() -> int:
@@ -71,9 +60,9 @@ def main() -> int:
             "search, three common words": lambda: store.search(" ".join(WORDS[1:4])),
             "search, no match": lambda: store.search("the 404"),
         }
-        times = {name: milliseconds(action) for name, action in bounded.items()}
+        times = {name: milliseconds(action, RUNS) for name, action in bounded.items()}
         slowest, heads, result = max(times.values()), count(), turn()[1]
-        times["open"] = milliseconds(lambda: open_store(home, setting).close())
+        times["open"] = milliseconds(lambda: open_store(home, setting).close(), RUNS)
         times["append a tool result"] = milliseconds(lambda: store.append("new", "/p", result, next(heads)), 1000)
         times["delete a session"] = milliseconds(lambda: store.delete(store.find("/project/3").id), 3)
         print(f"{SESSIONS:,} sessions of {TURNS * 4} entries, {store.usage().disk_bytes / 1e6:.0f} MB")

@@ -1,0 +1,1 @@
+"""The performance baseline. docs/benchmarks.md has its method."""
