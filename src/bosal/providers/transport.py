@@ -4,6 +4,7 @@ import posixpath
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
 from contextlib import aclosing, asynccontextmanager, contextmanager, suppress
+from itertools import groupby
 from typing import cast
 
 import anyio
@@ -13,6 +14,7 @@ import msgspec
 from bosal.core.errors import ProviderError
 from bosal.core.events import Delta
 from bosal.core.messages import Json
+from bosal.net.chunks import join_chunks
 from bosal.net.http import new_client, proxy_variable, tls_problem
 from bosal.net.retry import retry_after
 from bosal.net.sse import EventSplitter
@@ -32,6 +34,7 @@ _USAGE_SECONDS = 10.0
 
 class Transport:
     def __init__(self, route: Route, idle_timeout: float) -> None:
+        join_chunks()
         self._route = route
         self._idle_timeout = idle_timeout
         self._client = new_client(idle_timeout=idle_timeout, direct=route.vendor.local)
@@ -164,9 +167,14 @@ async def _read(chunks: AsyncIterator[bytes], parser: Parser, emit: Callable[[De
     """Returns how the body began, which tells a cut stream from something that never was one."""
 
     def feed(events: list[bytes]) -> None:
-        for data in events:
-            for delta in parser.feed(data):
-                emit(delta)
+        """Deltas that arrive together go on as one, so that a burst is masked and drawn once."""
+        deltas: list[Delta] = []
+        try:
+            for data in events:
+                deltas += parser.feed(data)
+        finally:  # What came before a failure is still shown.
+            for kind, run in groupby(deltas, type):
+                emit(kind("".join(delta.text for delta in run)))
 
     splitter = EventSplitter()
     opening, size = b"", 0

@@ -62,6 +62,16 @@ async def test_deltas_before_a_rejection_in_mid_stream_are_voided():
     assert reply.text == "Hi."
 
 
+async def test_deltas_that_arrive_together_go_on_as_one_of_each_kind_even_before_a_failure():
+    pieces = [("reasoning", "One, "), ("reasoning", "two."), ("content", "Three, "), ("content", "four.")]
+    events = [{"choices": [{"delta": {kind: text}}]} for kind, text in pieces]
+    burst = b"".join(sse(*events, {"error": {"code": 400, "message": "Broken."}}))
+
+    reply, heard = await ask_fake(FakeProvider(Raw([burst])))
+
+    assert (list(heard), reply.stop) == ([ReasoningDelta("One, two."), TextDelta("Three, four."), reply], "error")
+
+
 async def test_each_attempt_asks_for_the_key_and_a_hiccup_in_getting_it_is_retried():
     fake = FakeProvider(Refuse(503), Say("Hi."))
 
