@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 _NOT_PROSE = (
     r"^[ \t>]*(?P<fence>`{3,}(?![^\n]*`)|~{3,})(?s:.*?)(?:^[ \t>]*(?P=fence)[`~]*[ \t]*$|\Z)"
-    r"|(?<!`)(?P<ticks>`+)(?!`)[^\n]*?(?<!`)(?P=ticks)(?!`)|<!--(?s:.*?)-->"
+    r"|(?<!`)(?P<ticks>`+)(?!`)[^\n]*?(?<!`)(?P=ticks)(?!`)"
+    r"|^[ \t]*<!--(?s:.*?)(?:-->|\Z)|<!--.{0,500}?-->"
 )
 _IMPORT = r"(?<![^\s(*_\[])@(?P<path>(?:\\ |[^\s`\0\]])+)"
 # Anything else after an @, such as a decorator, a person or a package, is only text unless there is such a file.

@@ -10,9 +10,15 @@ from textwrap import dedent
 from msgspec import Struct
 
 _FENCED = re.compile(r"\s*-{3,}[ \t]*\n(.*?)^[ \t]*(?:-{3,}|\.\.\.)[ \t]*$", re.DOTALL | re.MULTILINE)
+# As a file comes that was pasted from a chat, or that has a title or a licence put on top.
+_PASTED = re.compile(r"\s*(`{3,})(?:md|markdown|ya?ml)?[ \t]*\n(\s*---.*)\n\1\s*", re.DOTALL)
+_PREAMBLE = re.compile(
+    r"(?:\s*(?:#[^\n]*\n|<!--(?:(?!-->).)*-->))+\s*(?=---+[ \t]*\n\s*(?:name|description|paths|allowed-tools):)",
+    re.DOTALL,
+)
 _OPENED = re.compile(r"\s*-{3,}[ \t]*\n\s*[\w-]+[ \t]*:")
 _KEY = re.compile(r"""^["']?(\w[\w-]*)["']?[ \t]*:(?!//)""", re.MULTILINE)
-_COMMENT = re.compile(r"(?:^|\s)#(?:\s.*)?$", re.MULTILINE)
+_COMMENT = re.compile(r"(?:^|\s)#(?:[ \t].*)?$", re.MULTILINE)
 _ITEM = re.compile(r"""(?:[^\s,()\[\]"']|\((?:[^()]|\([^()]*\))*\)|[()])+""")
 _FLAGS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 
@@ -29,14 +35,11 @@ class Document(Struct, frozen=True):
         """On one line."""
         raw = self._raw(key)
         value = _value(raw)
-        return " ".join((value if isinstance(value, str) else raw).split())
-
-    def word(self, key: str) -> str:
-        return _COMMENT.sub("", self.text(key)).strip()
+        return " ".join((value if isinstance(value, str) and value != raw else _COMMENT.sub("", raw)).split())
 
     def flag(self, key: str, default: bool) -> bool:
         """Raises ValueError."""
-        word = self.word(key).lower()
+        word = self.text(key).lower()
         if word and word not in _FLAGS:
             raise ValueError(f"{key} must be true or false, not {word!r}")
         return _FLAGS.get(word, default)
@@ -59,6 +62,11 @@ class Document(Struct, frozen=True):
 
 def parse(text: str) -> Document:
     """Raises ValueError."""
+    if pasted := _PASTED.fullmatch(text):
+        return parse(pasted[2])
+    if preamble := _PREAMBLE.match(text):
+        rest = parse(text[preamble.end() :])
+        return Document(rest.written, f"{preamble[0]}{rest.body}".strip())
     fenced = _FENCED.match(text)
     if not fenced and _OPENED.match(text):
         raise ValueError("its front matter has no closing --- line")

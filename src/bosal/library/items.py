@@ -39,7 +39,7 @@ class Item(NamedTuple):
         """The keys that would change how it runs in the program that it was written for."""
         document = self.source.document
         keys = _NOT_OBEYED["agent" if self.kind == "agent" else "skill"]
-        return [key for key in keys if document.word(key).lower() not in ("", "inherit", "false")]
+        return [key for key in keys if document.text(key).lower() not in ("", "inherit", "false")]
 
 
 def item_of(source: Source) -> Item:
@@ -48,7 +48,7 @@ def item_of(source: Source) -> Item:
     if not document.body and not (place.kind != "command" and document.has("description")):
         raise ValueError("it has no text")
     parts = [path.parent.name] if place.kind == "skill" else path.relative_to(place.folder).with_suffix("").parts
-    short, given = _slug(parts[-1]), document.word("name")
+    short, given = _slug(parts[-1]), document.text("name")
     if place.kind == "command":
         name = ":".join(map(_slug, parts))
     else:
@@ -65,7 +65,7 @@ def item_of(source: Source) -> Item:
 
 def profile_of(agent: Item) -> AgentProfile:
     document = agent.source.document
-    tools, model = document.names("tools"), document.word("model")
+    tools, model = document.names("tools"), document.text("model")
     return AgentProfile(
         agent.name,
         agent.description,
@@ -73,7 +73,7 @@ def profile_of(agent: Item) -> AgentProfile:
         tuple(tools) if document.has("tools") and tools != ["*"] else None,
         tuple(document.names("disallowedTools")),
         "" if model.lower() == "inherit" else model,
-        document.word("permissionMode").lower() == "plan",
+        document.text("permissionMode").lower() == "plan",
     )
 
 

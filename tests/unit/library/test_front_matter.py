@@ -14,6 +14,7 @@ def head(text):
     [
         ("key: Use when: asked, see #12", "Use when: asked, see #12"),
         ("key: [file] [mode]", "[file] [mode]"),
+        ("key: For C# only  # checked", "For C# only"),
         ("key: [message]", "[message]"),
         ('key: "quoted: \\"yes\\""', 'quoted: "yes"'),
         ('key: "Fast" tests, or slow', '"Fast" tests, or slow'),
@@ -51,6 +52,13 @@ def test_tools_may_be_listed_in_any_way(written):
 @pytest.mark.parametrize("text", ["Just text", "---\nA rule above and below\n---\nMore", "Text\n---\na: b\n---"])
 def test_without_front_matter_all_is_body(text):
     assert (parse(text).written, parse(text).body) == ({}, text)
+
+
+@pytest.mark.parametrize("wrapped", ["```md\n{}\n```\n", "# Title\n\n{}", "<!-- A licence,\nin two lines -->\n{}"])
+def test_front_matter_is_found_under_a_title_or_in_a_pasted_fence(wrapped):
+    document = parse(wrapped.format("---\nname: x\n---\nBody"))
+
+    assert (document.text("name"), document.body.split()[-1]) == ("x", "Body")
 
 
 def test_front_matter_that_never_ends_is_an_error():
