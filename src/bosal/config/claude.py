@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from bosal.config import json_file
+from bosal.config.any_case import any_case
 from bosal.config.mcp import SERVERS
 from bosal.config.paths import user_home
 from bosal.config.schema import Key
@@ -29,11 +30,11 @@ def user_folder(environ: Mapping[str, str]) -> Path:
 
 
 def user_file(environ: Mapping[str, str]) -> Path:
-    return user_folder(environ) / "settings.json"
+    return any_case(user_folder(environ) / "settings.json")
 
 
 def project_files(root: Path) -> list[Path]:
-    return [root / ".claude" / "settings.json", root / ".claude" / "settings.local.json"]
+    return [any_case(root / ".claude" / name) for name in ("settings.json", "settings.local.json")]
 
 
 def read(path: Path, warnings: list[str]) -> dict[Key, Any]:

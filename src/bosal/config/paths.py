@@ -6,6 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from bosal.config.any_case import any_case
 from bosal.core.errors import UsageError
 
 
@@ -30,7 +31,7 @@ class Home(Struct, frozen=True):
 
     @property
     def config_file(self) -> Path:
-        return self.config / "config.toml"
+        return any_case(self.config / "config.toml")
 
     @property
     def sessions_file(self) -> Path:
@@ -59,7 +60,7 @@ def user_home(environ: Mapping[str, str]) -> Path:
 
 
 def project_config_file(root: Path) -> Path:
-    return root / ".bosal" / "config.toml"
+    return any_case(root / ".bosal" / "config.toml")
 
 
 def current_folder() -> Path:
