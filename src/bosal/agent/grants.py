@@ -23,8 +23,6 @@ def is_granted(tool: str, profile: AgentProfile) -> bool:
     """`Bash(git *)` grants the tool and leaves each command to the rules. To disallow, it takes the whole tool."""
     if tool in _ALWAYS:
         return True
-    if tool == "skill" and profile.plan_mode:  # A skill can run commands of its own.
-        return False
     listed = profile.tools is None or any(_covers(written, tool) for written in profile.tools)
     return listed and not any(_covers(written, tool) for written in profile.disallowed)
 

@@ -41,6 +41,21 @@ class Item(NamedTuple):
         keys = _NOT_OBEYED["agent" if self.kind == "agent" else "skill"]
         return [key for key in keys if document.text(key).lower() not in ("", "inherit", "false")]
 
+    @property
+    def profile(self) -> AgentProfile:
+        """Of an agent."""
+        document = self.source.document
+        tools, model = document.names("tools"), document.text("model")
+        return AgentProfile(
+            self.name,
+            self.description,
+            document.body,
+            tuple(tools) if document.has("tools") and tools != ["*"] else None,
+            tuple(document.names("disallowedTools")),
+            "" if model.lower() == "inherit" else model,
+            document.text("permissionMode").lower() == "plan",
+        )
+
 
 def item_of(source: Source) -> Item:
     """Raises ValueError."""
@@ -61,20 +76,6 @@ def item_of(source: Source) -> Item:
         return Item(source, name, _description(document))
     for_model = place.kind == "skill" and not document.flag("disable-model-invocation", False)
     return Item(source, name, _description(document), short, for_model, document.flag("user-invocable", True))
-
-
-def profile_of(agent: Item) -> AgentProfile:
-    document = agent.source.document
-    tools, model = document.names("tools"), document.text("model")
-    return AgentProfile(
-        agent.name,
-        agent.description,
-        document.body,
-        tuple(tools) if document.has("tools") and tools != ["*"] else None,
-        tuple(document.names("disallowedTools")),
-        "" if model.lower() == "inherit" else model,
-        document.text("permissionMode").lower() == "plan",
-    )
 
 
 def _slug(name: str) -> str:

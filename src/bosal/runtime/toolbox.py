@@ -136,7 +136,12 @@ async def open_toolbox(
             its_roster, its_seen, told = Roster(), dict[str, str](), new_instructions()
             told.standing()
             async with shell.twin() as its_shell:
-                own = {tool.name: tool for tool in (*hands(its_seen, its_shell, log, room), FindTools(its_roster))}
+                fresh = [
+                    *hands(its_seen, its_shell, log, room),
+                    *library.tools(for_subagent=True),
+                    FindTools(its_roster),
+                ]
+                own = {tool.name: tool for tool in fresh}
                 for group, (tools, on_demand) in roster.groups().items():
                     if group != IN_SESSION:
                         its_roster.put(

@@ -1,16 +1,17 @@
 """What the user can ask of the app: the slash commands, and the actions that keys stand for."""
 
 import os
-import re
 import signal
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple, get_args
 
+from bosal.core.commands import named, split_command
 from bosal.core.errors import UsageError
 from bosal.core.messages import Mode
-from bosal.core.text import clean, nearest
+from bosal.core.text import clean, nearest, one_line, printable
 from bosal.runtime.configure import save_setting
-from bosal.tui import browse, choose_model, context, first_run, history, outside, permissions, servers, undo
+from bosal.runtime.session import Session
+from bosal.tui import browse, choose_model, context, first_run, history, library, outside, permissions, servers, undo
 from bosal.tui.conversation import Conversation
 from bosal.view import numbers
 from bosal.view.keymap import DEFAULTS
@@ -82,7 +83,9 @@ async def _help(talk: Conversation, _: str = "") -> None:
         ("!command", "Run it, and show the model the result"),
     ]
     commands = [(each.label, each.note) for each in MENU]
-    await talk.ui.ask(Page("Help", [definitions(("Keys", keys), ("In the prompt", signs), ("Commands", commands))]))
+    prompts = [(each.label, each.note) for each in menu(talk.session)[len(MENU) :]]
+    sheet = definitions(("Keys", keys), ("In the prompt", signs), ("Commands", commands), ("Prompts", prompts))
+    await talk.ui.ask(Page("Help", [sheet]))
 
 
 async def _status(talk: Conversation, _: str) -> None:
@@ -109,6 +112,7 @@ COMMANDS = {
     "mode": Command("Choose what runs without asking", _mode),
     "permissions": Command("List and remove rules", permissions.show),
     "mcp": Command("Show the MCP servers, their state and their cost", servers.show),
+    "skills": Command("List the skills, commands and agents", library.show),
     "undo": Command("Take back the last turn", undo.undo),
     "redo": Command("Put back what was undone", undo.redo),
     "rewind": Command("Go back to before an earlier prompt", undo.rewind),
@@ -147,6 +151,22 @@ _QUICK_ACTIONS: dict[str, Callable[[Conversation], None]] = {
 }
 
 
+def menu(session: Session) -> list[Choice]:
+    """The app's own commands, then those that stand for a prompt."""
+    choices = list(MENU)
+    for command in session.commands():
+        # The app keeps its own names, so a clashing command goes by its long one, such as /skill:status.
+        name = command.other_names[-1] if command.name in COMMANDS and command.other_names else command.name
+        note = one_line(f"{command.hint}: {command.summary}" if command.hint else command.summary, 120)
+        choices.append(Choice(printable(f"/{name}"), printable(note)))
+    return choices
+
+
+def clashes(session: Session) -> list[str]:
+    hidden = (each for each in session.toolbox.library.report() if each.kind != "agent" and each.name in COMMANDS)
+    return [f"/{each.name} is the app's own, so {each.source} is /{each.kind}:{each.name} here." for each in hidden]
+
+
 def carry_out(talk: Conversation, intent: Intent) -> None:
     if intent.name == "submit":
         submit(talk, intent.value)
@@ -164,15 +184,8 @@ def submit(talk: Conversation, text: str) -> None:
     ui.state = ui.state._replace(history=[*(each for each in ui.state.history if each != text), text]).released(
         ui.clock()
     )
-    # A path such as /usr/bin is not a command.
-    if command := re.fullmatch(r"/([\w-]+)(?:\s+(.*))?", text, re.DOTALL):
-        name = _OTHER_NAMES.get(command[1].lower(), command[1].lower())
-        if name in COMMANDS:
-            talk.spawn(lambda: COMMANDS[name].run(talk, (command[2] or "").strip()))
-        else:
-            _hand_back(
-                talk, text, f"There is no /{name}.{nearest(name, list(COMMANDS))} To send it, put a space first."
-            )
+    if command := split_command(text):
+        _slash(talk, text, *command)
     elif text.startswith("!") and text[1:].strip():
         if talk.busy:
             _hand_back(talk, text, "A command can run once the agent has stopped.")
@@ -180,6 +193,18 @@ def submit(talk: Conversation, text: str) -> None:
             talk.spawn(lambda: _run_command(talk, text[1:].strip()))
     else:
         talk.send(text)
+
+
+def _slash(talk: Conversation, text: str, name: str, given: str) -> None:
+    if name not in COMMANDS and named(name, talk.session.commands()):
+        talk.send(text)
+    elif command := COMMANDS.get(_OTHER_NAMES.get(name, name)):
+        talk.spawn(lambda: command.run(talk, given))
+    elif "." in name or name.endswith(":"):  # More likely a file or a route, as in `/index.html is blank`.
+        talk.send(text)
+    else:
+        hint = nearest(name, [each.label[1:] for each in menu(talk.session)])
+        _hand_back(talk, text, f"There is no /{name}.{hint} To send it, put a space first.")
 
 
 def _hand_back(talk: Conversation, text: str, why: str) -> None:

@@ -21,7 +21,7 @@ class Completer:
         self,
         ui: Ui,
         root: Path,
-        commands: Sequence[Choice],
+        commands: Callable[[], Sequence[Choice]],
         spawn: Callable[[Callable[[], Coroutine[None, None, None]]], None],
     ) -> None:
         self._ui = ui
@@ -40,7 +40,7 @@ class Completer:
             choices = []
         elif found.sign == "/":
             typed = f"/{found.query.lower()}"
-            choices = [each for each in self._commands if found.query.lower() in each.label]
+            choices = [each for each in self._commands() if found.query.lower() in each.label.lower()]
             choices.sort(key=lambda each: (each.label != typed, not each.label.startswith(typed)))
         else:
             choices = [Choice(self._files.names[at]) for at in self._files.search(found.query, _MOST_FILES)]

@@ -35,9 +35,11 @@ async def hold(
                 if last:
                     session.mode = last.session.mode
                     session.warnings = [each for each in session.warnings if each not in setup.config.warnings]
+                else:
+                    session.warnings += commands.clashes(session)
                 talk = Conversation(ui, session, group)
                 ui.on_intent = partial(commands.carry_out, talk)
-                ui.on_edit = Completer(ui, setup.root, commands.MENU, talk.spawn).refresh
+                ui.on_edit = Completer(ui, setup.root, partial(commands.menu, session), talk.spawn).refresh
                 on_open(talk)
                 if not last:
                     ui.on_edit()

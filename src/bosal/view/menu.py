@@ -56,7 +56,7 @@ class Trigger(NamedTuple):
 
 def trigger(buffer: Buffer) -> Trigger | None:
     start = max(0, buffer.cursor - 300)
-    match = re.compile(r"(?<!\S)(@)(\S*)\Z|\A(/)([\w-]*)\Z").search(buffer.text, start, buffer.cursor)
+    match = re.compile(r"(?<!\S)(@)(\S*)\Z|\A(/)([\w.:-]*)\Z").search(buffer.text, start, buffer.cursor)
     if match is None:
         return None
     return Trigger(match[1] or match[3], match[2] or match[4] or "", match.start())

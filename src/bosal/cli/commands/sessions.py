@@ -17,6 +17,7 @@ from bosal.config import layers
 from bosal.config.paths import Home, current_folder
 from bosal.core.errors import BosalError, UsageError
 from bosal.core.text import clean, count, printable
+from bosal.library.places import trust_requests
 from bosal.store import files
 from bosal.store.exchange import Imported, export_lines, import_lines
 from bosal.store.history import SessionInfo
@@ -36,7 +37,9 @@ _FLAGS = {
 
 
 def store_setting(options: Namespace) -> str:
-    return layers.load(Home.find(), current_folder(), os.environ, {}, trusting=options.trust).settings.store
+    home, root = Home.find(), current_folder()
+    asked = trust_requests(root, home, os.environ)  # Trust is given to the whole, so all of it must be there.
+    return layers.load(home, root, os.environ, {}, trusting=options.trust, also_asked=asked).settings.store
 
 
 _USAGE = """actions:
