@@ -13,7 +13,6 @@ from bosal.core.messages import Reasoning, Text, ToolCall, Usage
 from bosal.core.tasks import Task
 from bosal.runtime.context_report import context_report
 from bosal.store.journal import Journal
-from bosal.tools.asking import ACCEPTANCES, KEEP_PLANNING
 from bosal.view.state import Open
 from bosal.view.status import Activity
 from bosal.view.surfaces.approval import Approval
@@ -286,7 +285,8 @@ async def task_list(app):
 @scene()
 async def plan_to_accept(app):
     happen(app, TASK, busy=True)
-    plan = Inquiry("Carry out this plan?", (*ACCEPTANCES, KEEP_PLANNING), ANSWER.partition("\n\n|")[0])
+    options = ("Yes, go ahead", "Yes, but ask before each change", "No, keep planning")
+    plan = Inquiry("Carry out this plan?", options, ANSWER.partition("\n\n|")[0])
     app.ui.set(app.ui.state.opened(Open(99, Asking(plan)), 0))
 
 

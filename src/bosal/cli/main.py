@@ -7,12 +7,13 @@ import sys
 from importlib import import_module
 from typing import NoReturn
 
+from bosal.cli.deferred import defer_unused
+
 
 def main() -> NoReturn:
     # Start-up makes many objects and frees few, so collecting during it only costs time.
     gc.disable()
-    # httpx imports its own command line, with rich and pygments, wherever click happens to be installed.
-    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+    defer_unused()
     _prepare_streams()
     # Until a command takes over the signals, these unwind as Ctrl+C does.
     for number in (signal.SIGTERM, signal.SIGHUP):

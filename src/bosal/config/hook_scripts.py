@@ -10,10 +10,10 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-_PROJECT = re.compile(r"\$\{?(CLAUDE_PROJECT_DIR|PWD)\b(:-[^}]*)?\}?|\$\((pwd|git rev-parse --show-toplevel)\)")
+_PROJECT = r"\$\{?(CLAUDE_PROJECT_DIR|PWD)\b(:-[^}]*)?\}?|\$\((pwd|git rev-parse --show-toplevel)\)"
 # A hook also names logs and data, which change all the time and run nothing.
-_SCRIPT_NAME = re.compile(r".*\.((ba|z|fi)?sh|py|[cm]?[jt]s|rb|pl|php|lua|awk|jq|go|jar|ps1)", re.IGNORECASE)
-_INTERPRETER = re.compile(r"\.|source|(ba|z|da|k)?sh|python[\d.]*|node|bun|ruby|perl|php|lua|run|<")
+_SCRIPT_NAME = r"(?i).*\.((ba|z|fi)?sh|py|[cm]?[jt]s|rb|pl|php|lua|awk|jq|go|jar|ps1)"
+_INTERPRETER = r"\.|source|(ba|z|da|k)?sh|python[\d.]*|node|bun|ruby|perl|php|lua|run|<"
 
 
 def handlers(hooks: Any) -> Iterator[dict[str, Any]]:
@@ -31,7 +31,7 @@ def named_by(hooks: Any, root: Path) -> list[Path]:
     found = []
     for handler in handlers(hooks):
         arguments = handler.get("args") if isinstance(handler.get("args"), list) else []
-        line = _PROJECT.sub(".", f"{handler['command']} {shlex.join(map(str, arguments or []))}")
+        line = re.sub(_PROJECT, ".", f"{handler['command']} {shlex.join(map(str, arguments or []))}")
         words = [*_words(line), str(handler["command"])]
         folders = [root, *(root / word for before, word in pairwise(words) if before == "cd")]
         named = [
@@ -58,13 +58,13 @@ def _words(line: str) -> list[str]:
 def _is_script(path: Path, before: str) -> bool:
     if not os.path.isfile(path):
         return False
-    run_by_name = _INTERPRETER.fullmatch(os.path.basename(before))
-    return bool(run_by_name or _SCRIPT_NAME.fullmatch(path.name)) or os.access(path, os.X_OK)
+    run_by_name = re.fullmatch(_INTERPRETER, os.path.basename(before))
+    return bool(run_by_name or re.fullmatch(_SCRIPT_NAME, path.name)) or os.access(path, os.X_OK)
 
 
 def _is_missing(path: Path, root: Path) -> bool:
     is_one_word = " " not in str(path.relative_to(root))
-    return is_one_word and bool(_SCRIPT_NAME.fullmatch(path.name)) and not os.path.lexists(path)
+    return is_one_word and bool(re.fullmatch(_SCRIPT_NAME, path.name)) and not os.path.lexists(path)
 
 
 def digest(path: Path) -> str:

@@ -27,12 +27,12 @@ _EVERYDAY = {
     "cp1251": rb"[\xa8\xb2\xb3\xb8\xba\xbf-\xff]",
 }
 # Western accents come alone, or two or three beside a letter. Shift-JIS and Big5 begin with bytes that are rare there.
-_NOT_WESTERN = re.compile(
+_NOT_WESTERN = (
     rb"[\xa0-\xff]{4}|(?<![A-Za-z\x80-\xff])[\xb0-\xff]{2,3}(?![A-Za-z\x80-\xff])|[\x81-\x83\x88-\x90\xa4\xa6\xa8\xaf]"
 )
 _SAMPLE_BYTES = 8192
-_STRAY_BYTE = re.compile("[\udc80-\udcff]")
-_NON_ASCII = re.compile("[^\x00-\x7f]+")
+_STRAY_BYTE = "[\udc80-\udcff]"
+_NON_ASCII = "[^\x00-\x7f]+"
 
 
 class Encoding(Struct, frozen=True):
@@ -64,7 +64,7 @@ def detect(data: bytes) -> Encoding | None:
     if b"\0" in data[:_SAMPLE_BYTES]:
         return None
     text = Encoding().decode(data)
-    if text.isascii() or not _STRAY_BYTE.search(text) or _is_damaged_utf8(text):
+    if text.isascii() or not re.search(_STRAY_BYTE, text) or _is_damaged_utf8(text):
         return Encoding()
     return _guess(data)
 
@@ -72,8 +72,8 @@ def detect(data: bytes) -> Encoding | None:
 def _is_damaged_utf8(text: str) -> bool:
     """Other encodings form valid UTF-8 here and there by chance, but seldom for a whole word."""
     sound = damaged = 0
-    for word in _NON_ASCII.findall(text):
-        strays = len(_STRAY_BYTE.findall(word))
+    for word in re.findall(_NON_ASCII, text):
+        strays = len(re.findall(_STRAY_BYTE, word))
         # One stray in a long word is a character that was cut in two.
         sound += len(word) - strays if strays * 4 <= len(word) else 0
         damaged += strays
@@ -102,13 +102,13 @@ def _wide_or_marked(data: bytes) -> Encoding | None:
 
 def _guess(data: bytes) -> Encoding:
     sample = b"\n".join(islice((line for line in data.split(b"\n") if not line.isascii()), 200))
-    if not _NOT_WESTERN.search(sample):
+    if not re.search(_NOT_WESTERN, sample):
         return Encoding("cp1252")
     scores = {codec: _everyday_share(sample, codec) for codec in _EVERYDAY if _round_trips(Encoding(codec), data)}
     best = [codec for codec, score in scores.items() if score >= max(0.7, max(scores.values()) - 0.03)]
     if not best:
         return Encoding("cp1252", doubtful=True)
-    evidence = sum(map(len, _NON_ASCII.findall(Encoding(best[0]).decode(sample))))
+    evidence = sum(map(len, re.findall(_NON_ASCII, Encoding(best[0]).decode(sample))))
     if len(best) > 1 and evidence > 50:
         from charset_normalizer import from_bytes
 
@@ -122,11 +122,11 @@ def _guess(data: bytes) -> Encoding:
 def _everyday_share(sample: bytes, codec: str) -> float:
     encoding = Encoding(codec)
     text = encoding.decode(sample)[:_SAMPLE_BYTES]
-    words = _NON_ASCII.findall(text)
+    words = re.findall(_NON_ASCII, text)
     if codec == "cp1251":  # Any bytes can be read as Cyrillic letters, but seldom as whole words with proper capitals.
         words = [word for word in re.findall(r"\b[Ѐ-ӿ]{2,}\b", text) if word[1:].islower() or word.isupper()]
     everyday = sum(bool(re.fullmatch(_EVERYDAY[codec], encoding.encode(char))) for char in "".join(words))
-    return everyday / max(1, sum(map(len, _NON_ASCII.findall(text))))
+    return everyday / max(1, sum(map(len, re.findall(_NON_ASCII, text))))
 
 
 def _round_trips(encoding: Encoding, data: bytes) -> bool:

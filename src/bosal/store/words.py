@@ -12,8 +12,10 @@ from bosal.core.text import clip, one_line
 
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 """Thai, Japanese and Chinese have no spaces between words, so each character counts as one."""
-_WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]{{1,40}}")
-_ACCENTS = re.compile("[\u0300-\u036f]")
+_WORD = rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]{{1,40}}"
+_ASCII_WORD = "[a-z0-9]{1,40}"
+"""The same words in most texts, and far quicker to compile and to run."""
+_ACCENTS = "[\u0300-\u036f]"
 _MOST_OF_A_TOOL = 2_000
 _MOST_OF_A_MESSAGE = 100_000
 
@@ -21,11 +23,11 @@ _MOST_OF_A_MESSAGE = 100_000
 def _folded(text: str) -> str:
     if text.isascii():
         return text.lower()
-    return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold()))
+    return unicodedata.normalize("NFC", re.sub(_ACCENTS, "", unicodedata.normalize("NFKD", text).casefold()))
 
 
 def words(text: str) -> list[str]:
-    return list(dict.fromkeys(_WORD.findall(_folded(text))))
+    return list(dict.fromkeys(re.findall(_ASCII_WORD if text.isascii() else _WORD, _folded(text))))
 
 
 def searchable(entry: Entry) -> str:
