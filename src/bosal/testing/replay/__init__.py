@@ -1,0 +1,1 @@
+"""Running a past session again, and turning one into a scenario."""

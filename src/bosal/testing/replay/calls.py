@@ -1,0 +1,153 @@
+"""Playing the past's part in each call: the user's answers and interrupts, and results that cannot be had again."""
+
+import re
+from collections import Counter
+from contextlib import suppress
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Any, NoReturn
+
+import anyio
+
+from bosal.core.entries import StageName, ToolResult
+from bosal.core.errors import Denied, ToolError
+from bosal.core.events import Answer, Question, ToolStart
+from bosal.core.messages import Mode
+from bosal.dispatch.contract import Access, Output, Progress, Runs, Tool
+from bosal.dispatch.policy import Policy
+from bosal.runtime.session import Session
+from bosal.testing.replay import reasons, stand_ins
+from bosal.testing.replay.files import Files
+from bosal.testing.replay.recording import verdict, was_cut_short, was_refused
+from bosal.testing.replay.wording import Likeness, Move
+
+_NEW_FOLDER = re.compile(r"(?m)^\[The shell is now in (.+)\. Other tools still start")
+_NOT_FOUND = "[Exit code 127.]"
+# Calls that only read run side by side, each in a task of its own.
+_then: ContextVar[ToolResult | None] = ContextVar("then", default=None)
+
+
+class Calls:
+    def __init__(
+        self, session: Session, files: Files, move: Move, like: Likeness, unapproved: Policy, *, sandboxed: bool
+    ) -> None:
+        """`unapproved` is the policy without the rules that answers of "always" have saved."""
+        self.recorded: Counter[tuple[str, str]] = Counter()
+        """By tool and reason, how many calls were given their recorded results."""
+        self.stale = False
+        """The files may lack what such a call did, until the next checkpoint."""
+        self.stopped = False
+        """The turn has come to where it was cut short."""
+        self.later_mode: Mode | None = None
+        self._session = session
+        self._files = files
+        self._move = move
+        self._like = like
+        self._unapproved = unapproved
+        self._sandboxed = sandboxed
+        self._has_jobs = False
+        self._first_command = True
+        self._absent: dict[str, Tool[Any]] = {}
+
+    def new_turn(self) -> None:
+        self.stopped, self._first_command = False, True
+
+    def prepare(self, results: list[ToolResult]) -> None:
+        """Before the calls that had these results."""
+        for name in (each.name for each in results if verdict(each, "hooks")):
+            if name.startswith(stand_ins.BROUGHT):
+                self._absent[name] = stand_ins.Absent(name, lambda: self._got("permission") != "allowed")
+        # A preview can fail, and so spare the question. Otherwise it could only trip over stale files.
+        roster = self._session.toolbox.dispatcher.roster
+        stand_ins.cast(roster, self._absent.values(), self._perform, lambda: self._got("permission") == "failed")
+
+    def begin(self, start: ToolStart, then: ToolResult | None) -> None:
+        """In the call's own task."""
+        _then.set(then)
+        tool = self._session.toolbox.dispatcher.roster.get(start.name)
+        if then and tool and self.later_mode not in (None, self._session.mode):
+            with suppress(ToolError):
+                self._choose_mode(tool.access(tool.parse(start.arguments)), then)
+
+    def _choose_mode(self, access: Access, then: ToolResult) -> None:
+        """The log does not say when in a step the mode changed, so it changes at the first call that needs it to."""
+        said = {"allowed": "allow", "denied": "ask" if was_refused(then) else "deny"}
+        wanted = said.get(verdict(then, "permission"), "ask")
+        policy, earlier = self._session.toolbox.policy, self._session.mode
+        if self.later_mode and policy.decide(access).verdict != wanted:
+            policy.mode = self.later_mode
+            self._session.mode = self.later_mode if policy.decide(access).verdict == wanted else earlier
+
+    def _got(self, stage: StageName) -> str:
+        then = _then.get()
+        return verdict(then, stage) if then else ""
+
+    async def approve(self, question: Question) -> Answer:
+        then = _then.get()
+        if then and was_refused(then):
+            raise Denied(self._move.text(then.text))
+        if self._got("permission") in ("approved", "failed"):
+            return Answer(True)
+        if was_cut_short(then):
+            await self.stop()
+        raise Denied(f"It would ask first. {question.reason}")
+
+    async def stop(self) -> NoReturn:
+        self.stopped = True
+        self._session.interrupt()
+        await anyio.sleep_forever()
+        raise AssertionError("unreachable")
+
+    async def _perform(self, tool: Tool[Any], args: Any, progress: Progress) -> Output:
+        then, access = _then.get(), tool.access(args)
+        if then is None or was_cut_short(then):
+            await self.stop()
+        if was_refused(then) and self._is_always_allowed(access):
+            raise Denied(self._move.text(then.text))
+        if not verdict(then, "run"):
+            raise ToolError("Not run, since it did not run the first time.")
+        reason = reasons.not_to_run(access, then, self._session.setup.root, sandboxed=self._sandboxed)
+        if not reason:
+            try:
+                output = await tool.run(args, progress)
+            except ToolError as error:
+                output = Output(str(error), failed=True)
+            reason = self._excuse(then, output, access)
+            self._first_command &= not isinstance(access, Runs)
+            if not reason:
+                return output
+        return self._recorded(then, access, reason)
+
+    def _is_always_allowed(self, access: Access) -> bool:
+        """The user said no to it here, and "always" at some later time."""
+        self._unapproved.mode = self._session.mode
+        return self._unapproved.decide(access).verdict == "ask"
+
+    def _excuse(self, then: ToolResult, now: Output, access: Access) -> str:
+        text, root = self._session.setup.secrets.mask(now.text), self._session.setup.root
+        if now.failed == (then.status != "ok") and self._like.same_output(then.name, then.text, text):
+            return ""
+        if self.stale or self._has_jobs:
+            return reasons.AFTER_UNRUN
+        apart = set(self._like.exact(then.text).split("\n")) ^ set(self._like.exact(text).split("\n"))
+        named = [str(then.arguments.get(name, "")) for name in ("command", "path")]
+        if path := self._files.in_doubt("\n".join([*named, *apart])):
+            return f"the copy does not have {path} as it was"
+        if isinstance(access, Runs) and self._files.missing and _NOT_FOUND in text:
+            return "its program may be among what the checkpoint lacks"
+        if isinstance(access, Runs) and self._first_command and access.folder != root:
+            self._session.toolbox.shell.move(root)
+            return "the session may have been resumed here, which takes the shell back to the project's root"
+        return reasons.not_to_trust(access, then, text, root)
+
+    def _recorded(self, then: ToolResult, access: Access, reason: str) -> Output:
+        self.recorded[then.name, reason] += 1
+        self.stale |= reasons.may_change_files(then.name, access)
+        self._has_jobs |= reason == reasons.TIMING
+        text = self._move.text(then.text)
+        if then.status == "denied":  # As a fetch can be, at a redirect.
+            raise Denied(text)
+        if isinstance(access, Runs) and (moved := _NEW_FOLDER.search(text)):
+            self._session.toolbox.shell.move(Path(moved[1]))
+        diff, seen = self._move.text(then.diff), self._move.value(then.seen)
+        return Output(text, then.status != "ok", diff, seen, images=then.images)

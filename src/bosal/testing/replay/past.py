@@ -1,0 +1,70 @@
+"""A stored session, with the checkpoints of its prompts."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from msgspec import Struct
+
+from bosal.core.entries import Entry, ToolResult
+from bosal.core.errors import UsageError
+from bosal.runtime.setup import Setup
+from bosal.store.open import open_store
+from bosal.testing.replay.recording import first_mark, section
+from bosal.undo.export import Archive
+from bosal.undo.keeper import Gone
+from bosal.undo.records import Checkpoint
+
+_WORKSPACE = re.compile(r"relative paths start: (.+?) \(\w+\)\.(?: You may also write in: (.+)\.)?$")
+_BY_FLAG = re.compile(r"Denied\. The deny rule (.+) from --deny forbids")
+
+
+class Past(Struct, frozen=True):
+    id: str
+    project: Path
+    entries: list[Entry]
+    archive: Archive
+    warning: str
+
+    def start(self, entries: list[Entry] | None = None) -> Checkpoint:
+        """The checkpoint of the first prompt among these. Raises UsageError, which names what is missing."""
+        if (first := first_mark(self.entries if entries is None else entries)) is None:
+            raise UsageError(f"Session {self.id} has no prompt.")
+        try:
+            return self.archive.start(*first)
+        except Gone as error:
+            raise UsageError(str(error)) from error
+
+    @property
+    def roots(self) -> list[Path]:
+        """Wherever it ran, since it may have been resumed in a project that had moved."""
+        return [Path(os.fsdecode(self.start().root)), self.project, *(Path(each[1]) for each in self._workspaces())]
+
+    @property
+    def add_dirs(self) -> list[Path]:
+        return [Path(folder) for each in self._workspaces() if each[2] for folder in re.split(", (?=/)", each[2])]
+
+    @property
+    def denied_by_flag(self) -> list[str]:
+        """Flags are not logged, but a rule that denied a call is named in its result."""
+        results = (each for each in self.entries if isinstance(each, ToolResult) and each.status == "denied")
+        return list(dict.fromkeys(found[1] for each in results if (found := _BY_FLAG.match(each.text))))
+
+    def _workspaces(self) -> list[re.Match[str]]:
+        return [found for each in self.entries if (found := _WORKSPACE.search(section(each, "workspace")))]
+
+
+@contextmanager
+def open_past(today: Setup, session: str | None) -> Iterator[Past]:
+    """The default is this project's latest. Nothing is written to either store."""
+    with closing(open_store(today.home, today.settings.store)) as store:
+        info = store.find(str(today.root), session)
+        log = store.read(info.id, whole_turns=store.activity.is_busy(info.id))
+    try:
+        archive = Archive.open(today.home.data / "checkpoints")
+    except Gone as error:
+        raise UsageError(str(error)) from error
+    with closing(archive), archive.in_use():  # So that nothing is pruned meanwhile.
+        yield Past(info.id, Path(info.project), log.entries, archive, log.warning)

@@ -1,0 +1,88 @@
+"""A replay from start to end."""
+
+from pathlib import Path
+
+from msgspec import Struct
+
+from bosal.core.events import Inquiry
+from bosal.dispatch.policy import Policy
+from bosal.runtime.permissions import is_approval
+from bosal.runtime.setup import Setup
+from bosal.testing.replay.calls import Calls
+from bosal.testing.replay.compare import Comparison, Difference
+from bosal.testing.replay.director import Director
+from bosal.testing.replay.files import Files
+from bosal.testing.replay.past import Past
+from bosal.testing.replay.recording import scenes_of
+from bosal.testing.replay.stage import open_stage, setup_in, understudy
+from bosal.testing.replay.wording import Likeness, Move
+from bosal.testing.scenarios.project import Project
+from bosal.testing.scenarios.scratch import Scratch
+
+
+class Recorded(Struct, frozen=True):
+    """Calls that met today's hooks and rules, and then got the results that they had the first time."""
+
+    tool: str
+    reason: str
+    calls: int
+
+
+class Missing(Struct, frozen=True):
+    path: str
+    reason: str
+
+
+class Outcome(Struct, frozen=True):
+    session: str
+    difference: Difference | None
+    prompts: int
+    replies: int
+    calls: int
+    sandbox: str
+    recorded: list[Recorded]
+    missing: list[Missing]
+    remarks: list[str]
+    root: Path
+
+
+async def _no_answer(inquiry: Inquiry) -> None:
+    """The tools that ask are there only if someone is, though their results are recorded."""
+
+
+async def replay(today: Setup, past: Past, folder: Path) -> Outcome:
+    """The copy is made in `folder`. Raises UsageError if the session cannot be replayed."""
+    first = past.start()
+    scratch = Scratch(Project(today.root, dict(today.environ)), folder)
+    for each in (scratch.root, scratch.home, scratch.temporary):
+        each.mkdir(parents=True)
+    home = today.environ.get("HOME", "")
+    move = Move([*past.roots, today.root], scratch.root, home)
+    like = Likeness(move, home)
+    files = Files(past.archive, today, scratch.root, move.text)
+    files.lay(first)  # SessionStart hooks run before any prompt.
+    setup = setup_in(scratch, today, past, move)
+    async with open_stage(setup, scratch, today, past) as session:
+        policy, sandbox = session.toolbox.policy, session.toolbox.sandbox
+        written = [rule for rule in setup.rules if not is_approval(today, rule)]
+        unapproved = Policy(policy.workspace, policy.mode, written, sandbox)
+        calls = Calls(session, files, move, like, unapproved, sandboxed=bool(sandbox.kind))
+        director = Director(session, past.archive, files, calls, move, Comparison(move, like))
+        session.attach(director.hear, calls.approve, _no_answer)
+        async with understudy(session, past, director.next_reply):
+            await director.play(scenes_of(past.entries))
+    remarks = [*today.config.warnings, *setup.config.warnings, past.warning, *director.remarks]
+    if past.project != today.root:
+        remarks.append(f"The session ran in {past.project}. Today's config is that of {today.root}.")
+    return Outcome(
+        past.id,
+        director.difference,
+        director.prompts,
+        director.steps,
+        director.calls,
+        sandbox.kind,
+        [Recorded(*key, number) for key, number in calls.recorded.items()],
+        [Missing(*pair) for pair in sorted(files.missing.items())],
+        list(dict.fromkeys(filter(None, remarks))),
+        scratch.root,
+    )

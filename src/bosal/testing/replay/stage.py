@@ -1,0 +1,109 @@
+"""Today's config, moved to the scratch copy and cut off from all that is not in it."""
+
+import copy
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import aclosing, asynccontextmanager
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from bosal.config.paths import Home
+from bosal.config.providers import ModelInfo, Vendor
+from bosal.core.entries import Reply
+from bosal.core.events import Emit
+from bosal.core.request import FixedKey, Request
+from bosal.dispatch.rules import Rule
+from bosal.library.places import trust_requests
+from bosal.net.retry import RetryPolicy
+from bosal.providers.client import ModelClient
+from bosal.providers.dialects.base import Route
+from bosal.runtime.session import Session, open_session
+from bosal.runtime.setup import Setup
+from bosal.testing.fake import FakeProvider
+from bosal.testing.replay.past import Past
+from bosal.testing.replay.wording import Move
+from bosal.testing.scenarios.isolation import hide_users_store
+from bosal.testing.scenarios.project import without_git
+from bosal.testing.scenarios.scratch import Scratch
+from bosal.testing.script import Say
+from bosal.testing.server import serve
+
+_WINDOW = 2_000_000
+"""Replies are fixed, so a compaction could change nothing. This only bounds the size of a request."""
+_IDLE_SECONDS = 60
+
+
+def setup_in(scratch: Scratch, today: Setup, past: Past, move: Move) -> Setup:
+    """Unlike a scenario, it keeps the user's own hooks and rules, since the session had them too."""
+    config = copy.copy(today.config)
+    config.again, config.servers, config.warnings = lambda: config, {}, []
+    config.hooks = {file: _without_notifications(move.value(hooks)) for file, hooks in config.hooks.items()}
+    config.hook_scripts = [Path(move.text(str(each))) for each in config.hook_scripts]
+    given = today.settings
+    settings = replace(
+        given,
+        store="memory",
+        add_dirs=(),
+        limits=replace(given.limits, cost=None),
+        undo=replace(given.undo, enabled=False),
+        mcp=replace(given.mcp, servers={}),
+        sandbox=replace(given.sandbox, writable=(), network=False),
+        effects=replace(given.effects, format=move.value(given.effects.format), lint=move.value(given.effects.lint)),
+    )
+    rules = [*today.rules, *(Rule.parse(text, "deny", "--deny") for text in past.denied_by_flag)]
+    environ = without_git(today.environ) | {"TMPDIR": str(scratch.temporary), "PWD": str(scratch.root)}
+    home = Home(today.home.config, scratch.home, scratch.home / "cache")
+    rules = [_moved(rule, move) for rule in rules]
+    if config.accepted:  # Trust goes by path, and the copy has the very skills and commands that were accepted.
+        config.accepted = {each.digest for each in trust_requests(scratch.root, home, environ)}
+    return replace(today, root=scratch.root, home=home, environ=environ, config=config, settings=settings, rules=rules)
+
+
+def _without_notifications(hooks: object) -> object:
+    """They decide nothing, and nobody is waited for."""
+    return {name: each for name, each in hooks.items() if name != "Notification"} if isinstance(hooks, dict) else hooks
+
+
+def _moved(rule: Rule, move: Move) -> Rule:
+    pattern = move.text(rule.pattern)
+    if rule.kind in ("read", "edit") and pattern != rule.pattern and rule.pattern.startswith("~/"):
+        pattern = f"/{pattern}"  # In a rule, it takes two slashes to start from the top.
+    return replace(rule, pattern=pattern)
+
+
+class Understudy(ModelClient):
+    """The real client, whose server is told each reply just before it is asked for it."""
+
+    def __init__(self, url: str, model: str, provider: FakeProvider, setup: Setup, cue: Callable[[], Awaitable[Say]]):
+        route = Route("replay", model, Vendor(url, local=True), ModelInfo(_WINDOW))
+        super().__init__(route, FixedKey(""), RetryPolicy(0, 0), _IDLE_SECONDS, setup.secrets)
+        self._provider = provider
+        self._cue = cue
+
+    async def respond(self, request: Request, emit: Emit) -> Reply:
+        self._provider.requests.clear()  # Each holds the whole conversation.
+        self._provider.play(await self._cue() if request.tools else Say("A summary."))
+        return await super().respond(request, emit)
+
+
+@asynccontextmanager
+async def open_stage(setup: Setup, scratch: Scratch, today: Setup, past: Past) -> AsyncIterator[Session]:
+    async with open_session(setup) as session:
+        toolbox = session.toolbox
+        hide_users_store(toolbox.policy.workspace, scratch)
+        # In `full` mode too.
+        toolbox.shell._confine = lambda folder, environ: toolbox.sandbox.confine(folder, environ, lambda news: None)
+        # The probe settles where commands may write. Folders that are added after it count for permission only.
+        _ = toolbox.sandbox.kind
+        added = [today.root / Path(each).expanduser() for each in today.settings.add_dirs]
+        toolbox.policy.workspace.add_dirs += [each.resolve() for each in (*added, *past.add_dirs)]
+        yield session
+
+
+@asynccontextmanager
+async def understudy(session: Session, past: Past, cue: Callable[[], Awaitable[Say]]) -> AsyncIterator[None]:
+    model = next((each.model for each in past.entries if isinstance(each, Reply)), "").partition("/")[2] or "model"
+    provider = FakeProvider()
+    with serve(provider.answer) as url:
+        async with aclosing(Understudy(url, model, provider, session.setup, cue)) as session.models.current:
+            yield

@@ -1,0 +1,85 @@
+"""Moving text from the project to its scratch copy, and telling whether two texts say the same."""
+
+import os.path
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from bosal.core.messages import Json
+from bosal.core.placeholders import PLACEHOLDER
+
+MASKED = "masked-secret"
+"""Stands for a placeholder in a command, which bosal would otherwise refuse."""
+_MONTH = "(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
+_PASSING = [
+    (r"(?m)^total \d+\S*$|^d[-rwxsStT]{9}\S* +\d+ +\S+ +\S+ +\S+", "<folder>"),  # As `ls -l` lists one.
+    (r"(?<![\w.])(/private)?(/tmp|/var/folders)/[^\s'\"`:)\]]+", "<temporary>"),
+    (r"\b\d{4}-\d\d-\d\d(T|\b)|\b(Mon|Tue|Wed|Thu|Fri|Sat|Sun),? +(?=\d|[A-Z][a-z]{2} )", "<day>"),
+    (rf"\b{_MONTH} +\d\d?\b|\b\d\d? {_MONTH}\b", "<day>"),
+    (r"(?<![\w:.])\d\d?:\d\d(:\d\d([.,]\d+)?)?(?![\d:])( [AP]M)?|\b1\d{9}(\d{3})*(\.\d+)?\b", "<time>"),
+    (r"\b(\d+m)?\d+([.,]\d+)? ?([nµum]?s|secs?|seconds?)\b", "<duration>"),
+    (r"\b[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\b0x[0-9a-f]{6,}\b|(?i:\bpid\W{1,2}\d+)", "<id>"),
+    (r"\bh[0-9a-f]{10}\b|\ba[0-9a-f]{12}\b|\b(?=\d*[a-f])[0-9a-f]{7,40}\b", "<id>"),  # Handles and commits.
+    (r"(?<=[\[ ])[0-9]{7}(?=\] )", "<id>"),  # A new commit whose name happens to have no letter.
+    (r"(?<=\bjob )\d+", "<id>"),
+    (r"([-=_ ])\1+", r"\1"),  # Padding, which follows the width of all the above.
+]
+_LEFT_OUT = re.compile(r"(?s)(?<=\n)[^\n]*\n\[… [\d,]+ bytes left out …\]\n[^\n]*")
+_LINES_AT_AN_END = 20
+
+
+class Move:
+    """From the places where the project is or was, to one other."""
+
+    def __init__(self, roots: Iterable[Path], target: Path | str, home: str = "") -> None:
+        self.roots = list(dict.fromkeys(roots))
+        self.target = str(target)
+        spellings = {str(root) for root in self.roots}
+        for below in (root.relative_to(home) for root in self.roots if home and Path(home) in root.parents):
+            spellings |= {f"{start}/{below}" for start in ("~", "$HOME", "${HOME}")}
+        longest_first = "|".join(map(re.escape, sorted(spellings, key=len, reverse=True)))
+        self._pattern = re.compile(rf"(?<![\w.-])(?:{longest_first})(?![\w-]|\.\w)")
+
+    def text(self, text: str) -> str:
+        return self._pattern.sub(lambda _: self.target, text)
+
+    def value(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {self.text(name): self.value(each) for name, each in value.items()}
+        if isinstance(value, list | tuple):
+            return [self.value(each) for each in value]
+        return self.text(value) if isinstance(value, str) else value
+
+    def arguments(self, arguments: Json) -> Json:
+        """A path that climbs out of the project keeps its meaning, though the copy has other neighbours."""
+        path = arguments.get("path")
+        if isinstance(path, str) and os.path.normpath(path).split("/")[0] == "..":
+            arguments = arguments | {"path": os.path.normpath(self.roots[0] / path)}
+        moved: Json = self.value(arguments)
+        return moved
+
+
+class Likeness:
+    def __init__(self, move: Move, home: str = "") -> None:
+        self._neutral = Move([*move.roots, Path(move.target)], "<project>", home)
+
+    def exact(self, text: str) -> str:
+        """For what files hold: only the project's place and the names of placeholders may differ."""
+        return re.sub(f"{PLACEHOLDER}|{MASKED}", "[secret]", self._neutral.text(text))
+
+    def loose(self, text: str) -> list[str]:
+        """For what programs print: the lines, in any order, without what changes from one run to the next."""
+        head, *tail = _LEFT_OUT.split(self.exact(text), maxsplit=1)
+        lines = head.split("\n")
+        if tail:  # Where long output is cut depends on the length of every path and timing in it.
+            lines = lines[:_LINES_AT_AN_END] + tail[0].split("\n")[-_LINES_AT_AN_END:]
+        text = "\n".join(lines)
+        for pattern, stand_in in _PASSING:
+            text = re.sub(pattern, stand_in, text)
+        return sorted(text.split("\n"))
+
+    def same_output(self, tool: str, then: str, now: str) -> bool:
+        if tool in ("shell", "skill"):  # A skill can hold the output of commands.
+            return self.loose(then) == self.loose(now)
+        return self.exact(then) == self.exact(now)

@@ -1,0 +1,143 @@
+"""A replay touches nothing outside its copy, and says what it could not try."""
+
+import os
+
+import pytest
+
+from bosal.core.errors import UsageError
+from bosal.dispatch.contract import Output, SchemaTool, Uses
+from bosal.testing.replay import reasons
+from bosal.testing.script import Say
+from bosal.undo.store import Store
+from tests.support import hooks
+from tests.support.replay import does, record, replayed
+from tests.support.sandbox import KINDS, confine, prepare, tree
+
+
+class Deploy(SchemaTool):
+    name, description = "mcp__ops__deploy", "Deploy."
+
+    def __init__(self):
+        self.schema = {"type": "object"}
+
+    def access(self, args):
+        return Uses(self.name, risk="changes")
+
+    async def run(self, args, progress):
+        return Output("Deployed.")
+
+
+def reasons_in(outcome):
+    return [(each.tool, each.reason) for each in outcome.recorded]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+async def test_commands_of_a_session_in_full_mode_reach_neither_the_project_nor_anything_else(project, served, kind):
+    confine(project, kind)
+    (project.root / "self").symlink_to(project.root)
+    outside = project.user / "outside"
+    commands = (f"echo 1 >> {project.root}/a", "echo 2 >> self/a", f"echo 3 >> {outside}", "echo 4 >> ~/../project/b")
+    await record(project, served, *(does("shell", command=each) for each in commands), mode="full")
+    before = tree(project.root), tree(project.user)
+
+    outcome = await replayed(project, mode="full", add_dirs=[str(project.user)], sandbox={"writable": ["~/.."]})
+
+    assert outcome.difference is None
+    assert (outcome.root / "a").read_text() == "1\n2\n"
+    assert reasons_in(outcome)[0] == ("shell", "the sandbox stopped it")
+    assert (tree(project.root), tree(project.user)) == before
+
+
+async def test_the_copy_of_a_worktree_does_not_lead_git_to_the_real_repository(project, served):
+    confine(project, "landlock")
+    prepare(project, "git init -q ../main; git -C ../main commit -qm 1 --allow-empty")
+    prepare(project, "git -C ../main worktree add -q ../project")
+    await record(project, served, does("shell", command="git commit -qm 2 --allow-empty"))
+    before = tree(project.root.with_name("main"))
+
+    outcome = await replayed(project)
+
+    assert (outcome.difference, outcome.recorded) == (None, [])
+    assert tree(project.root.with_name("main")) == before
+
+
+async def test_without_a_sandbox_no_command_runs(project, served):
+    steps = does("shell", command="echo made > a"), does("read", path="a"), does("write", path="b", content="1")
+    await record(project, served, *steps, mode="full")
+
+    outcome = await replayed(project)
+
+    assert (outcome.difference, outcome.sandbox) == (None, "")
+    assert reasons_in(outcome) == [("shell", reasons.NO_SANDBOX), ("read", reasons.AFTER_UNRUN)]
+    assert sorted(tree(outcome.root)) == ["b"]
+
+
+async def test_writes_outside_the_project_and_to_memory_are_not_made_again(project, served):
+    steps = does("write", path="../user/a", content="1"), does("memory", action="save", text="a fact")
+    await record(project, served, *steps, add_dirs=[str(project.user)])
+    (project.user / "a").unlink()
+
+    outcome = await replayed(project)
+
+    assert outcome.difference is None
+    assert [each.tool for each in outcome.recorded] == ["write", "memory"]
+    assert not (project.user / "a").exists()
+
+
+async def test_a_servers_tool_gets_its_recorded_result_but_meets_todays_hooks_and_rules(project, served):
+    served.play(does(Deploy.name, target="live"), Say("Done."))
+    async with project.session(mode="full") as (session, _):
+        session.toolbox.dispatcher.roster.put("ops", [Deploy()])
+        await session.prompt("go")
+    hooks.install(project, PostToolUse=hooks.RECORD)
+
+    allowed, denied = await replayed(project), await replayed(project, deny=["mcp__ops"])
+
+    assert (allowed.difference, allowed.recorded[0].tool) == (None, Deploy.name)
+    assert [each["tool_input"] for each in hooks.heard(project)] == [{"target": "live"}]
+    assert "The deny rule mcp__ops" in denied.difference.now
+
+
+async def test_a_hook_that_names_the_project_in_full_acts_on_the_copy(project, served):
+    await record(project, served, does("write", path="a", content="1"))
+    hooks.install(project, PostToolUse=f"touch {project.root}/seen")
+
+    outcome = await replayed(project)
+
+    assert (outcome.root / "seen").exists()
+    assert not (project.root / "seen").exists()
+
+
+async def test_files_that_are_too_large_or_ignored_are_named(project, served):
+    project.write(".gitignore", "build/\n")
+    project.write("build/log", "built\n")
+    project.write("big.csv", "1,2\n" * 300_000)
+    steps = does("read", path="big.csv", limit=1), does("read", path="build/log")
+    await record(project, served, *steps, undo={"max_file_mb": 1})
+
+    outcome = await replayed(project)
+
+    assert outcome.difference is None
+    assert [(each.path, each.reason) for each in outcome.missing] == [("big.csv", "too large"), ("build", "ignored")]
+    assert [each.reason for each in outcome.recorded] == [
+        f"the copy does not have {name} as it was" for name in ("big.csv", "build")
+    ]
+
+
+async def test_a_session_without_checkpoints_says_so(project, served):
+    await record(project, served, undo={"enabled": False})
+
+    with pytest.raises(UsageError, match="none was taken on this machine"):
+        await replayed(project)
+
+
+async def test_a_checkpoint_that_was_pruned_is_named_as_such(project, served):
+    project.write("a", os.urandom(9000))
+    await record(project, served)
+    await record(project, served, resume="")
+    store = Store(project.home / "checkpoints")
+    store.prune(1)
+    store.close()
+
+    with pytest.raises(UsageError, match=r"pruned, to stay within undo\.max_total_mb"):
+        await replayed(project)
