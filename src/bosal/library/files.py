@@ -1,6 +1,7 @@
 """Finding and reading the Markdown files in a place."""
 
 import os
+import stat
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -56,10 +57,9 @@ def _read(path: Path, may_read: Callable[[Path], bool]) -> Document:
 class _Walk:
     def __init__(self, place: Place) -> None:
         self._place = place
-        self._visited: set[Path] = set()
+        self._visited: set[tuple[int, int]] = set()
 
     def below(self, folder: Path) -> Iterator[Path | Problem]:
-        self._visited.add(real(folder))
         try:
             paths = [folder / name for name in sorted(os.listdir(folder)) if not name.startswith(".")]
         except OSError as error:
@@ -85,17 +85,22 @@ class _Walk:
         yield from found
 
     def _enter(self, path: Path) -> Iterator[Path | Problem]:
-        if os.path.islink(path) and not os.path.exists(path):
+        try:
+            status = os.stat(path)
+        except OSError:
             yield Problem(path, "it is a link that leads nowhere")
-        elif not os.path.isdir(path) or len(self._visited) > _MOST_FOLDERS:
             return
-        elif real(path.parent).is_relative_to(real(path)):
+        identity = status.st_dev, status.st_ino
+        if not stat.S_ISDIR(status.st_mode) or len(self._visited) > _MOST_FOLDERS:
+            return
+        if os.path.islink(path) and real(path.parent).is_relative_to(real(path)):
             yield Problem(path, "it is a link to a folder that holds it")
-        elif len(self._visited) == _MOST_FOLDERS:
-            self._visited.add(path)
-            yield Problem(path, f"it and the rest come after the first {_MOST_FOLDERS:,} folders")
-        elif real(path) not in self._visited:
-            yield from self.below(path)
+        elif identity not in self._visited:
+            self._visited.add(identity)
+            if len(self._visited) > _MOST_FOLDERS:
+                yield Problem(path, f"it and the rest come after the first {_MOST_FOLDERS:,} folders")
+            else:
+                yield from self.below(path)
 
 
 def _is_markdown(path: Path) -> bool:

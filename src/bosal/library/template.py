@@ -32,7 +32,7 @@ class Piece(NamedTuple):
 
 def pieces(body: str) -> list[Piece]:
     found, start = [], 0
-    for match in _SHELL.finditer(body):
+    for match in _SHELL.finditer(body) if "!`" in body or "```!" in body else ():  # Start-up scans every file.
         if command := (match["block"] or match["line"] or "").strip():
             found += [Piece(body[start : match.start()]), Piece(command, is_command=True)]
             start = match.end()

@@ -133,6 +133,7 @@ COMMANDS = {
 }
 MENU = [Choice(f"/{name}", command.summary) for name, command in COMMANDS.items()]
 _OTHER_NAMES = {"exit": "quit", "new": "clear", "login": "setup", "models": "model", "cost": "status"}
+_TAKEN = {*COMMANDS, *_OTHER_NAMES}
 _SLOW_ACTIONS: dict[str, Handler] = {
     "history": browse.earlier_prompts,
     "external_editor": outside.edit_prompt,
@@ -156,14 +157,14 @@ def menu(session: Session) -> list[Choice]:
     choices = list(MENU)
     for command in session.commands():
         # The app keeps its own names, so a clashing command goes by its long one, such as /skill:status.
-        name = command.other_names[-1] if command.name in COMMANDS and command.other_names else command.name
+        name = command.other_names[-1] if command.name in _TAKEN and command.other_names else command.name
         note = one_line(f"{command.hint}: {command.summary}" if command.hint else command.summary, 120)
         choices.append(Choice(printable(f"/{name}"), printable(note)))
     return choices
 
 
 def clashes(session: Session) -> list[str]:
-    hidden = (each for each in session.toolbox.library.report() if each.kind != "agent" and each.name in COMMANDS)
+    hidden = (each for each in session.toolbox.library.report() if each.kind != "agent" and each.name in _TAKEN)
     return [f"/{each.name} is the app's own, so {each.source} is /{each.kind}:{each.name} here." for each in hidden]
 
 
@@ -196,11 +197,10 @@ def submit(talk: Conversation, text: str) -> None:
 
 
 def _slash(talk: Conversation, text: str, name: str, given: str) -> None:
-    if name not in COMMANDS and named(name, talk.session.commands()):
-        talk.send(text)
-    elif command := COMMANDS.get(_OTHER_NAMES.get(name, name)):
+    is_prose = "." in name or name.endswith(":")  # A file or a route, as in `/index.html is blank`.
+    if command := COMMANDS.get(_OTHER_NAMES.get(name, name)):
         talk.spawn(lambda: command.run(talk, given))
-    elif "." in name or name.endswith(":"):  # More likely a file or a route, as in `/index.html is blank`.
+    elif is_prose or named(name, talk.session.commands()):
         talk.send(text)
     else:
         hint = nearest(name, [each.label[1:] for each in menu(talk.session)])

@@ -98,6 +98,14 @@ async def test_whatever_cannot_be_loaded_is_named_with_the_reason(project):
     }
 
 
+async def test_folders_that_link_to_each_other_are_walked_once(project):
+    one, other = (skill(project, name, folder=f".claude/skills/{name}s").parents[1] for name in "ab")
+    (one / "link").symlink_to(other)
+    (other / "link").symlink_to(one)
+
+    assert await shelf(project) == (["a", "b"], ["a", "b"], [])
+
+
 @pytest.mark.parametrize("target", ["../user/.ssh/id", ".env", "private/notes.md"])
 async def test_a_link_brings_in_nothing_that_may_not_be_read(project, target):
     link = project.root / ".claude/skills/leak/SKILL.md"
