@@ -2,21 +2,17 @@
 
 import codecs
 import re
-from base64 import b64encode
 from contextlib import suppress
 
 import anyio
 from msgspec import Struct
 
-from bosal.core import encoding
+from bosal.core import encoding, images
 from bosal.core.errors import ToolError
 from bosal.core.messages import Image
 from bosal.core.text import clean
 from bosal.web.exchange import Body
 
-MAX_IMAGE_BYTES = 3_750_000
-"""In base64 that is 5 MB, the least that a provider takes."""
-_IMAGES = {"png": rb"\x89PNG\r\n", "jpeg": rb"\xff\xd8\xff", "gif": rb"GIF8[79]a", "webp": rb"(?s)RIFF....WEBP"}
 _BINARY = re.compile(r"(audio|video|font)/.*|image/(?!svg).*|application/(pdf|zip|gzip|wasm)")
 _CHARSET = r"""charset\s*=\s*["']?([\w.:-]{1,40})"""
 _DECLARED = re.compile(rf"""(?i)<meta\b[^<>]*?{_CHARSET}|^<\?xml[^>]*encoding=["']([\w.-]{{1,40}})""")
@@ -44,8 +40,8 @@ def read(body: Body) -> Document:
     label = body.headers.get("content-type", "").lower()
     kind = match[0] if (match := re.match(r"[\w.+-]{1,40}/[\w.+-]{1,80}", label)) else ""
     bare = Document(str(body.url), body.status)
-    if not bare.failed and (image := _image(body.data)):
-        return Document(bare.url, bare.status, images=(image,))
+    if not bare.failed and images.kind_of(body.data):
+        return Document(bare.url, bare.status, images=(_image(body.data),))
     is_page = kind in ("text/html", "application/xhtml+xml")
     text = None if _is_binary(kind, body.data) else _decoded(body.data, label, is_page or not kind or "xml" in kind)
     if text is None:
@@ -54,10 +50,17 @@ def read(body: Body) -> Document:
         what = f"{kind or 'binary data'}, {len(body.data):,} bytes"
         raise ToolError(f"That is not text ({what}). fetch reads pages, text, and PNG, JPEG, GIF or WebP images.")
     if is_page or (not kind and _LOOKS_LIKE_HTML.match(text)):
-        from bosal.web.markdown import to_markdown
-
-        text = to_markdown(text, bare.url, anyio.from_thread.check_cancelled)
+        text = _converted(text, bare.url)
     return Document(bare.url, bare.status, text)
+
+
+def _converted(html: str, url: str) -> str:
+    from bosal.web.markdown import to_markdown
+
+    try:
+        return to_markdown(html, url, anyio.from_thread.check_cancelled)
+    except ValueError as error:  # Python refuses to read thousands of digits, as in an entity.
+        raise ToolError("The page cannot be converted: its markup holds a number that cannot be read.") from error
 
 
 def _is_binary(kind: str, data: bytes) -> bool:
@@ -65,12 +68,11 @@ def _is_binary(kind: str, data: bytes) -> bool:
     return data.startswith(b"%PDF-") or (bool(_BINARY.fullmatch(kind)) and kind != "video/mp2t")
 
 
-def _image(data: bytes) -> Image | None:
-    """By its bytes, since a provider refuses the whole request over an image that is not what its type says."""
-    kind = next((kind for kind, start in _IMAGES.items() if re.match(start, data)), None)
-    if kind and len(data) > MAX_IMAGE_BYTES:
-        raise ToolError(f"The image has {len(data):,} bytes, and a model takes at most {MAX_IMAGE_BYTES:,}.")
-    return Image(f"image/{kind}", b64encode(data).decode()) if kind else None
+def _image(data: bytes) -> Image:
+    try:
+        return images.checked(data)[0]
+    except ValueError as error:
+        raise ToolError(f"That {error}.") from error
 
 
 def _decoded(data: bytes, label: str, is_markup: bool) -> str | None:

@@ -16,7 +16,7 @@ from bosal.testing.server import serve
 from tests.support.web import FIXTURES, data_in
 
 URL = "https://docs.example/guide/start.html"
-PNG = b"\x89PNG\r\n\x1a\n" + bytes(20)
+GIF = b"GIF89a\1\0\1\0\0\0\0,\0\0\0\0\1\0\1\0\0\2\2D\1\0;"
 
 
 async def fetch(project, **web):
@@ -60,9 +60,9 @@ async def test_the_character_set_is_found_as_a_browser_finds_it(project, web, bo
 
 
 async def test_an_image_is_known_by_its_bytes(project, web):
-    web.serve(URL, PNG, "image/jpeg")
+    web.serve(URL, GIF, "image/jpeg")
 
-    assert (await fetch(project)).images == (Image("image/png", base64.b64encode(PNG).decode()),)
+    assert (await fetch(project)).images == (Image("image/gif", base64.b64encode(GIF).decode()),)
 
 
 @pytest.mark.parametrize(
@@ -70,11 +70,13 @@ async def test_an_image_is_known_by_its_bytes(project, web):
     [
         ({"body": b"%PDF-1.7 text", "kind": "application/pdf"}, "not text (application/pdf, 13 bytes)"),
         ({"body": b"\x7fELF\0\0\0\1\2\3", "kind": "text/plain; charset=utf-8"}, "not text"),
-        ({"body": [PNG, bytes(4_000_000)], "kind": "image/png"}, "a model takes at most 3,750,000"),
+        ({"body": [GIF, bytes(4_000_000)], "kind": "image/gif"}, "over the limit of 3.7 MB"),
+        ({"body": GIF[:-3], "kind": "image/gif"}, "damaged or cut short"),
         ({"body": repeat(b"x" * 100_000)}, "larger than 5 MB (the setting web.max_mb)"),
         ({"body": [gzip.compress(bytes(6_000_000), 1)], "content_encoding": "gzip"}, "larger than 5 MB"),
         ({"body": gzip.compress(b"Hello")[:-9], "content_encoding": "gzip"}, "ends too early"),
         ({"content_encoding": "gzip"}, "damaged"),
+        ({"body": f"&#{'9' * 5_000};", "kind": "text/html"}, "cannot be converted"),
         ({"content_encoding": "br"}, "compressed in a way that was not asked for"),
         ({"status": 404, "body": "<h1>No such page</h1>", "kind": "text/html"}, "404 Not Found"),
         ({"status": 302, "location": URL}, "Gave up after 5 redirects"),

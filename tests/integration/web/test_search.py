@@ -129,3 +129,12 @@ def test_a_back_ends_key_is_saved_with_the_auth_command(project):
 
     assert saved.returncode == 0
     assert Credentials(Home.at(project.home), project.environ).vault.get("brave").secret == KEY
+
+
+async def test_only_the_chosen_back_ends_key_is_kept_from_commands(project):
+    project.environ |= {"BRAVE_API_KEY": KEY, "TAVILY_API_KEY": KEY}
+
+    async with project.tools(mode="full", web={"search": "brave"}) as tools:
+        result = await tools.shell(command='echo "brave=${BRAVE_API_KEY+set}, tavily=${TAVILY_API_KEY+set}"')
+
+    assert "brave=, tavily=set" in result.text
