@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from bosal.auth.keys import tidy_key
 from bosal.auth.sources import SavedKey, SignedIn
-from bosal.auth.vault import Found, Vault
+from bosal.auth.vault import SERVER_PREFIX, Found, Vault
 from bosal.config.paths import Home
 from bosal.config.providers import Vendor
 from bosal.core.errors import UsageError
@@ -33,7 +33,7 @@ class Credentials:
         return self.given(provider, vendor) or self.vault.get(provider)
 
     def saved(self) -> list[str]:
-        return self.vault.providers()
+        return [name for name in self.vault.providers() if not name.startswith(SERVER_PREFIX)]
 
     def save(self, provider: str, key: str) -> str:
         """Returns where it went, in words that can follow "Saved in"."""

@@ -20,13 +20,14 @@ _HANG_UPS = (anyio.IncompleteRead, anyio.DelimiterNotFound, anyio.BrokenResource
 Listener = MultiListener[SocketStream]
 
 
-async def listen() -> tuple[Listener, int]:
+async def listen(only_port: int = 0) -> tuple[Listener, int]:
     """On the usual port if it is free, so that `ssh -L` can be set up beforehand."""
-    for port in (USUAL_PORT, 0):
+    for port in (only_port,) if only_port else (USUAL_PORT, 0):
         with suppress(OSError):
             listener = await anyio.create_tcp_listener(local_host="127.0.0.1", local_port=port)
             return listener, listener.extra(SocketAttribute.local_port)
-    raise SignInError("Cannot listen on 127.0.0.1, where the browser has to come back to.")
+    address = f"127.0.0.1:{only_port}" if only_port else "127.0.0.1"
+    raise SignInError(f"Cannot listen on {address}, where the browser has to come back to.")
 
 
 async def serve(listener: Listener, offer: Callable[[str], None]) -> None:

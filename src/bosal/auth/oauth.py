@@ -58,6 +58,24 @@ def challenge(verifier: str) -> str:
     return base64.urlsafe_b64encode(hashlib.sha256(verifier.encode()).digest()).rstrip(b"=").decode()
 
 
+def redirect_fields(address: str, state: str, redirect_uri: str) -> dict[str, str]:
+    """The fields of the address that the browser was sent to. Raises Stray."""
+    query = "".join(address.split()).strip("\"'<>").partition("#")[0].rpartition("?")[2]
+    fields = dict(parse_qsl(query))
+    if "state" not in fields or not fields.keys() & {"code", "error"}:
+        raise Stray(f"That is not the address that the browser ended on, which starts {redirect_uri}?")
+    if not secrets.compare_digest(fields["state"].encode(errors="replace"), state.encode()):
+        raise Stray("That address is from another sign-in. Open the latest link.")
+    return fields
+
+
+def code_in(redirect: dict[str, str]) -> str:
+    if "error" in redirect:
+        reason = printable(one_line(redirect.get("error_description") or redirect["error"], 200))
+        raise SignInError(f"The sign-in was refused: {reason.rstrip('.')}.")
+    return redirect["code"]
+
+
 class Attempt:
     """One sign-in, from the address that the user opens to the tokens."""
 
@@ -86,26 +104,17 @@ class Attempt:
         return f"{self._server}{AUTHORIZE_PATH}?{urlencode(query)}"
 
     def redirect(self, address: str) -> dict[str, str]:
-        """The fields of the address that the browser was sent to. Raises Stray."""
-        query = "".join(address.split()).strip("\"'<>").partition("#")[0].rpartition("?")[2]
-        fields = dict(parse_qsl(query))
-        if "state" not in fields or not fields.keys() & {"code", "error"}:
-            raise Stray(f"That is not the address that the browser ended on, which starts {self._redirect_uri}?")
-        if not secrets.compare_digest(fields["state"].encode(errors="replace"), self._state.encode()):
-            raise Stray("That address is from another sign-in. Open the latest link.")
-        return fields
+        return redirect_fields(address, self._state, self._redirect_uri)
 
     def exchange_form(self, redirect: dict[str, str]) -> dict[str, str]:
-        if "error" in redirect:
-            reason = printable(one_line(redirect.get("error_description") or redirect["error"], 200))
-            raise SignInError(f"The sign-in was refused: {reason.rstrip('.')}.")
+        code = code_in(redirect)
         client_id = redirect.get("client_id", self._client_id)
         if client_id == NEW_CLIENT:
             raise SignInError("The sign-in server issued no client id. Try again, and paste the whole address.")
         return {
             "grant_type": "authorization_code",
             "client_id": client_id,
-            "code": redirect["code"],
+            "code": code,
             "code_verifier": self._verifier,
             "redirect_uri": self._redirect_uri,
             "resource": RESOURCE,

@@ -43,7 +43,7 @@ async def sign_in(
     async with sockets:
         attempt = oauth.Attempt(server, port, install_id, client_id)
         show(attempt.url)
-        form = attempt.exchange_form(await _redirect(attempt, sockets, pasted, warn))
+        form = attempt.exchange_form(await await_redirect(attempt.redirect, sockets, pasted, warn))
     try:
         grant = await request_tokens(server, form)
     except ProviderError as error:
@@ -60,8 +60,8 @@ def _client_id(vault: Vault, provider: str) -> str:
     return oauth.NEW_CLIENT
 
 
-async def _redirect(
-    attempt: oauth.Attempt,
+async def await_redirect(
+    read: Callable[[str], dict[str, str]],
     sockets: listener.Listener,
     pasted: Callable[[], Awaitable[str]],
     warn: Callable[[str], None],
@@ -69,7 +69,7 @@ async def _redirect(
     redirects = []
 
     def offer(address: str) -> None:
-        redirects.append(attempt.redirect(address))
+        redirects.append(read(address))
         race.cancel_scope.cancel()
 
     with anyio.move_on_after(WAIT_SECONDS):

@@ -22,12 +22,16 @@ def token_url(server: str) -> httpx.URL:
 
 
 async def request_tokens(server: str, form: dict[str, str]) -> oauth.Grant:
+    return await post_form(token_url(server), form, {})
+
+
+async def post_form(endpoint: httpx.URL | str, form: dict[str, str], headers: dict[str, str]) -> oauth.Grant:
     """Raises ProviderError."""
-    url = token_url(server)
+    url = httpx.URL(endpoint)
     try:
         with anyio.fail_after(ANSWER_SECONDS):
             async with new_client(direct=url.host in _LOOPBACK) as client:
-                response = await client.post(url, data=form, headers={"accept": "application/json"})
+                response = await client.post(url, data=form, headers={"accept": "application/json", **headers})
     except (httpx.HTTPError, TimeoutError) as error:
         problem = tls_problem(error) or f"{str(error).rstrip('.') or 'it did not answer'}. Check your network"
         raise ProviderError("transient", f"Cannot reach the sign-in server {url.host}: {problem}.") from error

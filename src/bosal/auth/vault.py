@@ -17,6 +17,8 @@ from bosal.core.messages import Json
 
 Kind = Literal["key", "sign_in"]
 KEYRING = "the system keyring"
+SERVER_PREFIX = "mcp:"
+"""Starts the name under which an MCP server's sign-in is kept."""
 
 
 class Found(Struct, frozen=True):

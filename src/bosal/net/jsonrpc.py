@@ -15,6 +15,7 @@ import msgspec
 
 from bosal.core.errors import BosalError
 from bosal.core.messages import Json
+from bosal.core.text import clean
 from bosal.net.background import background
 
 PARSE_ERROR, INVALID_REQUEST, NO_SUCH_METHOD, INVALID_PARAMS, INTERNAL_ERROR = -32700, -32600, -32601, -32602, -32603
@@ -114,19 +115,19 @@ class Peer:
                 params = message.get("params")
                 self._on_notice(method, params if isinstance(params, dict) else {})
             case {"result": _} | {"error": _}:
-                if isinstance(id := message.get("id"), int | str) and id in self._waiting:
-                    self._replies[id] = message
-                    self._waiting[id].set()
+                if isinstance(asked := message.get("id"), int | str) and asked in self._waiting:
+                    self._replies[asked] = message
+                    self._waiting[asked].set()
             case _:
-                id = message.get("id") if isinstance(message, dict) else None
-                self._post(_failure(id, RpcError(INVALID_REQUEST, "That is not a request, a notice or a reply.")))
+                claimed = message.get("id") if isinstance(message, dict) else None
+                self._post(_failure(claimed, RpcError(INVALID_REQUEST, "That is not a request, a notice or a reply.")))
 
     async def read(self, chunks: AsyncIterable[bytes]) -> None:
         """Take a message from each line until the stream ends, and then fail what still waits for a reply."""
         try:
             async for line in lines(chunks):
                 try:
-                    message = msgspec.json.decode(line)
+                    message = decoded(line)
                 except (ValueError, RecursionError) as error:
                     self._post(_failure(None, RpcError(PARSE_ERROR, f"That is not JSON: {error}")))
                 else:
@@ -210,6 +211,16 @@ def framed(message: Json) -> bytes:
         import json
 
         return json.dumps(message).encode() + b"\n"
+
+
+def decoded(data: bytes) -> Any:
+    """Raises ValueError or RecursionError."""
+    try:
+        return msgspec.json.decode(data)
+    except ValueError:  # JavaScript cuts strings inside surrogate pairs. Dropping the reply would leave a call waiting.
+        import json
+
+        return json.loads(clean(json.dumps(json.loads(data.decode(errors="replace")), ensure_ascii=False)))
 
 
 async def lines(chunks: AsyncIterable[bytes], most_bytes: int = MOST_BYTES) -> AsyncIterator[bytes]:

@@ -17,7 +17,7 @@ def save_setting(home: Home, path: Path, key: Key, value: Any) -> bool:
     """Set or, with None, remove one key, and say whether that changed the file."""
     from bosal.config.editing import with_value
 
-    return _rewrite(home, path, lambda text: with_value(text, key, value))
+    return rewrite(home, path, lambda text: with_value(text, key, value))
 
 
 def add_rules(home: Home, path: Path, verdict: Verdict, rules: Sequence[str]) -> None:
@@ -26,7 +26,7 @@ def add_rules(home: Home, path: Path, verdict: Verdict, rules: Sequence[str]) ->
 
 def remove_rule(home: Home, path: Path, verdict: Verdict, rule: str) -> None:
     if path.suffix == ".json":
-        _rewrite(home, path, lambda text: text and claude.without_rule(text, path, verdict, rule))
+        rewrite(home, path, lambda text: text and claude.without_rule(text, path, verdict, rule))
     else:
         _change_rules(home, path, verdict, lambda present: [each for each in present if each != rule])
 
@@ -34,10 +34,10 @@ def remove_rule(home: Home, path: Path, verdict: Verdict, rule: str) -> None:
 def _change_rules(home: Home, path: Path, verdict: Verdict, change: Callable[[Sequence[str]], list[str]]) -> None:
     from bosal.config.rule_editing import with_rules
 
-    _rewrite(home, path, lambda text: with_rules(text, verdict, change(Config().read(path).get((verdict,), ()))))
+    rewrite(home, path, lambda text: with_rules(text, verdict, change(Config().read(path).get((verdict,), ()))))
 
 
-def _rewrite(home: Home, path: Path, change: Callable[[str], str]) -> bool:
+def rewrite(home: Home, path: Path, change: Callable[[str], str]) -> bool:
     """It is done under a lock, so that two instances' changes both survive."""
     from filelock import FileLock
 

@@ -2,6 +2,7 @@
 
 import json
 from argparse import Namespace
+from contextlib import suppress
 
 import anyio
 
@@ -53,6 +54,20 @@ def _arguments(words: list[str]) -> Json:
     return {name: value for name, _, value in pairs}
 
 
+def _typed(arguments: Json, schema: Json) -> Json:
+    """KEY=VALUE gives only text, and a server will not take "5" for 5."""
+
+    def takes_text(field: Json) -> bool:
+        return any(map(takes_text, field["anyOf"])) if "anyOf" in field else "string" in field.get("type", "string")
+
+    typed = dict(arguments)
+    for name, value in arguments.items():
+        if isinstance(value, str) and not takes_text(schema["properties"].get(name, {})):
+            with suppress(ValueError):
+                typed[name] = json.loads(value)
+    return typed
+
+
 async def _run(setup: Setup, options: Namespace, arguments: Json) -> int:
     results: list[ToolResult] = []
 
@@ -73,15 +88,23 @@ async def _run(setup: Setup, options: Namespace, arguments: Json) -> int:
         tell(f"bosal: {warning}")
     with Stops().caught() as stops:
         async with open_toolbox(setup, listen) as toolbox:
-            specs = toolbox.dispatcher.specs()
+            with anyio.CancelScope() as scope:
+                stops.action = scope.cancel
+                if options.name is None or options.name.startswith("mcp_"):
+                    await toolbox.servers.ready(patient=True)
+            if stops.status:
+                return stops.status
+            specs = {tool.name: tool.spec() for tool in toolbox.dispatcher.roster.all()}
             if options.name is None:
-                _list(specs, as_json=options.json)
+                _list(tuple(specs.values()), as_json=options.json)
                 return 0
-            if options.name not in (names := [spec.name for spec in specs]):
+            if options.name not in (names := list(specs)):
                 raise UsageError(
                     f"There is no tool {options.name!r}.{nearest(options.name, names)} `bosal tool` lists them."
                 )
             toolbox.dispatcher.gate.approver = approve
+            if options.name.startswith("mcp__"):
+                arguments = _typed(arguments, specs[options.name].parameters)
             with anyio.CancelScope() as scope:
                 stops.action = scope.cancel
                 await _call(toolbox.dispatcher, options.name, arguments)
@@ -102,7 +125,7 @@ def _show(result: ToolResult) -> None:
 
 def _list(specs: tuple[ToolSpec, ...], *, as_json: bool) -> None:
     def signature(schema: Json) -> str:
-        return " ".join(name if name in schema["required"] else f"[{name}]" for name in schema["properties"])
+        return " ".join(name if name in schema.get("required", ()) else f"[{name}]" for name in schema["properties"])
 
     if as_json:
         show_json(specs)

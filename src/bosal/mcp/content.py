@@ -1,0 +1,63 @@
+"""What a server returns, as text and images for the model. No I/O."""
+
+import base64
+from typing import Any
+
+import msgspec
+
+from bosal.core.messages import Image, Json
+
+MOST_IMAGES = 8
+MOST_IMAGE_CHARS = 5_000_000
+"""Of base64. A provider that refuses an image refuses every later request too, since it stays in the log."""
+_SIGNATURES = {b"\x89PNG": "image/png", b"\xff\xd8\xff": "image/jpeg", b"GIF8": "image/gif"}
+
+
+def of_call(result: Json) -> tuple[str, tuple[Image, ...]]:
+    blocks = result["content"] if isinstance(result.get("content"), list) else []
+    text, images = joined(blocks)
+    # Servers are meant to repeat it as text, and it should be paid for only once.
+    repeated = any(isinstance(each, dict) and each.get("text") for each in blocks)
+    if result.get("structuredContent") is not None and not repeated:
+        text = f"{text}\n{msgspec.json.encode(result['structuredContent']).decode()}".lstrip("\n")
+    return text, images
+
+
+def joined(blocks: Any, most_images: int = MOST_IMAGES) -> tuple[str, tuple[Image, ...]]:
+    """Whatever cannot be passed on is named in its place."""
+    texts: list[str] = []
+    images: list[Image] = []
+    for block in blocks if isinstance(blocks, list) else [blocks]:
+        match block:
+            case {"text": str(text)}:
+                texts.append(text)
+            case {"resource": {"text": str(text)} as resource}:
+                texts.append(f"[{resource.get('uri', 'A resource')}]\n{text}")
+            case {"type": "resource_link", "uri": uri}:
+                texts.append(f"[Resource: {described(block, uri)}]")
+            case {"data": str(data)} | {"blob": str(data)} | {"resource": {"blob": str(data)}}:
+                if len(images) < most_images and (image := _image(data)):
+                    images.append(image)
+                    texts.append(f"[Image {len(images)}]")
+                else:
+                    kind = (block["resource"] if isinstance(block.get("resource"), dict) else block).get("mimeType")
+                    texts.append(f"[Left out: {len(data) * 3 // 4:,} bytes of {kind or 'binary data'}]")
+            case _ if block is not None:
+                texts.append(msgspec.json.encode(block).decode())
+    return "\n".join(texts), tuple(images)
+
+
+def described(resource: Json, uri: object) -> str:
+    return " - ".join(str(each) for each in (uri, resource.get("name"), resource.get("description")) if each)
+
+
+def _image(data: str) -> Image | None:
+    """Its type is taken from its bytes, since providers check that and servers mislabel."""
+    data = "".join(data.rpartition(",")[2].split())  # Some send a data: URL.
+    try:
+        head = base64.b64decode(data, validate=True)[:12] if len(data) <= MOST_IMAGE_CHARS else b""
+    except ValueError:
+        return None
+    kind = next((kind for start, kind in _SIGNATURES.items() if head.startswith(start)), None)
+    kind = "image/webp" if head[8:] == b"WEBP" else kind
+    return Image(kind, data) if kind else None

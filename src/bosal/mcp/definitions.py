@@ -1,0 +1,153 @@
+"""Which servers there are, from `config.toml` and `.mcp.json`, with their variables filled in. No I/O."""
+
+import json
+import re
+import shlex
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec.structs import asdict, replace
+
+from bosal.config.json_file import folded
+from bosal.config.layers import Config
+from bosal.config.mcp import SERVERS, TUNING, ServerSettings
+from bosal.config.report import shown
+from bosal.core import variables
+from bosal.core.errors import UsageError
+from bosal.core.messages import Json
+
+_VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
+_TYPES = {"stdio": "stdio", "http": "http", "streamablehttp": "http", "sse": "sse"}
+
+
+class Definition(msgspec.Struct, frozen=True):
+    name: str
+    source: str
+    """Its file."""
+    written: ServerSettings
+    settings: ServerSettings
+    """With variables filled in, and `type` set."""
+    problem: str = ""
+    """Why it cannot be started."""
+    unset: tuple[str, ...] = ()
+    """The variables that were left as written."""
+
+    @property
+    def target(self) -> str:
+        """As written, so that it shows no variable's value."""
+        return shown(("url",), self.written.url) or " ".join(filter(None, (self.written.command, self._arguments)))
+
+    @property
+    def _arguments(self) -> str:
+        return shlex.join(self.written.args)
+
+    def secrets(self) -> Iterator[str]:
+        settings = self.settings
+        flags = zip(settings.args, settings.args[1:], strict=False)
+        pairs = [*flags, *(each.partition("=")[::2] for each in settings.args)]
+        given = [(name, value) for name, value in pairs if name.startswith("-") or not value]
+        query = [each.partition("=")[::2] for each in settings.url.partition("?")[2].split("&")]
+        values = variables.secret_values([*settings.env.items(), *given, *query, ("", settings.url)], ())
+        found = (*values, *variables.header_secrets(settings.headers), settings.client_secret)
+        return (each for each in found if not each.startswith(("/", "./", "~/", "${", "-")))
+
+
+def definitions(config: Config, shared_file: Path, user_file: Path, environ: Mapping[str, str]) -> list[Definition]:
+    """In order of name. `.mcp.json` overrides the user's file, and gives way to the other places."""
+    tables = config.settings.mcp.servers
+    found = []
+    for name in sorted({*tables, *config.servers}):
+        table = tables.get(name, ServerSettings())
+        sources = {key[3]: source for key, source in config.sources.items() if key[:3] == (*SERVERS, name)}
+        source = sources.get("command") or sources.get("url")
+        if name in config.servers and source in (None, str(user_file)):
+            tuning = {key: value for key, value in asdict(table).items() if key in TUNING and key in sources}
+            try:
+                found.append(
+                    define(name, str(shared_file), replace(from_json(config.servers[name]), **tuning), environ)
+                )
+            except UsageError as error:
+                broken = ServerSettings(enabled=table.enabled)
+                found.append(Definition(name, str(shared_file), broken, broken, str(error)))
+        elif sources.keys() - TUNING:
+            found.append(define(name, source or next(iter(sources.values())), table, environ))
+    return found
+
+
+def from_json(entry: Any) -> ServerSettings:
+    """A server as Claude Code writes it. Raises UsageError."""
+    if not isinstance(entry, dict):
+        raise UsageError("It must be an object, in braces.")
+    given = {name: value for name, value in folded(entry).items() if value is not None}
+    sign_in = folded(given["oauth"]) if isinstance(given.get("oauth"), dict) else {}
+    scopes, milliseconds = sign_in.get("scopes"), given.get("timeout")
+    return checked(
+        {name: given.get(name) for name in ("type", "command", "args", "env", "cwd", "url", "headers")}
+        | {
+            "enabled": not given.get("disabled"),
+            "timeout": milliseconds / 1000 if isinstance(milliseconds, int | float) else milliseconds,
+            "client_id": sign_in.get("clientid"),
+            "callback_port": sign_in.get("callbackport"),
+            "scopes": scopes.split() if isinstance(scopes, str) else scopes,
+        }
+    )
+
+
+def checked(fields: Json) -> ServerSettings:
+    """None stands for a field left out, and a number where text belongs is taken as text. Raises UsageError."""
+    given = {name: value for name, value in fields.items() if value is not None}
+    if isinstance(given.get("args"), list):
+        given["args"] = [*map(_text, given["args"])]
+    for table in (each for each in ("env", "headers") if isinstance(given.get(each), dict)):
+        given[table] = {name: _text(value) for name, value in given[table].items() if value is not None}
+    try:
+        return msgspec.convert(given, ServerSettings)
+    except msgspec.ValidationError as error:
+        problem = str(error).replace(" | null", "").replace("`", "").replace("$.", "")
+        raise UsageError(f"It has a wrong value. {problem}.") from error
+
+
+def _text(value: Any) -> Any:
+    return json.dumps(value) if isinstance(value, int | float) else value
+
+
+def define(name: str, source: str, written: ServerSettings, environ: Mapping[str, str]) -> Definition:
+    unset: dict[str, None] = {}
+
+    def value_of(match: re.Match[str]) -> str:
+        if match[2] is not None:
+            return environ.get(match[1]) or match[2]
+        if match[1] not in environ:
+            unset[match[1]] = None
+        return environ.get(match[1], match[0])
+
+    def fill(text: str) -> str:
+        return _VARIABLE.sub(value_of, text)
+
+    kind = "".join(filter(str.isalpha, written.type.lower())) or ("http" if written.url else "stdio")
+    settings = replace(
+        written,
+        type=_TYPES.get(kind, kind),
+        args=tuple(map(fill, written.args)),
+        env={key: fill(value) for key, value in written.env.items()},
+        headers={key.strip().lower(): fill(value).strip() for key, value in written.headers.items()},
+        **{key: fill(getattr(written, key)).strip() for key in ("command", "cwd", "url", "client_id", "client_secret")},
+    )
+    return Definition(name, source, written, settings, _problem(settings), tuple(unset))
+
+
+def _problem(settings: ServerSettings) -> str:
+    if settings.type not in _TYPES:
+        return f"Its type is {settings.type!r}, and bosal speaks stdio, http and sse. Most servers also offer http."
+    if settings.command and settings.url:
+        return "It has both a command and a url. Keep one."
+    if settings.type == "stdio":
+        return "" if settings.command else "It needs a command, or a url with the type http."
+    if not re.match(r"(?i)https?://[^/\s]", settings.url):
+        return "It needs a url that starts with https:// or http://."
+    for name, value in settings.headers.items():
+        if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII) or not re.fullmatch(r"[ -~]*", value):
+            return f"Its header {name!r} holds a line break or another character that a header cannot."
+    return ""

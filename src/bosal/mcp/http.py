@@ -1,0 +1,182 @@
+"""A server at a URL: streamable HTTP, and the older form in which every reply comes down one stream."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+
+import anyio
+import httpx
+
+from bosal.config.mcp import ServerSettings
+from bosal.core.errors import BosalError
+from bosal.core.messages import Json
+from bosal.mcp import stateless
+from bosal.mcp.bearer import Bearer
+from bosal.mcp.link import Link
+from bosal.mcp.responses import body_of, explain_refusal, origin, parsed, reaching
+from bosal.net.background import background
+from bosal.net.http import CONNECT_TIMEOUT, new_client
+from bosal.net.jsonrpc import Disconnected, Peer, framed
+from bosal.net.sse import EventSplitter
+
+NOTICE_SECONDS = 10.0
+RECONNECT_SECONDS = 0.5
+_EVENTS = "text/event-stream"
+_SESSION = "mcp-session-id"
+
+
+class HttpLink(Link):
+    def __init__(self, settings: ServerSettings, bearer: Bearer) -> None:
+        super().__init__()
+        self._url = settings.url
+        self._headers = settings.headers
+        self._bearer = None if "authorization" in settings.headers else bearer
+        self._session = ""
+
+    @asynccontextmanager
+    async def opened(self, peer: Peer) -> AsyncIterator[None]:
+        self._peer, self._client = peer, new_client()
+        self._client.timeout = httpx.Timeout(None, connect=CONNECT_TIMEOUT)  # Each caller has a limit of its own.
+        try:
+            yield
+        finally:
+            with anyio.move_on_after(1, shield=True), suppress(BosalError):
+                if self._session:
+                    async with self._exchange("DELETE", self._url):
+                        pass
+            with anyio.move_on_after(1, shield=True):
+                await self._client.aclose()
+
+    async def send(self, message: Json) -> None:
+        if "method" not in message or "id" not in message:
+            with anyio.move_on_after(NOTICE_SECONDS):
+                async with self._exchange("POST", self._url, message):
+                    return
+            return
+        events = EventSplitter()
+        async with self._exchange("POST", self._url, message) as response:
+            if message["method"] == "initialize":
+                self._session = response.headers.get(_SESSION, "")
+            if await self._take(response, events, message["id"]):
+                return
+            kind = response.headers.get("content-type", "empty")
+        if _EVENTS not in kind:
+            raise Disconnected(f"Its reply ({kind}) is not MCP. Check the url, which often ends in /mcp.")
+        while last_id := events.last_id:  # A server may hang up on a long call, and be asked for the rest.
+            await anyio.sleep(RECONNECT_SECONDS)
+            events = EventSplitter()
+            events.last_id = last_id
+            async with self._exchange("GET", self._url, after=last_id) as response:
+                if await self._take(response, events, message["id"]):
+                    return
+        raise Disconnected("It hung up before it had answered.")
+
+    async def listen(self) -> None:
+        last_id, delay = b"", RECONNECT_SECONDS
+        while True:
+            events = EventSplitter()
+            try:
+                async with self._exchange("GET", self._url, after=last_id) as response:
+                    if _EVENTS not in response.headers.get("content-type", ""):
+                        return
+                    await self._take(response, events)
+            except Disconnected:
+                pass
+            except BosalError:  # It offers no such stream, or not to this session.
+                return
+            last_id, delay = events.last_id or last_id, min(2 * delay, 60)
+            await anyio.sleep(delay)
+
+    async def _take(self, response: httpx.Response, events: EventSplitter, awaited: object = None) -> bool:
+        """Pass on the messages in a response, and stop with True at the reply to the `awaited` request."""
+        if _EVENTS not in response.headers.get("content-type", ""):
+            return self._pass_on(await body_of(response), awaited)
+        try:
+            async for chunk in response.aiter_bytes():
+                if sum(self._pass_on(data, awaited) for data in events.feed(chunk)):
+                    return True
+        except httpx.TransportError:
+            return False
+        return bool(sum(self._pass_on(data, awaited) for data in events.close()))
+
+    def _pass_on(self, data: bytes, awaited: object) -> bool:
+        value = parsed(data)
+        listed = value if isinstance(value, list) else [value]
+        messages = [each for each in listed if isinstance(each, dict) and "jsonrpc" in each]
+        for message in messages:
+            self._peer.receive(message)
+        return awaited is not None and any(each.get("id") == awaited and "method" not in each for each in messages)
+
+    @asynccontextmanager
+    async def _exchange(
+        self, method: str, url: str, message: Json | None = None, after: bytes = b""
+    ) -> AsyncIterator[httpx.Response]:
+        """Yields a response that says yes, with its body unread."""
+        headers = self._headers | {"accept": _EVENTS if method == "GET" else f"application/json, {_EVENTS}"}
+        if not message or message.get("method") != "initialize":
+            headers |= {_SESSION: self._session, "mcp-protocol-version": self.version}
+        if message:
+            headers["content-type"] = "application/json"
+            headers |= stateless.headers(message, self.schemas) if self.version == stateless.VERSION else {}
+        headers["last-event-id"] = after.decode("ascii", "ignore")
+        headers = {name: value for name, value in headers.items() if value}
+        with reaching(url):
+            response = await self._request(method, url, headers, framed(message) if message else None)
+            try:
+                if not response.is_success:
+                    await explain_refusal(response, in_session=_SESSION in headers, has_key=not self._bearer)
+                yield response
+            finally:
+                with anyio.CancelScope(shield=True):
+                    await response.aclose()
+
+    async def _request(self, method: str, url: str, headers: dict[str, str], body: bytes | None) -> httpx.Response:
+        token = await self._bearer.token() if self._bearer else ""
+        renewed, redirects = False, 0
+        while True:
+            signed = headers | ({"authorization": f"Bearer {token}"} if token else {})
+            request = self._client.build_request(method, url, headers=signed, content=body)
+            response = await self._client.send(request, stream=True)
+            moved = response.next_request if response.status_code in (307, 308) else None
+            # Headers can hold keys, so they follow a redirect only within the server, as from /mcp to /mcp/.
+            if moved and origin(moved.url) == origin(request.url) and redirects < 3:
+                url, redirects = str(moved.url), redirects + 1
+                await response.aclose()
+            elif response.status_code == 401 and token and self._bearer and not renewed:
+                await response.aclose()
+                token, renewed = await self._bearer.token(rejected=token), True
+            else:
+                return response
+
+
+class SseLink(HttpLink):
+    """The stream's first event names the address to post to."""
+
+    @asynccontextmanager
+    async def opened(self, peer: Peer) -> AsyncIterator[None]:
+        self._inbox, self._named = "", anyio.Event()
+        async with super().opened(peer), background() as tasks:
+            tasks.start_soon(self._read)
+            yield
+
+    async def send(self, message: Json) -> None:
+        await self._named.wait()
+        async with self._exchange("POST", self._inbox, message):
+            pass
+
+    async def listen(self) -> None:
+        pass
+
+    async def _read(self) -> None:
+        events = EventSplitter()
+        async with self._exchange("GET", self._url) as response:
+            async for chunk in response.aiter_bytes():
+                for data in events.feed(chunk):
+                    if self._inbox:
+                        self._pass_on(data, None)
+                        continue
+                    inbox = response.url.join(data.decode().strip())
+                    if origin(inbox) != origin(response.url):
+                        raise Disconnected("It asked for messages to be sent to another host.")
+                    self._inbox = str(inbox)
+                    self._named.set()
+        raise Disconnected("It closed the connection.")

@@ -1,0 +1,138 @@
+"""The servers that Claude Code, Codex and OpenCode have been given, in bosal's terms."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from msgspec.structs import replace
+
+from bosal.config import json_file, toml_file
+from bosal.config.json_file import folded
+from bosal.config.mcp import ServerSettings
+from bosal.config.paths import user_home
+from bosal.core.errors import UsageError
+from bosal.core.messages import Json
+from bosal.mcp.definitions import checked, from_json
+
+Scope = Literal["user", "local", "project"]
+_STRING = r'("(?:\\.|[^"\\])*")'
+
+
+class Found(NamedTuple):
+    name: str
+    file: Path
+    scope: Scope
+    """One from a project's file stays in the project, where it needs trust."""
+    settings: ServerSettings
+
+
+class _Source(NamedTuple):
+    file: Path
+    scope: Scope
+    entries: Callable[[Path], Any]
+    convert: Callable[[Any], ServerSettings]
+
+
+def find(agent: str, root: Path, environ: Mapping[str, str], problems: list[str]) -> Iterator[Found]:
+    for source in AGENTS[agent](root, environ):
+        try:
+            entries = _table(source.entries(source.file))
+        except UsageError as error:
+            problems += [] if str(error) in problems else [str(error)]
+            continue
+        for name, entry in entries.items():
+            try:
+                yield Found(name, source.file, source.scope, source.convert(entry))
+            except UsageError as error:
+                problems.append(f"{source.file}: {name}: {error}")
+
+
+def _table(value: Any) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def _within(table: Any, name: str) -> Json:
+    return _table(folded(_table(table)).get(name))
+
+
+def _claude(root: Path, environ: Mapping[str, str]) -> list[_Source]:
+    def this_projects(file: Path) -> Json:
+        projects = _within(json_file.read(file), "projects")
+        mine = next((each for folder, each in projects.items() if Path(folder).resolve() == root), None)
+        return _within(mine, "mcpservers")
+
+    file = Path(environ.get("CLAUDE_CONFIG_DIR") or user_home(environ)) / ".claude.json"
+    return [
+        _Source(file, "user", lambda file: _within(json_file.read(file), "mcpservers"), from_json),
+        _Source(file, "local", this_projects, from_json),
+    ]
+
+
+def _codex(root: Path, environ: Mapping[str, str]) -> list[_Source]:
+    def entries(file: Path) -> Json:
+        return _within(toml_file.parse(toml_file.read(file) or "", file), "mcpservers")
+
+    own = Path(environ.get("CODEX_HOME") or user_home(environ) / ".codex") / "config.toml"
+    files: dict[Path, Scope] = {root / ".codex" / "config.toml": "project", own: "user"}
+    return [_Source(file, scope, entries, _from_codex) for file, scope in files.items()]
+
+
+def _from_codex(entry: Any) -> ServerSettings:
+    given = folded(_table(entry))
+    headers = _table(given.get("httpheaders")) | {
+        name: f"${{{variable}}}" for name, variable in _table(given.get("envhttpheaders")).items()
+    }
+    if variable := given.get("bearertokenenvvar"):
+        headers["Authorization"] = f"Bearer ${{{variable}}}"
+    passed = given["envvars"] if isinstance(given.get("envvars"), list) else []
+    return checked(
+        {name: given.get(name) for name in ("command", "args", "cwd", "url", "enabled", "scopes")}
+        | {
+            "env": {name: f"${{{name}:-}}" for name in passed if isinstance(name, str)} | _table(given.get("env")),
+            "headers": headers,
+            "client_id": _within(given, "oauth").get("client_id"),
+            "include": given.get("enabledtools"),
+            "exclude": given.get("disabledtools"),
+            "timeout": given.get("tooltimeoutsec"),
+        }
+    )
+
+
+def _opencode(root: Path, environ: Mapping[str, str]) -> list[_Source]:
+    def entries(file: Path) -> Json:
+        table = _within(json_file.parse(_strict(toml_file.read(file) or ""), file), "mcp")
+        nested = _table(table.get("servers"))  # Where its second version keeps them.
+        return table if "type" in nested or not nested else nested
+
+    own = Path(environ.get("XDG_CONFIG_HOME") or user_home(environ) / ".config") / "opencode"
+    folders: dict[Path, Scope] = {own: "user", root: "project", root / ".opencode": "project"}
+    names = ("opencode.json", "opencode.jsonc")
+    return [
+        _Source(folder / name, scope, entries, _from_opencode) for folder, scope in folders.items() for name in names
+    ]
+
+
+def _strict(text: str) -> str:
+    """JSON from JSON with comments and trailing commas, and with variables written as bosal writes them."""
+    for spare in (r"//[^\n]*|/\*.*?\*/", r",(?=\s*[}\]])"):
+        text = re.sub(f"{_STRING}|{spare}", lambda match: match[1] or "", text, flags=re.DOTALL)
+    return re.sub(r"\{env:(\w+)\}", r"${\1}", text)
+
+
+def _from_opencode(entry: Any) -> ServerSettings:
+    if "{file:" in str(entry):
+        raise UsageError("It takes a value from a file. Add it with `bosal mcp add`, and use a ${VARIABLE} for that.")
+    given = folded(_table(entry))
+    sign_in = folded(_within(given, "oauth"))
+    command, *args = given["command"] if isinstance(given.get("command"), list) and given["command"] else [None]
+    settings = checked(
+        {name: given.get(name) for name in ("cwd", "url", "headers")}
+        | {"command": command, "args": args, "env": given.get("environment")}
+        | {"client_id": sign_in.get("clientid"), "client_secret": sign_in.get("clientsecret")}
+    )
+    enabled = given.get("enabled") is not False and not given.get("disabled")
+    return replace(settings, enabled=enabled, scopes=tuple(str(sign_in.get("scope") or "").split()))
+
+
+AGENTS = {"claude": _claude, "codex": _codex, "opencode": _opencode}
