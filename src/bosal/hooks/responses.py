@@ -93,7 +93,7 @@ def _change(given: Json, output: Output) -> Json:
 
 def _rows(text: str) -> tuple[list[str], bool]:
     """A search's findings, and whether there were more."""
-    rows = [] if text.startswith("No matches. ") else re.sub(r"\n\[Skipped, .*\Z", "", text).split("\n")
+    rows = [] if text.startswith("No matches. ") else re.sub(r"\n\[Skipped: .*\Z", "", text).split("\n")
     return (rows[:-1], True) if rows and rows[-1].startswith("[Only the first ") else (rows, False)
 
 

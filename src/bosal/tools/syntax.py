@@ -22,7 +22,7 @@ from bosal.workspace.paths import Workspace, real
 if TYPE_CHECKING:
     from bosal.workspace.syntax.scan import Scan
 
-_NO_MATCHES = "No matches. A pattern is whole, valid code, and its variables are in capitals: f($A, $$$REST)."
+_HINT = "A pattern is whole, valid code, and its variables are in capitals: f($A, $$$REST)."
 
 
 class SearchArguments(Arguments, frozen=True):
@@ -59,7 +59,7 @@ class AstSearch(Tool[SearchArguments]):
         rows = list(islice(scan.rows(candidates), MAX_ROWS + 1))
         if len(rows) > MAX_ROWS:
             rows[MAX_ROWS] = f"[Only the first {MAX_ROWS} are shown. Narrow the pattern or the path.]"
-        return "\n".join(filter(None, [*(rows or [_NO_MATCHES]), scan.remark()]))
+        return "\n".join(filter(None, [*(rows or [f"No matches. {_HINT}"]), scan.remark()]))
 
     def prepare(self, args: SearchArguments) -> tuple["Scan", dict[Path, str]]:
         """A scan, and the files to look in, with the language of each. Blocks. Raises ToolError."""
@@ -103,7 +103,7 @@ class AstRewrite(SeveralFiles[RewriteArguments]):
         scan, candidates = self._search.prepare(args)
         names = [change.name for change in scan.changes(candidates, args.rewrite)]
         if not names:
-            raise ToolError(f"No file was changed. {_NO_MATCHES} {scan.remark()}".strip())
+            raise ToolError(f"No file would change. See what ast_search finds. {_HINT} {scan.remark()}".strip())
         for name in (each for each in names if clean(each) != each):
             raise ToolError(f"No file was changed: the name of {name} is not text. Narrow the path to leave it out.")
         return Advice(asdict(args) | {"files": names}, notes=tuple(filter(None, [scan.remark()])))

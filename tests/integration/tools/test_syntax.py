@@ -35,7 +35,7 @@ async def test_a_search_finds_code_in_every_language_and_skips_what_grep_skips(p
         "a.py:3:old(1, old('[secret]'))",
         "a.py:4:old('[secret]')",
         "web/b.tsx:1:old(2)",
-        "[Skipped, as over 2 MiB: large.py]",
+        "[Skipped: large.py (over 2 MiB)]",
     ]
 
 
@@ -62,7 +62,7 @@ async def test_a_search_cannot_confirm_a_secret_and_its_output_is_bounded(projec
             "with lock:\n    if $A:\n        $$$B",
             "def f():\n    with lock:\n        if a:\n            b()\n\n            c()\n",
         ),
-        ("old(\n    1,\n    2,\n)\n", *RENAME.values(), "new(1,\n    2,)\n"),
+        ("old(\n    1,\n    2,  # two\n)\n", *RENAME.values(), "new(\n    1,\n    2,  # two\n)\n"),
         (f"old('{TOKEN}')\n", *RENAME.values(), f"new('{TOKEN}')\n"),
         (b"# caf\xe9\nold(1)\n", *RENAME.values(), b"# caf\xe9\nnew(1)\n"),
         ("\ufeff# 你好世界 \udcff\nold(1)\n", *RENAME.values(), "\ufeff# 你好世界 \udcff\nnew(1)\n"),
@@ -82,13 +82,43 @@ async def test_a_rewrite_changes_the_matches_and_nothing_else(project, before, p
 
 
 @pytest.mark.parametrize(
+    ("name", "before", "pattern", "rewrite", "after"),
+    [
+        ("a.py", "if a:\n  b\nelse:\n  c\n", "if $A:\n  $$$B", "if $A.x:\n  $$$B", "if a.x:\n  b\nelse:\n  c\n"),
+        ("a.py", "async def f(): pass\n", "def f(): $$$B", "def g(): $$$B", "async def g(): pass\n"),
+        ("a.py", "if a:  # why\n  b\n", "if $A:\n  $$$B", "while $A:\n  $$$B", "while a:  # why\n  b\n"),
+        (
+            "a.py",
+            "try:\n  a\nexcept E:\n  b\nfinally:\n  c\n",
+            "try:\n  $$$A\nexcept E:\n  $$$B",
+            "try:\n  $$$A\nexcept F:\n  $$$B",
+            "try:\n  a\nexcept F:\n  b\nfinally:\n  c\n",
+        ),
+        ("a.py", "2 + 1\n", "$A + 1", "inc($A)", "inc(2)\n"),
+        ("a.js", "if (a) { b } else { c }", "if ($A) { $$$B }", "if (!$A) { $$$B }", "if (!a) { b } else { c }"),
+        ("a.js", "let a = 1; let b = 2", "let $A = $B", "const $A = $B;", "const a = 1; const b = 2;"),
+        ("a.rs", "fn m() { x.unwrap(); }", "$A.unwrap()", "$A?", "fn m() { x?; }"),
+        ("a.c", "int m() { x = old(1); }", "old($A)", "new_($A)", "int m() { x = new_(1); }"),
+        ("a.go", "package m\nvar a = x.Old(1)\n", "x.Old($A)", "New($A)", "package m\nvar a = New(1)\n"),
+    ],
+    ids=["else", "async", "comment", "finally", "like-tokens", "braces", "semicolon", "rust", "c-call", "go-call"],
+)
+async def test_a_rewrite_replaces_just_what_its_pattern_spells_out(project, name, before, pattern, rewrite, after):
+    project.write(name, before)
+
+    await run(project, "ast_rewrite", {"pattern": pattern, "rewrite": rewrite})
+
+    assert project.read(name).decode() == after
+
+
+@pytest.mark.parametrize(
     ("arguments", "problem"),
     [
         ({"language": "cobol"}, "There is no language 'cobol'. Use one of bash"),
         ({"language": "go"}, "has no go code"),
         ({"path": "nowhere"}, "does not exist"),
         ({"pattern": "absent($$$A)\nb"}, "Multiple AST nodes"),
-        ({"pattern": "absent($$$A)"}, "No matches"),
+        ({"pattern": "absent($$$A)"}, "No file would change"),
         ({"rewrite": "new($B)"}, "has $B, which the pattern does not capture"),
         ({"rewrite": "new($$$A"}, "syntax error in 2 files"),
         ({"rewrite": "new($$$A, 1)"}, "syntax error in 1 file, such as sub/b.py"),
@@ -108,6 +138,14 @@ async def test_a_rewrite_that_cannot_be_made_everywhere_is_made_nowhere(project,
     assert problem in result.text
     assert "backtrace" not in result.text
     assert tree(project) == before
+
+
+async def test_a_rewrite_that_would_lose_a_comment_is_refused(project):
+    project.write("a.py", "old(1, 2)\nold(1,  # the reason\n    2)\n")
+
+    result = await run(project, "ast_rewrite", {"pattern": "old($A, $B)", "rewrite": "new($B, $A)"})
+
+    assert "a.py:2 has more than the pattern captures, which would be lost: the reason" in result.text
 
 
 async def test_a_rewrite_is_previewed_and_leaves_a_file_that_came_after_the_question(project):

@@ -16,6 +16,7 @@ from bosal.workspace.files import TextFile
 from bosal.workspace.paths import Workspace
 from bosal.workspace.syntax import languages, templates
 from bosal.workspace.syntax.parsing import Parsed, parse
+from bosal.workspace.syntax.templates import Match
 
 MOST_FILES = 200
 """That one rewrite may change."""
@@ -51,7 +52,7 @@ class Scan:
         self._may_read = may_read
         self._secrets = secrets
         self._check = check
-        self.too_large: list[str] = []
+        self._skipped: list[str] = []
         # Parsing is slow, and a file that lacks a word of the pattern cannot match.
         self._word = max(re.findall(r"(?<![\w$])\w+", self._pattern), key=len, default="").lower()
 
@@ -71,6 +72,7 @@ class Scan:
         results: list[tuple[Source, Parsed]] = []
         for source, parsed in self._matches(candidates, lambda text: Veil(self._secrets, text, template).text):
             name, veil = self._workspace.show(source.path), Veil(self._secrets, source.file.text, template)
+            self._keep_all(source, name, parsed.matches)
             text = templates.rewritten(source.text, parsed.matches, veil.cover(template))
             if text != source.text:
                 changes.append(self._change(source, name, veil.lift(text)))
@@ -79,6 +81,15 @@ class Scan:
                 raise ToolError(f"It would change over {MOST_FILES} files, so none was. Go folder by folder.")
         self._vet(results)
         return changes
+
+    def _keep_all(self, source: Source, name: str, matches: list[Match]) -> None:
+        for match in matches:
+            if lost := templates.overlooked(source.text, match, self._pattern):
+                line = source.text.count("\n", 0, match.span[0]) + 1
+                raise ToolError(
+                    f"No file was changed. The match at {name}:{line} has more than the pattern captures, which would "
+                    f"be lost: {one_line(' '.join(lost), 100)}. Capture that too, or edit that place first."
+                )
 
     def _change(self, source: Source, name: str, text: str) -> FileChange:
         file = source.file
@@ -107,7 +118,13 @@ class Scan:
                 problem = one_line(answers[len(batch)].error, 300)
                 raise ToolError(f"The pattern must be one whole expression, statement or definition. {problem}")
             trials = []
-            yield from ((source, parsed) for source, parsed in zip(batch, answers, strict=False) if parsed.matches)
+            for source, parsed in zip(batch, answers, strict=False):
+                if parsed.error:
+                    self._skipped.append(
+                        f"{self._workspace.show(source.path)} (the pattern fails as {source.language})"
+                    )
+                elif parsed.matches:
+                    yield source, parsed
 
     def _sources(self, candidates: dict[Path, str], hide: Callable[[str], str]) -> Iterator[Source]:
         for path, language in candidates.items():
@@ -121,11 +138,10 @@ class Scan:
                 if file:
                     yield Source(path, language, file, hide(file.text))
                 else:
-                    self.too_large.append(self._workspace.show(path))
+                    self._skipped.append(f"{self._workspace.show(path)} (over {_MOST_FILE_BYTES >> 20} MiB)")
 
     def remark(self) -> str:
-        names = one_line(", ".join(self.too_large), 300)
-        return f"[Skipped, as over {_MOST_FILE_BYTES >> 20} MiB: {names}]" if names else ""
+        return f"[Skipped: {one_line(', '.join(self._skipped), 400)}]" if self._skipped else ""
 
 
 def _batches(sources: Iterable[Source]) -> Iterator[list[Source]]:
