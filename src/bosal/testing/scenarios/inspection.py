@@ -40,12 +40,14 @@ def _bytes(path: Path) -> bytes:
 
 async def run_checks(scenario: Scenario, setup: Setup, scratch: Scratch, timeout: float) -> dict[str, Checked]:
     """In the sandbox, since they run whatever the model wrote. No rule or hook has a say in them."""
+    if not (commands := dict.fromkeys(each.command for each in scenario.expect if isinstance(each, Check))):
+        return {}
     workspace = workspace_for(setup)
     hide_users_store(workspace, scratch)
     shell = shutil.which("bash", path=setup.environ.get("PATH", os.defpath)) or "/bin/sh"
     checked = {}
     with closing(sandbox_for(setup, workspace)) as sandbox:
-        for command in dict.fromkeys(each.command for each in scenario.expect if isinstance(each, Check)):
+        for command in commands:
             confined = sandbox.confine(setup.root, setup.environ, lambda news: None)
             prefix, environ = (confined.prefix, confined.environ) if confined else ([], setup.environ)
             try:

@@ -46,7 +46,7 @@ def setup_for(scenario: Scenario, scratch: Scratch, defaults: dict[Key, Any]) ->
         return tuple(each for each, path in paths.items() if path.is_relative_to(scratch.root) and path.is_dir())
 
     sandbox = replace(setup.settings.sandbox, writable=inside(setup.settings.sandbox.writable))
-    narrowed = replace(setup.settings, add_dirs=inside(setup.settings.add_dirs), sandbox=sandbox, store="")
+    narrowed = replace(setup.settings, add_dirs=inside(setup.settings.add_dirs), sandbox=sandbox, store="memory")
     return replace(setup, settings=narrowed)
 
 
@@ -67,7 +67,7 @@ def _environ(scratch: Scratch) -> dict[str, str]:
 def hide_users_store(workspace: Workspace, scratch: Scratch) -> None:
     home = Home.find(scratch.project.environ)
     own = [home.config_file, home.credentials_file, home.trust_folder, home.sessions_file, home.history_file]
-    workspace.secrets |= Workspace(workspace.root, secrets=own).secrets
+    workspace.secrets |= {real(each) for each in own}
 
 
 def fence(toolbox: Toolbox, scratch: Scratch) -> None:

@@ -1,6 +1,7 @@
 """Running many scenarios side by side. Each worker is a process with one copy of the project."""
 
 import asyncio
+import gc
 import multiprocessing
 import signal
 import sys
@@ -97,6 +98,7 @@ def _work(pipe: Connection, inherited: Sequence[Connection], project: Project, f
         signal.signal(number, lambda *_: None)  # Not SIG_IGN, which commands and hooks would inherit.
     for each in inherited:
         each.close()
+    gc.freeze()  # Or each collection would go through all that was imported.
     scratch = Scratch(project, folder)
     with suppress(EOFError, OSError):
         while True:

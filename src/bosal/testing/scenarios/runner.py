@@ -13,7 +13,7 @@ from bosal.runtime.models import Models
 from bosal.runtime.session import Session, open_session
 from bosal.testing.scenarios import inspection, isolation, judge
 from bosal.testing.scenarios.actors import ScriptedModel, ScriptedUser
-from bosal.testing.scenarios.model import Scenario
+from bosal.testing.scenarios.model import Scenario, Told
 from bosal.testing.scenarios.record import Problem, Result
 from bosal.testing.scenarios.results import ScriptedTools
 from bosal.testing.scenarios.scratch import Scratch
@@ -82,7 +82,9 @@ class _Run:
             return [Problem(f"it ends within {self._timeout:g} s", "It was stopped then.", scenario.line)]
         after = inspection.contents(scenario, scratch.root)
         checks = await inspection.run_checks(scenario, setup, scratch, self._timeout)
-        told = script.told() if script else _told(self.result().entries)
+        told = []
+        if any(isinstance(each, Told) for each in scenario.expect):
+            told = script.told() if script else _told(self.result().entries)
         facts = judge.Facts(self.result(), self._ends, told, before, after, checks)
         if not script:
             return list(judge.unmet(scenario, facts))
