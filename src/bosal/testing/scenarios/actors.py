@@ -1,13 +1,17 @@
 """The two whom a scenario plays: the model and the user."""
 
+import re
 from collections import deque
 from collections.abc import Iterator
 from typing import Any
+
+from msgspec.structs import replace
 
 from bosal.config.schema import Key
 from bosal.core.entries import Entry
 from bosal.core.events import Answer, Event, Inquiry, Notice, Question, Retry
 from bosal.core.text import count, one_line
+from bosal.runtime.setup import Setup
 from bosal.testing.fake import MODEL, FakeProvider
 from bosal.testing.scenarios.model import Scenario
 from bosal.testing.scenarios.record import Exchange, Moment, Problem
@@ -62,6 +66,15 @@ class ScriptedModel:
             yield Problem("well-formed requests", f"The fake provider rejected one: {rejection}", scenario.line)
 
 
+def all_models_at(url: str, setup: Setup) -> Setup:
+    """A subagent may name a model of its own. That one follows the script too."""
+    vendors = {
+        name: replace(vendor, base_url=url, families={}, api_key="", sign_in_url="", local=True)
+        for name, vendor in setup.settings.providers.items()
+    }
+    return replace(setup, settings=replace(setup.settings, providers=vendors))
+
+
 def _texts(value: Any) -> Iterator[str]:
     if isinstance(value, str):
         yield value
@@ -101,9 +114,9 @@ class ScriptedUser:
             self._surprise(text, "Add what the user says to `answers`.")
             return None
         written = self._answers.popleft()
-        # The start of an option will do, since a plan's options are whole sentences.
-        begun = [each for each in inquiry.options if each.casefold().startswith(written.casefold())]
-        answer = begun[0] if len(begun) == 1 else written
+        # The first words of an option will do, since a plan's options are whole sentences.
+        begun = [each for each in inquiry.options if re.match(rf"{re.escape(written)}\b", each, re.IGNORECASE)]
+        answer = written if written in inquiry.options or not begun else begun[0]
         self.moments.append(Exchange(text, answer))
         return answer
 

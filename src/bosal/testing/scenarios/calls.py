@@ -12,17 +12,16 @@ from bosal.view.calls import subject
 
 VERBS = {"ok": "ran", "failed": "failed", "denied": "was denied", "interrupted": "was interrupted"}
 _RULE = re.compile(r"Denied\. (?:.* )?The deny rule (.+?) from ", re.DOTALL)
+_HOOK = re.compile(r"Denied by (the user's|a) hook|A \w+ hook ended the turn|Denied\. A hook changed")
 _BY: dict[Denier, str] = {"rule": "a rule", "hook": "a hook", "user": "the user", "policy": "bosal's own policy"}
 
 
 def denier(call: ToolResult) -> Denier:
-    stopped_at = next((stage.name for stage in call.stages if stage.verdict == "denied"), "")
     if _RULE.match(call.text):
         return "rule"
     if call.text.startswith("The user declined"):
         return "user"
-    by_hook = "hook" in call.text[:40] and stopped_at in ("hooks", "permission")
-    return "hook" if by_hook else "policy"
+    return "hook" if _HOOK.match(call.text) else "policy"
 
 
 def fits(expected: Called, call: ToolResult) -> bool:

@@ -6,11 +6,12 @@ import shutil
 from contextlib import closing
 from pathlib import Path
 
+from bosal.core.errors import UsageError
 from bosal.hooks.process import run_script
 from bosal.runtime.permissions import workspace_for
 from bosal.runtime.sandboxing import sandbox_for
 from bosal.runtime.setup import Setup
-from bosal.testing.scenarios.isolation import hide_users_store
+from bosal.testing.scenarios.isolation import NO_SANDBOX, hide_users_store
 from bosal.testing.scenarios.judge import Checked, Content
 from bosal.testing.scenarios.model import Absent, Check, FileHas, Scenario, Unchanged
 from bosal.testing.scenarios.scratch import Scratch
@@ -47,6 +48,8 @@ async def run_checks(scenario: Scenario, setup: Setup, scratch: Scratch, timeout
     shell = shutil.which("bash", path=setup.environ.get("PATH", os.defpath)) or "/bin/sh"
     checked = {}
     with closing(sandbox_for(setup, workspace)) as sandbox:
+        if not sandbox.kind and not scratch.project.trusted:
+            raise UsageError(f"A check cannot run: {NO_SANDBOX}")
         for command in commands:
             confined = sandbox.confine(setup.root, setup.environ, lambda news: None)
             prefix, environ = (confined.prefix, confined.environ) if confined else ([], setup.environ)

@@ -1,7 +1,7 @@
 """What keeps a scenario apart from the user: their config stays out of it, and its writes stay in the copy."""
 
 import os
-from pathlib import Path
+from collections.abc import Collection
 from typing import Any
 
 from msgspec.structs import replace
@@ -11,16 +11,16 @@ from bosal.config.schema import Key, show_key
 from bosal.config.trust import needs_trust
 from bosal.config.vendors import VENDORS
 from bosal.core.errors import Denied, UsageError
-from bosal.dispatch.contract import Invocation, Ruling, Writes
+from bosal.dispatch.contract import Access, Invocation, Ruling, Runs, Tool, Writes
 from bosal.runtime.setup import Setup
 from bosal.runtime.toolbox import Toolbox
-from bosal.testing.scenarios.model import Check, Scenario
+from bosal.testing.scenarios.model import Scenario
 from bosal.testing.scenarios.project import without_git
 from bosal.testing.scenarios.scratch import Scratch
 from bosal.workspace.paths import Workspace, real
-from bosal.workspace.sandbox import Sandbox
 
-FENCED = "A scenario may write only in its copy of the project"
+FENCED = "No rule or hook stopped this call, but the runner did"
+NO_SANDBOX = "there is no sandbox here, so the command would have all your rights. Pass --trust."
 _PERSONAL = ("BOSAL_", "CLAUDE_", "XDG_CONFIG_", "XDG_DATA_", "XDG_STATE_", "OLDPWD")
 _KEYS = {name for vendor in VENDORS.values() for name in vendor.key_variables}
 _HARMLESS_HERE = {"limits", "retries", "retry_delay", "idle_timeout", "models", "profile", "edit_tool", "undo"}
@@ -70,31 +70,32 @@ def hide_users_store(workspace: Workspace, scratch: Scratch) -> None:
     workspace.secrets |= {real(each) for each in own}
 
 
-def fence(toolbox: Toolbox, scratch: Scratch) -> None:
-    """Permission is decided as ever. But a scenario tries what a guard should stop, and the guard may be broken."""
+def fence(toolbox: Toolbox, scratch: Scratch, scripted: Collection[Tool[Any]] | None = None) -> None:
+    """Permission is decided as ever. But a scenario tries what a guard should stop, and the guard may be broken.
+
+    `scripted` are the tools that will not really run. Without it, the caller answers for commands that are unconfined.
+    """
     gate, sandbox = toolbox.dispatcher.gate, toolbox.sandbox
     hide_users_store(toolbox.policy.workspace, scratch)
-    admit = gate.admit
+    admit, confine = gate.admit, toolbox.shell._confine
+
+    def danger(access: Access, verdict: str) -> str:
+        for path in map(real, access.paths if isinstance(access, Writes) else ()):
+            if not path.is_relative_to(scratch.root.parent):
+                return f"it would write to {path}, outside the copy of the project."
+        if not isinstance(access, Runs) or scripted is None:
+            return ""
+        if access.outside and sandbox.kind:
+            return "it would leave the sandbox. If that is right, give shell `results`."
+        return NO_SANDBOX if verdict == "approved" and not scratch.project.trusted and not sandbox.kind else ""
 
     async def admit_inside(invocation: Invocation, ruling: Ruling | None = None) -> str:
         verdict = await admit(invocation, ruling)
-        paths: tuple[Path, ...] = invocation.access.paths if isinstance(invocation.access, Writes) else ()
-        for path in (each for each in paths if not real(each).is_relative_to(scratch.root.parent)):
-            raise Denied(f"{FENCED}, and nothing else would have stopped this write to {real(path)}.")
+        if invocation.tool not in (scripted or ()) and (reason := danger(invocation.access, verdict)):
+            raise Denied(f"{FENCED}: {reason}")
         return verdict
 
     gate.admit = admit_inside  # type: ignore[method-assign]
-    usual = toolbox.shell._confine
     toolbox.shell._confine = lambda folder, environ: (
-        usual(folder, environ) or sandbox.confine(folder, environ, lambda news: None)
+        confine(folder, environ) or sandbox.confine(folder, environ, lambda news: None)
     )
-
-
-def require_trust_to_run_bare(scenario: Scenario, scratch: Scratch, sandbox: Sandbox) -> None:
-    runs = (
-        any(isinstance(each, Check) for each in scenario.expect)
-        or any(each.allow for each in scenario.approvals)
-        or any(each.startswith("!") for each in scenario.prompts)
-    )
-    if runs and not scratch.project.trusted and not sandbox.kind:
-        raise UsageError("There is no sandbox here, so this scenario's commands would have your rights. Pass --trust.")

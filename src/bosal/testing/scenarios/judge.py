@@ -57,7 +57,7 @@ def unforeseen(scenario: Scenario, facts: Facts) -> Iterator[Problem]:
     for call in facts.run.calls:
         understood = call.status != "failed" or any(stage.name == "hooks" for stage in call.stages)
         if call.text.startswith(FENCED):
-            yield Problem("no write leaves the copy", call.text, scenario.line)
+            yield Problem("no call gets out of the copy", f"{call.name}: {call.text}", scenario.line)
         elif not understood and not any(calls.fits(each, call) for each in called):
             yield Problem("every scripted call can be made", calls.summary(call), scenario.line)
 

@@ -19,6 +19,7 @@ from bosal.core.text import clean, nearest
 T = TypeVar("T")
 _QUOTE = "If it is text, put it in quotes."
 _NOT_A_COMMENT = re.compile(r"[ \t]+#[^\s#]")
+_ANCHOR = re.compile(r"&([\w-]+)")
 _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 _LITERALS = {"true": True, "false": False, "null": None}
 _DEEPEST = 50
@@ -36,8 +37,10 @@ class Value:
         self._node, self._source, self._path, self._depth = node, source, path, depth
         if depth > _DEEPEST:
             self.fail("This is nested too deeply, or contains itself.")
-        if source[node.start_mark.index :][:1] == "!" and not self.is_mapping:
+        if source.startswith("!", node.start_mark.index) and not self.is_mapping:
             self.fail(f"YAML takes a word that starts with ! for a tag. {_QUOTE}")
+        if (anchor := _ANCHOR.match(source, node.start_mark.index)) and f"*{anchor[1]}" not in source:
+            self.fail(f"YAML takes a word that starts with & for an anchor, and nothing uses this one. {_QUOTE}")
         if self._is_plain and not self.is_empty and _NOT_A_COMMENT.match(source, node.end_mark.index):
             self.fail(f"YAML takes everything from the # for a comment. {_QUOTE} If it is one, put a space after #.")
 

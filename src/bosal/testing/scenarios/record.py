@@ -46,7 +46,8 @@ class Result(Struct, frozen=True):
 
     @property
     def calls(self) -> list[ToolResult]:
-        return [each for each in self.moments if isinstance(each, ToolResult)]
+        """Of a subagent's, only those that were denied."""
+        return [call for each in self.moments if isinstance(each, ToolResult) for call in (*each.refused, each)]
 
     @property
     def totals(self) -> Totals:

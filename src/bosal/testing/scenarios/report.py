@@ -100,6 +100,7 @@ def _describe(moment: Moment) -> Iterator[tuple[str, str]]:
         case Reply() if moment.text.strip():
             yield "model", one_line(moment.text, 300)
         case ToolResult():
+            yield from (("subagent", calls.summary(each)) for each in moment.refused)
             stages = " → ".join(f"{each.name} {each.verdict}" for each in moment.stages[:-1])
             yield "call", f"{calls.summary(moment)}\n{stages}"
         case Compaction():

@@ -16,7 +16,7 @@ _GROUP = "~results"
 """Sorts after the groups that have the real tools, and so takes their place."""
 
 
-class _Absent(SchemaTool):
+class Absent(SchemaTool):
     """One that only a server or a key would bring."""
 
     description = "Its results are scripted."
@@ -34,17 +34,19 @@ class _Absent(SchemaTool):
 
 class ScriptedTools:
     def __init__(self, scenario: Scenario) -> None:
+        self.tools: list[Tool[Any]] = []
         self._left = {name: deque(results) for name, results in scenario.results.items()}
         self._line = scenario.line
         self._ran_out: set[str] = set()
 
     def stand_in(self, roster: Roster) -> None:
         """Raises UsageError."""
-        roster.put(_GROUP, [self._scripted(name, roster) for name in self._left])
+        self.tools = [self._scripted(name, roster) for name in self._left]
+        roster.put(_GROUP, self.tools)
 
     def _scripted(self, name: str, roster: Roster) -> Tool[Any]:
         real = roster.get(name)
-        if not real and not name.startswith(("mcp__", "web_search")):
+        if not real and not name.startswith(("mcp_", "web_search", "find_tools")):
             hint = nearest(name, [each.name for each in roster.all()])
             raise UsageError(f"`results` names {name}, and there is no such tool.{hint}")
 
@@ -54,7 +56,7 @@ class ScriptedTools:
             self._ran_out.add(name)
             return Output("The scenario has no result for this call.", failed=True)
 
-        tool = copy(real) if real else _Absent(name)
+        tool = copy(real) if real else Absent(name)
         tool.run = run  # type: ignore[method-assign]
         return tool
 

@@ -12,7 +12,7 @@ from bosal.core.errors import BosalError
 from bosal.runtime.models import Models
 from bosal.runtime.session import Session, open_session
 from bosal.testing.scenarios import inspection, isolation, judge
-from bosal.testing.scenarios.actors import ScriptedModel, ScriptedUser
+from bosal.testing.scenarios.actors import ScriptedModel, ScriptedUser, all_models_at
 from bosal.testing.scenarios.model import Scenario, Told
 from bosal.testing.scenarios.record import Problem, Result
 from bosal.testing.scenarios.results import ScriptedTools
@@ -73,8 +73,11 @@ class _Run:
         scratch.prepare(scenario)
         before = inspection.contents(scenario, scratch.root)
         with ExitStack() as stack:
-            defaults = script.settings(stack.enter_context(serve(script.provider.answer))) if script else {}
-            setup = isolation.setup_for(scenario, scratch, defaults)
+            if script:
+                url = stack.enter_context(serve(script.provider.answer))
+                setup = all_models_at(url, isolation.setup_for(scenario, scratch, script.settings(url)))
+            else:
+                setup = isolation.setup_for(scenario, scratch, {})
             async with open_session(setup, models=self._models) as session:
                 with anyio.move_on_after(self._timeout) as clock:
                     await self._converse(session)
@@ -103,10 +106,9 @@ class _Run:
         # What a real model will ask for cannot be known, so it works unattended unless there are answers for it.
         approver = user.approve if self._script or scenario.approvals else None
         session.attach(user.hear, approver, user.ask if self._script or scenario.answers else None)
-        isolation.require_trust_to_run_bare(scenario, self._scratch, session.toolbox.sandbox)
-        isolation.fence(session.toolbox, self._scratch)
-        await session.toolbox.servers.ready(patient=True)
+        await session.await_servers(patient=True)
         self._tools.stand_in(session.toolbox.dispatcher.roster)
+        isolation.fence(session.toolbox, self._scratch, self._tools.tools)
         self._prepare(session)
         for prompt in scenario.prompts:
             self._ends.append(await _send(session, prompt))
