@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from bosal.runtime.library import Library
+from bosal.runtime.servers import defined
 from bosal.runtime.setup import Setup
 
 FILES = {
@@ -39,7 +40,7 @@ async def understood(project):
         return {
             "settings": (setup.settings.append_system_prompt, setup.settings.limits.calls, setup.settings.mode),
             "rules": [rule.text for rule in (*setup.rules, *tools.toolbox.policy.for_turn)],
-            "servers": {name: [*server.values()] for name, server in setup.config.servers.items()},
+            "servers": {each.name: (each.settings.command, each.settings.args) for each in defined(setup)},
             "commands": [(*about, text.partition("\n")[0]) for *about, text in commands],
             "agents": [(each.name, each.description, each.tools, each.prompt) for each in library.agents()],
             "instructions": " ".join(instructions),
@@ -55,7 +56,7 @@ async def test_a_file_reads_alike_however_it_was_saved(project, form):
     assert await understood(project) == {
         "settings": ("Café", 7, "plan"),
         "rules": ["Bash(café *)", "Read"],
-        "servers": {"DB": ["café", ["-x"]]},
+        "servers": {"DB": ("café", ("-x",))},
         "commands": [("pdf", "Café forms", "", "Fill it."), ("ship", "Café", "[x] [y]", "Ship it.")],
         "agents": [("helper", "Café", ("Read", "Grep"), "Help.")],
         "instructions": "Drink café. Say café.",
