@@ -52,6 +52,7 @@ class Recall(Tool[RecallArguments]):
 
     async def run(self, args: RecallArguments, progress: Progress) -> Output:
         from bosal.context import recall
+        from bosal.context.handles import images_under
 
         name, query = args.handle.strip().lower(), args.query.strip()
         if self._journal is None:
@@ -61,7 +62,8 @@ class Recall(Tool[RecallArguments]):
         offset = max(args.offset, 1)
         try:
             if not query:
-                return Output(recall.page(_lines(self._journal, name), offset, args.limit, self._room()))
+                text = recall.page(_lines(self._journal, name), offset, args.limit, self._room())
+                return Output(text, images=images_under(name, self._journal.entries) if offset == 1 else ())
             sources = [Source(name, _lines(self._journal, name))] if name else _everything(self._journal)
             found = await _search(sources, query, offset + recall.MOST_HITS)
         except StoreError as error:

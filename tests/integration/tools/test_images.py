@@ -166,7 +166,7 @@ async def test_an_image_is_not_blamed_for_an_error_that_comes_without_it_too(pro
     assert carried(fake) == ["", "A", "", "A"]
 
 
-async def test_images_fill_the_window_and_the_old_ones_are_set_aside(project, fake, pictures):
+async def test_images_fill_the_window_and_the_old_ones_are_set_aside_until_recalled(project, fake, pictures):
     project.environ["BOSAL_CONTEXT_WINDOW"] = "16000"
     for width in range(5, 13):
         project.write(f"{width}.png", png(width))
@@ -174,11 +174,13 @@ async def test_images_fill_the_window_and_the_old_ones_are_set_aside(project, fa
 
     async with project.session() as (session, events):
         await session.prompt("Look")
+        first = events.of(ToolResult)[0]
+        fake.play(Say(calls=[call("recall", handle=handle(first))]), Say("Back."))
+        await session.prompt("Look at the first again")
 
-    first = events.of(ToolResult)[0]
     assert tokens(first) > 1_500
     assert not events.of(Compaction)[0].summarised
-    assert carried(fake)[-1] == "B"
+    assert [each.count("A") for each in carried(fake)[-3:]] == [0, 0, 1]
     assert f"recall {handle(first)}" in json.dumps(fake.requests[-1])
 
 
