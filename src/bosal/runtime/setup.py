@@ -28,6 +28,12 @@ class Setup(Struct, frozen=True):
     secrets: Secrets
     """What to mask. It grows as credentials and `.env` files are read."""
 
+    def environ_without_keys(self) -> dict[str, str]:
+        """What commands, hooks and servers get."""
+        vendors = (*self.settings.providers.values(), self.settings.web.search_vendor)
+        keys = {name for vendor in vendors for name in vendor.key_variables} | {"BOSAL_STORE"}
+        return {name: value for name, value in self.environ.items() if name not in keys}
+
     @classmethod
     def load(
         cls,

@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from msgspec import Struct
@@ -96,7 +96,10 @@ async def open_toolbox(
     sandbox = sandbox_for(setup, workspace)
     gate = gate_for(setup, workspace, sandbox, emit)
     policy = gate.policy
-    new_instructions = partial(Instructions, workspace.root, setup.home.config, policy.may_read, emit, setup.environ)
+    warn_once = cache(emit)  # Each subagent reads the same files.
+    new_instructions = partial(
+        Instructions, workspace.root, setup.home.config, policy.may_read, warn_once, setup.environ
+    )
     instructions = new_instructions()
     instructions.remember(history)
     seen = _seen(history)
@@ -110,16 +113,14 @@ async def open_toolbox(
     if journal:
         journal.listen(forget)
 
-    vendors = (*setup.settings.providers.values(), setup.settings.web.search_vendor)
-    keys = {name for vendor in vendors for name in vendor.key_variables} | {"BOSAL_STORE"}
-    environ = {name: value for name, value in setup.environ.items() if name not in keys}
+    environ = setup.environ_without_keys()
     new_capture = partial(Capture, setup.home.output_folder, secrets, journal.keep_artifact if journal else None)
     roster = Roster()
     async with (
         open_confined_shell(setup, policy, sandbox, environ, new_capture, emit) as shell,
         open_hooks(setup, gate, environ, journal, emit) as user_hooks,
         open_web_tools(setup, gate) as web_tools,
-        open_servers(setup, roster, environ, emit) as servers,
+        open_servers(setup, roster, environ, emit, new_capture) as servers,
     ):
         budget, before = Budget(setup.settings.limits), [*FILE_HOOKS, *user_hooks.before, *hooks]
         checks = checks_for(setup, policy, sandbox, shell, emit)
