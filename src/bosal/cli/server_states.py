@@ -17,7 +17,7 @@ from bosal.runtime.setup import Setup
 
 if TYPE_CHECKING:
     from bosal.mcp.bearer import Bearer
-    from bosal.mcp.fleet import Report
+    from bosal.mcp.report import Report
 
 NONE = "No MCP servers are set up. Add one with `bosal mcp add`, or take over another agent's with `bosal mcp import`."
 _LOG_LINES = 8

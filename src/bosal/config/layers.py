@@ -64,6 +64,8 @@ class Config:
         """The digests of what the project asks for, once it is trusted."""
         self.again: Callable[[], Config] = lambda: self
         """Reads the files anew. `--trust` does not extend to what has changed in them."""
+        self.reloaded: Config | None = None
+        """Where this run's servers come from after `/mcp reload`, in its later sessions too."""
 
     @property
     def settings(self) -> Settings:

@@ -33,6 +33,10 @@ class Client:
         self._greeting = anyio.Lock()
         self._sessions = 0
 
+    @property
+    def is_gone(self) -> bool:
+        return bool(self._peer.ended)
+
     @asynccontextmanager
     async def opened(self) -> AsyncIterator[None]:
         async with self._peer.running(), self.link.opened(self._peer), background() as self._tasks:

@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 from collections.abc import Iterator, Mapping
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -37,19 +38,14 @@ class Definition(msgspec.Struct, frozen=True):
     @property
     def target(self) -> str:
         """As written, so that it shows no variable's value."""
-        return shown(("url",), self.written.url) or " ".join(filter(None, (self.written.command, self._arguments)))
-
-    @property
-    def _arguments(self) -> str:
-        return shlex.join(self.written.args)
+        return shown(("url",), self.written.url) or f"{self.written.command} {shlex.join(self.written.args)}".strip()
 
     def secrets(self) -> Iterator[str]:
         settings = self.settings
-        flags = zip(settings.args, settings.args[1:], strict=False)
-        pairs = [*flags, *(each.partition("=")[::2] for each in settings.args)]
-        given = [(name, value) for name, value in pairs if name.startswith("-") or not value]
-        query = [each.partition("=")[::2] for each in settings.url.partition("?")[2].split("&")]
-        values = variables.secret_values([*settings.env.items(), *given, *query, ("", settings.url)], ())
+        flags = [(name, value) for name, value in pairwise(settings.args) if name.startswith("-")]
+        pairs = [each.partition("=")[::2] for each in (*settings.args, *settings.url.partition("?")[2].split("&"))]
+        urls = [("", each) for each in (*settings.args, settings.url)]
+        values = variables.secret_values([*settings.env.items(), *flags, *pairs, *urls], ())
         found = (*values, *variables.header_secrets(settings.headers), settings.client_secret)
         return (each for each in found if not each.startswith(("/", "./", "~/", "${", "-")))
 
@@ -126,7 +122,7 @@ def define(name: str, source: str, written: ServerSettings, environ: Mapping[str
     def fill(text: str) -> str:
         return _VARIABLE.sub(value_of, text)
 
-    kind = "".join(filter(str.isalpha, written.type.lower())) or ("http" if written.url else "stdio")
+    kind = "".join(filter(str.isalpha, written.type.lower())) or _usual_type(fill(written.url))
     settings = replace(
         written,
         type=_TYPES.get(kind, kind),
@@ -136,6 +132,12 @@ def define(name: str, source: str, written: ServerSettings, environ: Mapping[str
         **{key: fill(getattr(written, key)).strip() for key in ("command", "cwd", "url", "client_id", "client_secret")},
     )
     return Definition(name, source, written, settings, _problem(settings), tuple(unset))
+
+
+def _usual_type(url: str) -> str:
+    if not url:
+        return "stdio"
+    return "sse" if url.partition("?")[0].rstrip("/").endswith("/sse") else "http"
 
 
 def _problem(settings: ServerSettings) -> str:

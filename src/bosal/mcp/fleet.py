@@ -1,12 +1,11 @@
 """All of a session's servers, and what the model and the user are told of them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from typing import Any
 
 import anyio
 from anyio.abc import TaskGroup
-from msgspec import Struct
 
 from bosal.core.commands import PromptCommand
 from bosal.core.text import clip, count, one_line
@@ -16,6 +15,7 @@ from bosal.mcp import prompts
 from bosal.mcp.definitions import Definition
 from bosal.mcp.names import Names, full_name
 from bosal.mcp.offer import Group, Offer
+from bosal.mcp.report import Report
 from bosal.mcp.server import Server, Surroundings
 from bosal.mcp.tools import Desk, Resources, ServerTool, tokens_of
 
@@ -28,39 +28,6 @@ _RESOURCES = ""
 """The group of the one tool that belongs to no server."""
 
 
-class Report(Struct, frozen=True):
-    name: str
-    status: str
-    source: str
-    type: str = ""
-    target: str = ""
-    error: str = ""
-    tools: tuple[str, ...] = ()
-    tokens: int = 0
-    """What describing all of its tools would take."""
-    request_tokens: int = 0
-    """What its tools do take of each request."""
-    on_demand: int = 0
-    prompts: int = 0
-    resources: bool = False
-    warnings: tuple[str, ...] = ()
-    log: str = ""
-
-    @property
-    def offering(self) -> str:
-        """What it has and what that costs, in words."""
-        parts = [count(len(self.tools), "tool")]
-        if self.request_tokens:
-            parts.append(f"about {self.request_tokens:,} tokens in each request")
-        if self.on_demand:
-            parts.append(
-                f"{self.on_demand:,} on demand, which saves {max(0, self.tokens - self.request_tokens):,} tokens"
-            )
-        return ", ".join(
-            [*parts, *[count(self.prompts, "prompt")] * bool(self.prompts), *["resources"] * self.resources]
-        )
-
-
 class Fleet:
     def __init__(self, definitions: Sequence[Definition], around: Surroundings, roster: Roster, desk: Desk) -> None:
         self.servers = {each.name: Server(each, around, self._changed) for each in definitions}
@@ -68,7 +35,8 @@ class Fleet:
         self._desk = desk
         self._names = Names()
         self._groups: dict[str, Group] = {}
-        self._left_out: dict[str, list[str]] = {}
+        self._warnings: dict[str, list[str]] = {}
+        self._hidden: dict[str, int] = {}
         self._offer = Offer(roster, around.settings.direct_tokens)
         self._told: set[str] = set()
         self._started = anyio.current_time()
@@ -143,42 +111,31 @@ class Fleet:
             group.tokens,
             sum(map(tokens_of, self._offer.direct.get(name, []))),
             len(self._offer.on_demand.get(name, [])),
+            self._hidden.get(name, 0),
             len(prompts.named(server.prompts)),
             server.has_resources,
-            (*self._warnings(server), *self._left_out.get(name, ())),
+            tuple(self._warnings.get(name, ())),
             server.log,
         )
 
-    def _warnings(self, server: Server) -> Iterator[str]:
-        if server.status != "connected":
-            return
-        if unset := server.definition.unset:
-            yield f"Not set, so left as written: {', '.join(unset)}."
-        if unusable := len(server.tools) - len({each["name"] for each in prompts.named(server.tools)}):
-            yield f"Left out {count(unusable, 'tool')} with no name, or with another's."
-
     def _troubles(self, server: Server) -> list[str]:
         starting = "It is still starting. Its tools join a later prompt." if server.status == "pending" else ""
-        return [
-            f"MCP server {server.name}: {each}" for each in (starting or server.error, *self._warnings(server)) if each
-        ]
+        texts = (starting or server.error, *self._warnings.get(server.name, ()))
+        return [f"MCP server {server.name}: {text}" for text in texts if text]
 
     def _changed(self, server: Server) -> None:
-        if server.status != "connected":  # Its tools stay, and a call to one starts it again.
-            return
-        settings = server.definition.settings
+        settings, unset = server.definition.settings, server.definition.unset
         listed = {each["name"]: each for each in reversed(prompts.named(server.tools))}
-        wanted = [
-            name
-            for name in listed
-            if _among(server, name, settings.include or ("*",)) and not _among(server, name, settings.exclude)
-        ]
-        filtered = len(listed) - len(wanted)
-        self._left_out[server.name] = [f"Its include and exclude settings hide {count(filtered, 'tool')}."] * bool(
-            filtered
-        )
+        included = (name for name in sorted(listed) if _among(server, name, settings.include or ("*",)))
+        wanted = [name for name in included if not _among(server, name, settings.exclude)]
+        warnings = self._warnings[server.name] = []
+        if unset:
+            warnings.append(f"Not set, so left as written: {', '.join(unset)}.")
+        if unusable := len(server.tools) - len(listed):
+            warnings.append(f"Left out {count(unusable, 'tool')} with no name, or with another's.")
+        self._hidden[server.name] = len(listed) - len(wanted)
         names = self._names.give(server.name, wanted)
-        tools: list[Tool[Any]] = [ServerTool(server, names[name], listed[name], self._desk) for name in sorted(wanted)]
+        tools: list[Tool[Any]] = [ServerTool(server, names[name], listed[name], self._desk) for name in wanted]
         self._groups[server.name] = Group.of(tools, settings.on_demand)
         if server.has_resources:
             self._groups[_RESOURCES] = Group.of([Resources(self.servers, self._desk)])

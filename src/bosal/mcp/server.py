@@ -54,7 +54,7 @@ class Server:
         self._on_change = on_change
         self._client: Client | None = None
         self._log = bytearray()
-        self._stale, self._wanted = anyio.Event(), anyio.Event()
+        self._stale, self._wanted, self._down = anyio.Event(), anyio.Event(), anyio.Event()
         self._scope = anyio.CancelScope()
 
     @property
@@ -72,10 +72,13 @@ class Server:
                         await self._serve()
                     except Exception as error:  # No fault of a server's may cost the user the session.
                         self._fail(error)
+                    finally:
+                        self._client = None
+                        self._down.set()
                     await self._wanted.wait()
-                    self._wanted = anyio.Event()
+                    self._wanted, self._down = anyio.Event(), anyio.Event()
         finally:
-            self._client, self.status = None, "disabled"
+            self.status = "disabled"
             self.settled.set()
             self.ended.set()
 
@@ -90,22 +93,30 @@ class Server:
         return await self._limited(lambda client: client.listed(method, key))
 
     async def _limited(self, work: Callable[[Client], Awaitable[T]]) -> T:
-        if self.status in ("failed", "needs-auth"):
-            self.status, self.settled = "pending", anyio.Event()
-            self._wanted.set()
-        await self.settled.wait()
+        client = await self._connected()
         seconds = self.definition.settings.timeout or self._around.settings.timeout
         try:
-            if not self._client:
-                raise BosalError(self.error or "It has been stopped.")
             with anyio.move_on_after(seconds):
-                return await work(self._client)
+                return await work(client)
             raise BosalError(f"It did not answer within {seconds:g} s, so the call was cancelled.")
         except RpcError as error:
             raise ToolError(f"The MCP server {self.name} answered: {error}") from error
         except BosalError as error:
-            reason = self._reason(error) if self._client or not self.error else self.error
-            raise ToolError(f"The MCP server {self.name} failed. {reason}") from error
+            raise self._failure(self._reason(error)) from error
+
+    async def _connected(self) -> Client:
+        if self._client and self._client.is_gone:  # Its processes are still being ended.
+            await self._down.wait()
+        if self.status in ("failed", "needs-auth"):
+            self.status, self.settled = "pending", anyio.Event()
+            self._wanted.set()
+        await self.settled.wait()
+        if not self._client:
+            raise self._failure(self.error or "It has been stopped.")
+        return self._client
+
+    def _failure(self, reason: str) -> ToolError:
+        return ToolError(f"The MCP server {self.name} failed. {reason}")
 
     async def _serve(self) -> None:
         if self.definition.problem:
@@ -114,18 +125,15 @@ class Server:
         client = Client(await self._link(), self._around.root, lambda: self._stale.set())
         seconds = self._around.settings.startup_timeout
         async with client.opened():
-            try:
-                with anyio.move_on_after(seconds) as starting:
-                    await client.greet()
-                    await self._list(client)
-                if starting.cancelled_caught:
-                    raise BosalError(f"It did not start within {seconds:g} s (mcp.startup_timeout).")
-                self._client, self.status, self.error = client, "connected", ""
-                self._on_change(self)
-                self.settled.set()
-                await self._follow(client)
-            finally:
-                self._client = None
+            with anyio.move_on_after(seconds) as starting:
+                await client.greet()
+                await self._list(client)
+            if starting.cancelled_caught:
+                raise BosalError(f"It did not start within {seconds:g} s (mcp.startup_timeout).")
+            self._client, self.status, self.error = client, "connected", ""
+            self._on_change(self)
+            self.settled.set()
+            await self._follow(client)
 
     async def _follow(self, client: Client) -> None:
         while True:
@@ -168,10 +176,10 @@ class Server:
         del self._log[: -2 * LOG_BYTES]  # More than is shown, since half a secret would not be masked.
 
     def _fail(self, error: Exception) -> None:
+        """Its tools stay, so the cached prefix does, and a call to one starts it again."""
         while isinstance(error, ExceptionGroup):
             error = error.exceptions[0]
         self.status, self.error = "needs-auth" if isinstance(error, NeedsLogin) else "failed", self._reason(error)
-        self._on_change(self)
         self.settled.set()
 
     def _reason(self, error: Exception) -> str:

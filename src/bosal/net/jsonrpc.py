@@ -59,7 +59,8 @@ class Peer:
         self._replies: dict[Id, Json] = {}
         self._answering: dict[Id, anyio.CancelScope] = {}
         self._outbox, self._posted = anyio.create_memory_object_stream[Json | anyio.Event](inf)
-        self._ended = ""
+        self.ended = ""
+        """Why no more requests can be made, once that is so."""
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator["Peer"]:
@@ -75,8 +76,8 @@ class Peer:
     async def request(self, method: str, params: Json | None = None) -> Any:
         """Raises RpcError, Disconnected, or what `send` does."""
         await self.flush()
-        if self._ended:
-            raise Disconnected(self._ended)
+        if self.ended:
+            raise Disconnected(self.ended)
         id = next(self._ids)
         answered = self._waiting[id] = anyio.Event()
         try:
@@ -90,7 +91,7 @@ class Peer:
             del self._waiting[id]
             reply = self._replies.pop(id, None)
         if reply is None:
-            raise Disconnected(self._ended)
+            raise Disconnected(self.ended)
         return result_of(reply)
 
     def notify(self, method: str, params: Json | None = None) -> None:
@@ -142,7 +143,7 @@ class Peer:
 
     def end(self, why: str = "The connection was closed.") -> None:
         """Fail every request, now and later. Handlers that are at work may still reply."""
-        self._ended = self._ended or why
+        self.ended = self.ended or why
         for answered in self._waiting.values():
             answered.set()
 

@@ -25,7 +25,7 @@ def add_rules(home: Home, path: Path, verdict: Verdict, rules: Sequence[str]) ->
 
 
 def remove_rule(home: Home, path: Path, verdict: Verdict, rule: str) -> None:
-    if path.suffix == ".json":
+    if path.suffix.lower() == ".json":
         rewrite(home, path, lambda text: text and claude.without_rule(text, path, verdict, rule))
     else:
         _change_rules(home, path, verdict, lambda present: [each for each in present if each != rule])

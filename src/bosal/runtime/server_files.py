@@ -53,6 +53,7 @@ def remove(setup: Setup, file: Path, name: str) -> None:
     else:
         gone = [Request(file, key, value) for key, value in setup.config.values.items() if key[:3] == (*SERVERS, name)]
         save_setting(setup.home, file, (*SERVERS, name), None)
+        rewrite(setup.home, file, lambda text: re.sub(r"(?m)^\n?\[mcp\.servers\]\s*\Z", "", text))  # The last one's.
     for request in gone:
         Record(setup.home, setup.root).withdraw(request)
 

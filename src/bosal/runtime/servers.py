@@ -19,7 +19,8 @@ from bosal.workspace.capture import Capture
 
 if TYPE_CHECKING:
     from bosal.mcp.definitions import Definition
-    from bosal.mcp.fleet import Fleet, Report
+    from bosal.mcp.fleet import Fleet
+    from bosal.mcp.report import Report
 
 
 def defined(setup: Setup, config: Config | None = None) -> list["Definition"]:
@@ -46,11 +47,14 @@ def without_keys(setup: Setup) -> dict[str, str]:
 class Servers:
     def __init__(self, setup: Setup, launch: Callable[[Config], "Fleet | None"], roster: Roster, emit: Emit) -> None:
         self._setup = setup
-        self._config = setup.config
         self._launch = launch
         self._roster = roster
         self._emit = emit
-        self.fleet = launch(setup.config)
+        self.fleet = launch(self._config)
+
+    @property
+    def _config(self) -> Config:
+        return self._setup.config.reloaded or self._setup.config
 
     async def ready(self, *, patient: bool = False, window: int | None = None) -> None:
         """Wait for those that are still starting: briefly, or for the whole bound where nobody is kept waiting."""
@@ -65,7 +69,7 @@ class Servers:
         config = self._config.again()
         if self.fleet:
             await self.fleet.stop()
-        self._config = config
+        self._setup.config.reloaded = config
         self.fleet = self._launch(config)
         for warning in (each for each in config.warnings if each not in self._setup.config.warnings):
             self._emit(Notice(warning))
@@ -84,7 +88,7 @@ class Servers:
 
     def reports(self) -> list["Report"]:
         """Also of those that wait for trust."""
-        from bosal.mcp.fleet import Report
+        from bosal.mcp.report import Report
 
         cure = "This project is not trusted. Review it with `bosal config trust`."
         waiting = [Report(name, "untrusted", file, error=cure) for name, file in awaiting_trust(self._config).items()]

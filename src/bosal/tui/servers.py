@@ -7,7 +7,7 @@ from bosal.tui.conversation import Conversation
 from bosal.view.surfaces.page import Page, definitions
 
 if TYPE_CHECKING:
-    from bosal.mcp.fleet import Report
+    from bosal.mcp.report import Report
 
 _LOG_LINES = 8
 

@@ -43,7 +43,7 @@ def test_a_server_is_added_checked_called_and_removed(project, bosal_mcp):
     assert KEY not in bosal_mcp("list")[1] + bosal_mcp("check", "--json")[1]
     assert [each.value for each in report(project.setup().config) if "DB_TOKEN" in each.key] == ["(hidden)"]
     status, printed = bosal_mcp("check", "db")
-    assert (status, printed) == (0, "db: connected, 1 tool, about 42 tokens in each request\n  mcp__db__echo\n")
+    assert (status, printed) == (0, "db: connected, 1 tool, about 40 tokens in each request\n  mcp__db__echo\n")
     assert project.cli("tool", "mcp__db__echo", "n=5", "word=5").stdout == 'echo got {"n": 5, "word": "5"}\n'
     bosal_mcp("remove", "db")
     assert (project.home / "config.toml").read_text().strip() == '# Mine.\nmode = "full"'
@@ -134,7 +134,8 @@ command = "other"
 OPENCODE = """{
   // Both kinds of comment, /* and */ trailing commas.
   "mcp": {
-    "docs": {"type": "remote", "url": "https://docs.invalid//mcp", "headers": {"X-Key": "{env:DOCS}"}, "enabled": false,},
+    "docs": {"type": "remote", "url": "https://docs.invalid//mcp", "headers": {"X-Key": "{env:DOCS}"},
+      "enabled": false,},
     "lint": {"type": "local", "command": ["lint", "a, ]"], /* here */ "environment": {"PORT": 1}},
   },
 }"""

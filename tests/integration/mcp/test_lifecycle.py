@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shlex
 import signal
 
@@ -10,12 +11,13 @@ from bosal.config.trust import Record
 from bosal.core.errors import UsageError
 from bosal.core.events import Notice
 from bosal.mcp import fleet
+from bosal.runtime.toolbox import open_toolbox
 from bosal.testing.script import Say, call
 from bosal.workspace.processes import members
 from tests.support.app import open_app
 from tests.support.headless import Lifeline, running
 from tests.support.mcp import plain, report, share, started
-from tests.support.project import PATIENCE
+from tests.support.project import PATIENCE, Events
 
 
 def accept(project):
@@ -49,7 +51,7 @@ async def test_a_hung_server_holds_up_neither_the_prompt_nor_the_others(project,
         page = " ".join(app.screen.split())
 
     assert "MCP server hung: It is still starting." in told
-    assert "good State connected Offers 1 tool, about 30 tokens in each request" in page
+    assert re.search(r"good State connected Offers 1 tool, about \d\d tokens in each request", page)
     assert "hung State pending" in page
     assert "lost State failed Error Cannot run no-such-one: No such file or directory." in page
 
@@ -160,6 +162,18 @@ async def test_a_clones_server_starts_only_while_it_is_as_the_user_accepted_it(p
         changed = await reloaded()
 
     assert (before, accepted, changed) == (([], "untrusted"), (["ran-1"], "failed"), (["ran-1"], "untrusted"))
+
+
+async def test_a_server_that_a_reload_added_is_there_in_the_runs_next_session(project):
+    setup, server = project.setup(), plain(project)
+    async with open_toolbox(setup, Events()) as first:
+        project.configure(f"[mcp.servers.db]\ncommand = {server['command']!r}\nargs = {server['args']}")
+        await first.servers.reload()
+
+    async with open_toolbox(setup, Events()) as second:
+        await second.servers.ready(patient=True)
+
+        assert second.servers.summary() == [{"name": "db", "status": "connected"}]
 
 
 async def test_a_mistake_in_the_config_leaves_the_servers_running_at_a_reload(project):

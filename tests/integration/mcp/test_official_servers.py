@@ -26,7 +26,7 @@ async def visit(url):
 
 @pytest.mark.parametrize("way", ["stdio", "events/mcp", "json/mcp", "old/sse", "new/mcp"])
 async def test_everything_that_a_server_offers_works_over(project, official, way):
-    remote = {"url": f"{official}/{way}", "type": "sse" if way == "old/sse" else "http"}
+    remote = {"url": f"{official}/{way}"}
     server = {"command": sys.executable, "args": [OFFICIAL]} if way == "stdio" else remote
 
     async with started(project, {"s": server}) as tools:
@@ -67,7 +67,7 @@ async def test_a_session_that_the_server_forgot_is_begun_again(project, official
     [
         ({"url": "/events/mcp/"}, ""),
         ({"url": "/nowhere"}, "It answered HTTP 404: Not Found. Check the url"),
-        ({"url": "/old/sse"}, 'an older server needs the type "sse"'),
+        ({"url": "/old/sse", "type": "http"}, 'an older server needs the type "sse"'),
         ({"url": "/mcp"}, "It needs a sign-in. Run `bosal mcp login s`."),
         ({"url": "/mcp", "headers": {"Authorization": "Bearer ${KEY}"}}, "header (HTTP 401). Not set: KEY."),
     ],

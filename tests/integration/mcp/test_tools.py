@@ -1,4 +1,3 @@
-import json
 import os
 import re
 
@@ -9,6 +8,7 @@ from bosal.core.entries import Prefix, ToolResult
 from bosal.mcp import fleet
 from bosal.mcp.names import shortened
 from bosal.testing.script import Say, call
+from tests.support.hooks import RECORD, heard, hook, install
 from tests.support.mcp import plain, report, started, tool, until
 from tests.support.providers import each_dialect
 from tests.support.user import NO, User
@@ -114,7 +114,7 @@ async def test_filters_hide_tools_and_say_so(project):
     async with started(project, {"db": server}) as tools:
         assert offered(tools.toolbox) == ["mcp__db__get_a"]
         assert (await tools.mcp__db__drop()).text.startswith("There is no tool")
-        assert report(tools.toolbox, "db").warnings == ("Its include and exclude settings hide 2 tools.",)
+        assert report(tools.toolbox, "db").offering.endswith("2 more hidden by include or exclude")
 
 
 async def test_late_and_changed_tools_leave_the_prefix_alone_until_arguments_change(project, fake, monkeypatch):
@@ -161,15 +161,12 @@ async def test_half_a_character_in_a_reply_does_not_lose_it(project):
 
 
 async def test_a_hook_sees_a_servers_tool_with_its_own_arguments(project):
-    handler = {"type": "command", "command": "cat > seen.json"}
-    settings = project.user / ".claude" / "settings.json"
-    settings.parent.mkdir()
-    settings.write_text(json.dumps({"hooks": {"PreToolUse": [{"matcher": "mcp__db__.*", "hooks": [handler]}]}}))
+    install(project, PreToolUse=hook(RECORD, "mcp__db__.*"))
 
     async with started(project, {"db": plain(project, "echo")}) as tools:
         await tools.mcp__db__echo(word="hi")
 
-    seen = json.loads(project.read("seen.json"))
+    (seen,) = heard(project)
     assert (seen["tool_name"], seen["tool_input"]) == ("mcp__db__echo", {"word": "hi"})
 
 

@@ -32,7 +32,7 @@ def add_arguments(parser: Parser) -> None:
     )
     parser.add_argument("-e", "--env", metavar="KEY=VALUE", action="append", default=[], help="for a command")
     parser.add_argument("-H", "--header", metavar="'NAME: VALUE'", action="append", default=[], help="for a URL")
-    parser.add_argument("--transport", choices=("stdio", "http", "sse"), type=str.lower, help="needed only for sse")
+    parser.add_argument("--transport", choices=("stdio", "http", "sse"), type=str.lower, help="default: by the address")
     parser.add_argument("--yes", action="store_true", help="import without asking")
     parser.add_trust()
     parser.add_json()
