@@ -3,6 +3,7 @@ import pytest
 from bosal.testing.script import call
 from tests.support.hooks import RECORD, heard, hook, install, replies
 from tests.support.patches import add, delete, patch, tree, update
+from tests.support.syntax import parse_in_process
 
 BOTH = [patch(update("a.py", "old(1)", "new(1)"), update("b.py", "old(1)", "new(1)"))]
 BOTH += [call("ast_rewrite", pattern="old($A)", rewrite="new($A)")]
@@ -16,10 +17,11 @@ def two_files(project):
 
 
 async def run(project, change, **settings):
-    if change.name.startswith("ast_"):
-        pytest.importorskip("ast_grep_py")
-    async with project.tools(**settings) as tools:
-        return (await tools.reply(change))[0]
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        if change.name.startswith("ast_"):
+            parse_in_process(monkeypatch)
+        async with project.tools(**settings) as tools:
+            return (await tools.reply(change))[0]
 
 
 @each_tool

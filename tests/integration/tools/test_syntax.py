@@ -10,10 +10,16 @@ from bosal.testing.script import call
 from bosal.workspace.syntax import parsing
 from tests.support.patches import tree
 from tests.support.secrets import TOKEN, leaks, untagged
+from tests.support.syntax import parse_in_process
 
 pytest.importorskip("ast_grep_py")
 
 RENAME = {"pattern": "old($$$A)", "rewrite": "new($$$A)"}
+
+
+@pytest.fixture
+def in_process(monkeypatch):
+    parse_in_process(monkeypatch)
 
 
 async def run(project, tool, arguments, **settings):
@@ -65,14 +71,12 @@ async def test_a_search_cannot_confirm_a_secret_and_its_output_is_bounded(projec
         ("old(\n    1,\n    2,  # two\n)\n", *RENAME.values(), "new(\n    1,\n    2,  # two\n)\n"),
         (f"old('{TOKEN}')\n", *RENAME.values(), f"new('{TOKEN}')\n"),
         (b"# caf\xe9\nold(1)\n", *RENAME.values(), b"# caf\xe9\nnew(1)\n"),
-        ("\ufeff# 你好世界 \udcff\nold(1)\n", *RENAME.values(), "\ufeff# 你好世界 \udcff\nnew(1)\n"),
     ],
-    ids=["nested", "names", "endings", "removal", "block", "arguments", "secret", "cp1252", "mark-and-stray-byte"],
+    ids=["nested", "names", "endings", "removal", "block", "arguments", "secret", "cp1252"],
 )
+@pytest.mark.usefixtures("in_process")
 async def test_a_rewrite_changes_the_matches_and_nothing_else(project, before, pattern, rewrite, after):
-    before, after = (
-        each.encode(errors="surrogateescape") if isinstance(each, str) else each for each in (before, after)
-    )
+    before, after = (each.encode() if isinstance(each, str) else each for each in (before, after))
     project.write("a.py", before).chmod(0o750)
 
     result = await run(project, "ast_rewrite", {"pattern": pattern, "rewrite": rewrite})
@@ -103,6 +107,7 @@ async def test_a_rewrite_changes_the_matches_and_nothing_else(project, before, p
     ],
     ids=["else", "async", "comment", "finally", "like-tokens", "braces", "semicolon", "rust", "c-call", "go-call"],
 )
+@pytest.mark.usefixtures("in_process")
 async def test_a_rewrite_replaces_just_what_its_pattern_spells_out(project, name, before, pattern, rewrite, after):
     project.write(name, before)
 
@@ -127,6 +132,7 @@ async def test_a_rewrite_replaces_just_what_its_pattern_spells_out(project, name
         ({"files": ["a.py"]}, "Edit(sub/**)"),
     ],
 )
+@pytest.mark.usefixtures("in_process")
 async def test_a_rewrite_that_cannot_be_made_everywhere_is_made_nowhere(project, arguments, problem):
     for name, text in {"a.py": "old(1)\n", "sub/b.py": "old()\n", "c.js": "old(1)\n"}.items():
         project.write(name, text)
@@ -140,6 +146,16 @@ async def test_a_rewrite_that_cannot_be_made_everywhere_is_made_nowhere(project,
     assert tree(project) == before
 
 
+async def test_a_mark_and_a_stray_byte_shift_no_position(project):
+    start = "\ufeff# 你好世界 ".encode() + b"\xff\n"
+    project.write("a.py", start + b"old(1)\n")
+
+    await run(project, "ast_rewrite", RENAME)
+
+    assert project.read("a.py") == start + b"new(1)\n"
+
+
+@pytest.mark.usefixtures("in_process")
 async def test_a_rewrite_that_would_lose_a_comment_is_refused(project):
     project.write("a.py", "old(1, 2)\nold(1,  # the reason\n    2)\n")
 
@@ -148,6 +164,7 @@ async def test_a_rewrite_that_would_lose_a_comment_is_refused(project):
     assert "a.py:2 has more than the pattern captures, which would be lost: the reason" in result.text
 
 
+@pytest.mark.usefixtures("in_process")
 async def test_a_rewrite_is_previewed_and_leaves_a_file_that_came_after_the_question(project):
     project.write("a.py", "old(1)\n")
     project.write("b.py", "old(2)\n")

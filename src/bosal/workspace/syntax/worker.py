@@ -84,7 +84,7 @@ def _is_broken(root: SgNode) -> bool:
     return root.find(kind="ERROR") is not None or next(missing, None) is not None
 
 
-def _answer(asked: str | None, grammar: str, text: str) -> dict[str, Any]:
+def answer(asked: str | None, grammar: str, text: str) -> dict[str, Any]:
     try:
         root = SgRoot(text, grammar).root()
         if asked is None:
@@ -99,4 +99,4 @@ def _answer(asked: str | None, grammar: str, text: str) -> dict[str, Any]:
 
 if __name__ == "__main__":
     wanted, sources = json.load(sys.stdin.buffer)
-    sys.stdout.write(json.dumps([_answer(wanted, *source) for source in sources]))
+    sys.stdout.write(json.dumps([answer(wanted, *source) for source in sources]))

@@ -1,0 +1,18 @@
+"""For the tests of structural search, which needs an extra."""
+
+import msgspec
+import pytest
+
+from bosal.workspace.syntax import scan
+from bosal.workspace.syntax.parsing import Parsed
+
+
+def parse_in_process(monkeypatch):
+    """The real worker's code without the cost of starting it. Skips the test if ast-grep is not installed."""
+    pytest.importorskip("ast_grep_py")
+    from bosal.workspace.syntax.worker import answer
+
+    def parse(pattern, sources, check):
+        return msgspec.convert([answer(pattern, *source) for source in sources], list[Parsed])
+
+    monkeypatch.setattr(scan, "parse", parse)
