@@ -86,6 +86,43 @@ class Sdks:
         return text, reasoning, calls, chunks[-1].candidates[0].finish_reason == "MAX_TOKENS", counts
 
 
+class WholeSdks:
+    """The same without streams. Each method adds the reply to `history`, and a result for its call."""
+
+    def __init__(self, sdks):
+        self._sdks = sdks
+
+    def chat(self, history):
+        whole = self._sdks.openai.chat.completions.create(model="m", messages=[*HELLO, *history])
+        message = whole.choices[0].message
+        calls = message.tool_calls or []
+        history += [message, *({"role": "tool", "tool_call_id": each.id, "content": "A"} for each in calls)]
+        return message.content, [(each.function.name, json.loads(each.function.arguments)) for each in calls]
+
+    def responses(self, history):
+        whole = self._sdks.openai.responses.create(model="m", input=[*HELLO, *history])
+        calls = [each for each in whole.output if each.type == "function_call"]
+        history += whole.output
+        history += [{"type": "function_call_output", "call_id": each.call_id, "output": "A"} for each in calls]
+        return whole.output_text, [(each.name, json.loads(each.arguments)) for each in calls]
+
+    def anthropic(self, history):
+        content = self._sdks.claude.messages.create(model="m", messages=[*HELLO, *history], max_tokens=99).content
+        calls = [each for each in content if each.type == "tool_use"]
+        results = [{"type": "tool_result", "tool_use_id": each.id, "content": "A"} for each in calls]
+        history += [{"role": "assistant", "content": content}, {"role": "user", "content": results}]
+        return "".join(each.text for each in content if each.type == "text"), [
+            (each.name, each.input) for each in calls
+        ]
+
+    def gemini(self, history):
+        whole = self._sdks.google.models.generate_content(model="m", contents=["Hello", *history])
+        calls = whole.function_calls or []
+        results = [{"function_response": {"name": each.name, "response": {"output": "A"}}} for each in calls]
+        history += [whole.candidates[0].content, {"role": "user", "parts": results}]
+        return whole.text, [(each.name, each.args) for each in calls]
+
+
 class FailedResponse(Exception):
     """The SDK hands these over as events, and does not raise."""
 
@@ -120,6 +157,20 @@ def test_the_fakes_events_pass_the_sdks_strict_validation(sdks, dialect):
         _, _, calls, _, _ = getattr(sdks, dialect)()
 
     assert calls == [("read", {"path": "a"})]
+
+
+@each_dialect
+def test_the_sdk_goes_through_a_call_and_its_result_without_streams(sdks, dialect):
+    sdks.fake.play(Say("Looking.", [call("read", path="café")], "One look."), Say("It says A.", reasoning="Seen."))
+    ask, history = getattr(WholeSdks(sdks), dialect), []
+
+    with (
+        patch.object(sdks.openai, "_strict_response_validation", True),
+        patch.object(sdks.claude, "_strict_response_validation", True),
+    ):
+        got = [ask(history), ask(history)]
+
+    assert got == [("Looking.", [("read", {"path": "café"})]), ("It says A.", [])]
 
 
 def test_the_sdk_can_accumulate_the_fakes_response(sdks):

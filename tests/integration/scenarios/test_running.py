@@ -8,6 +8,7 @@ import pytest
 from bosal.runtime.models import Models
 from bosal.testing.script import Say, call
 from tests.support.hooks import replies
+from tests.support.mcp import plain, share
 from tests.support.providers import each_dialect
 
 STORY = """
@@ -190,6 +191,19 @@ async def test_a_subagent_follows_the_script_whatever_model_it_names(play, proje
     prompt: go
     replies: [agent: {prompt: Look, type: scout}, read: {path: a}, Nothing there., ok]
     expect: [told: [Be quick., Nothing there.], denied: {tool: read, rule: Read(./a)}]
+    """
+
+    assert await play(source) == ""
+
+
+async def test_the_projects_own_server_and_skill_take_part(play, project):
+    share(project, db=plain(project, "query"))
+    project.write(".claude/skills/ship/SKILL.md", "---\nname: ship\ndescription: Releases\n---\nTag it $ARGUMENTS.")
+    source = """
+    prompt: /ship v2
+    replies: [mcp__db__query: {}, ok]
+    approvals: yes
+    expect: [told: Tag it v2., ran: mcp__db__query]
     """
 
     assert await play(source) == ""

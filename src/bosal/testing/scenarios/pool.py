@@ -21,7 +21,7 @@ from bosal.testing.scenarios.model import Scenario
 from bosal.testing.scenarios.project import Project
 from bosal.testing.scenarios.record import Result
 from bosal.testing.scenarios.runner import run_scenario
-from bosal.testing.scenarios.scratch import Scratch, temporary_folder
+from bosal.testing.scenarios.scratch import Scratch, remove, temporary_folder
 
 _GRACE_SECONDS = 10
 _STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -103,6 +103,9 @@ def _work(pipe: Connection, inherited: Sequence[Connection], project: Project, f
     with suppress(EOFError, OSError):
         while True:
             pipe.send(anyio.run(_run_until_closed, pipe, pipe.recv(), scratch, timeout))
+    with suppress(OSError):
+        remove(folder)
+        folder.parent.rmdir()  # It works for the last to leave.
 
 
 async def _run_until_closed(pipe: Connection, scenario: Scenario, scratch: Scratch, timeout: float) -> Result:
