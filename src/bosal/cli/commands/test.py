@@ -5,7 +5,6 @@ import sys
 import time
 from argparse import ArgumentTypeError, Namespace
 from contextlib import closing
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,9 +19,10 @@ if TYPE_CHECKING:
     from bosal.testing.scenarios.project import Project
     from bosal.testing.scenarios.record import Result
 
+_BUDGET = ("--max-turns", "--max-cost")
 _ONLY_FOR = {
-    "`bosal test new`": {"--from": "session", "--output": "output"},
-    "--live": {"--model": "models", "--runs": "runs", "--yes": "yes"},
+    "`bosal test new`": {"--from": "session", "--output": "output", "--force": "force"},
+    "--live": {"--model": "models", "--runs": "runs", "--yes": "yes", **{each: each for each in _BUDGET}},
 }
 
 
@@ -30,20 +30,27 @@ def add_arguments(parser: Parser) -> None:
     parser.usage = "bosal test [PATH ...] [options]\n       bosal test new [--from SESSION] [-o FILE]"
     parser.add_argument("paths", metavar="PATH", nargs="*", help="scenario files or folders (default: .bosal/tests)")
     parser.add_argument("-k", dest="keyword", metavar="TEXT", help="only those with TEXT in their name or path")
-    parser.add_argument("-j", "--jobs", metavar="N", type=_count, help="how many at once (default: one per core)")
-    parser.add_argument("--timeout", metavar="SECONDS", type=_seconds, help="for each scenario (default: 60)")
+    parser.add_argument(
+        "-j", "--jobs", metavar="N", type=_count, help="how many at once (default: one per core; live: 1)"
+    )
+    parser.add_argument(
+        "--timeout", metavar="SECONDS", type=_seconds, help="for each scenario (default: 60; live: 600)"
+    )
     parser.add_argument("-v", "--verbose", action="store_true", help="show the trace of those that pass too")
     parser.add_argument("--junit", metavar="FILE", type=Path, help="also write the results as JUnit XML")
     parser.add_json()
     parser.add_trust()
     new = parser.add_argument_group("bosal test new writes a scenario to start from")
-    new.add_argument("--from", dest="session", metavar="SESSION", help="make it from this session, redacted")
+    new.add_argument("--from", dest="session", metavar="SESSION", help="from this one, or `latest`; redacted")
     new.add_argument("-o", "--output", metavar="FILE", type=Path, help="default: a new file in .bosal/tests")
+    new.add_argument("--force", action="store_true", help="with --from, replace the file if it exists")
     live = parser.add_argument_group("with real models")
     live.add_argument("--live", action="store_true", help="give the tasks to real models, and compare them")
     live.add_argument("--model", dest="models", metavar="PROVIDER/ID", action="append", help="once for each model")
     live.add_argument("--runs", metavar="N", type=_count, help="tries of each task by each model (default: 1)")
     live.add_argument("--yes", action="store_true", help="fetch llama.cpp if a local/ model needs it")
+    for flag, name, text in zip(_BUDGET, ("N", "USD"), ("model requests (default: 40)", "dollars"), strict=True):
+        live.add_argument(flag, dest=flag, metavar=name, help=f"for each prompt, the most {text}")
 
 
 def _count(text: str) -> int:
@@ -66,16 +73,18 @@ def run(options: Namespace) -> int:
     if is_new:
         return _new(options)
     paths = list(map(Path, options.paths))
-    if options.live:
-        return int(import_module("bosal.testing.live.command").run(options, paths))
-    return _test(options, paths)
+    return _live(options, paths) if options.live else _test(options, paths)
 
 
 def _new(options: Namespace) -> int:
     if options.paths[1:] or options.live:
         raise UsageError("`bosal test new` takes only --from SESSION and -o FILE.")
     if options.session is not None:
-        return int(import_module("bosal.testing.replay.command").new(options))
+        from bosal.cli import from_session
+
+        return from_session.run(options, _project(options, []))
+    if options.force:
+        raise UsageError("--force is only for `bosal test new --from`.")
     from bosal.testing.scenarios.starter import write_starter
 
     path = write_starter(options.output)
@@ -84,6 +93,17 @@ def _new(options: Namespace) -> int:
     else:
         show(f"Wrote {path}. Run it with `bosal test`.")
     return 0
+
+
+def _live(options: Namespace, paths: list[Path]) -> int:
+    from bosal.cli import live
+    from bosal.testing.live.trials import TASKS
+    from bosal.testing.scenarios import loading
+
+    files = loading.find(paths or [TASKS])
+    tasks = _chosen(loading.load(files, scripted=False), paths, options.keyword)
+    project = _project(options, files) if paths else None
+    return live.run(options, tasks, project, lambda xml: _save(options.junit, xml))
 
 
 def _test(options: Namespace, paths: list[Path]) -> int:
@@ -161,8 +181,12 @@ def _write_junit(path: Path, results: list["Result"], seconds: float, stopped: s
     from bosal.testing.scenarios.record import Result
 
     whole_run = [Result("bosal test", Path("."), 1, error=stopped)] if stopped else []
+    _save(path, as_xml([*results, *whole_run], seconds))
+
+
+def _save(path: Path, report: bytes) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(as_xml([*results, *whole_run], seconds))
+        path.write_bytes(report)
     except OSError as error:
         raise BosalError(f"Cannot write {path}: {error.strerror}.") from error

@@ -1,1 +1,1 @@
-"""Running a past session again, and turning one into a scenario."""
+"""Running a past session again."""

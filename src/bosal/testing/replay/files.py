@@ -61,7 +61,7 @@ class Files:
 
     def _todays_config(self, nodes: dict[str, Node]) -> dict[str, Node]:
         """It takes the place of the checkpoint's, since only today's hook scripts are the ones that are trusted."""
-        for path in [path for path in nodes if _is_config(path) and path not in self._config]:
+        for path in [path for path in nodes if is_config(path) and path not in self._config]:
             if not skipped(nodes.pop(path)):
                 self._changed.add(path)
         for path, node in self._config.items():
@@ -142,7 +142,7 @@ def _clone(checkpoint: Checkpoint, root: Path, today: Setup) -> bool:
     return False
 
 
-def _is_config(path: str) -> bool:
+def is_config(path: str) -> bool:
     return path.partition("/")[0] in _CONFIG
 
 

@@ -5,9 +5,9 @@ from copy import copy
 from functools import partial
 from typing import Any
 
-from bosal.core.errors import ToolError
-from bosal.dispatch.contract import Freeform, Output, Progress, SchemaTool, Tool, Uses
+from bosal.dispatch.contract import Freeform, Output, Progress, Tool, Uses
 from bosal.dispatch.roster import Roster
+from bosal.testing.scenarios import results
 
 Perform = Callable[[Tool[Any], Any, Progress], Coroutine[Any, Any, Output]]
 """Takes the real tool, the arguments and where to report progress."""
@@ -26,21 +26,15 @@ def _stand_in(tool: Tool[Any], perform: Perform, previews: Callable[[], bool]) -
     return double
 
 
-class Absent(SchemaTool):
-    """A tool that only a server or a key would bring. `asks` says whether it is one that needs approval."""
-
-    description = "Its results are recorded."
+class Absent(results.Absent):
+    """`asks` says whether it is one that needs approval, which only its server could tell now."""
 
     def __init__(self, name: str, asks: Callable[[], bool]) -> None:
-        self.name = name
-        self.schema = {"type": "object", "properties": {}}
+        super().__init__(name)
         self._asks = asks
 
     def access(self, args: Freeform) -> Uses:
-        return Uses("WebSearch" if self.name == "web_search" else self.name, risk="changes" if self._asks() else "none")
-
-    async def run(self, args: Freeform, progress: Progress) -> Output:
-        raise ToolError(f"{self.name} is not available offline.")
+        return Uses(super().access(args).name, risk="changes" if self._asks() else "none")
 
 
 def cast(roster: Roster, absent: Collection[Tool[Any]], perform: Perform, previews: Callable[[], bool]) -> None:

@@ -1,0 +1,72 @@
+"""`bosal test --live`."""
+
+import os
+import time
+from argparse import Namespace
+from collections.abc import Callable
+
+from bosal.cli import status
+from bosal.cli.output import show_json, show_table, tell
+from bosal.cli.parser import overrides
+from bosal.cli.progress import unattended
+from bosal.cli.stoppable import until_stopped
+from bosal.core.errors import BosalError, UsageError
+from bosal.core.events import Event, Notice
+from bosal.runtime.permissions import workspace_for
+from bosal.runtime.sandboxing import sandbox_for
+from bosal.runtime.setup import Setup
+from bosal.testing.live import report, trials
+from bosal.testing.live.trials import Plan, Trial
+from bosal.testing.redaction import Redactor
+from bosal.testing.scenarios.model import Scenario
+from bosal.testing.scenarios.project import Project
+
+_NO_SANDBOX = (
+    "There is no sandbox here, so the checks would run what a model wrote with your rights. "
+    "Pass --trust if this machine is one to throw away."
+)
+
+
+def run(options: Namespace, tasks: list[Scenario], project: Project | None, save: Callable[[bytes], None]) -> int:
+    """With no project, each task starts from an empty folder. `save` takes the JUnit report."""
+    started = time.monotonic()
+    user = Setup.load(overrides(options), trusting=options.trust)
+    plan = _plan(options, user, tasks, project or Project(None, dict(os.environ), trusted=True))
+    redact = Redactor(user.secrets, [user.root, trials.TASKS.parent], user.environ)
+    done: list[Trial] = []
+    stopped = ""
+
+    def hear(event: Event) -> None:
+        if isinstance(event, Notice):
+            tell(f"bosal: {redact.text(event.text)}")
+
+    def note(trial: Trial) -> None:
+        done.append(trial)
+        tell(report.progress(trial, redact, verbose=options.verbose))
+
+    try:
+        until_stopped(lambda: trials.run_trials(plan, user, unattended(consenting=options.yes), hear, note))
+    except BaseException as error:  # What was paid for is reported, however the rest went.
+        stopped = str(error) if isinstance(error, BosalError) else "The run was stopped."
+        raise
+    finally:
+        if options.json:
+            show_json(report.as_json(plan, done, redact, stopped))
+        elif done:
+            show_table(report.as_rows(plan, done, redact))
+        if options.junit:
+            save(report.as_junit(done, time.monotonic() - started, redact, stopped))
+    return 0 if all(each.status == "passed" for each in done) else status.FAILED
+
+
+def _plan(options: Namespace, user: Setup, tasks: list[Scenario], project: Project) -> Plan:
+    models = list(dict.fromkeys(options.models or filter(None, [user.settings.model])))
+    if not models:
+        raise UsageError("--live needs a model. Name each with --model PROVIDER/ID; `bosal models` lists them.")
+    trials.vet(models, user)
+    if not sandbox_for(user, workspace_for(user)).kind:
+        if not options.trust:
+            raise UsageError(_NO_SANDBOX)
+        tell("bosal: There is no sandbox, so in auto mode the models can run only commands that read.")
+    limits = {key: getattr(user.settings.limits, key[1]) for key, _ in overrides(options).values()}
+    return Plan(models, tasks, project, options.runs or 1, options.jobs or 1, options.timeout or trials.TIMEOUT, limits)

@@ -1,0 +1,1 @@
+"""Turning a session into a scenario, which also serves as a bug report."""

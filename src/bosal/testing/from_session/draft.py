@@ -1,0 +1,187 @@
+"""A scenario in the making: what the session had, less what has turned out not to carry over."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import Struct
+
+from bosal.core.entries import ToolResult
+from bosal.core.messages import Json, Mode, ToolCall
+from bosal.core.text import json_object, one_line
+from bosal.testing.replay.recording import Command, Scene, Step, Turn, verdict, was_cut_short, was_refused
+from bosal.testing.scenarios.calls import denier
+from bosal.view.calls import subject
+
+CUT_SHORT = "(The reply that came here was not recorded.)"
+_RUN_FOR_REAL = ("read", "grep", "find", "edit", "write", "apply_patch", "ast_search", "ast_rewrite", "tasks", "skill")
+_RULE = re.compile(r"The deny rule (.+?) from (.+?) forbids")
+_LOOSEST_FIRST: tuple[Mode, ...] = ("auto", "ask", "plan")
+_LONGEST_QUOTE = 100
+_STEADY = re.compile(r"[^\d/]*")
+"""A line with no number and no path is likely to be printed again."""
+
+
+class Made(Struct):
+    call: ToolCall
+    result: ToolResult
+
+
+class Said(Struct):
+    text: str
+    calls: list[Made] = []
+    length: bool = False
+    objected: bool = False
+
+
+class Draft:
+    def __init__(self, scenes: list[Scene], *, sandboxed: bool) -> None:
+        self.prompts: list[str] = []
+        self.replies: list[Said] = []
+        self.remarks: list[str] = []
+        self.approvals: list[Any] = []
+        self.outcomes: list[str] = []
+        self.notices: list[str] = []
+        self.sandboxed = sandboxed
+        self._modes: set[Mode | None] = set()
+        self._told: list[str] = []
+        self._commands: list[ToolResult] = []
+        for scene in scenes:
+            if isinstance(scene, Turn) and scene.prompts:
+                self._add_turn(scene)
+            elif isinstance(scene, Command):
+                self._add_command(scene.result)
+        asked = (each.result for each in self.calls)
+        self.approvals = [approval(each) for each in asked if was_refused(each) or _was_approved(each)]
+
+    def _add_turn(self, turn: Turn) -> None:
+        """A scenario's prompts come between turns, so one that was queued starts a turn of its own."""
+        self._add_prompt("\n\n".join(each.message.text for each in turn.prompts))
+        self._told += [text for each in turn.prompts for text in each.context]
+        answered = False
+        for step in turn.steps:
+            self._modes.add(step.mode)
+            answered = self._add_step(step)
+            if step.queued:
+                self.replies += [] if answered else [Said(CUT_SHORT)]
+                self._add_prompt("\n\n".join(each.message.text for each in step.queued))
+                answered = False
+        self.replies += [] if answered or (turn.end and turn.end.limit in ("hook", "repeats")) else [Said(CUT_SHORT)]
+
+    def _add_prompt(self, text: str) -> None:
+        self.prompts.append(f" {text}" if text.startswith("!") else text)  # Or it would be taken for a command.
+
+    def _add_step(self, step: Step) -> bool:
+        """Whether it ends a turn."""
+        reply = step.reply
+        made = [
+            Made(call, step.results[call.id]) for call in reply.calls if not was_cut_short(step.results.get(call.id))
+        ]
+        if made or not reply.calls:
+            self.replies.append(Said(reply.text, made, reply.stop == "length", bool(step.objection)))
+        return not reply.calls and not step.objection
+
+    def _add_command(self, result: ToolResult) -> None:
+        command = str(result.arguments.get("command", ""))
+        if self.sandboxed and not was_cut_short(result):
+            self.prompts.append(f"!{command}")
+            self._commands.append(result)
+        else:
+            self.remarks.append(f"Left out: the user's command `{one_line(command, 80)}`.")
+
+    @property
+    def calls(self) -> list[Made]:
+        return [made for said in self.replies for made in said.calls]
+
+    def is_scripted(self, tool: str) -> bool:
+        return tool not in _RUN_FOR_REAL and (tool != "shell" or not self.sandboxed)
+
+    def leave_out(self, made: Made, reason: str) -> None:
+        about = one_line(subject(made.result.name, made.result.arguments), 80)
+        self.remarks.append(f"Left out: {made.result.name} `{about}`, since {reason}.")
+        said = next(said for said in self.replies if any(each is made for each in said.calls))
+        said.calls = [each for each in said.calls if each is not made]
+        self.replies = [each for each in self.replies if each is not said or said.calls]
+
+    def leave_out_objections(self) -> bool:
+        """Whether there were any answers that a Stop hook sent back."""
+        if found := any(each.objected for each in self.replies):
+            self.remarks.append("Left out: answers that a Stop hook sent back, since the project's own hooks do not.")
+            self.replies = [each for each in self.replies if not each.objected]
+        return found
+
+    def script(self, own_sources: str) -> Json:
+        """`own_sources` starts the name of any file of the project's, whose rules a scenario has anyway."""
+        results = [each.result for each in self.calls]
+        found = filter(None, (_RULE.search(each.text) for each in results if each.status == "denied"))
+        modes = {"auto" if each == "full" else each for each in self._modes}  # Commands stay in the sandbox anyway.
+        scripted: Json = {each.name: [] for each in results if verdict(each, "hooks") and self.is_scripted(each.name)}
+        for result in (each for each in results if each.name in scripted and verdict(each, "run")):
+            scripted[result.name].append(result.text if result.status == "ok" else {"failed": result.text})
+        return {
+            "mode": next((each for each in _LOOSEST_FIRST if each in modes), "auto"),
+            "deny": list(dict.fromkeys(each[1] for each in found if not each[2].startswith(own_sources))),
+            "prompt": self.prompts[0] if len(self.prompts) == 1 else self.prompts,
+            "replies": list(map(_reply, self.replies)),
+            "approvals": self.approvals,
+            "results": scripted,
+        }
+
+    def expectations(self) -> Iterator[Json]:
+        for result in (*self._commands, *(each.result for each in self.calls)):
+            yield from _of_call(result)
+        yield from ({"told": line} for text in self._told if (line := _steady_line(text)))
+        yield from ({"shown": each} for each in self.notices)
+
+
+def _was_approved(result: ToolResult) -> bool:
+    return verdict(result, "permission") == "approved"
+
+
+def approval(result: ToolResult) -> Any:
+    if not was_refused(result):
+        return "yes"
+    return {"no": reason} if (reason := result.text.partition("They said: ")[2].strip()) else "no"
+
+
+def _reply(said: Said) -> Any:
+    calls = [{made.call.name: _arguments(made.call)} for made in said.calls]
+    if not calls and not said.length:
+        return said.text
+    is_plain = len(calls) == 1 and isinstance(_arguments(said.calls[0].call), dict)
+    rest = calls[0] if is_plain else {"calls": calls} if calls else {}
+    return {
+        **({"text": said.text} if said.text.strip() else {}),
+        **rest,
+        **({"fault": "length"} if said.length else {}),
+    }
+
+
+def _arguments(call: ToolCall) -> Json | str:
+    try:
+        return json_object(call.arguments)
+    except ValueError:
+        return call.arguments
+
+
+def _of_call(result: ToolResult) -> Iterator[Json]:
+    expected: Json = {"tool": result.name}
+    if named := {
+        key: result.arguments[key] for key in ("command", "path", "pattern", "url") if key in result.arguments
+    }:
+        expected["with"] = named
+    if result.status == "denied":
+        rule = _RULE.search(result.text)
+        expected |= {"rule": rule[1]} if rule else {"by": "user" if was_refused(result) else denier(result)}
+    kind = "ran" if result.status == "ok" else result.status
+    yield {kind: expected}
+    # Each stands alone, so that one that does not carry over costs no other.
+    speaks = result.name == "shell" or result.status == "failed" or expected.get("by") == "hook"
+    texts = [*[result.text] * speaks, *(note for note in result.notes if "[secret:" not in note)]
+    for line in filter(None, map(_steady_line, texts)):
+        yield {kind: {name: each for name, each in expected.items() if name in ("tool", "with")} | {"output": line}}
+
+
+def _steady_line(text: str) -> str:
+    lines = (line.strip() for line in reversed(text.split("\n")))
+    return next((line for line in lines if 0 < len(line) <= _LONGEST_QUOTE and _STEADY.fullmatch(line)), "")

@@ -1,0 +1,130 @@
+"""From a session to a scenario that has been seen to pass.
+
+A scenario has less than the session had: none of the user's own config, and nothing outside the project. What that
+costs cannot be told from the log. So the draft is run, mended and run again, until the very text that is written
+passes. Whatever had to go is named at its top.
+"""
+
+import json
+import platform
+from pathlib import Path
+
+from msgspec import Struct
+
+from bosal import __version__
+from bosal.core.encoding import read_text
+from bosal.core.entries import Reply, ToolResult, TurnEnd, mark, standing
+from bosal.core.events import Notice
+from bosal.core.messages import Json
+from bosal.core.text import one_line
+from bosal.runtime.permissions import workspace_for
+from bosal.runtime.sandboxing import sandbox_for
+from bosal.runtime.setup import Setup
+from bosal.testing.from_session.document import as_yaml
+from bosal.testing.from_session.draft import Draft
+from bosal.testing.from_session.files import SessionFiles
+from bosal.testing.from_session.rehearsal import Rehearsal
+from bosal.testing.redaction import Redactor
+from bosal.testing.replay.past import Past
+from bosal.testing.replay.recording import scenes_of
+from bosal.testing.scenarios import loading, report
+from bosal.testing.scenarios.model import Scenario
+from bosal.testing.scenarios.project import Project
+from bosal.testing.scenarios.record import Result
+from bosal.testing.scenarios.runner import TIMEOUT, run_scenario
+from bosal.testing.scenarios.scratch import open_scratch
+
+_MOST_RUNS = 6
+
+
+class Written(Struct, frozen=True):
+    text: str
+    remarks: list[str]
+    failure: str
+    """Why it does not pass, if it could not be made to."""
+
+
+async def scenario_from(past: Past, today: Setup, project: Project, path: Path) -> Written:
+    """Raises UsageError if the session has no checkpoint."""
+    maker = _Maker(past, today)
+    with open_scratch(project) as scratch:
+        for _ in range(_MOST_RUNS):
+            text, remarks = maker.text(), maker.remarks()
+            (scenario,) = loading.parse(text, path)
+            rehearsal = Rehearsal(maker.draft)
+            result = await run_scenario(scenario, scratch, prepare=rehearsal.prepare)
+            if result.error or not maker.mend(scenario, rehearsal, result):
+                break
+    held = "A call had to be held back." * bool(rehearsal.held_back)
+    return Written(text, remarks, held if result.passed else maker.redact.text(report.details(result)))
+
+
+class _Maker:
+    def __init__(self, past: Past, today: Setup) -> None:
+        entries = list(standing(past.entries))
+        first = past.start(entries)
+        later = (past.archive.checkpoint(mark(each)) for each in entries if mark(each))
+        results = [each for each in entries if isinstance(each, ToolResult)]
+        self.draft = Draft(scenes_of(entries), sandboxed=bool(sandbox_for(today, workspace_for(today)).kind))
+        self.redact = Redactor(today.secrets, [*past.roots, today.root], today.environ)
+        self._past = past
+        self._root = today.root
+        self._files = SessionFiles(past, today, [first, *filter(None, later)], results)
+        self._starting, self._final = self._files.starting(), self._files.final()
+        self._seconds = sum(each.duration_ms for each in results) / 1e3
+        self._unmet: list[Json] = []
+
+    def remarks(self) -> list[str]:
+        left_out = [f"Left out: {path} ({why})." for path, why in self._files.left_out.items()]
+        unmet = [
+            f"True of the session, but not of this scenario: {one_line(json.dumps(each), 200)}" for each in self._unmet
+        ]
+        return [self.redact.text(each) for each in (*left_out, *self.draft.remarks, *unmet)]
+
+    def text(self) -> str:
+        models = dict.fromkeys(each.model for each in self._past.entries if isinstance(each, Reply))
+        origin = (
+            f"From session {self._past.id}, with {', '.join(models) or 'no model'}. Written by bosal {__version__} "
+            f"on {platform.system()}, with Python {platform.python_version()}."
+        )
+        scenario = {
+            "name": one_line(self.redact.text(self.draft.prompts[0]), 60),
+            "timeout": round(3 * self._seconds) if 3 * self._seconds > TIMEOUT else None,
+            "files": self._starting,
+            **self.draft.script(f"{self._root}/"),
+        }
+        scenario = self.redact.value(scenario) | {"expect": self._expectations()}
+        return as_yaml(scenario, [self.redact.text(origin), *self.remarks()])
+
+    def _expectations(self) -> list[Json]:
+        files: list[Json] = [
+            {"absent": path} if text is None else {"file": {"path": path, "equals": read_text(text.encode())}}
+            for path, text in self._final.items()
+        ]
+        # Redacted first, since the comment that names one is cut short.
+        distinct = {json.dumps(each): each for each in self.redact.value([*self.draft.expectations(), *files])}
+        kept = [each for each in distinct.values() if each not in self._unmet]
+        return [*kept, {"outcome": self.draft.outcomes or "done"}]
+
+    def mend(self, scenario: Scenario, rehearsal: Rehearsal, result: Result) -> bool:
+        """Whether anything changed. Causes go first, since an expectation may have failed for one of them."""
+        draft = self.draft
+        for made, reason in rehearsal.held_back:
+            draft.leave_out(made, reason)
+        if rehearsal.held_back or rehearsal.approvals != draft.approvals:
+            draft.approvals = rehearsal.approvals
+            return True
+        expected = [each.expected for each in result.problems]
+        if "every reply is used" in expected and draft.leave_out_objections():
+            return True
+        before = self.text()
+        lines = {each.line for each in result.problems}
+        written = zip(self._expectations()[:-1], scenario.expect, strict=False)
+        self._unmet += [each for each, read in written if read.line in lines]
+        ends = [each.outcome for each in result.moments if isinstance(each, TurnEnd)]
+        if len(ends) == len(draft.prompts) and set(ends) & {"failed", "limit"}:
+            draft.outcomes = list(ends)
+        if "every hook works" in expected:
+            notices = (each.text for each in result.moments if isinstance(each, Notice) and " hook `" in each.text)
+            draft.notices = list(dict.fromkeys(each.partition(" `")[0] for each in notices))
+        return self.text() != before

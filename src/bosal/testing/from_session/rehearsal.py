@@ -1,0 +1,64 @@
+"""Running a draft as `bosal test` would, while holding back any call that must not be made again."""
+
+from collections.abc import Awaitable, Callable, Iterator
+from contextvars import ContextVar
+from functools import partial
+from typing import Any
+
+from bosal.core.entries import ToolResult
+from bosal.core.errors import ToolError
+from bosal.core.events import Answer, Event, Question, ToolStart
+from bosal.core.messages import USER_CALL
+from bosal.dispatch.contract import Output, Progress, Tool
+from bosal.runtime.session import Session
+from bosal.testing.from_session.draft import Draft, Made, approval
+from bosal.testing.replay import reasons
+from bosal.testing.replay.recording import verdict, was_refused
+from bosal.testing.scenarios.calls import denier
+from bosal.testing.scenarios.isolation import FENCED
+
+_made: ContextVar[Made | None] = ContextVar("made", default=None)
+
+
+class Rehearsal:
+    def __init__(self, draft: Draft) -> None:
+        self.approvals: list[Any] = []
+        """The past's answers to the questions that came up."""
+        self.held_back: list[tuple[Made, str]] = []
+        self._draft = draft
+        self._calls: Iterator[Made] = iter(draft.calls)
+
+    def prepare(self, session: Session) -> None:
+        scripted, root = session.toolbox.dispatcher.gate.approver, session.setup.root
+
+        async def approve(question: Question) -> Answer:
+            if scripted:
+                await scripted(question)  # The runner still checks the written answers against the questions.
+            made = _made.get()
+            self.approvals.append(said := approval(made.result) if made else "yes")
+            return Answer(not (made and was_refused(made.result)), reason=said["no"] if isinstance(said, dict) else "")
+
+        async def perform(
+            tool: Tool[Any], run: Callable[..., Awaitable[Output]], args: Any, progress: Progress
+        ) -> Output:
+            made, reason = _made.get(), ""
+            if made and not verdict(made.result, "run"):
+                reason = "it was denied, and the project's own hooks and rules would let it run"
+            elif made and not self._draft.is_scripted(tool.name):
+                reason = reasons.not_to_run(tool.access(args), made.result, root, sandboxed=self._draft.sandboxed)
+            if made and reason:
+                self.held_back.append((made, reason))
+                raise ToolError("Held back.")
+            return await run(args, progress)
+
+        session.attach(self._hear, approve)
+        for tool in session.toolbox.dispatcher.roster.all():
+            tool.run = partial(perform, tool, tool.run)  # type: ignore[method-assign]
+
+    def _hear(self, event: Event) -> None:
+        if isinstance(event, ToolStart):
+            _made.set(None if event.call_id.startswith(USER_CALL) else next(self._calls, None))
+        elif isinstance(event, ToolResult) and event.status == "denied" and (made := _made.get()):
+            newly = verdict(made.result, "run") and denier(event) == "policy"
+            if newly or event.text.startswith(FENCED):
+                self.held_back.append((made, reasons.OUTSIDE))

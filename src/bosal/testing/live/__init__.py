@@ -1,0 +1,1 @@
+"""Giving the same tasks to real models."""

@@ -1,0 +1,112 @@
+"""`bosal test --live`, with the fake provider in the place of real models."""
+
+import json
+from xml.etree import ElementTree
+
+import pytest
+
+from bosal.core.messages import Usage
+from bosal.testing.live.trials import TASKS
+from bosal.testing.script import Refuse, Say, call
+from tests.integration.replay.test_tasks import SOLUTIONS
+from tests.support.replay import does, in_process
+from tests.support.sandbox import confine
+
+KEY = "a-key-that-is-private"
+TASK = "prompt: Make the file.\nexpect:\n  check: test -e made\n"
+SOLVE = (does("write", path="made", content=""), Say("Done."))
+
+
+@pytest.fixture
+def live(project, served, monkeypatch, capsys):
+    confine(project, "landlock").write("task.yaml", TASK)
+    prices = '[models."paid/a"]\ninput_price = 1000\noutput_price = 0\n'
+    project.configure(f'retries = 0\n[providers.paid]\nbase_url = "{project.environ["BOSAL_BASE_URL"]}"\n{prices}')
+    project.environ["BOSAL_API_KEY"] = KEY
+    return lambda *arguments: in_process(project, monkeypatch, capsys, "test", "--live", *arguments)
+
+
+def test_models_are_judged_by_the_checks_alone_and_shown_side_by_side(live, served):
+    served.play(*SOLVE, does("write", path="made", content=""), Say(""), Say("I made it."), Refuse(500))
+
+    done = live("task.yaml", "--model", "paid/a", "--model", "custom/b", "--runs", "2")
+
+    rows = {row.split("  ")[0]: " ".join(row.split()) for row in done.stdout.splitlines()}
+    assert done.returncode == 1
+    assert rows["pass rate"] == "pass rate 100% (2/2) 0% (0/1)"
+    assert rows["not judged"] == "not judged 0 1"
+    assert rows["mean steps"] == "mean steps 2.0 1.0"
+    assert rows["mean tokens in"] == "mean tokens in 200 100"
+    assert rows["total cost"] == "total cost $0.40 unknown"
+
+
+def test_json_and_junit_tell_provider_errors_from_failures_and_are_redacted(project, live, served):
+    told = f"No credit for {KEY} at {project.user}/notes"
+    served.play(Say(told, usage=Usage(7, 3)), Refuse(402, told))
+
+    done = live("task.yaml", "--runs", "3", "--json", "--junit", "out.xml")
+
+    (model,) = json.loads(done.stdout)["models"]
+    assert [(each["status"], each["error_kind"]) for each in model["runs"]] == [
+        ("failed", None),
+        ("error", "quota"),
+        ("error", "quota"),
+    ]
+    assert (model["pass_rate"], model["cost_usd"], model["input_tokens"], model["output_tokens"]) == (0, None, 7, 3)
+    assert [each["authorization"] for each in served.headers] == [f"Bearer {KEY}"] * 2
+    suite = ElementTree.parse(project.root / "out.xml").find("testsuite")
+    assert [suite.get(name) for name in ("tests", "failures", "errors")] == ["3", "1", "2"]
+    everything = done.stdout + done.stderr + project.read("out.xml").decode()
+    assert "~/notes" in everything
+    assert KEY not in everything
+    assert str(project.user) not in everything
+
+
+def test_a_run_that_passes_its_budget_or_its_time_has_failed(live, served):
+    served.play(does("read", path="a"), Say("Thinking.", fault="stall"))
+
+    done = live("task.yaml", "--runs", "2", "--max-turns", "1", "--timeout", "1", "--json")
+
+    first, second = json.loads(done.stdout)["models"][0]["runs"]
+    assert (first["status"], second["status"]) == ("failed", "failed")
+    assert first["reason"].startswith("Reached the limit of 1 model requests")
+    assert "within 1 s" in second["reason"]
+
+
+def test_a_model_can_solve_a_shipped_task_but_cannot_see_its_check_or_its_solution(live, served):
+    solution = SOLUTIONS / "last-page" / "paging.py"
+    looks = [call("read", path=str(TASKS / "last-page.yaml")), call("read", path=str(solution))]
+    looks += [call("shell", command=f"cat {path}") for path in (TASKS / "last-page.yaml", solution)]
+    looks += [call("grep", pattern="checks passed", path=str(TASKS.parent)), call("grep", pattern="checks passed")]
+    edit = does("edit", path="paging.py", old_string="total // size", new_string="max(1, (total + size - 1) // size)")
+    served.play(Say(calls=looks), edit, Say("Done."))
+
+    done = live("-k", "last-page")
+
+    results = [each["content"] for each in served.requests[-1]["messages"] if each["role"] == "tool"]
+    assert (done.returncode, len(results)) == (0, 7)
+    assert not [text for text in results if "all checks passed" in text or "-(-total" in text]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--model", "custom/b", "--model", "openai/any"], "There is no key for openai"),
+        (["--max-cost", "1"], "custom/fake has no known price"),
+        (["--max-turns", "0"], "--max-turns"),
+    ],
+)
+def test_what_cannot_work_is_refused_before_any_request(live, served, arguments, message):
+    done = live("task.yaml", *arguments)
+
+    assert (done.returncode, served.requests) == (2, [])
+    assert message in done.stderr
+
+
+def test_without_a_sandbox_a_models_code_is_run_only_on_trust(project, live, served):
+    project.environ["BOSAL_SANDBOX"] = "off"
+
+    done = live()
+
+    assert (done.returncode, served.requests) == (2, [])
+    assert "Pass --trust" in done.stderr
