@@ -24,7 +24,7 @@ if [ $# = 0 ]; then
   done
 fi
 
-make --no-print-directory package >"$scratch/log" 2>&1 || { cat "$scratch/log" >&2; exit 1; }
+make --no-print-directory package >"$scratch/log" 2>&1 || { tail -n 20 "$scratch/log" >&2; exit 1; }
 cp dist/*.whl .venv/bin/uv "$home"
 git clone --quiet --bare --no-local --single-branch . "$home/bosal.git"
 wheel=$(echo "$home"/*.whl)
