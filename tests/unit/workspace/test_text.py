@@ -35,7 +35,7 @@ def test_one_line_marks_what_it_leaves_out(long, expected):
 
 @pytest.mark.parametrize("arguments", ['{"a": 1}<end>', '{"a": "x\ny"}', "[1]", '{"a":' * 100_000], ids=len)
 def test_arguments_must_be_one_json_object(arguments):
-    with pytest.raises(ValueError, match=r"JSON|Expected|recursion"):
+    with pytest.raises(ValueError, match=r"JSON|Expected|recursion|Stack overflow"):
         text.json_object(arguments)
 
 
