@@ -51,9 +51,14 @@ def _pairs(words: list[str], between: str, form: str) -> dict[str, str]:
     return {name.strip(): value.strip() for name, _, value in pairs}
 
 
+def _alike(name: str) -> str:
+    """Editing a file forgives these differences, so it would merge two such servers."""
+    return name.lower().replace("-", "_")
+
+
 def _obstacle(setup: Setup, file: Path, name: str, settings: ServerSettings) -> str:
-    if server_files.holds(file, name):
-        return f"{file} already has one of that name."
+    for other in (each for each in server_files.names_in(file) if _alike(each) == _alike(name)):
+        return f"{file} already has {other}."
     definition = define(name, str(file), settings, setup.environ)
     return "" if definition.unset else definition.problem  # A variable may be set by the time it starts.
 
@@ -85,24 +90,24 @@ def take_over(setup: Setup, options: Namespace) -> int:
     new: dict[tuple[Path, str], importing.Found] = {}
     for found in [each for agent in agents for each in importing.find(agent, setup.root, setup.environ, skipped)]:
         file = server_files.file_for(setup, found.scope)
-        earlier = new.get((file, found.name))
+        earlier = new.get((file, _alike(found.name)))
         problem = (
             f"{earlier.file} has one of that name." if earlier else _obstacle(setup, file, found.name, found.settings)
         )
         if problem:
             skipped.append(f"{found.file}: {found.name}: {problem}")
         else:
-            new[file, found.name] = found
+            new[file, _alike(found.name)] = found
     for problem in skipped:
         tell(f"bosal: Skipped {problem}")
     if new and not (options.json and options.yes):
         show_table([_row(setup, each) for each in new.values()])
     if new and not options.yes and not _agreed(len(new)):
         return status.FAILED
-    for (file, name), found in new.items():
-        server_files.add(setup, file, name, found.settings)
+    for (file, _), found in new.items():
+        server_files.add(setup, file, found.name, found.settings)
     if options.json:
-        added = [{"name": name, "from": str(each.file), "source": str(file)} for (file, name), each in new.items()]
+        added = [{"name": each.name, "from": str(each.file), "source": str(file)} for (file, _), each in new.items()]
         show_json({"imported": added, "skipped": skipped})
     else:
         show(f"Imported {count(len(new), 'server')}." if new else f"Found no new servers in {', '.join(agents)}.")

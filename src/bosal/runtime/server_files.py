@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from bosal.config import json_file, toml_file
+from bosal.config.editing import with_value
 from bosal.config.json_file import folded
 from bosal.config.layers import servers_file
 from bosal.config.mcp import SERVERS, ServerSettings
@@ -24,11 +25,11 @@ def file_for(setup: Setup, scope: Scope) -> Path:
     return setup.home.config_file if scope == "user" else project_config_file(setup.root)
 
 
-def holds(file: Path, name: str) -> bool:
+def names_in(file: Path) -> list[str]:
     table: Any = json_file.read(file) if _is_json(file) else toml_file.parse(toml_file.read(file) or "", file)
     for step in ("mcpservers",) if _is_json(file) else SERVERS:
         table = folded(table).get(step) if isinstance(table, dict) else None
-    return isinstance(table, dict) and name in table
+    return list(table) if isinstance(table, dict) else []
 
 
 def files_with(setup: Setup, name: str, scope: Scope | None) -> list[Path]:
@@ -36,13 +37,19 @@ def files_with(setup: Setup, name: str, scope: Scope | None) -> list[Path]:
         *((each, file_for(setup, each)) for each in ("user", "local", "project")),
         ("project", servers_file(setup.root)),
     ]
-    return list(dict.fromkeys(file for each, file in places if scope in (None, each) and holds(file, name)))
+    return list(dict.fromkeys(file for each, file in places if scope in (None, each) and name in names_in(file)))
 
 
 def add(setup: Setup, file: Path, name: str, settings: ServerSettings) -> None:
     usual = msgspec.to_builtins(ServerSettings())
     table = {key: value for key, value in msgspec.to_builtins(settings).items() if value != usual[key]}
-    save_setting(setup.home, file, (*SERVERS, name), table)
+
+    def extended(text: str) -> str:
+        for key, value in table.items():
+            text = with_value(text, (*SERVERS, name, key), value)
+        return text
+
+    rewrite(setup.home, file, extended)
 
 
 def remove(setup: Setup, file: Path, name: str) -> None:
@@ -53,7 +60,6 @@ def remove(setup: Setup, file: Path, name: str) -> None:
     else:
         gone = [Request(file, key, value) for key, value in setup.config.values.items() if key[:3] == (*SERVERS, name)]
         save_setting(setup.home, file, (*SERVERS, name), None)
-        rewrite(setup.home, file, lambda text: re.sub(r"(?m)^\n?\[mcp\.servers\]\s*\Z", "", text))  # The last one's.
     for request in gone:
         Record(setup.home, setup.root).withdraw(request)
 

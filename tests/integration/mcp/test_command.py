@@ -69,7 +69,7 @@ def test_one_broken_entry_fails_the_check_and_spares_the_rest(project, bosal_mcp
     ("words", "problem"),
     [
         (["add", "db"], "Write: bosal mcp add NAME URL"),
-        (["add", "taken", "other"], "already has one of that name"),
+        (["add", "Taken", "other"], "already has taken"),
         (["add", "a b", "x"], "holds only letters"),
         (["add", "db", "ftp://a.invalid"], "needs a url that starts with https://"),
         (["add", "db", "x", "--env", KEY], "^Write: --env KEY=VALUE$"),

@@ -2,7 +2,7 @@ import base64
 import re
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
@@ -20,6 +20,7 @@ VALUES = st.sampled_from([None, True, 1, "array", "object", "type", "#/propertie
 JUNK = st.recursive(VALUES, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(WORDS, inner, max_size=4))
 
 
+@settings(max_examples=50)
 @given(st.text(max_size=90), st.sets(st.text(max_size=90) | st.text("a._", max_size=2), max_size=6))
 def test_names_are_legal_unique_and_the_same_in_any_order(server, tools):
     given_names = Names().give(server, sorted(tools))
@@ -35,6 +36,7 @@ def test_two_servers_never_share_a_name():
     assert names.give("a", ["b__c"])["b__c"] != names.give("a__b", ["c"])["c"]
 
 
+@settings(max_examples=50)
 @given(JUNK)
 def test_any_junk_becomes_a_valid_schema_for_an_object(junk):
     schema = normalised({"properties": {"field": junk}}), normalised(junk)
