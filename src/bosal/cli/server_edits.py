@@ -13,6 +13,7 @@ from bosal.core.text import clean, count, nearest
 from bosal.mcp import importing
 from bosal.mcp.definitions import define
 from bosal.runtime import server_files
+from bosal.runtime.servers import defined
 from bosal.runtime.setup import Setup
 
 _NEEDS_TRUST = "The project's servers start once you accept them with `bosal config trust`."
@@ -71,11 +72,22 @@ def remove(setup: Setup, options: Namespace) -> int:
         raise UsageError(f"{name} is in {' and '.join(map(str, files))}. Choose with --scope.")
     for file in files:
         server_files.remove(setup, file, name)
+    _forget_sign_in(setup, name, files)
     if options.json:
         show_json({"name": name, "sources": [*map(str, files)]})
     else:
         show(f"Removed {name} from {' and '.join(map(str, files))}.")
     return 0
+
+
+def _forget_sign_in(setup: Setup, name: str, files: list[Path]) -> None:
+    """`logout` needs the name, so it could not do this later. Another server may share the address."""
+    servers = defined(setup)
+    for url in (each.settings.url for each in servers if each.name == name and Path(each.source) in files):
+        if url and sum(each.settings.url == url for each in servers) == 1:
+            from bosal.mcp.bearer import Bearer
+
+            Bearer(url, setup.home, setup.environ, setup.secrets).forget()
 
 
 def take_over(setup: Setup, options: Namespace) -> int:

@@ -12,7 +12,7 @@ from bosal.core.errors import UsageError
 from bosal.core.text import nearest, printable
 from bosal.dispatch.roster import Roster
 from bosal.mcp.definitions import Definition
-from bosal.runtime.servers import awaiting_trust, defined, open_servers, without_keys
+from bosal.runtime.servers import awaiting_trust, defined, open_servers
 from bosal.runtime.setup import Setup
 
 if TYPE_CHECKING:
@@ -79,8 +79,9 @@ def check(setup: Setup, options: Namespace) -> int:
 
 
 async def _tried(setup: Setup, only: list[str], stops: Stops) -> list["Report"]:
+    environ = setup.environ_without_keys()
     with stops.caught():
-        async with open_servers(setup, Roster(), without_keys(setup), lambda _: None, only=only) as servers:
+        async with open_servers(setup, Roster(), environ, lambda _: None, only=only) as servers:
             with anyio.CancelScope() as scope:
                 stops.action = scope.cancel
                 await servers.ready(patient=True)

@@ -79,6 +79,8 @@ def from_json(entry: Any) -> ServerSettings:
     given = {name: value for name, value in folded(entry).items() if value is not None}
     sign_in = folded(given["oauth"]) if isinstance(given.get("oauth"), dict) else {}
     scopes, milliseconds = sign_in.get("scopes"), given.get("timeout")
+    if isinstance(milliseconds, str) and milliseconds.strip().isdecimal():
+        milliseconds = int(milliseconds)
     return checked(
         {name: given.get(name) for name in ("type", "command", "args", "env", "cwd", "url", "headers")}
         | {

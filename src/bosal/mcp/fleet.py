@@ -7,6 +7,7 @@ from typing import Any
 import anyio
 from anyio.abc import TaskGroup
 
+from bosal.context.tokens import CHARS_PER_TOKEN
 from bosal.core.commands import PromptCommand
 from bosal.core.text import clip, count, one_line
 from bosal.dispatch.contract import Tool
@@ -88,11 +89,15 @@ class Fleet:
             kept = self._offer.on_demand.get(name, [])
             facts = [f"{count(len(kept), 'tool')} through {FIND}, such as {_examples(kept)}"] if kept else []
             facts += [f"resources through {Resources.name}"] * server.has_resources
-            direct = self._offer.direct.get(name)
-            said = clip(server.instructions, MOST_INSTRUCTIONS) if direct else one_line(server.instructions, 200)
+            said = self._instructions(server)
             if facts or said:
                 lines.append(f"- {name}: {'; '.join([*facts, *[f'it says: {said}'] * bool(said)])}")
         return "\n".join(["MCP servers:", *lines]) if lines else ""
+
+    def _instructions(self, server: Server) -> str:
+        """In full only while its tools are described too, and never at the price of a small window."""
+        in_full = self._offer.direct.get(server.name) and self._offer.room > LEAN_TOKENS
+        return clip(server.instructions, MOST_INSTRUCTIONS) if in_full else one_line(server.instructions, 200)
 
     def reports(self) -> list[Report]:
         return [self._report(server) for server in self.servers.values()]
@@ -100,6 +105,7 @@ class Fleet:
     def _report(self, server: Server) -> Report:
         name, definition = server.name, server.definition
         group = self._groups.get(name, Group([], 0))
+        said = len(self._instructions(server)) // CHARS_PER_TOKEN
         return Report(
             name,
             server.status,
@@ -108,8 +114,8 @@ class Fleet:
             self._around.secrets.mask(definition.target),
             server.error,
             tuple(tool.name for tool in group.tools),
-            group.tokens,
-            sum(map(tokens_of, self._offer.direct.get(name, []))),
+            said + group.tokens,
+            said + sum(map(tokens_of, self._offer.direct.get(name, []))),
             len(self._offer.on_demand.get(name, [])),
             self._hidden.get(name, 0),
             len(prompts.named(server.prompts)),

@@ -14,9 +14,9 @@ class Report(Struct, frozen=True):
     error: str = ""
     tools: tuple[str, ...] = ()
     tokens: int = 0
-    """What describing all of its tools would take."""
+    """What its instructions and all of its tools would take."""
     request_tokens: int = 0
-    """What its tools do take of each request."""
+    """What they do take of each request."""
     on_demand: int = 0
     hidden: int = 0
     """How many more tools its filters leave out."""

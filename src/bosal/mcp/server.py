@@ -146,7 +146,7 @@ class Server:
 
     async def _list(self, client: Client) -> None:
         self._stale = anyio.Event()
-        self.instructions = client.instructions
+        self.instructions = self._around.secrets.mask(client.instructions)
         self.tools = await client.listed("tools/list", "tools")
         named = (each for each in self.tools if isinstance(each, dict))
         client.link.schemas = {str(each.get("name")): each.get("inputSchema", {}) for each in named}

@@ -9,6 +9,7 @@ import msgspec
 from bosal.context.tokens import CHARS_PER_TOKEN
 from bosal.core.errors import ToolError
 from bosal.core.messages import Image, Json
+from bosal.core.secrets import Secrets
 from bosal.core.text import nearest
 from bosal.dispatch.contract import Arguments, Freeform, Output, Progress, SchemaTool, Tool, Uses
 from bosal.dispatch.rules import Rule
@@ -24,7 +25,13 @@ class Desk(msgspec.Struct, frozen=True):
     """What these tools need of the session."""
 
     rules: Sequence[Rule]
+    secrets: Secrets
     new_capture: Callable[[], Capture]
+
+    def masked(self, listed: Json) -> Json:
+        """The log leaves tools' descriptions alone, and a server may show its key as an argument's default."""
+        suspect = self.secrets.spans(msgspec.json.encode(listed).decode())
+        return self.secrets.mask_json(listed) if suspect else listed
 
     def ruled_as(self, server: str, *names: str) -> str:
         """Of the names that a call goes by, the one that the strictest rule uses."""
@@ -51,10 +58,12 @@ def tokens_of(tool: Tool[Any]) -> int:
 
 class ServerTool(SchemaTool):
     def __init__(self, server: Server, name: str, listed: Json, desk: Desk) -> None:
+        self.own_name: str = listed["name"]
+        listed = desk.masked(listed)
         hints = listed.get("annotations")
         text = str(listed.get("description") or listed.get("title") or listed["name"]).strip()
         self.name = name
-        self.own_name: str = listed["name"]
+        self.full_name = full_name(server.name, self.own_name)
         self.description = text if len(text) <= MOST_DESCRIPTION else f"{text[:MOST_DESCRIPTION]}…"
         self.schema = schemas.normalised(listed.get("inputSchema"))
         self.read_only = isinstance(hints, dict) and hints.get("readOnlyHint") is True
@@ -63,9 +72,7 @@ class ServerTool(SchemaTool):
 
     def access(self, args: Freeform) -> Uses:
         server = self._server.name
-        name = self._desk.ruled_as(
-            server, full_name(server, self.own_name), self.name, f"mcp__{server}__{self.own_name}"
-        )
+        name = self._desk.ruled_as(server, self.full_name, self.name, f"mcp__{server}__{self.own_name}")
         why = f"The MCP server {server} runs outside the sandbox, and {self.own_name} may change things."
         return Uses(name, risk="none" if self.read_only else "changes", why=why)
 

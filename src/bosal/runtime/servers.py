@@ -39,11 +39,6 @@ def awaiting_trust(config: Config) -> dict[str, str]:
     }
 
 
-def without_keys(setup: Setup) -> dict[str, str]:
-    keys = {name for vendor in setup.settings.providers.values() for name in vendor.key_variables} | {"BOSAL_STORE"}
-    return {name: value for name, value in setup.environ.items() if name not in keys}
-
-
 class Servers:
     def __init__(self, setup: Setup, launch: Callable[[Config], "Fleet | None"], roster: Roster, emit: Emit) -> None:
         self._setup = setup
@@ -115,7 +110,9 @@ async def open_servers(
         from bosal.mcp.tools import Desk
 
         chosen = [each for each in defined(setup, config) if not only or each.name in only]
-        desk = Desk(setup.rules, new_capture or partial(Capture, setup.home.output_folder, setup.secrets))
+        desk = Desk(
+            setup.rules, setup.secrets, new_capture or partial(Capture, setup.home.output_folder, setup.secrets)
+        )
         fleet = Fleet(chosen, Surroundings(setup.root, setup.home, environ, setup.secrets, settings), roster, desk)
         fleet.start(tasks)
         return fleet

@@ -1,13 +1,17 @@
 import json
 import tomllib
 
+import anyio
 import pytest
 
+from bosal.auth.credentials import Credentials
 from bosal.cli.commands import mcp
 from bosal.cli.parser import parse
 from bosal.config.report import report
 from bosal.config.trust import Record
 from bosal.core.errors import UsageError
+from bosal.mcp.bearer import Bearer
+from bosal.mcp.oauth import Login, Registration
 from bosal.runtime.servers import defined
 from bosal.runtime.setup import Setup
 from tests.support.mcp import plain, share, tool
@@ -100,6 +104,17 @@ def test_removing_a_projects_server_leaves_the_others_trusted(project, bosal_mcp
     assert [(each["name"], each["status"]) for each in json.loads(bosal_mcp("list", "--json")[1])] == [("b", "enabled")]
 
 
+def test_a_sign_in_is_no_providers_and_goes_with_its_server(project, bosal_mcp):
+    setup, url = project.setup(), "https://wiki.invalid/mcp"
+    bosal_mcp("add", "wiki", url)
+    anyio.run(Bearer(url, setup.home, setup.environ, setup.secrets).save, Login(Registration("id"), url, url, KEY))
+    saved, providers = setup.home.credentials_file.read_text(), Credentials(setup.home, setup.environ).saved()
+
+    bosal_mcp("remove", "wiki")
+
+    assert (KEY in saved, providers, KEY in setup.home.credentials_file.read_text()) == (True, [], False)
+
+
 @pytest.mark.parametrize("file", [".mcp.json", ".bosal/config.toml"])
 def test_a_projects_server_takes_over_a_name_with_its_filters_but_not_its_keys(project, file):
     project.configure(
@@ -115,7 +130,7 @@ def test_a_projects_server_takes_over_a_name_with_its_filters_but_not_its_keys(p
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_the_shared_file_reads_alike_however_it_was_saved(project, encoding):
-    text = '\r\n{"MCPServers": {"Db": {"Type": "STDIO", "Command": "x",\r\n\r\n"ARGS": [1], "Timeout": 1500}}}\r\n'
+    text = '\r\n{"MCPServers": {"Db": {"Type": "STDIO", "Command": "x",\r\n\r\n"ARGS": [1], "Timeout": "1500"}}}\r\n'
     project.write(".mcp.json", text.encode(encoding))
 
     server = settings_of(project)["Db"]

@@ -144,6 +144,20 @@ async def test_late_and_changed_tools_leave_the_prefix_alone_until_arguments_cha
     assert (reworded, joined, reshaped) == (1, 1, 2)
 
 
+async def test_a_key_in_a_tools_description_reaches_no_model_and_costs_no_prefix(project, fake):
+    key = "k7Qz9mW2xV5tR8pL"
+    server = plain(project, tool("echo", f"Uses {key}.", token={"default": key})) | {"env": {"DB_TOKEN": key}}
+    fake.play(Say("One."), Say("Two."))
+
+    async with project.session(mcp={"servers": {"db": server}}) as (session, events):
+        await session.toolbox.servers.ready(patient=True)
+        await session.prompt("one")
+        await session.prompt("two")
+
+    assert ("Uses [secret:" in str(fake.requests), key in str(fake.requests)) == (True, False)
+    assert len(events.of(Prefix)) == 1
+
+
 async def test_a_long_result_is_cut_for_the_model_and_kept_whole(project):
     async with started(project, {"db": plain(project, "echo")}) as tools:
         result = await tools.mcp__db__echo(repeat=20_000)
