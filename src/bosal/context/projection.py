@@ -26,12 +26,40 @@ LOST_RESULT = (
 
 
 def project(entries: Sequence[Entry], conversation: str = "") -> Request:
-    entries = standing(entries)
-    prefix = latest_prefix(entries) or Prefix({}, ())
-    at = next((at for at, entry in enumerate(entries) if entry is prefix), 0)
-    earlier = [without_echoes(entry) if isinstance(entry, Reply) else entry for entry in entries[:at]]
-    messages = tuple(message for step in _steps([*earlier, *entries[at:]]) for message in step.messages())
-    return Request(prefix.system, prefix.tools, messages, conversation)
+    return Projection(standing(entries)).request(conversation)
+
+
+class Projection:
+    """Takes entries one at a time, so that a step does not go through the whole window again."""
+
+    def __init__(self, entries: Sequence[Entry]) -> None:
+        self._prefix = Prefix({}, ())
+        self._closed: list[Message] = []
+        self._unsigned = 0
+        """How many of those have lost their reasoning already."""
+        self.last = _Step()
+        for entry in entries:
+            self.add(entry)
+
+    def add(self, entry: Entry) -> None:
+        if isinstance(entry, ToolResult):
+            self.last.results.setdefault(entry.call_id, entry)
+        elif isinstance(entry, UserMessage | Note):
+            self.last.said.append(entry)
+        elif isinstance(entry, Reply) or (isinstance(entry, TurnEnd) and entry.outcome != "done"):
+            self._closed += self.last.messages()
+            self.last = _Step(entry if isinstance(entry, Reply) else None)
+        elif isinstance(entry, Prefix):
+            self._prefix = entry
+            unsigned = self._closed[self._unsigned :]
+            self._closed[self._unsigned :] = [
+                without_echoes(each) if isinstance(each, Reply) else each for each in unsigned
+            ]
+            self._unsigned = len(self._closed)
+            self.last.unsign()
+
+    def request(self, conversation: str = "") -> Request:
+        return Request(self._prefix.system, self._prefix.tools, (*self._closed, *self.last.messages()), conversation)
 
 
 def latest_prefix(entries: Sequence[Entry]) -> Prefix | None:
@@ -40,7 +68,7 @@ def latest_prefix(entries: Sequence[Entry]) -> Prefix | None:
 
 def lost_results(entries: Sequence[Entry]) -> list[ToolResult]:
     """Results for the calls that were still open when the log ended."""
-    *_, last = _steps(standing(entries))
+    last = Projection(standing(entries)).last
     return [_lost(call) for call in last.calls if call.id not in last.results]
 
 
@@ -58,6 +86,10 @@ class _Step:
         self.results: dict[str, ToolResult] = {}
         self.said: list[UserMessage | Note] = []
 
+    def unsign(self) -> None:
+        if self.reply:
+            self.reply = without_echoes(self.reply)
+
     def messages(self) -> Iterator[Message]:
         if self.reply:
             yield self.reply
@@ -69,16 +101,3 @@ class _Step:
             texts = [as_note(each.text) if isinstance(each, Note) else each.text for each in self.said]
             images = [image for each in self.said if isinstance(each, UserMessage) for image in each.images]
             yield UserMessage("\n\n".join(texts), tuple(images), at=self.said[-1].at)
-
-
-def _steps(entries: Sequence[Entry]) -> Iterator[_Step]:
-    step = _Step()
-    for entry in entries:
-        if isinstance(entry, ToolResult):
-            step.results.setdefault(entry.call_id, entry)
-        elif isinstance(entry, UserMessage | Note):
-            step.said.append(entry)
-        elif isinstance(entry, Reply) or (isinstance(entry, TurnEnd) and entry.outcome != "done"):
-            yield step
-            step = _Step(entry if isinstance(entry, Reply) else None)
-    yield step

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from bosal.context import sizes
 from bosal.context.handles import handle, is_output, label, shortened
-from bosal.context.projection import latest_prefix, project
+from bosal.context.projection import Projection, latest_prefix
 from bosal.core.entries import Compaction, Entry, Expansion, Line, Prefix, Reply, ToolResult, standing
 from bosal.core.messages import USER_CALL
 from bosal.core.request import Request
@@ -55,6 +55,7 @@ class Window:
         self.ratio = self.compaction.ratio if self.compaction else 1.0
         """Real tokens per estimated one, going by the latest report."""
         self._estimate = self._prefix_tokens = 0
+        self._projection = Projection(())
         for kept in self.compaction.kept if self.compaction else ():
             self._hold(kept, kept)
         for entry in later:
@@ -76,6 +77,7 @@ class Window:
     def _hold(self, entry: Entry, shown: Entry) -> None:
         held = Held(entry, shown, sizes.tokens(shown))
         self.held.append(held)
+        self._projection.add(shown)
         self._estimate += held.tokens
         if isinstance(entry, Prefix):  # It replaces the one before.
             self._estimate, self._prefix_tokens = self._estimate - self._prefix_tokens, held.tokens
@@ -98,7 +100,7 @@ class Window:
         return self.limit is not None and self.size > self.limit
 
     def request(self, conversation: str = "") -> Request:
-        return project(self.entries, conversation)
+        return self._projection.request(conversation)
 
     def receipt(self) -> list[Line]:
         """What is kept, shortened and left out. Of earlier compactions it has only what the latest carried on."""

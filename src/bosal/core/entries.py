@@ -52,7 +52,7 @@ class Failure(Struct, frozen=True):
     code: str = ""
 
 
-class Reply(Logged, frozen=True, tag="reply"):
+class Reply(Logged, frozen=True, tag="reply", weakref=True):
     """One model request and what came of it, even if that was a failure or an interruption."""
 
     model: str

@@ -23,6 +23,7 @@ class ImageScreen:
     """One model's."""
 
     def __init__(self) -> None:
+        self._any = True
         self._taken: set[Key] = set()
         self._rejected: set[Key] = set()
         self._on_trial: set[Key] = set()
@@ -31,11 +32,13 @@ class ImageScreen:
 
     def start(self, request: Request) -> None:
         self._on_trial = set()
-        if keys := set(_keys(request)):  # A request for a summary has none, and is no reason to forget.
+        keys = set(_keys(request))
+        self._any = bool(keys)
+        if keys:  # A request for a summary has none, and is no reason to forget.
             self._vetted = {key: each for key, each in self._vetted.items() if key in keys}
 
     def sendable(self, request: Request) -> Request:
-        return replace(request, messages=tuple(map(self._sendable, request.messages)))
+        return replace(request, messages=tuple(map(self._sendable, request.messages))) if self._any else request
 
     def drop_more(self, request: Request, error: ProviderError) -> bool:
         """Whether images may be the cause of an error, and there were some left to leave out."""
@@ -50,7 +53,7 @@ class ImageScreen:
     def succeeded(self, request: Request) -> bool:
         """Whether it was by leaving images out."""
         self._rejected |= self._on_trial
-        self._taken.update(_keys(request))
+        self._taken.update(_keys(request) if self._any else ())
         return bool(self._on_trial)
 
     def _sendable(self, message: Message) -> Message:

@@ -9,6 +9,7 @@ from bosal.providers.dialects import base
 from bosal.providers.dialects.base import Route, number, string, table
 from bosal.providers.dialects.drafts import Draft, finished
 from bosal.providers.dialects.errors import event_error
+from bosal.providers.dialects.memo import once_per_reply
 
 # Not the newest, which compatible servers and gateways may not know.
 VERSION = "2023-06-01"
@@ -91,6 +92,7 @@ def _result_block(result: ToolResult) -> Json:
     }
 
 
+@once_per_reply
 def _assistant_blocks(route: Route, reply: Reply) -> list[Json]:
     parts = [part for part in base.replayable(reply, route) if not isinstance(part, Text) or part.text.strip()]
     blocks: list[Json] = []

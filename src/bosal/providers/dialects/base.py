@@ -195,7 +195,7 @@ def mark_for_cache(messages: list[Json]) -> None:
     replies = [at for at, message in enumerate(messages) if message["role"] == "assistant" and at]
     for at in [len(messages) - 1, *(at - 1 for at in replies[-1:])] if messages else []:
         if isinstance(blocks := messages[at]["content"], list):
-            blocks[-1] |= CACHE_MARK
+            messages[at] = messages[at] | {"content": [*blocks[:-1], blocks[-1] | CACHE_MARK]}
 
 
 def without_last_thoughts(parts: list[Part]) -> list[Part]:

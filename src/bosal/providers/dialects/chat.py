@@ -12,6 +12,7 @@ from bosal.providers.dialects import base
 from bosal.providers.dialects.base import Route, number, string, table, tables
 from bosal.providers.dialects.drafts import Draft, finished
 from bosal.providers.dialects.errors import event_error
+from bosal.providers.dialects.memo import once_per_reply
 from bosal.providers.dialects.think_tags import ThinkTags
 
 _REASONING_FIELDS = ("reasoning_content", "reasoning")
@@ -109,6 +110,7 @@ def _call_id(route: Route, original: str) -> str:
     return base.call_id(original, 40)
 
 
+@once_per_reply
 def _assistant(route: Route, reply: Reply) -> Json:
     quirks = route.vendor.quirks
     message: Json = {"role": "assistant", "content": reply.text}

@@ -11,6 +11,7 @@ from bosal.providers.dialects import base
 from bosal.providers.dialects.base import Route, number, string, table, tables
 from bosal.providers.dialects.drafts import Draft, Kind, finished
 from bosal.providers.dialects.errors import event_error
+from bosal.providers.dialects.memo import once_per_reply
 
 _SIGNATURE = "thoughtSignature"
 # A step's first call must be signed. This is Google's own stand-in for one that another model made.
@@ -77,6 +78,7 @@ def _result_part(result: ToolResult) -> Json:
     return {"functionResponse": {**names, "response": response}}
 
 
+@once_per_reply
 def _model_parts(route: Route, reply: Reply) -> list[Json]:
     parts: list[Json] = []
     for part in base.replayable(reply, route):

@@ -10,6 +10,7 @@ from bosal.providers.dialects import base
 from bosal.providers.dialects.base import Route, number, string, table, tables
 from bosal.providers.dialects.drafts import Draft, Kind, finished
 from bosal.providers.dialects.errors import event_error
+from bosal.providers.dialects.memo import once_per_reply
 
 NAMESPACE = "bosal"
 _ITEMS: dict[str, Kind] = {"message": Text, "reasoning": Reasoning, "function_call": ToolCall}
@@ -84,6 +85,7 @@ def _input(text: str, attached: tuple[Image, ...]) -> list[Json]:
     return [{"type": "input_text", "text": text}, *images]
 
 
+@once_per_reply
 def _reply_items(route: Route, reply: Reply) -> list[Json]:
     """The server ties items to their reasoning by id. So they go back all as they came, or all without ids."""
     parts = base.without_last_thoughts(base.replayable(reply, route))
