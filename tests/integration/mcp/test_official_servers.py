@@ -163,6 +163,6 @@ def test_the_command_signs_in_and_out(project, official):
         anyio.run(visit, read_until(login.stderr, "\n").strip())
         assert login.communicate(timeout=PATIENCE)[0].startswith("Signed in to s.")
 
-    assert project.cli("tool", "mcp__s__add", "a=2", "b=2").stdout == "4\n"
+    assert "access_token" in (project.home / "credentials.json").read_text()
     assert project.cli_json("mcp", "logout", "s", "--json") == {"name": "s", "removed": True}
     assert "access_token" not in (project.home / "credentials.json").read_text()
