@@ -5,6 +5,7 @@ import json
 import pytest
 
 from bosal.config.trust import Record
+from bosal.core.errors import UsageError
 from bosal.testing.scenarios.project import Untrusted
 from tests.support.hooks import install
 from tests.support.sandbox import KINDS, confine, prepare
@@ -65,6 +66,24 @@ async def test_a_link_into_the_project_leads_into_the_copy(play, project):
     failure = await play(f"files: {{link/a: new}}\n{IDLE}expect: [file: {{path: real/a, equals: new}}]")
 
     assert (failure, project.read("real/a")) == ("", b"old")
+
+
+async def test_a_tracked_folder_that_became_a_link_is_not_written_through(play, project):
+    project.write("deps/a", "old")
+    prepare(project, "git init -q; git add deps; mv deps ..; ln -s ../deps")
+    before = snapshot(project.root.with_name("deps"))
+
+    failure = await play(f"{IDLE}expect: [file: {{path: deps/a, equals: old}}]")
+
+    assert failure == ""
+    assert snapshot(project.root.with_name("deps")) == before
+
+
+async def test_a_home_folder_is_not_copied(play, project):
+    project.environ["HOME"] = str(project.root)
+
+    with pytest.raises(UsageError, match="holds your home"):
+        await play(f"{IDLE}expect: [answer: ok]")
 
 
 @pytest.mark.parametrize(

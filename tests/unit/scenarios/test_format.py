@@ -114,6 +114,8 @@ MISTAKES = [
     ("prompt: go\nexpect: [answer: ok]\nreplies:\n- Done: it works", 4, "put it in quotes"),
     ("prompt: go\nexpect: [answer: ok]\nreplies:\n- txet: hi", 4, "Did you mean text?"),
     ("prompt: go\nexpect: [answer: ok]\nreplies:\n- {error: 500, text: a}", 4, "has nothing else"),
+    (f"```yaml\n{BASE}```", 1, "Take out the lines"),
+    (f"name:\xa0a\n{BASE}", 2, "no-break space"),
     ("- prompt: go", 1, "--- between"),
     ("# only this\n", 1, "no scenario"),
 ]

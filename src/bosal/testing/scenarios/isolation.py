@@ -59,6 +59,7 @@ def _environ(scratch: Scratch) -> dict[str, str]:
     given = without_git(scratch.project.environ)
     kept = {name: value for name, value in given.items() if name not in _KEYS and not name.startswith(_PERSONAL)}
     folders = {"HOME": scratch.user, "BOSAL_HOME": scratch.home, "TMPDIR": scratch.temporary, "PWD": scratch.root}
+    folders["GIT_CEILING_DIRECTORIES"] = scratch.folder
     # Which sandbox works is a fact about the machine, and no preference.
     machine = {name: given[name] for name in ["BOSAL_SANDBOX"] if name in given}
     return kept | machine | {name: str(path) for name, path in folders.items()} | {"BOSAL_DETECT_LOCAL": "false"}

@@ -169,6 +169,10 @@ def _explained(error: yaml.MarkedYAMLError, source: str, path: Path) -> str:
     line = "".join(source.split("\n")[number : number + 1])
     if "\t" in line:
         hint = "Use spaces, not tabs."
+    elif source.lstrip().startswith("```"):
+        hint = "Take out the lines with ```."
+    elif "\xa0" in "".join(source.split("\n")[max(0, number - 1) : number + 1]):
+        hint = "This line or the one above has a no-break space. Use a plain one."
     elif set(line) & set("“”‘’"):
         hint = "Use straight quotes."
     else:

@@ -3,10 +3,12 @@
 import os
 import subprocess
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
 from pathlib import Path
 
 from msgspec import Struct
 
+from bosal.config.paths import user_home
 from bosal.config.trust import Request
 from bosal.core.errors import UsageError
 from bosal.runtime.setup import Setup
@@ -46,9 +48,11 @@ class Project(Struct, frozen=True):
         Raises Untrusted, and UsageError for a mistake in the project's config.
         """
         root = real(root)
+        is_repository = git_root(root) is not None
+        if not is_repository and real(user_home(environ)).is_relative_to(root):
+            raise UsageError(f"Scenarios run in a copy of {root}, which holds your home. Change to a project's folder.")
         trusted = trusting or _is_trusted(root, environ)
         hidden = {_PERSONAL, *(os.path.relpath(real(each), root) for each in without)}
-        is_repository = git_root(root) is not None
         names = (_known_to_git(root, environ) if is_repository else None) or _walked(root, root)
         files = {name for name in names if name not in hidden and not _is_scenario(name)}
         ignored = (name for name in _CONFIG if (root / name).is_file() and files.isdisjoint((name, name.split("/")[0])))
@@ -85,8 +89,11 @@ def _known_to_git(root: Path, environ: Mapping[str, str]) -> list[str] | None:
     except (OSError, subprocess.CalledProcessError):
         return None
     names: list[str] = []
+    is_real = cache(lambda folder: os.path.realpath(folder) == folder)
     for name in filter(None, os.fsdecode(listed).split("\0")):
-        path = os.path.join(root, name)
+        path = os.path.normpath(os.path.join(root, name))
+        if not is_real(os.path.dirname(path)):
+            continue  # git still lists what was in a folder that has since become a link.
         if os.path.isfile(path) or os.path.islink(path):
             names.append(name)
         elif os.path.isdir(path):  # A submodule, or a repository inside this one.

@@ -59,7 +59,10 @@ class Scratch:
         self.root.mkdir(parents=True, exist_ok=True)
         for stray in (each for each in self.root.parent.iterdir() if each != self.root):
             remove(stray)
-        for name in self._sources.keys() - set(self._intact(str(self.root), "")):
+        missing = self._sources.keys() - set(self._intact(str(self.root), ""))
+        for parent in set(map(os.path.dirname, missing)):
+            (self.root / parent).mkdir(parents=True, exist_ok=True)
+        for name in missing:
             self._copy(name)
         if self.project.is_repository and not self._has_history:
             self._has_history = True
@@ -77,22 +80,18 @@ class Scratch:
             elif self._marks.get(name) == _mark(entry.stat(follow_symlinks=False)):
                 yield name
             else:
-                remove(Path(entry.path))
+                remove(entry.path)
 
     def _copy(self, name: str) -> None:
         source, copy = self._sources[name], os.path.join(self.root, name)
-        if self.project.root and not self._is_inside(os.path.dirname(copy)):
-            return  # git still lists what was in a folder that has since become a link.
-        os.makedirs(os.path.dirname(copy), exist_ok=True)
-        if os.path.islink(source):
+        if stat.S_ISLNK((found := os.lstat(source)).st_mode):
             os.symlink(self._link_target(source, copy), copy)
         else:
+            shutil.copyfile(source, copy)
+            os.chmod(copy, stat.S_IMODE(found.st_mode))
             # The old time goes with it, so that a write within the same tick of the clock still shows.
-            shutil.copy2(source, copy)
+            os.utime(copy, ns=(found.st_atime_ns, found.st_mtime_ns))
         self._keep(name)
-
-    def _is_inside(self, folder: str) -> bool:
-        return os.path.relpath(folder, self.root) in self._folders or os.path.realpath(folder) == folder
 
     def _keep(self, name: str) -> None:
         self._marks[name] = _mark(os.lstat(os.path.join(self.root, name)))
@@ -150,16 +149,16 @@ def _mark(found: os.stat_result) -> tuple[int, ...]:
     return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns, found.st_mode
 
 
-def remove(path: Path) -> None:
+def remove(path: Path | str) -> None:
     """Whatever it is and whatever its permissions, and never through a link."""
     with suppress(FileNotFoundError):
         if not stat.S_ISDIR(os.lstat(path).st_mode):
-            path.unlink()
+            os.unlink(path)
             return
-        path.chmod(0o700)
-        for each in path.iterdir():
-            remove(each)
-        path.rmdir()
+        os.chmod(path, 0o700)
+        for name in os.listdir(path):
+            remove(os.path.join(path, name))
+        os.rmdir(path)
 
 
 @contextmanager
