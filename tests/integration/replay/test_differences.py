@@ -7,6 +7,7 @@ import pytest
 from bosal.testing.script import Say
 from tests.support import hooks
 from tests.support.replay import does, record, replayed
+from tests.support.sandbox import confine
 
 STEPS = (does("read", path="a.txt"), does("write", path="out/b.txt", content="hello\n"), does("read", path="a.txt"))
 NEW_INPUT = hooks.replies("PreToolUse", updatedInput={"file_path": "out/b.txt", "content": "other\n"})
@@ -59,6 +60,16 @@ async def test_a_rule_that_names_the_project_in_full_covers_the_copy(project, re
     found = (await replayed(project, deny=[f"Edit(/{project.root}/out/**)"])).difference
 
     assert (found.tool, found.subject, found.now.split("\n")[0]) == ("write", "out/b.txt", "denied")
+
+
+async def test_a_command_that_prints_something_else_shows(project, served):
+    confine(project, "landlock").environ["STAGE"] = "3 passed"
+    await record(project, served, does("shell", command="echo $STAGE in 0.${RANDOM}s"))
+    project.environ["STAGE"] = "2 passed"
+
+    found = (await replayed(project)).difference
+
+    assert (found.aspect, found.then[:11], found.now[:11]) == ("result", "ok\n3 passed", "ok\n2 passed")
 
 
 async def test_a_guard_that_is_gone_shows_and_the_call_is_not_run(project, served):

@@ -5,6 +5,7 @@ import os
 import pytest
 
 from bosal.core.errors import UsageError
+from bosal.core.events import Answer
 from bosal.dispatch.contract import Output, SchemaTool, Uses
 from bosal.testing.replay import reasons
 from bosal.testing.script import Say
@@ -70,6 +71,31 @@ async def test_without_a_sandbox_no_command_runs(project, served):
     assert (outcome.difference, outcome.sandbox) == (None, "")
     assert reasons_in(outcome) == [("shell", reasons.NO_SANDBOX), ("read", reasons.AFTER_UNRUN)]
     assert sorted(tree(outcome.root)) == ["b"]
+
+
+async def test_a_command_that_would_ask_only_since_the_sandbox_is_gone_is_no_difference(project, served):
+    await record(confine(project, "landlock"), served, does("shell", command="touch a"))
+    project.environ["BOSAL_SANDBOX"] = "off"
+
+    plain, ruled = await replayed(project), await replayed(project, ask=["Bash(touch *)"])
+
+    assert (plain.difference, reasons_in(plain)) == (None, [("shell", reasons.NO_SANDBOX)])
+    assert "It would ask first" in ruled.difference.now
+
+
+async def test_a_command_that_left_the_sandbox_or_went_to_the_background_is_not_run_again(project, served):
+    async def approve(question):
+        return Answer(True)
+
+    outside = does("shell", command="mkdir sub; cd sub", outside_sandbox=True)
+    steps = outside, does("shell", command="touch ../a", background=True), does("job", id=1, wait=5)
+    await record(confine(project, "landlock"), served, *steps, approver=approve)
+
+    outcome = await replayed(project)
+
+    assert outcome.difference is None
+    assert reasons_in(outcome)[:2] == [("shell", "it left the sandbox"), ("shell", reasons.TIMING)]
+    assert tree(outcome.root) == {}
 
 
 async def test_writes_outside_the_project_and_to_memory_are_not_made_again(project, served):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from bosal.config.trust import Record
 from bosal.core.entries import Reply, ToolResult
 from bosal.core.events import Answer, ToolProgress
 from bosal.testing.script import Call, Refuse, Say, call
@@ -183,3 +184,40 @@ async def test_calls_that_were_not_understood_fail_again(project, served, argume
     outcome = await replayed(project)
 
     assert (outcome.difference, outcome.calls) == (None, 2)
+
+
+async def test_plans_questions_subagents_and_task_lists_use_their_recorded_results(project, served):
+    async def answer(inquiry):
+        return inquiry.options[0]
+
+    served.play(does("ask", question="Which?", options=["this", "that"]), does("tasks", items=[{"text": "a"}]))
+    served.play(Say(calls=[call("plan", plan="Write it."), call("write", path="a", content="1")]))
+    served.play(does("agent", prompt="Write b.", type="general"), does("write", path="b", content="2"), Say("Written."))
+    served.play(does("read", path="b"), Say("Done."))
+    async with project.session(mode="plan") as (session, events):
+        session.attach(lambda event: None, answering(Answer(True), Answer(True)), answer)
+        await session.prompt("go")
+
+    outcome = await replayed(project)
+
+    assert [each.status for each in events.of(ToolResult)] == ["ok"] * 6
+    assert outcome.difference is None
+    assert [each.tool for each in outcome.recorded] == ["ask", "plan", "agent", "read"]
+    assert sorted(tree(outcome.root)) == ["a"]
+
+
+async def test_a_trusted_skill_and_slash_command_are_expanded_again_and_a_change_to_one_shows(project, served):
+    project.write("a", "1\n")
+    project.write(".claude/commands/look.md", "Look at !`cat a` and @a")
+    project.write(".claude/skills/make/SKILL.md", "---\ndescription: Make\nallowed-tools: Write\n---\nSee !`ls`")
+    Record(project.setup().home, project.root).keep("accepted", project.setup().config.untrusted)
+    steps = does("skill", name="make"), does("write", path="b", content="2")
+    session = await record(project, served, *steps, prompt="/look", mode="ask")
+    same = await replayed(project)
+    project.write(".claude/commands/look.md", "Do not look.")
+
+    changed = await replayed(project)
+
+    assert [each.status for each in session.entries if isinstance(each, ToolResult)] == ["ok"] * 5
+    assert (same.difference, same.calls) == (None, 5)
+    assert changed.difference.aspect == "command"

@@ -13,7 +13,9 @@ from bosal.core.entries import StageName, ToolResult
 from bosal.core.errors import Denied, ToolError
 from bosal.core.events import Answer, Question, ToolStart
 from bosal.core.messages import Mode
+from bosal.dispatch.command_policy import CommandPolicy
 from bosal.dispatch.contract import Access, Output, Progress, Runs, Tool
+from bosal.dispatch.path_policy import PathPolicy
 from bosal.dispatch.policy import Policy
 from bosal.runtime.session import Session
 from bosal.testing.replay import reasons, stand_ins
@@ -21,6 +23,7 @@ from bosal.testing.replay.files import Files
 from bosal.testing.replay.recording import verdict, was_cut_short, was_refused
 from bosal.testing.replay.wording import Likeness, Move
 
+WOULD_ASK = "It would ask first."
 _NEW_FOLDER = re.compile(r"(?m)^\[The shell is now in (.+)\. Other tools still start")
 _NOT_FOUND = "[Exit code 127.]"
 # Calls that only read run side by side, each in a task of its own.
@@ -86,11 +89,21 @@ class Calls:
         then = _then.get()
         if then and was_refused(then):
             raise Denied(self._move.text(then.text))
-        if self._got("permission") in ("approved", "failed"):
+        if self._got("permission") in ("approved", "failed") or self._is_for_want_of_a_sandbox(question):
             return Answer(True)
         if was_cut_short(then):
             await self.stop()
-        raise Denied(f"It would ask first. {question.reason}")
+        raise Denied(f"{WOULD_ASK} {question.reason}")
+
+    def _is_for_want_of_a_sandbox(self, question: Question) -> bool:
+        """The session may have had one. The command will not run here in any case."""
+        if self._sandboxed or question.tool != "shell" or self._got("permission") != "allowed":
+            return False
+        policy, rules = self._session.toolbox.policy, self._session.setup.rules
+        runs = Runs(question.subject, self._session.toolbox.shell.folder)
+        confined = CommandPolicy(PathPolicy(policy.workspace, policy.mode, rules), policy.mode, rules, confined=True)
+        by_policy = policy.decide(runs).reason
+        return bool(by_policy) and question.reason.startswith(by_policy) and confined.running(runs).verdict == "allow"
 
     async def stop(self) -> NoReturn:
         self.stopped = True

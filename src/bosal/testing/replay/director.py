@@ -1,6 +1,5 @@
 """Driving a real session through a past one's prompts and replies, up to the first difference."""
 
-import json
 import os.path
 import re
 from contextlib import suppress
@@ -8,27 +7,24 @@ from itertools import zip_longest
 
 from msgspec.structs import replace
 
-from bosal.core.entries import Logged, Redo, Reply, Rewind, ToolResult, TurnEnd, UserMessage, mark
+from bosal.core.entries import Logged, Redo, Reply, Rewind, ToolResult, UserMessage, mark
 from bosal.core.events import Event, ToolStart
-from bosal.core.messages import USER_CALL, Reasoning, ToolCall, Usage
-from bosal.core.placeholders import PLACEHOLDER
-from bosal.core.text import json_object
+from bosal.core.messages import USER_CALL
 from bosal.runtime.session import Session
 from bosal.testing.replay import recording
 from bosal.testing.replay.calls import Calls
 from bosal.testing.replay.compare import Comparison, Difference, ending
 from bosal.testing.replay.files import Files
-from bosal.testing.replay.recording import Command, Prompt, Scene, Step, Turn, verdict, was_cut_short
-from bosal.testing.replay.wording import MASKED, Move
-from bosal.testing.script import Call, Say
+from bosal.testing.replay.recording import Command, Prompt, Scene, Step, Turn, was_cut_short, was_stopped
+from bosal.testing.replay.replies import as_said, runnable
+from bosal.testing.replay.wording import Move
+from bosal.testing.script import Say
 from bosal.undo.export import Archive
 from bosal.undo.records import Checkpoint
 from bosal.view.calls import subject
 
 _CHECKER = re.compile(r".+ (then formatted the file|has [\d,]+ new finding|cannot format the file)")
 _TOOL_FOLDERS = {".venv", "venv", "node_modules"}
-_NOT_REPLAYED = ("cost", "tokens", "turns", "window")
-"""Limits that a flag or a model may have set."""
 
 
 class Director:
@@ -88,7 +84,7 @@ class Director:
         if self._at < len(turn.steps):
             self.prompts += not self._at and bool(self._unsent)
             self._found(Difference("end", "The turn went on.", ending(end)))
-        elif turn.end and not _was_stopped(turn):
+        elif turn.end and not was_stopped(turn):
             self._found(self._compare.ends(turn.end, end))
         self._check_files()
 
@@ -100,7 +96,7 @@ class Director:
         if not was_cut_short(then):
             self._command, self._calls.later_mode = then, command.next_mode
             self._calls.prepare([then])
-            now = await self._session.run_command(self._move.text(_runnable(then.arguments["command"], then)))
+            now = await self._session.run_command(self._move.text(runnable(then.arguments["command"], then)))
             self._command, self._marks[then.call_id] = None, now.call_id
 
     async def _rewind(self, entry: Rewind | Redo) -> None:
@@ -129,7 +125,7 @@ class Director:
     async def next_reply(self) -> Say:
         """Called in the model's place. All that came of the last reply is in the log by now."""
         self._check_step()
-        if self._at == len(self._turn.steps) and self._turn.end and not _was_stopped(self._turn):
+        if self._at == len(self._turn.steps) and self._turn.end and not was_stopped(self._turn):
             self._found(Difference("end", ending(self._turn.end), "The turn went on."))
         if self.difference or self._at == len(self._turn.steps):
             await self._calls.stop()
@@ -182,7 +178,7 @@ class Director:
                 self._found(Difference("reply", _names(then), _names(now)))
             elif new.id in self._pairs and new.id in now.results:
                 self._check_call(self._pairs.pop(new.id), now.results[new.id])
-        if not self._calls.stopped and (self._at < len(self._turn.steps) or not _was_stopped(self._turn)):
+        if not self._calls.stopped and (self._at < len(self._turn.steps) or not was_stopped(self._turn)):
             self._found(self._compare.notes("stop hook", [then.objection], [now.objection]))
             self._check_prompts(then.queued, now.queued)
 
@@ -235,38 +231,5 @@ class Director:
             self.difference = replace(difference, then=then, now=now, prompt=self.prompts, step=self._at)
 
 
-def _was_stopped(turn: Turn) -> bool:
-    """By the user, the provider or a limit of that run's."""
-    end: TurnEnd | None = turn.end
-    if end is None or end.outcome == "interrupted" or end.limit in _NOT_REPLAYED:
-        return True
-    last = turn.steps[-1] if turn.steps else None
-    gave_no_answer = last and not (last.reply.calls or last.reply.text.strip() or last.queued)
-    return end.outcome == "failed" and not gave_no_answer
-
-
 def _names(step: Step) -> str:
     return f"It called: {', '.join(call.name for call in step.reply.calls) or 'nothing'}"
-
-
-def as_said(step: Step, move: Move) -> Say:
-    reply = step.reply
-    calls = [Call(call.name, _arguments(call, step.results.get(call.id), move)) for call in reply.calls]
-    reasoning = "".join(part.text for part in reply.parts if isinstance(part, Reasoning))
-    return Say(reply.text, calls, reasoning, Usage(0, 1), length=reply.stop == "length")
-
-
-def _arguments(call: ToolCall, result: ToolResult | None, move: Move) -> str:
-    try:
-        arguments = json_object(call.arguments)
-    except ValueError:
-        return move.text(call.arguments)
-    moved = move.arguments(arguments)
-    if call.name == "shell" and isinstance(moved.get("command"), str) and result:
-        moved["command"] = _runnable(moved["command"], result)
-    return call.arguments if moved == arguments else json.dumps(moved, ensure_ascii=False)
-
-
-def _runnable(command: str, result: ToolResult) -> str:
-    """If it was not refused for a placeholder, it held a token that only the log has masked."""
-    return command if verdict(result, "hooks") == "failed" else re.sub(PLACEHOLDER, MASKED, command)

@@ -26,6 +26,8 @@ from bosal.core.messages import USER_CALL, Mode
 
 OBJECTION = "The user's Stop hook says"
 _REFUSALS = ("The user declined this call.", "Nobody can approve it in this run")
+_NOT_REPLAYED = ("cost", "tokens", "turns", "window")
+"""Limits that a flag or a model may have set."""
 _MODE = re.compile(r"Mode: (plan|ask|auto|full)\b")
 
 
@@ -194,3 +196,13 @@ def was_cut_short(result: ToolResult | None) -> bool:
     if result is None or "interrupted" in (result.status, verdict(result, "effects")):
         return True
     return verdict(result, "budget") == "denied" and bool(re.search(r"max-cost|limits\.tokens", result.text))
+
+
+def was_stopped(turn: Turn) -> bool:
+    """By the user, the provider or a limit of that run's."""
+    end = turn.end
+    if end is None or end.outcome == "interrupted" or end.limit in _NOT_REPLAYED:
+        return True
+    last = turn.steps[-1] if turn.steps else None
+    gave_no_answer = last and not (last.reply.calls or last.reply.text.strip() or last.queued)
+    return end.outcome == "failed" and not gave_no_answer

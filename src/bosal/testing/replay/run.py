@@ -8,7 +8,7 @@ from bosal.core.events import Inquiry
 from bosal.dispatch.policy import Policy
 from bosal.runtime.permissions import is_approval
 from bosal.runtime.setup import Setup
-from bosal.testing.replay.calls import Calls
+from bosal.testing.replay.calls import WOULD_ASK, Calls
 from bosal.testing.replay.compare import Comparison, Difference
 from bosal.testing.replay.director import Director
 from bosal.testing.replay.files import Files
@@ -72,6 +72,8 @@ async def replay(today: Setup, past: Past, folder: Path) -> Outcome:
         async with understudy(session, past, director.next_reply):
             await director.play(scenes_of(past.entries))
     remarks = [*today.config.warnings, *setup.config.warnings, past.warning, *director.remarks]
+    if director.difference and WOULD_ASK in director.difference.now:
+        remarks.append("A session's --allow and --trust are not logged. If it had them, give them to the replay too.")
     if past.project != today.root:
         remarks.append(f"The session ran in {past.project}. Today's config is that of {today.root}.")
     return Outcome(
