@@ -1,12 +1,8 @@
 """Recording a session with the fake provider, and replaying it."""
 
-import gc
-import os
 import tempfile
 from pathlib import Path
-from subprocess import CompletedProcess
 
-from bosal.cli import main
 from bosal.testing.replay.past import open_past
 from bosal.testing.replay.run import replay
 from bosal.testing.script import Say, call
@@ -33,16 +29,3 @@ async def replayed(project, **settings):
     today = project.setup(**settings)
     with open_past(today, None) as past:
         return await replay(today, past, Path(tempfile.mkdtemp(dir=project.root.parent)))
-
-
-def in_process(project, monkeypatch, capsys, *arguments):
-    """The command line, without the cost of a new interpreter."""
-    with monkeypatch.context() as patch:
-        patch.chdir(project.root)
-        for name in os.environ.keys() - project.environ.keys():
-            patch.delenv(name)
-        for name, value in project.environ.items():
-            patch.setenv(name, value)
-        patch.setattr(gc, "freeze", lambda: None)
-        status = main.run(list(arguments))
-    return CompletedProcess(arguments, status, *capsys.readouterr())

@@ -9,7 +9,7 @@ from bosal.core.messages import Usage
 from bosal.testing.live.trials import TASKS
 from bosal.testing.script import Refuse, Say, call
 from tests.integration.replay.test_tasks import SOLUTIONS
-from tests.support.replay import does, in_process
+from tests.support.replay import does
 from tests.support.sandbox import confine
 
 KEY = "a-key-that-is-private"
@@ -18,12 +18,12 @@ SOLVE = (does("write", path="made", content=""), Say("Done."))
 
 
 @pytest.fixture
-def live(project, served, monkeypatch, capsys):
+def live(project, served, bosal):
     confine(project, "landlock").write("task.yaml", TASK)
     prices = '[models."paid/a"]\ninput_price = 1000\noutput_price = 0\n'
     project.configure(f'retries = 0\n[providers.paid]\nbase_url = "{project.environ["BOSAL_BASE_URL"]}"\n{prices}')
     project.environ["BOSAL_API_KEY"] = KEY
-    return lambda *arguments: in_process(project, monkeypatch, capsys, "test", "--live", *arguments)
+    return lambda *arguments: bosal("test", "--live", *arguments)
 
 
 def test_models_are_judged_by_the_checks_alone_and_shown_side_by_side(live, served):
@@ -62,15 +62,21 @@ def test_json_and_junit_tell_provider_errors_from_failures_and_are_redacted(proj
     assert str(project.user) not in everything
 
 
-def test_a_run_that_passes_its_budget_or_its_time_has_failed(live, served):
-    served.play(does("read", path="a"), Say("Thinking.", fault="stall"))
+@pytest.mark.parametrize(
+    ("flags", "step", "reason"),
+    [
+        (["--max-turns", "1"], does("read", path="a"), "Reached the limit of 1 model requests"),
+        (["--timeout", "0.2"], Say("Thinking.", fault="stall"), "it ends within 0.2 s"),
+    ],
+)
+def test_a_run_that_passes_its_budget_or_its_time_has_failed(live, served, flags, step, reason):
+    served.play(step)
 
-    done = live("task.yaml", "--runs", "2", "--max-turns", "1", "--timeout", "1", "--json")
+    done = live("task.yaml", *flags, "--json")
 
-    first, second = json.loads(done.stdout)["models"][0]["runs"]
-    assert (first["status"], second["status"]) == ("failed", "failed")
-    assert first["reason"].startswith("Reached the limit of 1 model requests")
-    assert "within 1 s" in second["reason"]
+    (run,) = json.loads(done.stdout)["models"][0]["runs"]
+    assert run["status"] == "failed"
+    assert reason in run["reason"]
 
 
 def test_a_model_can_solve_a_shipped_task_but_cannot_see_its_check_or_its_solution(live, served):

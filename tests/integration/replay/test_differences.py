@@ -2,6 +2,7 @@
 
 import json
 
+import anyio
 import pytest
 
 from bosal.testing.script import Say
@@ -91,15 +92,15 @@ async def test_a_stop_hook_that_is_gone_shows(project, served):
     assert (found.aspect, found.now) == ("stop hook", "(nothing)")
 
 
-async def test_the_command_runs_todays_script_of_a_trusted_project_and_shows_then_beside_now(project, served):
+def test_the_command_runs_todays_script_of_a_trusted_project_and_shows_then_beside_now(project, served, bosal):
     project.write("a.txt", "one\n")
     project.write("guard.sh", "exit 0")
     guard = {"PreToolUse": [hooks.hook('sh "$CLAUDE_PROJECT_DIR/guard.sh"', "Write")]}
     project.write(".claude/settings.json", json.dumps({"hooks": guard}))
-    session = await record(project, served, *STEPS)
+    session = anyio.run(record, project, served, *STEPS)
     project.write("guard.sh", REFUSE)
 
-    untrusted, trusted = project.cli("replay", "--json"), project.cli("replay", session.id[:8], "--trust")
+    untrusted, trusted = bosal("replay", "--json"), bosal("replay", session.id[:8], "--trust")
 
     report = json.loads(untrusted.stdout)
     assert (untrusted.returncode, report["same"], report["difference"], report["copy"]) == (0, True, None, None)

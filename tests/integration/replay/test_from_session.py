@@ -3,22 +3,16 @@
 import json
 
 import anyio
-import pytest
 import yaml
 
 from bosal import __version__
 from bosal.core.events import Answer
 from bosal.testing.script import Call, Refuse, Say, call
 from tests.support import hooks
-from tests.support.replay import does, in_process, record
+from tests.support.replay import does, record
 from tests.support.sandbox import confine, tree
 
 SECRET = "hunter2-hunter2-hunter2"
-
-
-@pytest.fixture
-def bosal(project, monkeypatch, capsys):
-    return lambda *arguments: in_process(project, monkeypatch, capsys, *arguments)
 
 
 def recording(project, served, *steps, **options):

@@ -62,6 +62,15 @@ async def test_the_copy_of_a_worktree_does_not_lead_git_to_the_real_repository(p
     assert tree(project.root.with_name("main")) == before
 
 
+async def test_what_git_says_of_more_than_the_checked_out_history_is_recorded(project, served):
+    prepare(confine(project, "landlock"), "git init -q; git commit -qm 1 --allow-empty; git branch other")
+    await record(project, served, does("shell", command="git branch"))
+
+    outcome = await replayed(project)
+
+    assert (outcome.difference, reasons_in(outcome)) == (None, [("shell", reasons.GIT)])
+
+
 async def test_without_a_sandbox_no_command_runs(project, served):
     steps = does("shell", command="echo made > a"), does("read", path="a"), does("write", path="b", content="1")
     await record(project, served, *steps, mode="full")

@@ -1,7 +1,9 @@
 """The tasks that ship with bosal can be told solved from unsolved."""
 
+import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -22,7 +24,8 @@ def laid_out(task, folder):
 
 def check(task, folder):
     (only,) = task.expect
-    return subprocess.run(["bash", "-c", only.command], cwd=folder, capture_output=True, text=True)
+    environ = {"PATH": f"{Path(sys.executable).parent}:{os.defpath}"}
+    return subprocess.run(["bash", "-c", only.command], cwd=folder, env=environ, capture_output=True, text=True)
 
 
 def test_there_are_ten_and_each_has_a_solution():

@@ -16,6 +16,7 @@ NO_SANDBOX = "there is no sandbox here, so commands are not run"
 TIMING = "it ran in the background, or ran out of time"
 AFTER_UNRUN = "an earlier call that was not run may have changed the files"
 OUTSIDE = "it reaches outside the project"
+GIT = "the copy's repository has no remotes, other branches or staged changes, and its new commits have other names"
 SECRET = "it holds a secret, which the log has masked"
 _TIMED = re.compile(r"(?m)^\[(Timed out after|The user sent this to the background|It left processes running)")
 _SYSTEM = ("/dev/", "/usr/", "/bin/")
@@ -49,6 +50,8 @@ def not_to_trust(access: Access, then: ToolResult, now: str, root: Path) -> str:
     if "[The sandbox may have stopped this" in now:
         return "the sandbox stopped it"
     script = commands.parse(access.command)
+    if script and any(each.argv[:1] == ["git"] for each in script.commands):
+        return GIT
     words = [*script.reads, *script.writes, *(w for each in script.commands for w in each.words[1:])] if script else []
     return OUTSIDE if any(_leaves(word.text, access.folder, root) for word in words) else ""
 
