@@ -1,0 +1,179 @@
+"""What scripts rely on: each command exists, refuses wrong usage, and prints JSON of a known shape."""
+
+import json
+import re
+import shlex
+
+import pytest
+
+from bosal.cli import parser
+from bosal.core.errors import UsageError
+from bosal.testing.script import Say, call
+from tests.support.pages import ROOT
+from tests.support.shapes import misfits
+
+SESSION = {"id": str, "project": str, "title": str, "created": float, "updated": float}
+NOTE = {"id": str, "scope": str, "text": str, "created": float, "updated": float, "version": int}
+SETTING = {"key": str, "value": object, "source": str}
+TOOL = {"name": str, "description": str, "parameters": dict}
+USAGE = dict.fromkeys(("input_tokens", "output_tokens", "cached_tokens", "reasoning_tokens"), int)
+TOOL_RESULT = {
+    "type": "tool_result",
+    **dict.fromkeys(("call_id", "name", "status", "text", "diff"), str),
+    "arguments": dict,
+    "notes": list,
+    "stages": [{"name": str, "verdict": str, "duration_ms": float}],
+    "duration_ms": float,
+}
+SHAPES = {
+    "sessions": [SESSION],
+    "sessions search greet": [SESSION | {"excerpt": str}],
+    "sessions fork": SESSION,
+    "sessions rename {session} Hello": SESSION,
+    "sessions delete {session} --yes": {"deleted": [str]},
+    "sessions export -o out.jsonl": {"path": str, "format": str},
+    "sessions export -o out.jsonl; sessions import out.jsonl": {
+        **dict.fromkeys(("added", "updated", "deleted", "kept_deleted", "incomplete"), list),
+        "moved": dict,
+        "unreadable_lines": int,
+    },
+    "sessions salvage --yes": {
+        **dict.fromkeys(("sessions", "entries", "artifacts", "notes"), int),
+        "damaged_file": str,
+        "incomplete": list,
+    },
+    "sessions usage": {
+        **{part: {"bytes": int, "location": str} for part in ("store", "checkpoints", "cache")},
+        **{part: {"bytes": int, "count": int} for part in ("sessions", "artifacts")},
+    },
+    "trace": {
+        "session": SESSION,
+        "entries": [
+            {"type": "prefix", "sections": dict, "tools": [TOOL], "at": float},
+            {"type": "user", "text": str, "at": float},
+            {"type": "reply", "model": str, "parts": list, "stop": str, "usage": USAGE, "cost": float | None},
+            TOOL_RESULT,
+            {"type": "turn_end", "outcome": str},
+        ],
+    },
+    "context": {
+        "tokens": int,
+        "window": int | None,
+        "limit": int | None,
+        "parts": {"system prompt": int, "tools": int, "your messages": int, "replies": int, "tool output": int},
+        "receipt": [{"handle": str, "label": str, "fate": str, "reason": str, "tokens": int, "whole_tokens": int}],
+        "reports_caching": bool,
+        "cache_misses": list,
+    },
+    "memory add Tabs": NOTE,
+    "memory add Tabs; memory": [NOTE],
+    "tool": [TOOL],
+    "tool read path=hello.txt": TOOL_RESULT,
+    "undo --yes": {
+        "session_id": str,
+        "action": str,
+        "done": bool,
+        "prompts": [str],
+        "conversation": bool,
+        "files": [{"path": str, "action": str, "doubt": str | None, "status": str, "error": str | None}],
+        "not_covered": list,
+        "remarks": list,
+        "storage": {"checkpoints": int, "bytes": int, "cap_bytes": int},
+    },
+    "explain 'touch a' --allow 'Bash(touch *)'": {
+        **dict.fromkeys(("command", "decision", "reason", "mode"), str),
+        "rules": [object],
+        "sandbox": str | None,
+    },
+    "models custom": [
+        {
+            **dict.fromkeys(("model", "provider", "id", "listed_by"), str),
+            **dict.fromkeys(("context_window", "max_output"), int | None),
+            **dict.fromkeys(("input_price", "output_price", "cached_price", "cache_write_price"), float | None),
+            "efforts": list | None,
+        }
+    ],
+    "config": [SETTING],
+    "config get mode": SETTING,
+    "doctor": [{"name": str, "verdict": str, "finding": str}],
+    "auth": [{"provider": str, "saved": bool, **dict.fromkeys(("kind", "source", "account", "problem"), str | None)}],
+    "mcp add notes -- true": {"name": str, "source": str},
+    "mcp add notes -- true; mcp": [dict.fromkeys(("name", "status", "type", "target", "source", "error"), str)],
+    "mcp add notes -- true; mcp remove notes": {"name": str, "sources": [str]},
+    "mcp import --yes": {"imported": list, "skipped": list},
+    "replay": {
+        "session_id": str,
+        "same": True,
+        "difference": None,
+        "replayed": {"prompts": int, "replies": int, "calls": int},
+        **dict.fromkeys(("recorded", "missing", "remarks"), list),
+        **dict.fromkeys(("sandbox", "copy"), str | None),
+    },
+    "test new": {"file": str},
+    "test new; test": {
+        "ok": bool,
+        "error": str | None,
+        **dict.fromkeys(("passed", "failed", "errors", "duration_ms"), int),
+        "scenarios": [{"name": str, "file": str, "line": int, "status": str, "problems": list, "trace": [str]}],
+    },
+    "test new; fake .bosal/tests/example.yaml -- true": {"url": str, "model": str, "replies": int, "variables": dict},
+}
+"""Command lines, the last of which gets `--json`. Each runs in a project that has one session."""
+
+ELSEWHERE = {
+    "run": "test_json_is_one_line_that_holds_the_result",
+    "demo": "test_the_demo_runs_headless_without_a_terminal_and_leaves_nothing_behind",
+}
+"""The tests of commands that have no `--json`, or whose whole output is pinned beside their other tests."""
+
+
+@pytest.fixture
+async def session(project, served):
+    served.play(Say(calls=[call("write", path="hello.txt", content="hi")]), Say("Done."))
+    async with project.session() as (opened, _):
+        await opened.prompt("greet")
+    served.play(Say(calls=[call("ping")]))  # For the doctor, who asks for a call.
+    return opened.id
+
+
+def test_every_command_has_a_contract():
+    shaped = {lines.split("; ")[-1].split()[0] for lines in SHAPES}
+    tests = "".join(path.read_text() for path in (ROOT / "tests").rglob("test_*.py"))
+
+    assert sorted(parser.COMMANDS.keys() ^ {*shaped, *ELSEWHERE}) == []
+    assert [name for name in ELSEWHERE.values() if f"def {name}(" not in tests] == []
+
+
+@pytest.mark.parametrize("lines", SHAPES)
+def test_a_command_prints_json_of_its_shape(lines, project, session):
+    *before, (command, *rest) = map(shlex.split, lines.format(session=session).split("; "))
+    for arguments in before:
+        project.cli(*arguments).check_returncode()
+
+    done = project.cli(command, "--json", *rest)
+
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert list(misfits(json.loads(done.stdout), SHAPES[lines])) == []
+
+
+@pytest.mark.parametrize("command", parser.COMMANDS)
+def test_a_command_has_help_and_refuses_a_flag_that_it_lacks(command, capsys):
+    with pytest.raises(SystemExit, match="0"):
+        parser.parse([command, "--help"])
+    with pytest.raises(UsageError, match=re.escape(f"See `bosal {command} --help`")):
+        parser.parse([command, "--no-such-flag"])
+
+    assert capsys.readouterr().out.startswith(f"usage: bosal {command}")
+
+
+@pytest.mark.parametrize(
+    ("value", "problems"),
+    [
+        ({"cost": 1, "ids": ["a"], "new": 0}, []),
+        ({"ids": ["a"]}, ["$.cost is missing"]),
+        ({"cost": True, "ids": ["a", 2]}, ["$.cost is True, not float | None", "$.ids[1] is 2, not str"]),
+        ({"cost": None, "ids": []}, ["$.ids is empty"]),
+    ],
+)
+def test_a_shape_may_gain_a_field_but_not_lose_or_change_one(value, problems):
+    assert list(misfits(value, {"cost": float | None, "ids": [str]})) == problems
