@@ -76,10 +76,6 @@ async def run(project, *prompts, context_window=WINDOW, **options):
         return ends[-1], events, session.id
 
 
-async def compact(session, focus=""):
-    session.adopt(await session.context.compact(await session.model(), "manual", focus))
-
-
 async def test_rules_and_the_task_stay_word_for_word_through_three_summaries(project, model):
     project.write("AGENTS.md", "Never touch the vendor folder.")
     for folder in ("read", "mentioned"):
@@ -260,8 +256,8 @@ async def test_each_dialect_accepts_the_history_after_compactions_and_an_undo(pr
 
     async with project.session(context_window=WINDOW, effort="high") as (session, events):
         first = await session.prompt("Go.")
-        await compact(session)
-        session.expand()
+        await session.compactor.compact()
+        session.compactor.expand()
         second = await session.prompt("Again.")
 
     assert (first.outcome, second.outcome) == ("done", "done")
@@ -273,13 +269,13 @@ async def test_undoing_a_compaction_brings_all_back_and_keeps_what_followed(proj
 
     async with project.session(context_window=WINDOW) as (session, _):
         await session.prompt("Go.")
-        await compact(session, "the lexer")
+        await session.compactor.compact("the lexer")
         await session.prompt("Two.")
         compacted = model.last
-        session.expand()
+        session.compactor.expand()
         await session.prompt("Three.")
         with pytest.raises(BosalError, match="no compaction"):
-            session.expand()
+            session.compactor.expand()
 
     assert "the lexer" in json.dumps(model.summarised)
     assert ["row 9 of file number 0" in each for each in (compacted, model.last)] == [False, True]
@@ -310,7 +306,7 @@ async def test_compacting_next_to_nothing_is_refused(project, model):
         await session.prompt("Hi.")
 
         with pytest.raises(NoRoom, match="too little"):
-            await compact(session)
+            await session.compactor.compact()
 
 
 async def test_summaries_count_towards_the_totals_and_the_turns_budget(project, model):

@@ -27,6 +27,14 @@ class AnswerSchema:
         compact = json.dumps(schema, ensure_ascii=False, separators=(",", ":"))
         self.instruction = f"Your final message must be one JSON value and nothing else. It must fit: {compact}"
 
+    def misfit(self, answer: str) -> str:
+        """What to tell the model is wrong with it, if anything is."""
+        try:
+            self.read(answer)
+        except ValueError as error:
+            return str(error)
+        return ""
+
     def read(self, answer: str) -> Any:
         """Raises ValueError, with what to tell the model."""
         from referencing.exceptions import Unresolvable

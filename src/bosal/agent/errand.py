@@ -2,11 +2,10 @@
 
 from collections.abc import Awaitable, Callable
 
+from bosal.agent.inbox import MOST_CONTINUATIONS
 from bosal.core.entries import Note, Prefix, TurnEnd, UserMessage
 from bosal.core.events import Emit
 from bosal.dispatch.budget import Budget
-
-MOST_CONTINUATIONS = 8
 
 
 class Errand:

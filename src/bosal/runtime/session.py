@@ -1,36 +1,34 @@
 """A running conversation, as every front end drives it."""
 
-import os
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AsyncExitStack, aclosing, asynccontextmanager, closing, suppress
-from datetime import date
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, closing
 from typing import Any
 
 import anyio
 
-from bosal.agent import prompt
 from bosal.agent.answer_schema import AnswerSchema
 from bosal.agent.context import Context
 from bosal.agent.inbox import Inbox
 from bosal.agent.loop import run_turn
-from bosal.context import memory
 from bosal.context.window import Window
 from bosal.core.commands import PromptCommand
-from bosal.core.entries import Compaction, Entry, Note, Redo, Reply, Rewind, ToolResult, TurnEnd
-from bosal.core.errors import BosalError, StoreError
-from bosal.core.events import Answer, Approver, Asker, Emit, Event, Inquiry, ModeChange, Notice, Question
+from bosal.core.entries import Entry, Note, Reply, ToolResult, TurnEnd
+from bosal.core.events import Answer, Approver, Asker, Emit, Inquiry, ModeChange, Notice, Question
 from bosal.core.messages import Json, Mode
 from bosal.core.profiles import AgentProfile
-from bosal.core.tasks import as_checklist, latest_tasks, tasks_set_by
+from bosal.core.tasks import Task
 from bosal.core.text import clean
 from bosal.dispatch.contract import Output, Progress, Tool
 from bosal.providers.client import ModelClient
+from bosal.runtime.briefing import Briefing
+from bosal.runtime.compactor import Compactor
 from bosal.runtime.context_report import context_report
 from bosal.runtime.last_turn import close_last_turn
 from bosal.runtime.masking import Masker
 from bosal.runtime.models import Attendant, Models
-from bosal.runtime.profile import fit_tools, is_lean
+from bosal.runtime.profile import fit_tools
 from bosal.runtime.setup import Setup
+from bosal.runtime.task_list import TaskList
 from bosal.runtime.toolbox import IN_SESSION, Toolbox, open_toolbox
 from bosal.runtime.undo import Undo
 from bosal.store.journal import Journal
@@ -58,14 +56,13 @@ class Session:
         self.warnings: list[str] = []
         """What came up while the session opened, before anyone was listening."""
         self._journal = journal
-        self._inbox = Inbox(toolbox.dispatcher, self._briefing, journal.emit, toolbox.hooks, self.commands)
-        self.tasks = latest_tasks(journal.entries)
+        self._task_list = TaskList(journal)
+        self.briefing = Briefing(setup, journal.store.memory, context, models, toolbox)
+        self.compactor = Compactor(journal, context, self._known_model, toolbox.hooks, self._task_list)
+        self._inbox = Inbox(toolbox.dispatcher, self.briefing.news, journal.emit, toolbox.hooks, self.commands)
         self._asker: Asker | None = None
-        self._schema: AnswerSchema | None = None
         self._subagents = anyio.Semaphore(MOST_SUBAGENTS)
-        self._notes: list[str] = []
         self._turn: anyio.CancelScope | None = None
-        journal.listen(self._hear)
         own: list[Tool[Any]] = [
             Tasks(),
             Ask(self._inquire),
@@ -73,7 +70,6 @@ class Session:
             Delegate(toolbox.library.agents(), self._delegate),
         ]
         toolbox.dispatcher.roster.put(IN_SESSION, own)
-        context.before, context.after = toolbox.hooks.before_compaction, self._after_compaction
 
     @property
     def id(self) -> str:
@@ -86,6 +82,10 @@ class Session:
     @property
     def is_empty(self) -> bool:
         return self._journal.is_empty
+
+    @property
+    def tasks(self) -> list[Task]:
+        return self._task_list.tasks
 
     @property
     def mode(self) -> Mode:
@@ -125,12 +125,12 @@ class Session:
         close_last_turn(self._journal)
         if text is not None:
             self.queue(text)
-        end, self._schema = None, schema
+        end, self.briefing.answer_format = None, schema.instruction if schema else ""
         self.toolbox.dispatcher.budget.reset()
         try:
             with anyio.CancelScope() as self._turn:
                 await self.await_servers()
-                end = await self._work(model)
+                end = await self._work(model, schema)
         finally:
             self._turn = None
             end = end or TurnEnd("interrupted", "Interrupted.")
@@ -143,25 +143,20 @@ class Session:
         fit_tools(self.toolbox.dispatcher.roster, self.setup.settings, model, self.context.window.entries)
         await self.toolbox.servers.ready(patient=patient, window=model.context_window)
 
-    async def _work(self, model: ModelClient) -> TurnEnd:
+    async def _work(self, model: ModelClient, schema: AnswerSchema | None) -> TurnEnd:
         tools = self.toolbox.dispatcher
         for left in reversed(range(MOST_CORRECTIONS + 1)):
             end = await run_turn(self.context, model, tools, self._inbox)
-            if end.outcome != "done" or not (problem := self._misfit()):
+            answer = self._journal.turn_state
+            if not (schema and end.outcome == "done" and isinstance(answer, Reply)):
+                return end
+            if not (problem := schema.misfit(answer.text)):
                 return end
             if limit := tools.budget.exhausted():
                 return limit
             if left:
                 self._journal.emit(Note("correction", f"Your answer does not fit the schema. {problem} Send it again."))
         return TurnEnd("failed", f"The answer does not fit the output schema. {problem}")
-
-    def _misfit(self) -> str:
-        try:
-            if self._schema and isinstance(last := self._journal.turn_state, Reply):
-                self._schema.read(last.text)
-        except ValueError as error:
-            return str(error)
-        return ""
 
     async def _inquire(self, inquiry: Inquiry) -> str | None:
         if self._asker is None:
@@ -213,86 +208,19 @@ class Session:
             dispatcher.gate.approver = approver
             self._journal.emit(TurnEnd("done"))
 
-    async def compact(self, focus: str, accept: Callable[[Compaction], Awaitable[bool]]) -> bool:
-        """Between turns. Nothing changes unless `accept` agrees to what would. Raises BosalError."""
-        if not self.context.window.held:
-            raise BosalError("There is nothing to compact yet.")
-        model = await self.model()
-        await self.models.learn()
-        made = await self.context.compact(model, "manual", focus)
-        if accepted := await accept(made):
-            self.adopt(made)
-            await self.toolbox.hooks.after_compaction(made)
-        return accepted
-
-    def adopt(self, compaction: Compaction) -> None:
-        """Put in force one that the user has seen, between turns."""
-        close_last_turn(self._journal)
-        self._journal.emit(compaction)
-        self._restate_tasks()
-        self._journal.emit(TurnEnd("done"))
-
-    def expand(self) -> None:
-        if self.context.window.compaction:
-            close_last_turn(self._journal)
-        self.context.expand()
-        self._journal.emit(TurnEnd("done"))
-
     async def context_report(self) -> Json:
         await self.models.learn()
         model = self.models.current
         window = self.context.fit(model) if model else self.context.window
         if not window.held:  # No prompt yet, but the first will carry all of this.
-            window = Window(self._briefing(), window.limit)
+            window = Window(self.briefing.news(), window.limit)
         return context_report(self.entries, window, model.context_window if model else None)
 
-    async def _after_compaction(self, made: Compaction) -> None:
-        """In mid-turn the next request follows at once, so what the hooks say cannot wait in the inbox."""
-        self._restate_tasks()
-        await self.toolbox.hooks.after_compaction(made)
-        for note in self.toolbox.hooks.take_notes():
-            self._journal.emit(Note("hook", note))
-
-    def _restate_tasks(self) -> None:
-        if any(task.status != "done" for task in self.tasks):
-            self._journal.emit(Note("tasks", f"Your task list stands at:\n{as_checklist(self.tasks)}"))
-
-    def _hear(self, event: Event) -> None:
-        if isinstance(event, Rewind | Redo):
-            self.toolbox.instructions.remember(self.entries)
-            self.tasks = latest_tasks(self.entries)
-        elif (tasks := tasks_set_by(event)) is not None:
-            self.tasks = tasks
-
-    def _briefing(self) -> list[Entry]:
-        tools, entries = self.toolbox.dispatcher, self.context.window.entries
-        fit_tools(tools.roster, self.setup.settings, self.models.current, entries)
-        answer = self.toolbox.secrets.mask(self._schema.instruction) if self._schema else ""
-        return prompt.briefing(entries, self.sections() | {"answer format": answer}, tools.specs())
-
-    def sections(self) -> dict[str, str]:
-        """The system prompt as it would be now, by topic."""
-        workspace = self.toolbox.policy.workspace
-        current = prompt.sections(
-            workspace.root,
-            workspace.add_dirs,
-            os.uname().sysname,
-            date.today(),
-            self.mode,
-            self.toolbox.instructions.standing(),
-            self.toolbox.library.briefing(),
-            self.toolbox.servers.briefing(),
-            self._memory(),
-            self.setup.settings.append_system_prompt,
-            lean=is_lean(self.setup.settings, self.models.current, self.context.window.entries),
-        )
-        # They are compared with what the log holds, so with a secret in them they would seem new at every prompt.
-        return {topic: self.toolbox.secrets.mask(text) for topic, text in current.items()}
-
-    def _memory(self) -> str:
-        with suppress(StoreError):  # The journal tells the user of a failing store. The notes last read still serve.
-            self._notes = [note.text for note in self.store.memory.notes([memory.USER, clean(str(self.setup.root))])]
-        return memory.as_section(self._notes)
+    async def _known_model(self) -> ModelClient:
+        """With all that its server says of it, such as the size of its window."""
+        model = await self.model()
+        await self.models.learn()
+        return model
 
 
 @asynccontextmanager

@@ -117,7 +117,7 @@ async def run_subagent(
         ):
             tools.roster.keep_only(lambda name: is_granted(name, profile))
             fit_tools(tools.roster, session.setup.settings, model, ())
-            sections = prompt.for_subagent(session.sections(), profile.prompt, only_reads=profile.plan_mode)
+            sections = prompt.for_subagent(session.briefing.sections(), profile.prompt, only_reads=profile.plan_mode)
             errand = Errand(Prefix(sections, tools.specs()), task, tools.budget, log.emit, objection)
             end = TurnEnd("interrupted")
             try:

@@ -105,8 +105,9 @@ async def open_toolbox(
     seen = _seen(history)
 
     def forget(event: Event) -> None:
-        """A file that the model read only in turns that were rewound is one that it has not read."""
+        """What the model read or was told only in turns that were rewound, it does not know."""
         if journal and isinstance(event, Rewind | Redo):
+            instructions.remember(journal.entries)
             seen.clear()
             seen.update(_seen(journal.entries))
 

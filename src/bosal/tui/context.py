@@ -23,12 +23,12 @@ async def compact(talk: Conversation, focus: str = "") -> None:
     session = talk.session
     talk.require_idle()
     if focus.lower() == "undo":
-        session.expand()
+        session.compactor.expand()
         return
     before = session.context.window.compaction
     with talk.working("Compacting"):
         await session.model(talk.attendant)
-        await session.compact(focus, partial(_preview, talk))
+        await session.compactor.compact(focus, partial(_preview, talk))
     if session.context.window.compaction == before:
         talk.ui.say("Nothing was compacted.")
 

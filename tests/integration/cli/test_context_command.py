@@ -6,10 +6,6 @@ from bosal.testing.script import Raw, Say
 from bosal.testing.server import serve
 
 
-async def agree(made):
-    return True
-
-
 async def test_each_cache_miss_names_its_cause(project, fake):
     cold, warm = Usage(2000, 10), Usage(2000, 10, 1900)
     fake.play(Say("Words. " * 400, usage=cold), Say("B", usage=warm), Say("Summary."), *[Say("C", usage=cold)] * 2)
@@ -17,7 +13,7 @@ async def test_each_cache_miss_names_its_cause(project, fake):
     async with project.session() as (session, _):
         await session.prompt("One")
         await session.prompt("Two")
-        await session.compact("", agree)
+        await session.compactor.compact()
         await session.prompt("Three")
         await session.prompt("Four")
         live = await session.context_report()

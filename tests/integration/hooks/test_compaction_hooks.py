@@ -11,10 +11,6 @@ from tests.support.hooks import RECORD, heard, hook, install, prints
 REMIND = hook(f"{RECORD}; echo Mind the gap.", "compact")
 
 
-async def agree(made):
-    return True
-
-
 async def talk(session, fake):
     fake.play(Say("Words. " * 400), Say("Ok."), Say("The summary."), Say("Ok."))
     await session.prompt("One")
@@ -35,7 +31,7 @@ async def test_hooks_hear_of_a_manual_compaction_and_add_to_the_next_request(pro
 
     async with project.session() as (session, _):
         await talk(session, fake)
-        await session.compact("the lexer", agree)
+        await session.compactor.compact("the lexer")
         await session.prompt("Three")
 
     pre, post, start = heard(project)
@@ -56,7 +52,7 @@ async def test_a_hook_blocks_a_manual_compaction_before_any_request(project, fak
     async with project.session() as (session, events):
         await talk(session, fake)
         with pytest.raises(Denied, match=r"A hook blocked the compaction: Not now\."):
-            await session.compact("", agree)
+            await session.compactor.compact()
 
     assert (len(fake.requests), events.of(Compaction), heard(project)) == (2, [], [])
 

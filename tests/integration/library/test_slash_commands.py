@@ -176,16 +176,13 @@ async def test_a_key_that_is_not_obeyed_is_named_on_use(project, fake):
 
 
 async def test_what_a_command_stood_for_survives_compaction(project, fake):
-    async def agree(compaction):
-        return True
-
     project.write(".claude/commands/task.md", "Keep every public name.")
     fake.play(Say("Some words. " * 500), Say("Fine."), Say("A summary."), Say("Done."))
 
     async with project.session() as (session, events):
         await session.prompt("/task")
         await session.prompt("More.")
-        await session.compact("", agree)
+        await session.compactor.compact()
         await session.prompt("Go on.")
 
     last = json.dumps(fake.requests[-1])

@@ -22,14 +22,11 @@ async def test_the_list_shows_while_work_remains_and_again_on_resuming(project, 
 
 
 async def test_the_list_survives_compaction(project, fake):
-    async def accept(made):
-        return True
-
     fake.play(Say(calls=[listing("done", "doing", "todo")]), *[Say("word " * 3000)] * 3, Say("Summary."), Say("On."))
     async with project.session() as (session, _):
         for prompt in ("one", "two", "three"):
             await session.prompt(prompt)
-        await session.compact("", accept)
+        await session.compactor.compact()
         await session.prompt("next")
 
     assert "[x] Step 1\\n[>] Step 2\\n[ ] Step 3" in json.dumps(fake.requests[-1])

@@ -22,10 +22,6 @@ async def tools_of(project, **settings):
         yield Tools(session.toolbox, events), session
 
 
-async def agree(made):
-    return True
-
-
 def artifact(result):
     return re.search(r"recall with handle (a\w{12})\.", result.text)[1]
 
@@ -127,7 +123,7 @@ async def test_everything_is_found_after_a_compaction_a_resume_and_a_fork(projec
     async with tools_of(project) as (_, session):
         await session.prompt("zebra in a prompt")
         await session.prompt("Go on")
-        await session.compact("", agree)
+        await session.compactor.compact()
         stored = session.store.read(session.id)
         fork = session.store.fork(session.id, stored.head, stored.tip)
 
@@ -154,7 +150,7 @@ async def test_the_handle_that_a_receipt_gives_a_summary_brings_it_back(project,
     async with tools_of(project) as (tools, session):
         await session.prompt("One")
         await session.prompt("Two")
-        await session.compact("", agree)
+        await session.compactor.compact()
         (line,) = [each for each in session.context.window.receipt() if "zebra" in each.label]
         recalled = await whole(tools, line.handle)
 

@@ -112,9 +112,6 @@ async def test_queued_prompts_mentions_and_the_users_commands_are_replayed(proje
 
 
 async def test_rewinds_compactions_and_edits_by_hand_are_followed(project, served):
-    async def accept(made):
-        return True
-
     project.write("a", "old\n" * 2000)
     overwrite = does("write", path="a", content="new")
     served.play(does("read", path="a"), does("write", path="b", content="1"), Say("Done."))
@@ -124,7 +121,7 @@ async def test_rewinds_compactions_and_edits_by_hand_are_followed(project, serve
         await session.prompt("one")
         await session.undo.carry_out(await session.undo.propose())
         await session.prompt("two")
-        await session.compact("", accept)
+        await session.compactor.compact()
         await settled(session)
         project.write("c", "by hand")
         await session.prompt("three")

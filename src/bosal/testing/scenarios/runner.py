@@ -7,7 +7,7 @@ from contextlib import ExitStack
 import anyio
 from msgspec.structs import replace
 
-from bosal.core.entries import Compaction, Entry, Note, Prefix, Reply, ToolResult, TurnEnd, UserMessage
+from bosal.core.entries import Entry, Note, Prefix, Reply, ToolResult, TurnEnd, UserMessage
 from bosal.core.errors import BosalError
 from bosal.runtime.models import Models
 from bosal.runtime.session import Session, open_session
@@ -121,16 +121,12 @@ async def _send(session: Session, prompt: str) -> TurnEnd:
         await session.run_command(prompt[1:].strip())
     elif prompt.split()[0] == "/compact":
         try:
-            await session.compact(prompt.strip().removeprefix("/compact").strip(), _accept)
+            await session.compactor.compact(prompt.strip().removeprefix("/compact").strip())
         except BosalError as error:
             return TurnEnd("failed", str(error))
     else:
         return await session.prompt(prompt)
     return TurnEnd("done")
-
-
-async def _accept(compaction: Compaction) -> bool:
-    return True
 
 
 def _told(entries: Sequence[Entry]) -> list[str]:
