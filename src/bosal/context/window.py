@@ -117,9 +117,3 @@ class Window:
             else:
                 lines.append(changed.pop(name, Line(name, label(held.entry), "kept", "", size, size)))
         return [*changed.values(), *lines]
-
-
-def project_within(log: Sequence[Entry], limit: int | None) -> tuple[Request, list[Line]]:
-    """The request for a log as it stands, and its receipt."""
-    window = Window(log, limit)
-    return window.request(), window.receipt()

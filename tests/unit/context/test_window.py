@@ -10,7 +10,7 @@ from bosal.context.handles import handle, text_of
 from bosal.context.misses import Miss, misses
 from bosal.context.sizes import count_tokens
 from bosal.context.summaries import outline
-from bosal.context.window import Window, project_within
+from bosal.context.window import Window
 from bosal.core.entries import Compaction, Expansion, Note, Prefix, Reply, Rewind, ToolResult, UserMessage, standing
 from bosal.core.messages import Text, ToolCall, Usage
 
@@ -35,7 +35,8 @@ def compact(log, limit, summary=None, **options):
 def test_a_receipt_says_what_was_shortened_and_from_what_size():
     log = [PREFIX, UserMessage("Go."), *step("big", "word " * 5_000)]
 
-    request, receipt = project_within(log, 2_000)
+    window = Window(log, 2_000)
+    request, receipt = window.request(), window.receipt()
 
     assert [line.fate for line in receipt] == ["kept", "kept", "kept", "shortened"]
     assert (receipt[-1].label, receipt[-1].whole_tokens) == ("read big", 5_008)
