@@ -9,8 +9,8 @@ import subprocess
 import sys
 import termios
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from statistics import median
 
@@ -30,8 +30,24 @@ class App:
                 if self.process.poll() is None and time.perf_counter() < since + _PATIENCE:
                     continue
                 raise RuntimeError(f"The app never drew {text!r}. It ended with: {seen[-300:]!r}")
-            seen += os.read(self._terminal, 1 << 16)
+            seen = seen[-4096:] + os.read(self._terminal, 1 << 16)
         return (time.perf_counter() - since) * 1e3
+
+    def type(self, keys: bytes) -> None:
+        """Reads as it writes, as a terminal does, or a long paste and a full screen would wait for each other."""
+        rest = memoryview(keys)
+        while rest:
+            readable, writable, _ = select.select([self._terminal], [self._terminal], [], _PATIENCE)
+            if writable:
+                rest = rest[os.write(self._terminal, rest[:2048]) :]
+            elif readable:
+                os.read(self._terminal, 1 << 16)
+            else:
+                raise RuntimeError("The app stopped reading its input.")
+
+    def resize(self, columns: int, rows: int = 50) -> None:
+        _resize(self._terminal, columns, rows)
+        self.process.send_signal(signal.SIGWINCH)
 
     def settle(self, quiet: float) -> None:
         while select.select([self._terminal], [], [], quiet)[0]:
@@ -51,24 +67,26 @@ class App:
         times = []
         for columns in (60, 140, 80, 160):
             started = time.perf_counter()
-            _resize(self._terminal, columns)
-            self.process.send_signal(signal.SIGWINCH)
+            self.resize(columns)
             times.append(self.drawn(b"m" + "─".encode() * columns + b"\x1b", started))
             self.settle(0.3)
         return median(times)
 
 
-def _resize(terminal: int, columns: int) -> None:
-    fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("4H", 50, columns, 0, 0))
+def _resize(terminal: int, columns: int, rows: int = 50) -> None:
+    fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
+
+
+def resumed(project: Path, environ: dict[str, str]) -> AbstractContextManager[App]:
+    return opened([sys.executable, "-m", "bosal", "--continue"], project, environ)
 
 
 @contextmanager
-def resumed(project: Path, environ: dict[str, str]) -> Iterator[App]:
-    """`bosal --continue`."""
+def opened(argv: Sequence[str], project: Path, environ: dict[str, str]) -> Iterator[App]:
     terminal, child = os.openpty()
     _resize(terminal, 160)
-    environ = environ | {"TERM": "xterm-256color", "BOSAL_CONTEXT_WINDOW": "200000"}
-    argv, launched = [sys.executable, "-m", "bosal", "--continue"], time.perf_counter()
+    environ = {"TERM": "xterm-256color", "BOSAL_CONTEXT_WINDOW": "200000"} | environ
+    launched = time.perf_counter()
     with subprocess.Popen(argv, stdin=child, stdout=child, stderr=child, cwd=project, env=environ) as process:
         try:
             yield App(terminal, process, launched)

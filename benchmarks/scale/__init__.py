@@ -1,0 +1,1 @@
+"""Ten times the usual size, under a cap on memory and time."""
