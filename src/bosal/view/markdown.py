@@ -4,6 +4,9 @@ Top-level blocks are laid out apart from each other, so one that later text cann
 is safe once two whole lines of a later one exist: one line can still turn out to continue a list, and two
 are needed to know a table. Reference links are off, as a late definition would change earlier blocks.
 So a message has the same rows whether it was streamed or given whole.
+
+The parser takes seconds for a megabyte, and an open block is parsed again at each frame. So only the start of a
+message is read as Markdown. The rest is plain text, in pieces that are each laid out once.
 """
 
 import re
@@ -19,6 +22,8 @@ if TYPE_CHECKING:
     from markdown_it import MarkdownIt
     from markdown_it.token import Token
 
+MOST_CHARS = 100_000
+_PIECE_CHARS = 20_000
 _MOST_NESTING = 40
 _INLINE = {"strong": "bold", "em": "italic", "s": "strike", "link": "link"}
 Node = Sequence["Token"]
@@ -56,7 +61,21 @@ class Markdown:
     def rows(self, width: int) -> list[Row]:
         if width != self._width:
             self._width, self._kept, self._kept_chars = width, [], 0
-        lines = re.findall(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", self.text[self._kept_chars :])
+        if len(text := self.text) <= MOST_CHARS:
+            open_rows = self._parse(text, width)
+            return self._kept + open_rows
+        if self._kept_chars < (end := _piece_end(text, 0, MOST_CHARS)):
+            open_rows = self._parse(text[:end], width)
+            self._kept, self._kept_chars = self._kept + open_rows, end
+        while len(text) - self._kept_chars > _PIECE_CHARS:
+            end = _piece_end(text, self._kept_chars, _PIECE_CHARS)
+            self._kept += paragraph(text[self._kept_chars : end].removesuffix("\n").removesuffix("\r"), width)
+            self._kept_chars = end
+        return self._kept + paragraph(text[self._kept_chars :].rstrip(), width)
+
+    def _parse(self, text: str, width: int) -> list[Row]:
+        """Keeps the blocks that are safe, and gives the rows of the others."""
+        lines = re.findall(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text[self._kept_chars :])
         whole_lines = len(lines) - (not lines or not lines[-1].endswith("\n"))
         nodes = list(_nodes(parser().parse("".join(lines))))
         starts = [_first_line(node) for node in nodes] + [len(lines)]
@@ -67,7 +86,12 @@ class Markdown:
             rows = paragraph("".join(source).strip(), width) if _loses_text(node, lines) else _block(node, width)
             (self._kept if at < safe else open_rows).extend([BLANK] * bool(self._kept or open_rows) + rows)
         self._kept_chars += sum(map(len, lines[: starts[safe]])) if safe else 0
-        return self._kept + open_rows
+        return open_rows
+
+
+def _piece_end(text: str, start: int, most: int) -> int:
+    """After the last whole line, or failing that the last whole word."""
+    return text.rfind("\n", start, start + most) + 1 or text.rfind(" ", start, start + most) + 1 or start + most
 
 
 def code_blocks(text: str) -> list[tuple[str, str]]:
@@ -136,9 +160,10 @@ def _list(node: Node, width: int) -> list[Row]:
     # A list that is numbered all alike counts up. Any other keeps the numbers that its author refers to.
     alike = len({item[0].info for item in items}) == 1
     numbers = [f"{start + at if alike else item[0].info}. " for at, item in enumerate(items)]
+    widest = max(map(len, numbers))
     rows: list[Row] = []
     for item, number in zip(items, numbers, strict=True):
-        marker = "• " if node[0].tag == "ul" else number.rjust(max(map(len, numbers)))
+        marker = "• " if node[0].tag == "ul" else number.rjust(widest)
         body = hang(Span(marker, "dim"), None, width, partial(_blocks, item[1:-1], loose))
         # The marker is content, which a copy should keep.
         rows += [*[BLANK] * (loose and bool(rows)), body[0]._replace(margin=0), *body[1:]]
@@ -158,12 +183,13 @@ def _table(node: Node, width: int) -> list[Row]:
 
 def _inline(token: "Token", style: str = "") -> list[Span]:
     spans: list[Span] = []
-    styles = [style] if style else []
+    styles = [style]
+    """At each level, all that apply. None is named twice, so deep emphasis costs no more than shallow."""
     address = ""
     for child in token.children or ():
         kind = child.type.rpartition("_")[0]
         if child.nesting > 0:
-            styles.append(_INLINE[kind])
+            styles.append(" ".join(dict.fromkeys([*styles[-1].split(), _INLINE[kind]])))
             address = str(child.attrs.get("href", address))
         elif child.nesting < 0:
             styles.pop()
@@ -173,5 +199,5 @@ def _inline(token: "Token", style: str = "") -> list[Span]:
             spans.append(Span(f"{child.content} ({child.attrs.get('src')})", "dim"))
         else:
             text = "\n" if child.type.endswith("break") else child.content
-            spans.append(Span(text, " ".join([*styles, "code"] if child.type == "code_inline" else styles)))
+            spans.append(Span(text, f"{styles[-1]} code".lstrip() if child.type == "code_inline" else styles[-1]))
     return spans

@@ -4,6 +4,7 @@ All outside text becomes a row here, as plain characters with control codes disa
 so nothing that a model, a command or a file name says can be taken for an instruction to the screen.
 """
 
+import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import accumulate
@@ -14,6 +15,8 @@ from rich.cells import cell_len, split_graphemes
 from bosal.core.text import printable
 
 TAB = 4
+# Latin, Greek, Cyrillic, dashes and quotes: one cell each, so text in them needs no search for graphemes.
+_NARROW = re.compile("[ -~\xa0-\xac\xae-\u02ff\u0370-\u0482\u2010-\u2027]*")
 
 
 class Span(NamedTuple):
@@ -47,7 +50,7 @@ def cells(text: str) -> int:
 
 def fitting(text: str, start: int, width: int) -> int:
     """Where the longest run from `start` that fits in `width` ends. It never splits a grapheme."""
-    if text[start : start + width + 1].isascii():
+    if (near := text[start : start + width + 1]).isascii() or _NARROW.fullmatch(near):
         return min(len(text), start + width)
     end = start
     for _, stop, size in split_graphemes(text[start : start + width * 4 + 32])[0]:

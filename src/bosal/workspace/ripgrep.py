@@ -18,6 +18,7 @@ def narrow(files: list[str], pattern: str, check: Callable[[], None]) -> Iterato
     """In order, every file that holds the pattern, and perhaps others. `check` may raise to end the search."""
     program = None if _TWO_MEANINGS.search(pattern.replace(r"\{", "")) else shutil.which("rg")
     flags = ["--no-config", "--null", "--no-messages", "--files-with-matches", "--text"]
+    flags += ["--no-mmap"]  # Or a huge file that is named alone is held in memory whole.
     flags += [] if _ONLY_TEXT.fullmatch(pattern) else ["--encoding=utf-8"]
     flags += ["--crlf"] if "$" in pattern else []
     for at in range(0, len(files), _BATCH):

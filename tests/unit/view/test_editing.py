@@ -234,3 +234,11 @@ def test_fuzzy_search_prefers_the_start_of_a_name_then_whole_words_then_letters_
 
     assert found == ["loop/", "src/Loop.py", "src/event_loop.py", "loop/readme.md", "lib/o_o_p.py"]
     assert index.search("^]\\-(", 10) == []
+
+
+def test_a_search_finds_the_same_whatever_was_typed_before_it():
+    names = ["lib/o_o_p.py", "src/Loop.py", "pool.py", "readme.md"]
+    used = Index(names)
+
+    for query in ("l", "lo", "loop", "loopz", "loo", "loo src", "p", "py l", "md"):
+        assert used.search(query, 9) == Index(names).search(query, 9)

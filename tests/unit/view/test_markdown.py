@@ -1,4 +1,5 @@
 import re
+from unittest import mock
 
 import pytest
 from hypothesis import given
@@ -88,6 +89,33 @@ def test_a_delta_parses_only_the_unsettled_end(monkeypatch):
     streamed.rows(40)
 
     assert parsed == ["A paragraph.\n\nMore."]
+
+
+@given(documents, st.integers(1, 9))
+def test_past_the_limit_a_streamed_message_still_has_the_rows_of_the_whole_one(text, piece):
+    streamed = Markdown()
+
+    with mock.patch.multiple(markdown, MOST_CHARS=60, _PIECE_CHARS=25):
+        for at in range(0, len(text), piece):
+            streamed.append(text[at : at + piece])
+            streamed.rows(30)
+
+        assert streamed.rows(30) == Markdown(text).rows(30)
+
+
+def test_what_lies_past_the_limit_is_shown_as_plain_text_and_laid_out_once(monkeypatch):
+    monkeypatch.setattr(markdown, "MOST_CHARS", 20)
+    monkeypatch.setattr(markdown, "_PIECE_CHARS", 20)
+    message = Markdown("- **a**\n" * 9)
+
+    assert [row.text for row in message.rows(40)] == ["• a"] * 2 + ["- **a**"] * 7
+    assert message.settled_rows == 8
+
+
+def test_deep_emphasis_names_each_style_once():
+    (row,) = Markdown("*a **b " * 50 + "deep" + " b** a*" * 50).rows(1000)
+
+    assert {span.style for span in row.spans} == {"italic", "italic bold"}
 
 
 def test_code_blocks_are_given_as_their_source():

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from rich.cells import cell_len
 
 from bosal.core.text import printable
-from bosal.view.rows import Span, clipped, hang, paragraph, spread, wrap
+from bosal.view.rows import Span, clipped, fitting, hang, paragraph, spread, wrap
 
 PIECES = [
     "a",
@@ -85,3 +85,9 @@ def test_a_marker_hangs_and_is_no_part_of_a_copy():
 
 def test_a_marker_gets_its_own_row_in_a_narrow_terminal():
     assert shown(hang(Span("10. "), None, 5, lambda room: paragraph("text", room))) == ["10. ", "text"]
+
+
+def test_the_quick_way_to_fit_text_agrees_with_the_width_of_every_letter():
+    letters = [chr(code) for code in range(0xA0, 0x2100)]
+
+    assert [each for each in letters if fitting(each * 9, 0, 4) == 4 and cell_len(each * 4) != 4] == []
