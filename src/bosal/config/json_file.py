@@ -7,6 +7,7 @@ from typing import Any
 
 from bosal.config import toml_file
 from bosal.core.errors import UsageError
+from bosal.core.nesting import TOO_DEEP, shallow
 from bosal.core.text import clean
 
 # JSON keeps only the last of two equal keys, which for these would drop guards in silence.
@@ -33,8 +34,10 @@ def parse(text: str, path: Path) -> dict[str, Any]:
         return dict(pairs)
 
     try:
-        found = json.loads(clean(text).strip() or "{}", object_pairs_hook=table)
-    except (ValueError, RecursionError) as error:
+        found = shallow(json.loads(clean(text).strip() or "{}", object_pairs_hook=table))
+    except RecursionError:
+        raise UsageError(f"Cannot read {path}: {TOO_DEEP}.") from None
+    except ValueError as error:
         hint = "Use straight quotes." if set(text) & set("“”") else "It allows no comments and no trailing commas."
         raise UsageError(f"{path} is not valid JSON: {error}. {hint}") from error
     if not isinstance(found, dict):

@@ -6,6 +6,7 @@ from typing import Any
 from bosal.config.schema import Key
 from bosal.core.encoding import read_text
 from bosal.core.errors import UsageError
+from bosal.core.nesting import TOO_DEEP, shallow
 
 
 def read(path: Path) -> str | None:
@@ -25,8 +26,10 @@ def parse(text: str, path: Path) -> dict[str, Any]:
     import tomllib
 
     try:
-        return tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        return shallow(tomllib.loads(text))
+    except RecursionError:
+        raise UsageError(f"Cannot read {path}: {TOO_DEEP}.") from None
+    except tomllib.TOMLDecodeError as error:
         hint = " Use straight quotes." if set(text) & set("“”‘’") else ""
         raise UsageError(f"{path} is not valid TOML: {error}.{hint}") from error
 

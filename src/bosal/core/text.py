@@ -5,6 +5,7 @@ import re
 import msgspec
 
 from bosal.core.messages import Json
+from bosal.core.nesting import TOO_DEEP, shallow
 
 _ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0-9A-B])")
 # Bidirectional overrides are here because they can make a command read differently from how it runs.
@@ -61,9 +62,11 @@ def count(number: int, noun: str, plural: str = "") -> str:
 def json_object(text: str) -> Json:
     """Parse a call's arguments, where nothing at all means none. Raises ValueError."""
     try:
-        return msgspec.json.decode(clean(text).strip() or "{}", type=Json)
-    except (msgspec.DecodeError, RecursionError) as error:
+        return shallow(msgspec.json.decode(clean(text).strip() or "{}", type=Json))
+    except msgspec.DecodeError as error:
         raise ValueError(str(error)) from error
+    except RecursionError:
+        raise ValueError(TOO_DEEP) from None
 
 
 def nearest(word: str, known: list[str]) -> str:

@@ -8,7 +8,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from bosal.core.messages import Json
-from bosal.core.text import one_line, strip_escapes
+from bosal.core.text import json_object, one_line, strip_escapes
 from bosal.hooks.handlers import Handler
 
 MAX_CHARACTERS = 10_000
@@ -122,8 +122,8 @@ def _from_output(handler: Handler, ran: Ran) -> tuple[Verdict, str]:
         heard = ran.status == 0 and handler.event in _TAKE_PLAIN_TEXT
         return Verdict(context=_texts(text) if heard else ()), ""
     try:
-        reply = msgspec.json.decode(text, type=_Reply)
-    except (msgspec.DecodeError, RecursionError) as error:
+        reply = msgspec.convert(json_object(text), _Reply)
+    except ValueError as error:
         return Verdict(), f"gave a reply that is not valid ({error})"
     general = _general(handler, reply)
     if reply.hook_specific_output is None:

@@ -15,6 +15,8 @@ class EventSplitter:
     def __init__(self) -> None:
         self.last_id = b""
         """Where a broken stream can be taken up again."""
+        self.count = 0
+        """How many events have ended, those without data too."""
         self._line = bytearray()
         self._data: list[bytes] = []
         self._bare: list[bytes] = []
@@ -38,6 +40,7 @@ class EventSplitter:
         events = []
         for line in lines:
             if not line:
+                self.count += 1
                 self._size = len(rest)
                 self._bare.clear()
                 if self._data:

@@ -21,10 +21,10 @@ from bosal.net.sse import EventSplitter
 from bosal.providers.advice import address_setting
 from bosal.providers.dialects.base import Parser, Route, decode
 from bosal.providers.dialects.errors import event_error, http_error
+from bosal.providers.runaway import Runaway
 
 _ERROR_BYTES = 64 << 10
 _MAX_JSON_BYTES = 32 << 20
-_MAX_STREAM_BYTES = 512 << 20
 _JSON_SECONDS = 30.0
 # Only a body that was read to its end lets the connection be used again, but that is not worth a long wait.
 _DRAIN_SECONDS = 0.25
@@ -55,7 +55,7 @@ class Transport:
             request = self._client.build_request("POST", self._url(path), headers=headers, content=body)
             try:
                 async with self._open(request) as (response, chunks):
-                    opening = await _read(chunks, parser, emit)
+                    opening = await _read(chunks, parser, emit, self._idle_timeout)
             except httpx.TransportError:
                 if parser.complete:  # Only the usage or the end marker is missing.
                     return
@@ -163,7 +163,9 @@ class Transport:
         return ProviderError("request", f"{cause} {cure}")
 
 
-async def _read(chunks: AsyncIterator[bytes], parser: Parser, emit: Callable[[Delta], None]) -> bytes:
+async def _read(
+    chunks: AsyncIterator[bytes], parser: Parser, emit: Callable[[Delta], None], idle_timeout: float
+) -> bytes:
     """Returns how the body began, which tells a cut stream from something that never was one."""
 
     def feed(events: list[bytes]) -> None:
@@ -176,20 +178,18 @@ async def _read(chunks: AsyncIterator[bytes], parser: Parser, emit: Callable[[De
             for kind, run in groupby(deltas, type):
                 emit(kind("".join(delta.text for delta in run)))
 
-    splitter = EventSplitter()
-    opening, size = b"", 0
+    splitter, runaway = EventSplitter(), Runaway(parser, idle_timeout, time.monotonic())
+    opening = b""
     with anyio.CancelScope() as patience:
         async for chunk in chunks:
             if parser.ended:
                 continue
-            size += len(chunk)
-            if size > _MAX_STREAM_BYTES:
-                raise ProviderError("request", f"The reply passed {_MAX_STREAM_BYTES >> 20} MiB without ending.")
             if len(opening) < 16:
                 opening = (opening + chunk).lstrip()[:16]
             feed(splitter.feed(chunk))
             if parser.ended or parser.complete:
                 patience.deadline = anyio.current_time() + (_DRAIN_SECONDS if parser.ended else _USAGE_SECONDS)
+            runaway.check(len(chunk), splitter.count, time.monotonic())
     feed(splitter.close())
     return opening
 

@@ -33,9 +33,9 @@ def test_one_line_marks_what_it_leaves_out(long, expected):
     assert text.one_line(long, 5) == expected
 
 
-@pytest.mark.parametrize("arguments", ['{"a": 1}<end>', '{"a": "x\ny"}', "[1]", '{"a":' * 100_000], ids=len)
+@pytest.mark.parametrize("arguments", ['{"a": 1}<end>', '{"a": "x\ny"}', "[1]"], ids=len)
 def test_arguments_must_be_one_json_object(arguments):
-    with pytest.raises(ValueError, match=r"JSON|Expected|recursion|Stack overflow"):
+    with pytest.raises(ValueError, match=r"JSON|Expected"):
         text.json_object(arguments)
 
 

@@ -60,7 +60,7 @@ class Parser(ABC):
             self.on_done()
             return []
         try:
-            return self.on_event(event) if (event := decode(data)) else []
+            return self.on_event(event) if (event := _decoded(data)) else []
         except RecursionError:
             raise ProviderError("request", "The server sent an event that is nested too deeply to read.") from None
 
@@ -90,13 +90,20 @@ class Dialect(Protocol):
 def decode(data: bytes) -> Json:
     """A JSON object, or an empty one if the data is anything else."""
     try:
+        return _decoded(data)
+    except RecursionError:
+        return {}
+
+
+def _decoded(data: bytes) -> Json:
+    try:
         return table(msgspec.json.decode(data))
-    except (ValueError, RecursionError):
+    except ValueError:
         pass
     try:
         # Slower, but it takes half a surrogate pair, which a delta may end with.
         return table(json.loads(data.decode(errors="replace"), strict=False))
-    except (ValueError, RecursionError):
+    except ValueError:
         return {}
 
 

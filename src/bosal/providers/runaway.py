@@ -1,0 +1,44 @@
+"""Stops a reply that will never end. Each limit is several times what any model writes."""
+
+from bosal.core.errors import ProviderError
+from bosal.core.messages import ToolCall
+from bosal.providers.dialects.base import Parser
+
+MOST_CHARS = 8_000_000
+MOST_EVENTS = 1_000_000
+MOST_BYTES = 512 << 20
+IDLE_TIMEOUTS = 12
+"""How long keep-alives alone may hold a stream open. A model can think for most of an hour and show nothing."""
+
+
+class Runaway:
+    def __init__(self, parser: Parser, idle_timeout: float, now: float) -> None:
+        self._parser = parser
+        self._patience = idle_timeout * IDLE_TIMEOUTS
+        self._bytes = 0
+        self._measure_at = MOST_CHARS
+        self._looked_at, self._chars_then = now, 0
+
+    def check(self, more_bytes: int, events: int, now: float) -> None:
+        """`events` is how many there have been. Raises ProviderError past a limit."""
+        self._bytes += more_bytes
+        if events > MOST_EVENTS:
+            raise _endless(f"{MOST_EVENTS:,} events")
+        if self._bytes > MOST_BYTES:
+            raise _endless(f"{MOST_BYTES >> 20} MiB")
+        if self._bytes > self._measure_at:
+            self._measure_at = self._bytes * 5 // 4  # Measuring joins the whole reply, so it is done ever less often.
+            if self._chars() > MOST_CHARS:
+                raise _endless(f"{MOST_CHARS:,} characters")
+        if now > self._looked_at + self._patience:
+            if (chars := self._chars()) == self._chars_then:
+                limit = f"{self._patience:g} s ({IDLE_TIMEOUTS} times BOSAL_IDLE_TIMEOUT)"
+                raise ProviderError("request", f"The server sent only keep-alives for {limit}.")
+            self._looked_at, self._chars_then = now, chars
+
+    def _chars(self) -> int:
+        return sum(len(part.arguments if isinstance(part, ToolCall) else part.text) for part in self._parser.parts())
+
+
+def _endless(limit: str) -> ProviderError:
+    return ProviderError("request", f"The reply passed {limit} without ending.")
