@@ -14,10 +14,10 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from statistics import median
 
-_PATIENCE = 30
-
 
 class App:
+    patience = 30
+
     def __init__(self, terminal: int, process: subprocess.Popen[bytes], launched: float) -> None:
         self.process = process
         self.launched = launched
@@ -26,18 +26,18 @@ class App:
     def drawn(self, text: bytes, since: float) -> float:
         seen = b""
         while text not in seen:
-            if not select.select([self._terminal], [], [], 1)[0]:
-                if self.process.poll() is None and time.perf_counter() < since + _PATIENCE:
-                    continue
+            ready = select.select([self._terminal], [], [], 1)[0]
+            if time.perf_counter() > since + self.patience or not (ready or self.process.poll() is None):
                 raise RuntimeError(f"The app never drew {text!r}. It ended with: {seen[-300:]!r}")
-            seen = seen[-4096:] + os.read(self._terminal, 1 << 16)
+            if ready:
+                seen = seen[-4096:] + os.read(self._terminal, 1 << 16)
         return (time.perf_counter() - since) * 1e3
 
     def type(self, keys: bytes) -> None:
         """Reads as it writes, as a terminal does, or a long paste and a full screen would wait for each other."""
         rest = memoryview(keys)
         while rest:
-            readable, writable, _ = select.select([self._terminal], [self._terminal], [], _PATIENCE)
+            readable, writable, _ = select.select([self._terminal], [self._terminal], [], self.patience)
             if writable:
                 rest = rest[os.write(self._terminal, rest[:2048]) :]
             elif readable:

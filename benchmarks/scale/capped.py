@@ -1,4 +1,4 @@
-"""`capped.py REPORT SECONDS MIB COMMAND...` runs a command within those caps, and writes what it used to REPORT.
+"""`capped.py REPORT SECONDS MIB COMMAND...` runs a command within those caps, and adds what it used to REPORT.
 
 Linux starts a process's peak memory at that of its parent, so the parent has to be as small as this one.
 """
@@ -18,7 +18,7 @@ def main(report: str, seconds: str, mebibytes: str, *argv: str) -> int:
     signal.signal(signal.SIGALRM, lambda *_: os.kill(child, signal.SIGKILL))
     signal.alarm(int(seconds))
     _, status, used = os.wait4(child, 0)
-    with open(report, "w") as file:
+    with open(report, "a") as file:
         print(time.perf_counter() - started, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024, file=file)
     return os.waitstatus_to_exitcode(status)
 

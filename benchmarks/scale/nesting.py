@@ -7,13 +7,18 @@ from benchmarks.scale.bulk import shown
 from benchmarks.scale.trial import Case, Trial, expect
 from bosal.testing.script import Call, Raw
 
+_PARSED = 700
+"""Deep enough to overflow a recursion in Python, and yet not too deep for the parsers."""
+
 
 def _nested(depth: int) -> str:
     return '{"a":' * depth + "1" + "}" * depth
 
 
 def arguments(trial: Trial, depth: int) -> str:
-    expect("nested", trial.call(Call("read", f'{{"path": {_nested(depth)}}}')))
+    trial.environ["BOSAL_CONTEXT_WINDOW"] = "1000000"
+    for each in (_PARSED, depth):
+        expect("nested", trial.call(Call("read", f'{{"path": {_nested(each)}}}')))
     return "Refused; the model is told why"
 
 

@@ -13,7 +13,11 @@ _SERVER = Path(__file__).parents[2] / "tests" / "support" / "servers" / "plain.p
 def _tool(number: int) -> Json:
     fields = {f"field{n}": {"type": "string", "description": "One of the things that it needs."} for n in range(8)}
     description = f"Works on ledger{number}x. " + "It has a description of the usual length. " * 8
-    return {"name": f"tool{number}", "description": description, "inputSchema": {"type": "object", "properties": fields}}
+    return {
+        "name": f"tool{number}",
+        "description": description,
+        "inputSchema": {"type": "object", "properties": fields},
+    }
 
 
 def tools(trial: Trial, number: int) -> str:

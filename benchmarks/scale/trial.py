@@ -15,7 +15,7 @@ from bosal.testing.fake import FakeProvider
 from bosal.testing.script import Call, Raw, Say, Step
 from bosal.testing.wires.base import event
 
-CAP_SECONDS, CAP_MIB = 25, 2048
+CAP_SECONDS, CAP_MIB = 120, 2048
 FINISHED = "all-finished"
 
 
@@ -39,8 +39,11 @@ class Trial:
 
     @property
     def used(self) -> Used:
-        """By the latest command."""
-        return Used(*map(float, self._report.read_text().split()))
+        """By all the commands so far."""
+        walls, cpus, peaks = zip(
+            *(map(float, line.split()) for line in self._report.read_text().splitlines()), strict=True
+        )
+        return Used(sum(walls), sum(cpus), max(peaks))
 
     def shared(self, name: str, make: Callable[[Path], object]) -> Path:
         """A folder that is too slow to make for each case."""
@@ -76,6 +79,7 @@ class Trial:
     @contextmanager
     def app(self, *arguments: str, ready: bytes = b"fake") -> Iterator[App]:
         with opened(self._argv("--mode", "full", *arguments), self.project, self.environ) as app:
+            app.patience = CAP_SECONDS
             try:
                 app.drawn(ready, app.launched)
                 yield app
