@@ -85,7 +85,6 @@ class Inquiry(Struct, frozen=True):
     options: tuple[str, ...] = ()
     plan: str = ""
     """In Markdown, to show above the options."""
-    call_id: str = ""
 
 
 Approver = Callable[[Question], Awaitable[Answer]]

@@ -28,6 +28,10 @@ _NOT_FOR_CHAT = r"(?i)embed|whisper|tts|transcri|rerank|moderation|dall-e|image|
 _FOR_CODING = r"(?i)coder|devstral|codestral|gpt-oss|qwen|glm|kimi|deepseek"
 
 
+class NoKey(UsageError):
+    """The provider needs a key or a sign-in, and has none."""
+
+
 class NoModel(UsageError):
     """Nothing is set up yet."""
 
@@ -79,10 +83,10 @@ class Providers:
         vendor = routes.vendor_named(provider, self.settings)
         route = routes.route_to(provider, model, vendor, self.settings)
         if vendor.sign_in_url and not self.key_origin(provider):
-            raise UsageError(f"You are not signed in to {provider}. Run `bosal auth login {provider}`.")
+            raise NoKey(f"You are not signed in to {provider}. Run `bosal auth login {provider}`.")
         if vendor.key_variables and not (vendor.local or provider == "custom" or self.key_origin(provider)):
             variable = vendor.key_variables[0]
-            raise UsageError(f"There is no key for {provider}. Set {variable}, or run `bosal auth login {provider}`.")
+            raise NoKey(f"There is no key for {provider}. Set {variable}, or run `bosal auth login {provider}`.")
         return route
 
     def key_origin(self, provider: str) -> str:

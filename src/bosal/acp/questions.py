@@ -1,0 +1,128 @@
+"""Everything that bosal asks the user. Every editor can show a permission request, so each question is one."""
+
+from collections.abc import Callable, Sequence
+from itertools import groupby
+from uuid import uuid4
+
+import anyio
+
+from bosal.acp import calls, content
+from bosal.acp.updates import Narrator, update
+from bosal.config.report import requested
+from bosal.config.trust import Record
+from bosal.core.events import Answer, Inquiry, Question
+from bosal.core.messages import Json
+from bosal.core.text import one_line, printable
+from bosal.net.jsonrpc import Disconnected, Peer, RpcError
+from bosal.runtime.setup import Setup
+
+_WILL_WRITE = "I will answer in my next message. End your turn now, and wait for it."
+
+
+def _option(id: str, name: str, kind: str) -> Json:
+    return {"optionId": id, "name": printable(name), "kind": kind}
+
+
+def _prose(*paragraphs: str) -> list[Json]:
+    return [content.in_call(content.text("\n\n".join(filter(None, paragraphs))))]
+
+
+class Questions:
+    def __init__(self, peer: Peer, session_id: str, narrator: Narrator, stop: Callable[[], None]) -> None:
+        """`stop` cancels the turn."""
+        self._peer = peer
+        self._session_id = session_id
+        self._narrator = narrator
+        self._stop = stop
+
+    async def approve(self, question: Question) -> Answer:
+        call = self._narrator.open_call(question.call_id)
+        if call and call["name"] != question.tool:  # It comes from within a subagent's call.
+            call = None
+        # A title is cut short, and a hook may have changed the call since. What is approved is shown whole.
+        fields: Json = {
+            "title": printable(one_line(f"{question.tool} {question.subject}".removeprefix("shell "), 200)),
+            "content": _prose(content.sentence(question.reason), content.fenced(question.subject)),
+        }
+        if question.diff:
+            change = calls.change(question.diff, {"path": question.subject}, self._narrator.files, applied=False)
+            fields |= change | {"content": [*_prose(content.sentence(question.reason)), *change["content"]]}
+        options = [
+            _option("allow", "Allow once", "allow_once"),
+            *([_option("always", f"Always allow {question.always}", "allow_always")] if question.always else []),
+            _option("reject", "Reject", "reject_once"),
+        ]
+        chosen = await self._choose(call, fields, options)
+        return Answer(chosen in ("allow", "always"), always=chosen == "always")
+
+    async def inquire(self, inquiry: Inquiry) -> str | None:
+        answers = {str(number): option for number, option in enumerate(inquiry.options, 1)}
+        options = [_option(id, option, "allow_once") for id, option in answers.items()]
+        options.append(_option("write", "Answer in a message", "reject_once"))
+        fields = {
+            "title": printable(one_line(inquiry.text, 200)),
+            "content": _prose(inquiry.plan, content.sentence(inquiry.text)),
+        }
+        chosen = await self._choose(self._narrator.running("plan" if inquiry.plan else "ask"), fields, options)
+        return (answers | {"write": _WILL_WRITE}).get(chosen)
+
+    async def consent(self, question: str) -> bool:
+        options = [_option("yes", "Yes, fetch it", "allow_once"), _option("no", "No", "reject_once")]
+        fields = {"title": "Fetch llama.cpp?", "content": _prose(content.sentence(question))}
+        return await self._choose(None, fields, options) == "yes"
+
+    async def settle_trust(self, setup: Setup) -> None:
+        """Ask about what the project wants, unless the user has declined just that, and keep the answer."""
+        record, pending = Record(setup.home, setup.root), setup.config.untrusted
+        if not pending or record.says("declined", pending):
+            return
+        earlier, lines = record.digests("accepted"), []
+        for file, requests in groupby(pending, lambda request: request.file):
+            lines.append(str(file.relative_to(setup.root)))
+            for request in requests:
+                mark = "  (new or changed)" if earlier and request.digest not in earlier else ""
+                lines += [f"  {line}{mark}" for line in requested(request)]
+        why = "It asks for settings that can run code, send data or skip questions. bosal also works without them."
+        fields = {"title": "Trust this project?", "content": _prose(why, content.fenced("\n".join(lines)))}
+        # Not `allow_always`: an editor may take that kind as leave to answer later requests by itself.
+        options = [
+            _option("trust", "Accept these, until they change", "allow_once"),
+            _option("decline", "Work without them", "reject_once"),
+        ]
+        if chosen := await self._choose(None, fields, options):
+            record.keep("accepted" if chosen == "trust" else "declined", pending)
+
+    async def _choose(self, call: Json | None, fields: Json, options: Sequence[Json]) -> str:
+        """The id of an option, or "" for none. A request must be about a call, so one is made up if need be."""
+        if call:
+            return await self._request(call | fields, options)
+        made = {"toolCallId": f"question_{uuid4().hex}", "kind": "other", **fields}
+        self._send(update("tool_call", **made, status="pending"))
+        chosen = ""
+        try:
+            chosen = await self._request(made, options)
+        finally:
+            agreed = any(each["optionId"] == chosen and each["kind"].startswith("allow") for each in options)
+            status = "completed" if agreed else "failed"
+            self._send(update("tool_call_update", toolCallId=made["toolCallId"], status=status))
+        return chosen
+
+    async def _request(self, call: Json, options: Sequence[Json]) -> str:
+        params = {"sessionId": self._session_id, "toolCall": call, "options": options}
+        try:
+            reply = await self._peer.request("session/request_permission", params)
+        except Disconnected:
+            reply = {"outcome": {"outcome": "cancelled"}}
+        except RpcError as error:
+            self._send(self._narrator.remark(f"The editor could not ask you, which counts as a no: {error}"))
+            return ""
+        match reply:
+            case {"outcome": {"outcome": "selected", "optionId": str(id)}} if id in [o["optionId"] for o in options]:
+                return id
+            case {"outcome": {"outcome": "cancelled"}}:
+                self._stop()
+                await anyio.lowlevel.checkpoint()
+        return ""
+
+    def _send(self, change: Json) -> None:
+        self._peer.notify("session/update", {"sessionId": self._session_id, "update": change})

@@ -1,0 +1,173 @@
+"""Joins one session to the editor: its events go out, and prompts, choices and answers come in."""
+
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import anyio
+from anyio.abc import TaskGroup
+
+from bosal.acp.calls import Files
+from bosal.acp.controls import COMPACT, Controls
+from bosal.acp.held import Held
+from bosal.acp.prompts import MOST_DOCUMENT_BYTES, prompt_from
+from bosal.acp.questions import Questions
+from bosal.acp.stops import stop_reason
+from bosal.acp.updates import Narrator
+from bosal.config.vendors import MANAGED
+from bosal.core.commands import split_command
+from bosal.core.entries import Compaction, Failure, Reply, ToolResult, TurnEnd
+from bosal.core.errors import ToolError
+from bosal.core.events import Event, ModeChange
+from bosal.core.messages import Json
+from bosal.net.jsonrpc import Peer
+from bosal.runtime.models import Attendant
+from bosal.runtime.session import Session
+from bosal.runtime.setup import Setup
+from bosal.workspace import files
+
+
+class Thread:
+    """Its session is replaced when the user trusts the project, but the id that the editor holds stays."""
+
+    def __init__(self, peer: Peer, group: TaskGroup, held: Held, load: Callable[[], Setup], *, notices: bool) -> None:
+        self._peer, self._group, self._held, self._load = peer, group, held, load
+        self.id = held.session.id
+        self.controls = Controls(held.session)
+        self._narrator = Narrator(Files(self._locate, self._read), notices=notices)
+        self._questions = Questions(peer, self.id, self._narrator, self.cancel)
+        self._one_turn = anyio.Lock()
+        self._turns: set[anyio.CancelScope] = set()
+        self._failure: Failure | None = None
+        self._trust_is_settled = False
+
+    @property
+    def session(self) -> Session:
+        return self._held.session
+
+    async def find_model(self) -> None:
+        """Raises BosalError. One that needs the project's own settings, or a download, waits for a prompt."""
+        if not self.session.setup.config.untrusted and not self.controls.model.lower().startswith(f"{MANAGED}/"):
+            await self.session.model()
+
+    def catch_up(self, *, replay: bool) -> None:
+        """An editor that has the history needs no replay, but the ids of its calls are still taken."""
+        self._send(change for change in self._narrator.replay(self.session.entries) if replay)
+
+    def introduce(self) -> Json:
+        """The reply to the request that opened it. All else must follow that reply, so it is put off."""
+
+        async def attach() -> None:
+            self._attach()
+
+        self._held.beside(attach)
+        return self.controls.opening()
+
+    async def prompt(self, blocks: Sequence[Json]) -> Json:
+        """One that comes during a turn waits for its end."""
+        end = TurnEnd("interrupted")
+        with anyio.CancelScope() as turn:
+            self._turns.add(turn)
+            try:
+                async with self._one_turn:
+                    end = await self._take_turn(blocks)
+            finally:
+                self._turns.remove(turn)
+        reason = "cancelled" if turn.cancel_called else stop_reason(end, self._failure)
+        if reason != "cancelled" and end.outcome != "done":
+            self._send([self._narrator.remark(end.message)])
+        return {"stopReason": reason}
+
+    def cancel(self) -> None:
+        for turn in self._turns:
+            turn.cancel()
+
+    def tell_changes(self) -> None:
+        self._send(self.controls.changes())
+
+    async def aclose(self) -> None:
+        self.cancel()
+        with anyio.CancelScope(shield=True):
+            async with self._one_turn:
+                await self._held.aclose()
+
+    async def _take_turn(self, blocks: Sequence[Json]) -> TurnEnd:
+        await anyio.lowlevel.checkpoint()  # A cancel may have come in the same read as the prompt.
+        self._failure = None
+        await self._settle_trust()
+        prompt = prompt_from(blocks, self.session.toolbox)
+        await self.controls.ready(self._hear, self._attendant())
+        self.tell_changes()
+        try:
+            if (command := split_command(prompt)) and command[0] == COMPACT:
+                await self.session.compactor.compact(command[1])
+                return TurnEnd("done")
+            return await self.session.prompt(prompt)
+        finally:
+            self.session.take_queued()  # One that was cancelled before it went must not go with the next.
+            self.tell_changes()
+
+    async def _settle_trust(self) -> None:
+        """It waits for the first prompt, since a question needs a session that the editor knows of."""
+        old = self._held
+        if self._trust_is_settled or not old.session.setup.config.untrusted:
+            return
+        await self._questions.settle_trust(self._load())
+        # Loaded again rather than switched on, so that a file that changed during the question stays untrusted.
+        if not (setup := self._load()).config.untrusted:
+            with anyio.CancelScope(shield=True):
+                self._held = await Held.open(self._group, setup, None if old.session.is_empty else self.id, self.id)
+                self.controls.move_to(self.session)
+                self._attach()
+                await old.aclose()
+        self._trust_is_settled = True
+
+    def _attach(self) -> None:
+        session = self.session
+        session.attach(self._hear, self._questions.approve, self._questions.inquire)
+        self.tell_changes()
+
+        async def ask_providers() -> None:
+            await self.controls.list_models()
+            await session.models.learn()
+            self.tell_changes()
+
+        async def await_servers() -> None:
+            await session.toolbox.servers.ready(patient=True)
+            self.tell_changes()  # Their prompts are commands.
+
+        self._held.beside(ask_providers)
+        self._held.beside(await_servers)
+
+    def _attendant(self) -> Attendant:
+        announced: set[str] = set()
+
+        def progress(label: str, done: int, total: int | None) -> None:
+            if label not in announced:
+                announced.add(label)
+                self._send([self._narrator.remark(f"{label} ({total / 1e6:,.0f} MB)" if total else label, "info")])
+
+        return Attendant(progress, self._questions.consent)
+
+    def _hear(self, event: Event) -> None:
+        self._send(self._narrator.hear(event))
+        if isinstance(event, Reply):
+            self._failure = event.error
+        if isinstance(event, Reply | ToolResult | Compaction):
+            self.controls.count(event)
+        if isinstance(event, Reply | Compaction | ModeChange):
+            self.tell_changes()
+
+    def _send(self, changes: Iterable[Json]) -> None:
+        for change in changes:
+            self._peer.notify("session/update", {"sessionId": self.id, "update": change})
+
+    def _locate(self, written: str) -> Path:
+        return self.session.toolbox.policy.workspace.locate(written)
+
+    def _read(self, path: Path) -> str | None:
+        toolbox = self.session.toolbox
+        with suppress(OSError, ToolError):
+            if toolbox.policy.may_read(path) and path.stat().st_size <= MOST_DOCUMENT_BYTES:
+                return toolbox.secrets.mask(files.load(path, path.name).text)
+        return None
