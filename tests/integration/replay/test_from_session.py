@@ -125,3 +125,28 @@ def test_a_file_is_replaced_only_when_asked(project, served, bosal):
     assert (refused.returncode, kept) == (2, "mine")
     assert json.loads(forced.stdout) == {"file": f".bosal/tests/{path.name}", "passes": True, "remarks": []}
     assert yaml.safe_load(path.read_text())["replies"] == ["Done."]
+
+
+def test_a_file_that_the_model_could_not_read_stays_out_of_the_scenario(project, served, bosal):
+    confine(project, "landlock")
+    project.write(".claude/settings.json", json.dumps({"permissions": {"deny": ["Read(./pay.txt)"]}}))
+    project.write(".gitignore", "pay.txt\n.env\nplans.txt\nlocal.ini\n")
+    for name in ("pay.txt", ".env", "plans.txt", "local.ini"):
+        project.write(name, f"NOTE=private in {name}")
+    reads = [call("read", path=name) for name in ("pay.txt", ".env", "plans.txt")]
+    recording(project, served, Say(calls=reads), does("shell", command="cat .gitignore"), deny=["Read(./plans.txt)"])
+
+    text = written(project, bosal)
+
+    assert "private in" not in text
+    assert bosal("test", "made.yaml").returncode == 0
+
+
+def test_where_the_sandbox_lets_commands_online_none_is_run_again(project, served, bosal):
+    confine(project, "landlock")
+    project.write(".bosal/config.toml", "sandbox.network = true")
+    recording(project, served, does("shell", command="echo published"))
+
+    scenario = yaml.safe_load(written(project, bosal, "--trust"))
+
+    assert scenario["results"]["shell"][0].startswith("published")

@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 
 from bosal.core.entries import ToolResult
 from bosal.core.placeholders import PLACEHOLDER
@@ -21,7 +22,12 @@ _LISTINGS = ("find", "ls", "git", "tree", "du")
 
 class SessionFiles:
     def __init__(
-        self, past: Past, today: Setup, checkpoints: Sequence[Checkpoint], results: Sequence[ToolResult]
+        self,
+        past: Past,
+        today: Setup,
+        checkpoints: Sequence[Checkpoint],
+        results: Sequence[ToolResult],
+        may_read: Callable[[Path], bool],
     ) -> None:
         self.left_out: dict[str, str] = {}
         """By path, why a file that matters is not among them."""
@@ -29,6 +35,8 @@ class SessionFiles:
         self._today = today
         self._relative = Move([*past.roots, today.root], ".")
         self._results = results
+        self._may_read = may_read
+        self._seen = {self.name(path) for each in results for path in each.seen}
         self._nodes = dict(past.archive.nodes(checkpoints[0].tree))
         self._changes = {
             self.name(os.fsdecode(path)): change.after
@@ -84,15 +92,18 @@ class SessionFiles:
 
     def _named(self) -> Iterator[str]:
         """By a call's path, in a command, or in what a search or a command printed, short of a mere listing."""
-        for result in self._results:
+        for result in (each for each in self._results if each.status != "denied"):
             command = str(result.arguments.get("command", ""))
             shows = result.name == "grep" or (command and command.split()[:1] not in ([each] for each in _LISTINGS))
             yield from map(self.name, (*result.seen, str(result.arguments.get("path", "."))))
-            words = map(self.name, _WORD.findall(f"{command}\n{result.text if shows else ''}"))
-            yield from (word for word in words if word in self._nodes)
+            yield from (word for word in map(self.name, _WORD.findall(command)) if word in self._nodes)
+            printed = map(self.name, _WORD.findall(result.text if shows else ""))
+            yield from (word for word in printed if (node := self._nodes.get(word)) and not node.ignored)
 
     def _text(self, path: str, node: Node) -> str | None:
         problem = node.content.decode() if node.kind == "skipped" else "a link" if node.kind == "link" else ""
+        if not problem and path not in self._seen and not self._may_read(self._today.root / path):
+            problem = "the model may not read it"
         if not problem and node.size > MOST_BYTES:
             problem = "too large"
         if not problem:

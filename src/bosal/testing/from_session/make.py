@@ -17,6 +17,8 @@ from bosal.core.entries import Reply, ToolResult, TurnEnd, mark, standing
 from bosal.core.events import Notice
 from bosal.core.messages import Json
 from bosal.core.text import one_line
+from bosal.dispatch.policy import Policy
+from bosal.dispatch.rules import Rule
 from bosal.runtime.permissions import workspace_for
 from bosal.runtime.sandboxing import sandbox_for
 from bosal.runtime.setup import Setup
@@ -65,11 +67,16 @@ class _Maker:
         first = past.start(entries)
         later = (past.archive.checkpoint(mark(each)) for each in entries if mark(each))
         results = [each for each in entries if isinstance(each, ToolResult)]
-        self.draft = Draft(scenes_of(entries), sandboxed=bool(sandbox_for(today, workspace_for(today)).kind))
+        workspace = workspace_for(today)
+        sandbox = sandbox_for(today, workspace)
+        rules = [*today.rules, *(Rule.parse(text, "deny", "--deny") for text in past.denied_by_flag)]
+        # A command that can go online could push or publish again at each rehearsal.
+        self.draft = Draft(scenes_of(entries), sandboxed=bool(sandbox.kind) and not today.settings.sandbox.network)
         self.redact = Redactor(today.secrets, [*past.roots, today.root], today.environ)
         self._past = past
         self._root = today.root
-        self._files = SessionFiles(past, today, [first, *filter(None, later)], results)
+        may_read = Policy(workspace, "auto", rules, sandbox).may_read
+        self._files = SessionFiles(past, today, [first, *filter(None, later)], results, may_read)
         self._starting, self._final = self._files.starting(), self._files.final()
         self._seconds = sum(each.duration_ms for each in results) / 1e3
         self._unmet: list[Json] = []
