@@ -4,6 +4,7 @@ import json
 import os
 import runpy
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -156,9 +157,119 @@ async def test_a_callers_own_exception_comes_back_as_it_is(project, fake):
         ({"model": "nobody/x"}, "no provider"),
         ({"tools": [bosal.Tool(lambda *all: 1, name="a")]}, "cannot be given by name"),
         ({"tools": [bosal.Tool(len, name="a")] * 2}, "already a tool named a"),
+        ({"tools": [len]}, r"takes bosal.Tool\(function\)"),
     ],
 )
 async def test_a_mistake_is_a_bosal_error_that_names_it(project, fake, options, problem):
     with pytest.raises(bosal.BosalError, match=problem):
         async with opened(project, **options) as session:
             await session.run("hi")
+
+
+async def raising(question):
+    raise KeyError("mine")
+
+
+async def saying_true(question):
+    return True
+
+
+@pytest.mark.parametrize(
+    ("callback", "error", "problem"),
+    [
+        ({"approve": raising}, KeyError, "mine"),
+        ({"approve": saying_true}, bosal.BosalError, "must return an Answer"),
+        ({"approve": lambda question: bosal.Answer(True)}, bosal.BosalError, "must be an async function"),
+        ({"ask": saying_true}, bosal.BosalError, "must return text or None"),
+    ],
+)
+async def test_a_fault_in_a_callback_stops_the_turn_and_comes_back(project, fake, callback, error, problem):
+    fake.play(Say(calls=[call("ask", question="Which?"), call("write", path="a", content="x")]), Say("Next."))
+
+    async with opened(project, mode="ask", **callback) as session:
+        with pytest.raises(error, match=problem):
+            await session.run("go")
+        after = await session.run("again")
+
+    assert (after.text, os.listdir(project.root)) == ("Next.", [])
+
+
+async def test_closing_a_session_ends_its_turn_and_refuses_another(project, fake):
+    fake.play(Say(calls=[call("wait")]))
+    waiting = asyncio.Event()
+
+    async def wait():
+        waiting.set()
+        await asyncio.Event().wait()
+
+    async with opened(project, tools=[bosal.Tool(wait)]) as session:
+        elsewhere = asyncio.create_task(session.run("go"))
+        await waiting.wait()
+
+    assert (await elsewhere).outcome == "interrupted"
+    with pytest.raises(bosal.BosalError, match="is closed"):
+        await session.run("again")
+
+
+async def test_a_read_only_subagent_cannot_use_a_programs_tool_that_changes_things(project, fake):
+    launched = []
+    fake.play(
+        Say(calls=[call("agent", prompt="look", type="explore")]), Say(calls=[call("launch")]), Say("a"), Say("b")
+    )
+
+    async with opened(project, tools=[bosal.Tool(lambda: launched.append(1), name="launch")]) as session:
+        result = await session.run("go")
+
+    assert (launched, [each.name for each in result.denials]) == ([], ["launch"])
+
+
+async def test_what_partial_binds_is_out_of_the_models_reach(project, fake):
+    def orders(folder: "Path", user: int, states: list[str] = ["open"], out: Path = Path("o")):  # noqa: B006
+        """List orders."""
+        return [folder.name, user, states, out]
+
+    fake.play(Say(calls=[call("orders", folder="a/b", out=None), call("orders", folder="a", user=2)]), Say("Done."))
+
+    async with opened(project, tools=[bosal.Tool(partial(orders, user=1))], settings={"add_dirs": [project.user]}) as s:
+        await s.run("go")
+
+    offered = fake.requests[0]["tools"][-1]["function"]
+    worked, refused = (each["content"] for each in fake.requests[1]["messages"][-2:])
+    assert (offered["description"], [*offered["parameters"]["properties"]]) == (
+        "List orders.",
+        ["folder", "states", "out"],
+    )
+    assert (json.loads(worked), "unknown field `user`" in refused) == (["b", 1, ["open"], "o"], True)
+
+
+async def test_a_programs_tool_may_have_a_built_in_ones_name_and_other_arguments(project, fake):
+    def tasks(items: list[str]):
+        return "filed"
+
+    fake.play(Say(calls=[call("tasks", items=["a"])]), Say("Done."))
+
+    async with opened(project, tools=[bosal.Tool(tasks)]) as session:
+        result = await session.run("go")
+
+    assert (result.outcome, fake.requests[1]["messages"][-1]["content"]) == ("done", "filed")
+
+
+@pytest.mark.parametrize(
+    ("schema", "problem"), [(Point, "as a dict"), ({"items": {"$ref": "#/$defs/gone"}}, "refers to #/.defs/gone")]
+)
+async def test_a_schema_that_cannot_work_costs_no_request(project, fake, schema, problem):
+    async with opened(project) as session:
+        with pytest.raises(bosal.BosalError, match=problem):
+            await session.run("go", output_schema=schema)
+
+    assert fake.requests == []
+
+
+async def test_a_value_can_always_be_written_as_json_again(project, fake):
+    fake.play(Say("[1e999]"), Say('["\\ud800"]'))
+    schema = {"items": {"$ref": "#/$defs/any"}, "$defs": {"any": {}}}
+
+    async with opened(project) as session:
+        result = await session.run("go", output_schema=schema)
+
+    assert result.value == ["\ufffd"]

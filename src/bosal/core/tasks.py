@@ -1,6 +1,7 @@
 """The model's task list. It is whatever its latest `tasks` call said, so the log needs no entry for it."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Literal
 
 import msgspec
@@ -20,7 +21,8 @@ class Task(Struct, frozen=True):
 def tasks_set_by(event: object) -> list[Task] | None:
     """None unless the event sets the list."""
     if isinstance(event, ToolResult) and event.name == TOOL and event.status == "ok":
-        return msgspec.convert(event.arguments.get("items", []), list[Task], strict=False)
+        with suppress(msgspec.ValidationError):  # A program's own tool can have this name.
+            return msgspec.convert(event.arguments.get("items"), list[Task], strict=False)
     return None
 
 

@@ -48,8 +48,9 @@ class Uses(Struct, frozen=True):
 
     name: str
     subject: str = ""
-    risk: Literal["none", "sends", "private", "changes"] = "none"
-    """It stays in bosal; it sends something out; it reaches a private address; or it can change things outside."""
+    risk: Literal["none", "sends", "private", "changes", "edits"] = "none"
+    """It stays in bosal; it sends something out; it reaches a private address; it can change things outside; or it
+    makes changes that were asked for, which the modes treat as they do an edit."""
     why: str = ""
     """What to tell the user, if they are asked."""
 
@@ -99,6 +100,11 @@ class Tool(ABC, Generic[A]):
     read_only: bool = False
     """Its calls change nothing themselves, so they may run side by side."""
 
+    @property
+    def full_name(self) -> str:
+        """What the user's config calls it, where `name` had to be shortened for providers."""
+        return self.name
+
     @abstractmethod
     def access(self, args: A) -> Access: ...
 
@@ -119,9 +125,13 @@ class Tool(ABC, Generic[A]):
         try:
             return msgspec.convert(given, self.arguments, strict=False)
         except msgspec.ValidationError as error:
-            fields = msgspec.structs.fields(self.arguments)
-            takes = ", ".join(field.name if field.required else f"{field.name} (optional)" for field in fields)
-            raise ToolError(f"Wrong arguments: {error}. {self.name} takes: {takes}.") from error
+            raise wrong_arguments(self.name, self.arguments, error) from error
+
+
+def wrong_arguments(tool: str, arguments: type[Arguments], error: Exception) -> ToolError:
+    fields = msgspec.structs.fields(arguments)
+    takes = ", ".join(field.name if field.required else f"{field.name} (optional)" for field in fields)
+    return ToolError(f"Wrong arguments: {error}. {tool} takes: {takes}.")
 
 
 class Freeform(Arguments, frozen=True):

@@ -12,7 +12,7 @@ def using(use: Uses, mode: Mode, rules: Sequence[Rule]) -> Decision:
     covering = [rule for rule in rules if rule.covers_use(use.name, use.subject)]
     for rule in (rule for rule in covering if rule.verdict == "deny"):
         return by_rule(rule)
-    if use.risk == "changes" and mode == "plan":
+    if use.risk in ("changes", "edits") and mode == "plan":
         return NOT_IN_PLAN
     for rule in (rule for rule in covering if rule.verdict == "ask"):
         return by_rule(rule)
@@ -21,6 +21,6 @@ def using(use: Uses, mode: Mode, rules: Sequence[Rule]) -> Decision:
         # Whoever allows the web as a whole does not mean their router, or their cloud's metadata service.
         named = any(rule.pattern and "*" not in rule.pattern for rule in covering)
         return ALLOW if named or mode == "full" else Decision("ask", use.why, routine=False, cures=cures)
-    if use.risk == "none" or mode == "full" or covering:
+    if use.risk == "none" or mode == "full" or covering or (use.risk == "edits" and mode == "auto"):
         return ALLOW
     return Decision("ask", use.why or f"{use.name} acts outside the sandbox.", cures=cures)

@@ -14,19 +14,19 @@ _HUNK = re.compile(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
 
 
 def response_of(tool: str, given: Json, output: Output, root: Path) -> Any:
-    """`given` is the call's `tool_input`."""
+    """`given` is the call's `tool_input`. A program's tool may have the name of one of these, and other fields."""
     text = output.text
     match tool:
         case "shell":
             return {"stdout": "" if text == _NO_OUTPUT else text, "stderr": "", "interrupted": False, "isImage": False}
         case "read" if output.images:
             return {"type": "image", "file": {"base64": output.images[0].data, "type": output.images[0].media_type}}
-        case "read":
+        case "read" if "file_path" in given:
             return {"type": "text", "file": {"filePath": given["file_path"], **_page(text)}}
-        case "write":
+        case "write" if given.keys() >= {"file_path", "content"}:
             kind = "create" if output.before is None else "update"
             return {"type": kind, "content": given["content"], **_change(given, output)}
-        case "edit":
+        case "edit" if given.keys() >= {"file_path", "old_string", "new_string"}:
             strings = {"oldString": given["old_string"], "newString": given["new_string"]}
             return {**strings, "replaceAll": given["replace_all"], "userModified": False, **_change(given, output)}
         case "find":

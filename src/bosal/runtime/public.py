@@ -1,11 +1,12 @@
 """The Python API. All that is here is promised to keep working, so it is kept small."""
 
+import inspect
 import os
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from math import inf
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import anyio
 
@@ -13,7 +14,7 @@ from bosal.agent.answer_schema import AnswerSchema
 from bosal.config.schema import leaves, show_key
 from bosal.core.entries import ToolResult, TurnEnd
 from bosal.core.errors import BosalError, UsageError
-from bosal.core.events import Approver, Asker, Event, Notice, Retry, TextDelta, ToolStart
+from bosal.core.events import Answer, Approver, Asker, Event, Notice, Retry, TextDelta, ToolStart
 from bosal.core.messages import Json, Mode
 from bosal.dispatch.roster import FIND, USE
 from bosal.runtime import session as inner
@@ -22,6 +23,7 @@ from bosal.runtime.setup import Setup
 from bosal.runtime.tally import Result, Tally
 
 TurnEvent = TextDelta | Retry | ToolStart | ToolResult | Notice
+Q = TypeVar("Q")
 
 
 class Turn:
@@ -33,6 +35,8 @@ class Turn:
         self._scope = anyio.CancelScope()
         self._ended = anyio.Event()
         self._outcome: Result | Exception = BosalError("The turn has not ended.")
+        self._failure: Exception | None = None
+        self._collected = False
 
     def __aiter__(self) -> AsyncIterator[TurnEvent]:
         return self._receive
@@ -41,8 +45,9 @@ class Turn:
         self._scope.cancel()
 
     async def result(self) -> Result:
-        """Waits for the turn to end. Raises BosalError if it could not begin."""
+        """Waits for the turn to end. Raises BosalError if it could not begin, and what `approve` or `ask` raised."""
         await self._ended.wait()
+        self._collected = True
         if isinstance(self._outcome, Exception):
             raise self._outcome
         return self._outcome
@@ -54,15 +59,15 @@ class Turn:
 
     async def _run(self, session: inner.Session, prompt: str, schema: AnswerSchema | None) -> None:
         """In a task of its own, so that cancelling the caller's task cannot break into the clean-up."""
-        end, failure = TurnEnd("interrupted", "Interrupted."), None
+        end = TurnEnd("interrupted", "Interrupted.")
         try:
             with self._scope:
                 await session.await_servers(patient=True)
                 end = await session.prompt(prompt, schema)
         except Exception as error:
-            failure = error
+            self._failure = error
         finally:
-            self._outcome = failure or self._tally.result(end, schema)
+            self._outcome = self._failure or self._tally.result(end, schema)
             self._send.close()
             self._ended.set()
 
@@ -74,7 +79,12 @@ class Session:
         self._session = session
         self._turn: Turn | None = None
         self._early: list[Event] = []
-        session.attach(self._hear, approve, ask)
+        self._closed = False
+        session.attach(
+            self._hear,
+            approve and self._guarded("approve", approve, Answer, "an Answer, such as bosal.Answer(True)"),
+            ask and self._guarded("ask", ask, str | None, "text or None"),
+        )
 
     @property
     def id(self) -> str:
@@ -87,6 +97,8 @@ class Session:
     @asynccontextmanager
     async def start(self, prompt: str, *, output_schema: Json | None = None) -> AsyncIterator[Turn]:
         """Leaving the block interrupts a turn that has not ended."""
+        if self._closed:
+            raise UsageError(f"This session is closed. Open it again with resume={self.id!r}.")
         if self._turn:
             raise UsageError("This session is in the middle of a turn. Wait for it, or open another session.")
         if not prompt.strip():
@@ -103,7 +115,37 @@ class Session:
                     turn.interrupt()
         finally:
             self._turn = None
-        await turn.result()  # So that a failure to begin is raised even for a caller who only iterated.
+        if not turn._collected:
+            await turn.result()  # So that a failure is raised even for a caller who only iterated.
+
+    def _guarded(
+        self, name: str, callback: Callable[[Q], Awaitable[Any]], kind: Any, wanted: str
+    ) -> Callable[[Q], Awaitable[Any]]:
+        """A fault in the program ends the turn and comes back to it. The dispatcher would only tell the model."""
+
+        async def guarded(question: Q) -> Any:
+            try:
+                if not inspect.isawaitable(pending := callback(question)):
+                    raise UsageError(f"`{name}` must be an async function.")
+                if not isinstance(answer := await pending, kind):
+                    raise UsageError(f"`{name}` must return {wanted}, and returned {type(answer).__name__}.")
+            except Exception as error:
+                if self._turn:
+                    self._turn._failure = error
+                    self._turn.interrupt()
+                    await anyio.lowlevel.checkpoint()
+                raise
+            return answer
+
+        return guarded
+
+    async def _close(self) -> None:
+        """Another task may be in a turn, which must end before the store and the shell do."""
+        self._closed = True
+        if turn := self._turn:
+            turn.interrupt()
+            with anyio.CancelScope(shield=True):
+                await turn._ended.wait()
 
     def _hear(self, event: Event) -> None:
         if self._turn and not self._turn._ended.is_set():
@@ -145,17 +187,27 @@ async def open_session(
     """
     if not os.path.isdir(root):
         raise UsageError(f"{os.fspath(root)} is not a folder.")
+    for other in (each for each in tools if not isinstance(each, Tool)):
+        raise UsageError(f"`tools` takes bosal.Tool(function), and got {type(other).__name__}.")
     names = [FIND, USE, *(tool.name for tool in tools)]
     for name in (each for each in names if names.count(each) > 1):
         raise UsageError(f"There is already a tool named {name}. Give yours another `name`.")
     named = {name: value for name, value in (("model", model), ("mode", mode)) if value is not None}
     # Under a flag's name, since that is what makes a model beat the one that a resumed session last used.
-    flags = {f"--{show_key(key)}": (key, value) for key, value in leaves({**(settings or {}), **named})}
+    flags = {f"--{show_key(key)}": (key, _as_in_toml(value)) for key, value in leaves({**(settings or {}), **named})}
     setup = Setup.load(flags, Path(root).absolute(), os.environ if environ is None else environ, trusting=trust)
     with _ungrouped():
         async with inner.open_session(setup, resume) as session:
             # They replace bosal's own of the same name, so that a tool added in a later release breaks no program.
-            session.toolbox.dispatcher.roster.put(
-                "program", [FunctionTool(tool, lambda: session.mode) for tool in tools]
-            )
-            yield Session(session, approve, ask)
+            session.toolbox.dispatcher.roster.put("program", [*map(FunctionTool, tools)])
+            opened = Session(session, approve, ask)
+            try:
+                yield opened
+            finally:
+                await opened._close()
+
+
+def _as_in_toml(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return [*map(_as_in_toml, value)]
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
