@@ -1,5 +1,6 @@
 """Which of its parent's tools a subagent gets, from the names in its definition."""
 
+from collections.abc import Collection
 from fnmatch import fnmatchcase
 
 from bosal.core.profiles import AgentProfile
@@ -19,12 +20,15 @@ _OURS = {
 _ALWAYS = ("recall", "find_tools")
 
 
-def is_granted(tool: str, profile: AgentProfile) -> bool:
+def is_granted(names: Collection[str], profile: AgentProfile) -> bool:
     """`Bash(git *)` grants the tool and leaves each command to the rules. To disallow, it takes the whole tool."""
-    if tool in _ALWAYS:
+
+    def among(listed: Collection[str]) -> bool:
+        return any(_covers(written, name) for written in listed for name in names)
+
+    if any(name in _ALWAYS for name in names):
         return True
-    listed = profile.tools is None or any(_covers(written, tool) for written in profile.tools)
-    return listed and not any(_covers(written, tool) for written in profile.disallowed)
+    return (profile.tools is None or among(profile.tools)) and not among(profile.disallowed)
 
 
 def _covers(written: str, tool: str) -> bool:

@@ -33,7 +33,8 @@ async def run_turn(context: Context, model: Model, tools: Dispatcher, inbox: Inb
     end = await inbox.open_turn()
     while end is None:
         try:
-            reply = await context.ask(model, tools.budget.charge)
+            with tools.budget.requesting():
+                reply = await context.ask(model, tools.budget.charge)
         except NoRoom as error:
             return TurnEnd("limit", str(error), "window")
         if reply.calls:

@@ -1,6 +1,8 @@
 """What one prompt may spend, and the guard against a model that goes round in circles."""
 
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from bosal.config.settings import Limits
 from bosal.core.entries import Reply, Totals, TurnEnd
@@ -23,6 +25,7 @@ class _Spent:
     def __init__(self) -> None:
         self.totals = Totals()
         self.calls = 0
+        self.on_their_way = 0
         self.halted: TurnEnd | None = None
 
 
@@ -47,6 +50,15 @@ class Budget:
     def halted(self) -> TurnEnd | None:
         return self._spent.halted
 
+    @contextmanager
+    def requesting(self) -> Iterator[None]:
+        """A request counts from when it leaves, or subagents that run together would each take the last one."""
+        self._spent.on_their_way += 1
+        try:
+            yield
+        finally:
+            self._spent.on_their_way -= 1
+
     def charge(self, reply: Reply) -> None:
         self._spent.totals = self._spent.totals.plus(reply)
 
@@ -58,7 +70,7 @@ class Budget:
         """Why no further request may be made, if that is so."""
         if reason := self.halted or self._stopped or self._overspent():
             return reason
-        if self._spent.totals.requests >= self._limits.turns:
+        if self._spent.totals.requests + self._spent.on_their_way >= self._limits.turns:
             return _limit("turns", f"Reached the limit of {self._limits.turns:,} model requests. Raise --max-turns.")
         return None
 

@@ -40,9 +40,9 @@ class Roster:
         # In order of name, so that a request does not depend on which server was the first to start.
         self._tools = {tool.name: tool for name in sorted(self._groups) for tool in self._groups[name][0]}
 
-    def keep_only(self, wanted: Callable[[str], bool]) -> None:
+    def keep_only(self, wanted: Callable[[Tool[Any]], bool]) -> None:
         for group, (tools, on_demand) in self.groups().items():
-            self.put(group, [tool for tool in tools if wanted(tool.name)], on_demand=on_demand)
+            self.put(group, [tool for tool in tools if wanted(tool)], on_demand=on_demand)
 
     def get(self, name: str) -> Tool[Any] | None:
         return self._tools.get(name)

@@ -12,6 +12,7 @@ from bosal.dispatch.contract import (
     AfterFailure,
     Amended,
     Effect,
+    Freeform,
     Halt,
     Hook,
     Invocation,
@@ -88,7 +89,7 @@ class CallHooks:
                 return combine(verdicts)
         if any(each.decision != "allow" for each in verdicts):  # A yes to one file is no yes to the others.
             verdicts = [replace(each, decision="") if each.decision == "allow" else each for each in verdicts]
-        if not self._runner.matching(event, *tools.names_of(invocation.tool.name)):
+        if not self._runner.matching(event, *tools.names_of(invocation.tool.full_name, invocation.tool.name)):
             return combine(verdicts)
         view = views.whole(invocation, output, root)
         handlers = [each for each in self._handlers(event, view) if each not in heard]
@@ -97,14 +98,16 @@ class CallHooks:
 
     def _handlers(self, event: str, view: View) -> list[Handler]:
         name, root = tools.name_of(view.tool), self._runner.root
-        matching = self._runner.matching(event, *tools.names_of(view.tool))
+        matching = self._runner.matching(event, *tools.names_of(view.tool, view.alias))
         return [each for each in matching if each.condition is None or each.condition.holds(name, view.access, root)]
 
     def _new_arguments(self, invocation: Invocation, verdict: Verdict) -> Json | None:
         tool = invocation.tool
         if verdict.new_input in (None, tools.input_of(tool.name, tools.given(invocation.args), self._runner.root)):
             return None
-        arguments = tools.arguments_of(tool.name, verdict.new_input or {}, invocation.args.__struct_fields__)
+        args = invocation.args
+        known = args.values if isinstance(args, Freeform) else args.__struct_fields__
+        arguments = tools.arguments_of(tool.name, verdict.new_input or {}, known)
         try:
             tool.parse(arguments)
         except ToolError as error:

@@ -38,9 +38,10 @@ def name_of(tool: str) -> str:
     return NAMES.get(tool, tool)
 
 
-def names_of(tool: str) -> tuple[str, ...]:
+def names_of(tool: str, shortened: str = "") -> tuple[str, ...]:
     """All that a matcher may know it by."""
-    return (name_of(tool), _ALIASES[tool]) if tool in _ALIASES else (name_of(tool),)
+    alias = _ALIASES.get(tool) if shortened in ("", tool) else shortened
+    return (name_of(tool), alias) if alias else (name_of(tool),)
 
 
 def given(args: Arguments) -> Json:

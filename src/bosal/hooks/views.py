@@ -24,11 +24,14 @@ class View(Struct, frozen=True):
     """The `tool_input`."""
     access: Access
     output: Output | None = None
+    alias: str = ""
+    """The name that the model has for it."""
 
 
 def whole(invocation: Invocation, output: Output | None, root: Path) -> View:
-    tool = invocation.tool.name
-    return View(tool, tools.input_of(tool, tools.given(invocation.args), root), invocation.access, output)
+    tool = invocation.tool
+    given = tools.input_of(tool.name, tools.given(invocation.args), root)
+    return View(tool.full_name, given, invocation.access, output, tool.name)
 
 
 async def by_file(invocation: Invocation, output: Output | None, root: Path) -> list[View]:

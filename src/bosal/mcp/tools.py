@@ -63,12 +63,15 @@ class ServerTool(SchemaTool):
         hints = listed.get("annotations")
         text = str(listed.get("description") or listed.get("title") or listed["name"]).strip()
         self.name = name
-        self.full_name = full_name(server.name, self.own_name)
         self.description = text if len(text) <= MOST_DESCRIPTION else f"{text[:MOST_DESCRIPTION]}…"
         self.schema = schemas.normalised(listed.get("inputSchema"))
         self.read_only = isinstance(hints, dict) and hints.get("readOnlyHint") is True
         self._server = server
         self._desk = desk
+
+    @property
+    def full_name(self) -> str:
+        return full_name(self._server.name, self.own_name)
 
     def access(self, args: Freeform) -> Uses:
         server = self._server.name

@@ -115,7 +115,7 @@ async def run_subagent(
             _model_for(session, profile) as model,
             toolbox.branch(log, lambda: context.window.result_room, watcher.scope, only_looks) as tools,
         ):
-            tools.roster.keep_only(lambda name: is_granted(name, profile))
+            tools.roster.keep_only(lambda tool: is_granted((tool.name, tool.full_name), profile))
             fit_tools(tools.roster, session.setup.settings, model, ())
             sections = prompt.for_subagent(session.briefing.sections(), profile.prompt, only_reads=profile.plan_mode)
             errand = Errand(Prefix(sections, tools.specs()), task, tools.budget, log.emit, objection)

@@ -180,6 +180,17 @@ async def test_subagents_spend_the_parents_budget(project, team):
     assert (end.limit, len(team["lead"].requests), len(team["loop"].requests)) == ("turns", 1, 2)
 
 
+async def test_subagents_that_run_together_keep_to_the_limit_on_requests(project, team):
+    team.delegates(*(call("agent", prompt=name) for name in "abcd"))
+    for name in "abcd":
+        team.play(name, Say("Found."))
+
+    async with project.session(limits={"turns": 3}) as (session, _):
+        end = await session.prompt("lead")
+
+    assert (end.limit, sum(len(each.requests) for each in team.values())) == ("turns", 3)
+
+
 async def test_a_subagent_that_fails_is_a_failed_call_and_the_turn_goes_on(project, team):
     team.delegates(call("agent", prompt="doomed"))
     team.play("doomed", Refuse(400, "Not today."))

@@ -184,6 +184,29 @@ async def test_a_hook_sees_a_servers_tool_with_its_own_arguments(project):
     assert (seen["tool_name"], seen["tool_input"]) == ("mcp__db__echo", {"word": "hi"})
 
 
+@pytest.mark.parametrize("matcher", [f"mcp__{SERVER}__{LONG}date", ".*_by_date$", shortened(SERVER, f"{LONG}date")])
+async def test_a_hook_knows_a_shortened_name_in_full(project, matcher):
+    install(project, PreToolUse=hook(f"{RECORD}; exit 2", matcher))
+
+    async with started(project, {SERVER: plain(project, f"{LONG}date")}, mode="full") as tools:
+        (result,) = await tools.reply(call("use_tool", name=shortened(SERVER, f"{LONG}date"), arguments="{}"))
+
+    assert (result.status, heard(project)[0]["tool_name"]) == ("denied", f"mcp__{SERVER}__{LONG}date")
+
+
+async def test_an_agent_file_can_withhold_a_tool_whose_name_was_shortened(project, fake):
+    project.write(".claude/agents/a.md", f"---\ndescription: A\ndisallowedTools: mcp__{SERVER}__{LONG}date\n---\nGo.")
+    servers = {SERVER: plain(project, f"{LONG}date", "echo")}
+    fake.play(Say(calls=[call("agent", prompt="look", type="a")]), Say("Seen."), Say("Done."))
+
+    async with project.session(mcp={"servers": servers}) as (session, _):
+        await session.await_servers(patient=True)
+        await session.prompt("go")
+
+    names = [each["function"]["name"] for each in fake.requests[1]["tools"]]
+    assert [name for name in names if name.startswith("mcp")] == [f"mcp__{SERVER}__echo"]
+
+
 async def test_a_prompt_is_a_slash_command(project, fake):
     lists = {
         "prompts/list": {"prompts": [{"name": "plan"}]},
