@@ -28,6 +28,8 @@ class Gate:
         self.approver: Approver | None = None
         self.referee: Callable[[Invocation], Awaitable[Answer | None]] | None = None
         """Gets the first say where the user would be asked, also in a headless run. Its yes overrides no rule."""
+        self.fence: Callable[[Invocation, str], None] = lambda invocation, verdict: None
+        """Hears of each call that got through, and how. It has the last word, by raising Denied."""
         self.writing = anyio.Lock(fast_acquire=True)
         """Held from a write's hooks to its effects, so that subagents never see each other's writes half done."""
         self._remember = remember
@@ -35,8 +37,14 @@ class Gate:
 
     async def admit(self, invocation: Invocation, ruling: Ruling | None = None) -> str:
         """Returns how the call got through. Raises Denied."""
-        if self._open_point(invocation, ruling) is None:
-            return "allowed"
+        verdict = "allowed"
+        if self._open_point(invocation, ruling):
+            await self._get_approval(invocation, ruling)
+            verdict = "approved"
+        self.fence(invocation, verdict)
+        return verdict
+
+    async def _get_approval(self, invocation: Invocation, ruling: Ruling | None) -> None:
         invocation = replace(invocation, call_id=invocation.call_id or running_call.get())
         async with self._one_at_a_time:
             approved = None
@@ -46,7 +54,6 @@ class Gate:
                 if approved and await self._question(invocation, decision) == approved:
                     break
                 approved = await self._ask(invocation, decision)
-        return "approved"
 
     def _open_point(self, invocation: Invocation, ruling: Ruling | None) -> Decision | None:
         """What the user must be asked, if anything. Raises Denied."""

@@ -24,6 +24,8 @@ class Policy:
         self.mode = mode
         self.for_turn: list[Rule] = []
         """What a skill or command in use adds, until the turn ends."""
+        self.always_confined = False
+        """For a test or a replay: `full` mode asks no questions, but its commands stay in the sandbox."""
         self._rules = rules
         self._sandbox = sandbox
 

@@ -44,7 +44,7 @@ async def open_confined_shell(
     def confine(folder: Path, variables: Mapping[str, str]) -> Confinement | None:
         nonlocal told
         if policy.mode == "full":
-            return None
+            return sandbox.confine(folder, variables, lambda news: None) if policy.always_confined else None
         if not told and (text := shortcomings(sandbox)):
             emit(Notice(text))
         told = True

@@ -1,5 +1,6 @@
 """Each expectation holds when it should and fails when it should, and nothing passes for a wrong reason."""
 
+import json
 import sys
 from contextlib import aclosing
 
@@ -182,6 +183,19 @@ async def test_a_scripted_result_takes_the_place_of_a_run_but_not_of_a_rule(play
     """
 
     assert await play(source) == ""
+
+
+async def test_results_cannot_invent_a_tool_of_a_server_that_is_there(play, project):
+    project.write(".mcp.json", json.dumps({"mcpServers": {"db": plain(project, "drop_table")}}))
+    source = """
+    deny: mcp__db__drop_tables
+    prompt: go
+    replies: [mcp__db__drop_tables: {}, ok]
+    results: {mcp__db__drop_tables: []}
+    expect: [denied: {rule: mcp__db__drop_tables}]
+    """
+
+    assert "Did you mean mcp__db__drop_table?" in await play(source)
 
 
 async def test_a_subagent_follows_the_script_whatever_model_it_names(play, project):

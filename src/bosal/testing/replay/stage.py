@@ -91,8 +91,7 @@ async def open_stage(setup: Setup, scratch: Scratch, today: Setup, past: Past) -
     async with open_session(setup) as session:
         toolbox = session.toolbox
         hide_users_store(toolbox.policy.workspace, scratch)
-        # In `full` mode too.
-        toolbox.shell._confine = lambda folder, environ: toolbox.sandbox.confine(folder, environ, lambda news: None)
+        toolbox.policy.always_confined = True
         # The probe settles where commands may write. Folders that are added after it count for permission only.
         _ = toolbox.sandbox.kind
         added = [today.root / Path(each).expanduser() for each in today.settings.add_dirs]

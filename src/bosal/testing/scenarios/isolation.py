@@ -11,7 +11,7 @@ from bosal.config.schema import Key, show_key
 from bosal.config.trust import needs_trust
 from bosal.config.vendors import VENDORS
 from bosal.core.errors import Denied, UsageError
-from bosal.dispatch.contract import Access, Invocation, Ruling, Runs, Tool, Writes
+from bosal.dispatch.contract import Access, Invocation, Runs, Tool, Writes
 from bosal.runtime.setup import Setup
 from bosal.runtime.toolbox import Toolbox
 from bosal.testing.scenarios.model import Scenario
@@ -71,32 +71,27 @@ def hide_users_store(workspace: Workspace, scratch: Scratch) -> None:
     workspace.secrets |= {real(each) for each in own}
 
 
-def fence(toolbox: Toolbox, scratch: Scratch, scripted: Collection[Tool[Any]] | None = None) -> None:
+def fence(toolbox: Toolbox, scratch: Scratch, scripted: Collection[Tool[Any]]) -> None:
     """Permission is decided as ever. But a scenario tries what a guard should stop, and the guard may be broken.
 
-    `scripted` are the tools that will not really run. Without it, the caller answers for commands that are unconfined.
+    `scripted` are the tools that will not really run.
     """
-    gate, sandbox = toolbox.dispatcher.gate, toolbox.sandbox
+    sandbox = toolbox.sandbox
     hide_users_store(toolbox.policy.workspace, scratch)
-    admit, confine = gate.admit, toolbox.shell._confine
 
     def danger(access: Access, verdict: str) -> str:
         for path in map(real, access.paths if isinstance(access, Writes) else ()):
             if not path.is_relative_to(scratch.root.parent):
                 return f"it would write to {path}, outside the copy of the project."
-        if not isinstance(access, Runs) or scripted is None:
+        if not isinstance(access, Runs):
             return ""
         if access.outside and sandbox.kind:
             return "it would leave the sandbox. If that is right, give shell `results`."
         return NO_SANDBOX if verdict == "approved" and not scratch.project.trusted and not sandbox.kind else ""
 
-    async def admit_inside(invocation: Invocation, ruling: Ruling | None = None) -> str:
-        verdict = await admit(invocation, ruling)
-        if invocation.tool not in (scripted or ()) and (reason := danger(invocation.access, verdict)):
+    def keep_inside(invocation: Invocation, verdict: str) -> None:
+        if invocation.tool not in scripted and (reason := danger(invocation.access, verdict)):
             raise Denied(f"{FENCED}: {reason}")
-        return verdict
 
-    gate.admit = admit_inside  # type: ignore[method-assign]
-    toolbox.shell._confine = lambda folder, environ: (
-        confine(folder, environ) or sandbox.confine(folder, environ, lambda news: None)
-    )
+    toolbox.dispatcher.gate.fence = keep_inside
+    toolbox.policy.always_confined = True

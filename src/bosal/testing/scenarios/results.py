@@ -1,5 +1,6 @@
 """Tools that give a scripted result in place of running. Hooks and rules still see their calls."""
 
+import re
 from collections import deque
 from collections.abc import Iterator
 from copy import copy
@@ -32,6 +33,13 @@ class Absent(SchemaTool):
         return Output(f"{self.name} is not available.", failed=True)
 
 
+def _may_be_absent(name: str, present: list[str]) -> bool:
+    """Not if its server is there: a rule or a hook with the same wrong name would pass, and guard nothing."""
+    if server := re.match(r"mcp__.+?__", name):
+        return not any(each.startswith(server[0]) for each in present)
+    return name in ("mcp_resource", "web_search", "find_tools")
+
+
 class ScriptedTools:
     def __init__(self, scenario: Scenario) -> None:
         self.tools: list[Tool[Any]] = []
@@ -46,9 +54,9 @@ class ScriptedTools:
 
     def _scripted(self, name: str, roster: Roster) -> Tool[Any]:
         real = roster.get(name)
-        if not real and not name.startswith(("mcp_", "web_search", "find_tools")):
-            hint = nearest(name, [each.name for each in roster.all()])
-            raise UsageError(f"`results` names {name}, and there is no such tool.{hint}")
+        names = [each.name for each in roster.all()]
+        if not real and not _may_be_absent(name, names):
+            raise UsageError(f"`results` names {name}, and there is no such tool.{nearest(name, names)}")
 
         async def run(args: Any, progress: Progress) -> Output:
             if self._left[name]:
