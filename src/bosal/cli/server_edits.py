@@ -34,8 +34,6 @@ def add(setup: Setup, options: Namespace) -> int:
     file = server_files.file_for(setup, options.scope or "user")
     if problem := _obstacle(setup, file, name, settings):
         raise UsageError(f"{name} was not added. {problem}")
-    if options.scope == "project" and any(define(name, "", settings, {}).secrets()):
-        raise UsageError("A project's file gets committed, so it is no place for a key. Write '${VARIABLE}' for it.")
     server_files.add(setup, file, name, settings)
     if options.json:
         show_json({"name": name, "source": str(file)})
@@ -60,6 +58,10 @@ def _alike(name: str) -> str:
 def _obstacle(setup: Setup, file: Path, name: str, settings: ServerSettings) -> str:
     for other in (each for each in server_files.names_in(file) if _alike(each) == _alike(name)):
         return f"{file} already has {other}."
+    if file == server_files.file_for(setup, "project") and any(define(name, "", settings, {}).secrets()):
+        return "A project's file gets committed, so it is no place for a key. Write '${VARIABLE}' for it."
+    if settings == importing.SWITCHED_OFF:
+        return ""
     definition = define(name, str(file), settings, setup.environ)
     return "" if definition.unset else definition.problem  # A variable may be set by the time it starts.
 
@@ -129,7 +131,8 @@ def take_over(setup: Setup, options: Namespace) -> int:
 
 
 def _row(setup: Setup, found: importing.Found) -> list[str]:
-    return [found.name, found.scope, target_of(setup, define(found.name, "", found.settings, {})), str(found.file)]
+    target = target_of(setup, define(found.name, "", found.settings, {}))
+    return [found.name, found.scope, target if found.settings.enabled else f"(off) {target}", str(found.file)]
 
 
 def _agreed(number: int) -> bool:

@@ -73,6 +73,8 @@ def item_of(source: Source) -> Item:
     if place.kind == "agent":
         if not document.has("description"):
             raise ValueError("it has no description, which says when to use it")
+        if re.search(r":\s*(true|false)\b", document.text("tools")):  # As a list, `write: false` would grant write.
+            raise ValueError("its tools must be a list of names, not switches as in OpenCode")
         return Item(source, name, _description(document))
     for_model = place.kind == "skill" and not document.flag("disable-model-invocation", False)
     return Item(source, name, _description(document), short, for_model, document.flag("user-invocable", True))

@@ -77,6 +77,8 @@ def from_json(entry: Any) -> ServerSettings:
     if not isinstance(entry, dict):
         raise UsageError("It must be an object, in braces.")
     given = {name: value for name, value in folded(entry).items() if value is not None}
+    if given.get("headershelper"):
+        raise UsageError("bosal does not run a headersHelper. Write the headers, with a ${VARIABLE} for each secret.")
     sign_in = folded(given["oauth"]) if isinstance(given.get("oauth"), dict) else {}
     scopes, milliseconds = sign_in.get("scopes"), given.get("timeout")
     if isinstance(milliseconds, str) and milliseconds.strip().isdecimal():

@@ -16,6 +16,8 @@ from bosal.core.messages import Json
 from bosal.mcp.definitions import checked, from_json
 
 Scope = Literal["user", "local", "project"]
+SWITCHED_OFF = ServerSettings(enabled=False)
+"""Defines no server, and turns off the one that another file defines."""
 _STRING = r'("(?:\\.|[^"\\])*")'
 
 
@@ -52,15 +54,23 @@ def _table(value: Any) -> Json:
     return value if isinstance(value, dict) else {}
 
 
+def _names(value: Any) -> list[str]:
+    return [each for each in value if isinstance(each, str)] if isinstance(value, list) else []
+
+
 def _within(table: Any, name: str) -> Json:
     return _table(folded(_table(table)).get(name))
 
 
 def _claude(root: Path, environ: Mapping[str, str]) -> list[_Source]:
     def this_projects(file: Path) -> Json:
-        projects = _within(json_file.read(file), "projects")
-        mine = next((each for folder, each in projects.items() if Path(folder).resolve() == root), None)
-        return _within(mine, "mcpservers")
+        projects = _within(document := json_file.read(file), "projects")
+        mine = folded(_table(next((each for folder, each in projects.items() if Path(folder).resolve() == root), None)))
+        servers = _within(mine, "mcpservers")
+        known = {*servers, *_within(document, "mcpservers")}  # Its list also has plugins' servers, and its own.
+        off = [name for name in _names(mine.get("disabledmcpservers")) if name in known]
+        off += [name for name in _names(mine.get("disabledmcpjsonservers")) if name not in known]
+        return servers | {name: _table(servers.get(name)) | {"disabled": True} for name in off}
 
     file = Path(environ.get("CLAUDE_CONFIG_DIR") or user_home(environ)) / ".claude.json"
     return [
@@ -85,11 +95,10 @@ def _from_codex(entry: Any) -> ServerSettings:
     }
     if variable := given.get("bearertokenenvvar"):
         headers["Authorization"] = f"Bearer ${{{variable}}}"
-    passed = given["envvars"] if isinstance(given.get("envvars"), list) else []
     return checked(
         {name: given.get(name) for name in ("command", "args", "cwd", "url", "enabled", "scopes")}
         | {
-            "env": {name: f"${{{name}:-}}" for name in passed if isinstance(name, str)} | _table(given.get("env")),
+            "env": {name: f"${{{name}:-}}" for name in _names(given.get("envvars"))} | _table(given.get("env")),
             "headers": headers,
             "client_id": _within(given, "oauth").get("client_id"),
             "include": given.get("enabledtools"),

@@ -40,3 +40,11 @@ async def test_the_projects_agent_beats_the_users_and_what_is_left_out_is_named(
         f"{vague} is not loaded: it has no description, which says when to use it.",
         f"{users.resolve()} is not loaded: the agent {ours} has the same name, helper.",
     ]
+
+
+async def test_tools_written_as_switches_are_not_taken_for_grants(project):
+    project.write(".claude/agents/reader.md", "---\ndescription: Reads\ntools: {write: false}\n---\nRead.")
+
+    agents, (warning,) = await agents_of(project)
+
+    assert (agents, "its tools must be a list of names" in warning) == ([], True)

@@ -184,3 +184,30 @@ def test_other_agents_servers_are_imported_once_each_to_its_own_scope(project, b
         "lint": {"command": "lint", "args": ["a, ]"], "env": {"PORT": "1"}},
     }
     assert [each.name for each in defined(project.setup())] == ["db", "mine", "wiki"]
+
+
+def test_a_server_that_is_switched_off_in_this_project_stays_off(project, bosal_mcp):
+    share(project, shared={"command": "s"})
+    here = {
+        "mcpServers": {"mine": {"command": "m"}},
+        "disabledMcpServers": ["db", "mine", "plugin:x"],
+        "disabledMcpjsonServers": ["shared"],
+    }
+    claude = {"mcpServers": {"db": {"command": "d"}, "on": {"command": "o"}}, "projects": {str(project.root): here}}
+    (project.user / ".claude.json").write_text(json.dumps(claude))
+
+    bosal_mcp("import", "--yes")
+
+    found = {name: (each.command, each.enabled) for name, each in settings_of(project).items()}
+    assert found == {"db": ("d", False), "mine": ("m", False), "shared": ("s", False), "on": ("o", True)}
+
+
+def test_import_names_what_it_cannot_carry_over_and_copies_no_key_into_the_project(project, bosal_mcp):
+    helped = {"url": "https://wiki.invalid/mcp", "headersHelper": "./token.sh"}
+    (project.user / ".claude.json").write_text(json.dumps({"mcpServers": {"wiki": helped}}))
+    keyed = {"type": "local", "command": ["db"], "environment": {"API_KEY": KEY}}
+    project.write("opencode.json", json.dumps({"mcp": {"db": keyed}}))
+
+    helper, key = json.loads(bosal_mcp("import", "--yes", "--json")[1])["skipped"]
+
+    assert ("headersHelper" in helper, "no place for a key" in key, settings_of(project)) == (True, True, {})
