@@ -181,12 +181,15 @@ async def editing(project, capabilities=None, **settings):
 
 
 @asynccontextmanager
-async def spawned(project, *flags):
-    """With a real `bosal acp`, started outside the project as editors do. Yields the editor and the process."""
+async def spawned(project, *flags, script=None):
+    """With a real `bosal acp`, started outside the project as editors do. Yields the editor and the process.
+
+    With a script, the process is `bosal fake`, which runs it.
+    """
+    bosal = (sys.executable, "-m", "bosal")
+    argv = (*((*bosal, "fake", script, "--") if script else ()), *bosal, "acp", *flags)
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), asyncio.subprocess.PIPE)
-    process = await asyncio.create_subprocess_exec(
-        sys.executable, "-m", "bosal", "acp", *flags, cwd=project.user, env=project.environ, limit=1 << 24, **pipes
-    )
+    process = await asyncio.create_subprocess_exec(*argv, cwd=project.user, env=project.environ, limit=1 << 24, **pipes)
     try:
         async with _connected(Editor(project, process.stdin.write, process.stdout.readline), None) as editor:
             yield editor, process

@@ -68,7 +68,7 @@ def change(diff: str, arguments: Json, files: Files, *, applied: bool) -> Json:
         return {"content": [content.in_call(content.text(content.fenced(diff, "diff")))]}
     shown = (diffs.as_content(path, hunks, files.read, applied=applied) for path, hunks in changed.items())
     return {
-        "content": [block for blocks in shown for block in blocks],
+        "content": [*output(diffs.moves_and_the_like(diff)), *(block for blocks in shown for block in blocks)],
         "locations": [{"path": str(path), "line": hunks[0].line} for path, hunks in changed.items()],
     }
 

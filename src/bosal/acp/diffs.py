@@ -15,7 +15,7 @@ from bosal.workspace.lines import split
 Read = Callable[[Path], str | None]
 """A file's text with its secrets masked, as in a diff. None if it is missing, binary or too long to send."""
 _HUNK = re.compile(r"@@ -(\d+),(\d+) \+(\d+),(\d+) @@")
-_NO_FILE = "/dev/null"
+_HEADING = re.compile(r"^File: (.+?)( \((?:new|deleted|moved from .*)\))?$", re.MULTILINE)
 
 
 class Side(NamedTuple):
@@ -35,14 +35,19 @@ class Hunk(NamedTuple):
         return 1 + self.new.start + next((at for at, (old, new) in enumerate(pairs) if old != new), len(pairs))
 
 
+def moves_and_the_like(diff: str) -> str:
+    """A line for each file that is new, deleted or moved, which its old and new text alone would not show."""
+    return "\n".join(name + remark for name, remark in _HEADING.findall(diff) if remark)
+
+
 def hunks_by_file(diff: str, path: str) -> dict[str, list[Hunk]]:
-    """`path` is the file of a diff with no headers. Empty if the diff was cut short, or names no file."""
+    """`path` is the file of a diff with no headings. Empty if the diff was cut short, or names no file."""
     files: dict[str, list[Hunk]] = {}
     rows = split(re.sub(r"\n\\ No newline at end of file\n", "\0\n", diff))[::-1]
     while rows:
         row = rows.pop()
-        if row.startswith(("--- ", "+++ ")) and (name := row[4:].rstrip("\n")) != _NO_FILE:
-            path = name.removeprefix("a/" if row[0] == "-" else "b/")
+        if heading := _HEADING.match(row):
+            path = heading[1]
         elif header := _HUNK.match(row):
             if not path or not (hunk := _hunk(rows, *map(int, header.groups()))):
                 return {}
@@ -51,7 +56,7 @@ def hunks_by_file(diff: str, path: str) -> dict[str, list[Hunk]]:
 
 
 def _hunk(rows: list[str], old_first: int, old_size: int, new_first: int, new_size: int) -> Hunk | None:
-    """Takes its rows off the end of the list. They are counted, since a removed line can look like a header."""
+    """Takes its rows off the end of the list."""
     old, new = Side(old_first - bool(old_size), []), Side(new_first - bool(new_size), [])
     while len(old.lines) < old_size or len(new.lines) < new_size:
         if not rows or (row := rows.pop())[0] not in " -+":

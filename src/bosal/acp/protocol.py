@@ -60,8 +60,7 @@ class NewSession(Params, frozen=True, kw_only=True):
 
     def check_folders(self) -> None:
         for folder in (self.cwd, *(self.additional_directories or ())):
-            if not (os.path.isabs(folder) and os.path.isdir(folder)):
-                raise RpcError(INVALID_PARAMS, f"{folder!r} is not the absolute path of a folder.")
+            check_folder(folder)
 
 
 class StoredSession(NewSession, frozen=True):
@@ -88,6 +87,11 @@ class SetMode(OfSession, frozen=True):
 class SetOption(OfSession, frozen=True):
     config_id: str
     value: Any
+
+
+def check_folder(folder: str) -> None:
+    if not (os.path.isabs(folder) and os.path.isdir(folder)):
+        raise RpcError(INVALID_PARAMS, f"{folder!r} is not the absolute path of a folder.")
 
 
 def greeting(editor: Initialize) -> Json:

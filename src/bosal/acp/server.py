@@ -147,10 +147,13 @@ class Server:
     def _setup_for(self, request: protocol.NewSession) -> Setup:
         folders = list(request.additional_directories or ())
         setup = self._load(Path(request.cwd), {"the editor": (("add_dirs",), folders)} if folders else {})
-        setup.config.servers |= {server.name: server.as_in_mcp_json() for server in request.mcp_servers or ()}
+        for server in request.mcp_servers or ():
+            _add_server(setup, server)
         return setup
 
     async def _list(self, request: protocol.ListSessions) -> Json:
+        if request.cwd:
+            protocol.check_folder(request.cwd)
         return stored.page(self._load(Path(request.cwd) if request.cwd else None, {}), request)
 
     async def _close(self, request: protocol.OfSession) -> Json:
@@ -180,3 +183,14 @@ class Server:
         if thread := self._threads.get(request.session_id):
             return thread
         raise RpcError(protocol.NOT_FOUND, f"There is no open session {request.session_id!r}. Load it first.")
+
+
+def _add_server(setup: Setup, server: protocol.McpServer) -> None:
+    """It stands beside those of `.mcp.json`. It is checked here, or that file would be blamed for its faults."""
+    from bosal.mcp.definitions import define, from_json
+
+    entry = server.as_in_mcp_json()
+    if problem := define(server.name, "", from_json(entry), setup.environ).problem:
+        setup.config.warnings.append(f"The editor's MCP server {server.name} is left out. {problem}")
+    else:
+        setup.config.servers[server.name] = entry

@@ -1,12 +1,15 @@
 import json
+import os
 import signal
 
 import anyio
 import pytest
+from acp import schema
 
 from bosal.testing.script import Say, call
 from tests.support.editor import spawned
 from tests.support.headless import Lifeline
+from tests.support.mcp import plain
 
 
 @pytest.mark.parametrize(
@@ -39,3 +42,29 @@ def test_requests_that_came_just_before_the_end_of_input_are_answered(project, s
     replies = {each["id"]: each["result"] for each in map(json.loads, done.stdout.splitlines()) if "id" in each}
     assert (done.returncode, done.stderr) == (0, "")
     assert (replies["initialize"]["protocolVersion"], replies["session/new"]["modes"]["currentModeId"]) == (1, "auto")
+
+
+async def test_a_whole_task_runs_on_the_fake_provider_and_its_server_and_job_end_with_the_editor(project):
+    lifeline = Lifeline(project)
+    replies = [
+        {"write": {"path": "a.txt", "content": "new"}},
+        {"shell": {"command": lifeline.command, "background": True}},
+        {"mcp__own__show": {"show": "pid"}},
+        "All done.",
+    ]
+    server = schema.McpServerStdio(name="own", env=[], **plain(project, "show"))  # It prints a line that is not JSON.
+
+    async with spawned(project, "--mode", "ask", script=project.write("s.yaml", json.dumps(replies))) as (
+        editor,
+        bosal,
+    ):
+        editor.answers = ["Allow once"] * 3
+        stop = await editor.say(await editor.open(mcp_servers=[server]), "go")
+        await anyio.to_thread.run_sync(lifeline.started)
+        bosal.stdin.close()
+        ended = await bosal.wait(), await bosal.stderr.read()
+
+    assert (stop, editor.text(), project.read("a.txt"), ended) == ("end_turn", "All done.", b"new", (0, b""))
+    assert lifeline.ended()
+    with pytest.raises(ProcessLookupError):
+        os.kill(int(editor.calls()[-1]["content"][0]["content"]["text"].strip("`\n")), 0)

@@ -27,6 +27,25 @@ async def test_an_edit_waits_for_approval_of_its_diff(project, fake):
     assert (written["status"], project.read("a.txt")) == ("completed", b"new\n")
 
 
+async def test_a_patch_shows_each_file_and_each_move_before_and_after_approval(project, fake):
+    project.write("a", "one\ntwo\n")
+    project.write("b", "kept\n")
+    sections = "*** Update File: a\n one\n-two\n+2\n*** Add File: n\n+new\n*** Update File: b\n*** Move to: c\n kept\n"
+    fake.play(Say(calls=[call("apply_patch", patch=f"*** Begin Patch\n{sections}*** End Patch")]), Say("Done."))
+
+    async with editing(project, mode="ask") as editor:
+        editor.answers = ["Allow once"]
+        await editor.say(await editor.open(), "go")
+
+    moves, *diffs = editor.calls()[0]["content"]
+    assert moves["content"]["text"] == "```\nn (new)\nc (moved from b)\n```"
+    assert [(each["path"], each["oldText"], each["newText"]) for each in diffs] == [
+        (str(project.root / "a"), "one\ntwo\n", "one\n2\n"),
+        (str(project.root / "n"), None, "new\n"),
+    ]
+    assert editor.questions()[0]["toolCall"]["content"][1:] == [moves, *diffs]
+
+
 async def test_always_names_its_rule_and_spares_the_next_question(project, fake):
     fake.play(Say(calls=[call("shell", command="touch a")] * 2), Say("Done."))
 
@@ -52,6 +71,18 @@ async def test_a_long_command_is_shown_whole_and_does_not_run_without_a_yes(proj
     assert f"````\n{command}\n````" in editor.questions()[0]["toolCall"]["content"][0]["content"]["text"]
     assert (stop, editor.calls()[0]["status"]) == ("end_turn", "failed")
     assert not (project.root / "hidden").exists()
+
+
+async def test_a_subagents_edit_is_asked_about_under_a_call_of_its_own(project, fake):
+    fake.play(Say(calls=[call("agent", prompt="Write it")]), Say(calls=[WRITE]), Say("Written."), Say("Done."))
+
+    async with editing(project, mode="ask") as editor:
+        editor.answers = ["Allow once"]
+        await editor.say(await editor.open(), "go")
+
+    shown = [(each["title"], each["status"]) for each in editor.calls()]
+    assert shown == [("agent Write it", "completed"), ("write a.txt", "completed")]
+    assert (editor.text(), project.read("a.txt")) == ("Done.", b"new\n")
 
 
 async def test_a_cancel_withdraws_an_open_question(project, fake):

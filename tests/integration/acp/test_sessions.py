@@ -43,6 +43,7 @@ async def test_wrong_requests_are_named_and_the_connection_lives_on(project, fak
             (-32602, "one of plan, ask, auto, full", agent.set_session_mode(session_id=session, mode_id="wild")),
             (-32602, "not 'speed'", agent.set_config_option(session_id=session, config_id="speed", value="1")),
             (-32602, "nowhere", agent.set_config_option(session_id=session, config_id="model", value="nowhere/x")),
+            (-32602, "not the absolute path", agent.list_sessions(cwd="/a\0")),
             (-32602, "not a cursor", agent.list_sessions(cursor="-1")),
             (-32602, "only way to sign in", agent.authenticate(method_id="other")),
             (-32002, "no open session 'none'", editor.say("none", "hi")),

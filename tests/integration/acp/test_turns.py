@@ -185,6 +185,17 @@ async def test_the_projects_commands_are_offered_after_the_reply_and_expanded(pr
     assert "Hail world" in json.dumps(fake.requests[0])
 
 
+async def test_a_skill_is_a_command(project, fake):
+    project.write(".agents/skills/tidy/SKILL.md", "---\nname: tidy\ndescription: Tidies up\n---\nSort the imports.")
+    fake.play(Say("Sorted."))
+
+    async with editing(project) as editor:
+        await editor.say(await editor.open(), "/tidy")
+
+    assert "tidy" in [each["name"] for each in editor.updates("available_commands_update")[-1]["availableCommands"]]
+    assert "Sort the imports." in json.dumps(fake.requests[0])
+
+
 async def test_compact_summarises_and_is_not_sent_as_a_prompt(project, fake):
     fake.play(Say("word " * 3000), Say("Two."), Say("A summary of the talk."))
 

@@ -14,7 +14,7 @@ from bosal.core.messages import Text, ToolCall
 from bosal.workspace.lines import diff
 
 ROOT = Path("/project")
-LINES = ["a\n", "b\n", "c\r\n", "\n", "-- a/x\n", "++ b/x\n", "@@ -1,1 +1,1 @@\n", "\\ No newline at end of file\n"]
+LINES = ["a\n", "b\n", "c\r\n", "\n", "File: x\n", "@@ -1,1 +1,1 @@\n", "\\ No newline at end of file\n"]
 texts = st.tuples(st.lists(st.sampled_from(LINES), max_size=25), st.sampled_from(["", "end"])).map(
     lambda parts: "".join(parts[0]) + parts[1]
 )
