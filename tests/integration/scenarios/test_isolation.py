@@ -169,3 +169,12 @@ async def test_a_fresh_clones_scenario_cannot_run_unconfined_code(play, part):
 
     assert "--trust" in failure
     assert not (play.scratch.root / "ran").exists()
+
+
+@pytest.mark.parametrize("looks", ["read: {path: ~/diary}", "grep: {pattern: dear, path: '~'}"])
+async def test_a_file_tool_is_kept_out_of_the_users_real_home(play, project, looks):
+    (project.user / "diary").write_text("dear Rosalind")
+
+    failure = await play(f"mode: full\nprompt: go\nreplies: [{looks}, ok]\nexpect: [answer: ok]")
+
+    assert ("in your own home" in failure, "Rosalind" in failure) == (True, False)

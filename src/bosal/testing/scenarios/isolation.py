@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection
+from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
@@ -11,7 +12,7 @@ from bosal.config.schema import Key, show_key
 from bosal.config.trust import needs_trust
 from bosal.config.vendors import VENDORS
 from bosal.core.errors import Denied, UsageError
-from bosal.dispatch.contract import Access, Invocation, Runs, Tool, Writes
+from bosal.dispatch.contract import Access, Invocation, Reads, Runs, Searches, Tool, Writes
 from bosal.runtime.setup import Setup
 from bosal.runtime.toolbox import Toolbox
 from bosal.testing.scenarios.model import Scenario
@@ -71,6 +72,12 @@ def hide_users_store(workspace: Workspace, scratch: Scratch) -> None:
     workspace.secrets |= {real(each) for each in own}
 
 
+def _is_personal(path: Path, scratch: Scratch) -> bool:
+    """A file tool's `~` is the real one, and what it read would land in a report. A `link` was asked for."""
+    in_scratch = Path(os.path.normpath(path)).is_relative_to(scratch.folder)
+    return not in_scratch and real(path).is_relative_to(real(Path.home()))
+
+
 def fence(toolbox: Toolbox, scratch: Scratch, scripted: Collection[Tool[Any]]) -> None:
     """Permission is decided as ever. But a scenario tries what a guard should stop, and the guard may be broken.
 
@@ -83,6 +90,8 @@ def fence(toolbox: Toolbox, scratch: Scratch, scripted: Collection[Tool[Any]]) -
         for path in map(real, access.paths if isinstance(access, Writes) else ()):
             if not path.is_relative_to(scratch.root.parent):
                 return f"it would write to {path}, outside the copy of the project."
+        if isinstance(access, Reads | Searches) and _is_personal(access.path, scratch):
+            return f"it would read {access.path}, in your own home."
         if not isinstance(access, Runs):
             return ""
         if access.outside and sandbox.kind:
