@@ -11,6 +11,7 @@ from bosal.config.settings import Settings
 from bosal.config.vendors import VENDORS
 from bosal.tui.commands import COMMANDS
 from bosal.view.keymap import DEFAULTS
+from scripts import make_reference
 from tests.support.pages import PAGES, ROOT, name_of
 
 
@@ -51,6 +52,10 @@ def test_a_reference_page_names_everything(page, names):
     text = "".join(path.read_text() for path in (ROOT / "docs").glob(page))
 
     assert [name for name in names if not re.search(rf"`{re.escape(name)}[` ]", text)] == []
+
+
+def test_the_page_of_commands_is_what_the_parsers_give_today():
+    assert make_reference.TARGET.read_text() == make_reference.page(), "Run `python -m scripts.make_reference`."
 
 
 def test_no_page_names_a_setting_that_does_not_exist():
