@@ -3,12 +3,14 @@
 import json
 import re
 import shlex
+import sys
 
 import pytest
 
 from bosal.cli import parser
 from bosal.core.errors import UsageError
 from bosal.testing.script import Say, call
+from tests.support.mcp import plain
 from tests.support.pages import ROOT
 from tests.support.shapes import misfits
 
@@ -100,6 +102,9 @@ SHAPES = {
     "mcp add notes -- true": {"name": str, "source": str},
     "mcp add notes -- true; mcp": [dict.fromkeys(("name", "status", "type", "target", "source", "error"), str)],
     "mcp add notes -- true; mcp remove notes": {"name": str, "sources": [str]},
+    "mcp add notes -- {server}; mcp check": [
+        {**dict.fromkeys(("name", "status", "type", "target", "source", "error"), str), "tools": list}
+    ],
     "mcp import --yes": {"imported": list, "skipped": list},
     "replay": {
         "session_id": str,
@@ -110,6 +115,7 @@ SHAPES = {
         **dict.fromkeys(("sandbox", "copy"), str | None),
     },
     "test new": {"file": str},
+    "test new --from latest": {"file": str, "passes": True, "remarks": list},
     "test new; test": {
         "ok": bool,
         "error": str | None,
@@ -122,6 +128,8 @@ SHAPES = {
 
 ELSEWHERE = {
     "run": "test_json_is_one_line_that_holds_the_result",
+    "acp": "test_requests_that_came_just_before_the_end_of_input_are_answered",
+    "completion": "test_a_shell_completes_commands_flags_choices_and_paths",
     "demo": "test_the_demo_runs_headless_without_a_terminal_and_leaves_nothing_behind",
 }
 """The tests of commands that have no `--json`, or whose whole output is pinned beside their other tests."""
@@ -146,7 +154,8 @@ def test_every_command_has_a_contract():
 
 @pytest.mark.parametrize("lines", SHAPES)
 def test_a_command_prints_json_of_its_shape(lines, project, session):
-    *before, (command, *rest) = map(shlex.split, lines.format(session=session).split("; "))
+    server = shlex.join([sys.executable, *plain(project, "look")["args"]])
+    *before, (command, *rest) = map(shlex.split, lines.format(session=session, server=server).split("; "))
     for arguments in before:
         project.cli(*arguments).check_returncode()
 
