@@ -1,4 +1,6 @@
+import gc
 import os
+import signal
 
 import pytest
 from hypothesis import settings
@@ -12,6 +14,22 @@ pytest_plugins = ["tests.support.boundaries", "pytester"]
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=100)
 settings.load_profile("seeded")
+
+
+def pytest_configure():
+    # A shell starts a background job with Ctrl+C ignored, which the commands that tests interrupt would inherit.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """What is loaded here lasts for the whole run, so the garbage collector need never go through it."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @pytest.fixture
