@@ -72,6 +72,13 @@ async def test_a_flood_of_empty_events_is_stopped_and_the_text_before_it_is_kept
     assert "passed 50 events" in reply.error.message
 
 
+def test_a_reply_of_nothing_but_blanks_is_not_held_back_for_ever():
+    parser, _ = parse("chat", sse({"choices": [{"delta": {"content": "\n" * 100}}]}) * 20)
+
+    assert [delta.text for delta in parser.held()] == [""]
+    assert parser.parts()[0].text == "\n" * 2000
+
+
 def test_keep_alives_hold_a_stream_open_only_while_the_reply_grows():
     parser, _ = parse("chat", WORD)
     watch = Runaway(parser, idle_timeout=10, now=0)

@@ -7,6 +7,9 @@ from bosal.core.text import printable
 from bosal.view.buffer import FOLDED, Buffer, moved
 from bosal.view.rows import TAB, Row, Span, breaks, cells, fitting, restyled
 
+_STRETCH = 10_000
+"""A longer line is laid out in stretches of this many characters, each of which starts a row."""
+
 
 class Panel(NamedTuple):
     rows: list[Row]
@@ -42,10 +45,16 @@ def _pieces(buffer: Buffer, width: int, reach: int) -> tuple[list[_Piece], int]:
     for _ in range(reach):
         start = text.rfind("\n", 0, max(0, start - 1)) + 1
     pieces = []
-    for line in text[start:].split("\n", 2 * reach + 1)[: 2 * reach + 1]:
-        starts = _line_starts(line, width)
-        pieces += [_Piece(start + at, line[at:end]) for at, end in zip(starts, (*starts[1:], None), strict=True)]
-        start += len(line) + 1
+    for _ in range(2 * reach + 1):
+        end = len(text) if (found := text.find("\n", start)) < 0 else found
+        for first in range(start, max(end, start + 1), _STRETCH):
+            if end - start <= _STRETCH or abs(first - buffer.cursor) <= 2 * _STRETCH:
+                line = text[first : min(end, first + _STRETCH)]
+                starts = _line_starts(line, width)
+                pieces += [_Piece(first + at, line[at:to]) for at, to in zip(starts, (*starts[1:], None), strict=True)]
+        if found < 0:
+            break
+        start = end + 1
     return pieces, max(at for at, piece in enumerate(pieces) if piece.start <= buffer.cursor)
 
 

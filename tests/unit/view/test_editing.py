@@ -11,6 +11,7 @@ from bosal.view.field import field, moved_by_row
 from bosal.view.fuzzy import Index, with_folders
 from bosal.view.keymap import DEFAULTS, Input, Keymap
 from bosal.view.menu import completed, trigger
+from bosal.view.rows import breaks
 
 FOLD = "[paste #1: 30 lines]"
 
@@ -242,3 +243,14 @@ def test_a_search_finds_the_same_whatever_was_typed_before_it():
 
     for query in ("l", "lo", "loop", "loopz", "loo", "loo src", "p", "py l", "md"):
         assert used.search(query, 9) == Index(names).search(query, 9)
+
+
+@pytest.mark.parametrize("cursor", [0, 499_999, 500_000, 1_000_000])
+def test_a_huge_line_is_laid_out_only_near_the_cursor(monkeypatch, cursor):
+    buffer, laid_out = Buffer("word " * 200_000, cursor).inserted("X"), []
+    monkeypatch.setattr("bosal.view.field.breaks", lambda line, width: laid_out.append(line) or breaks(line, width))
+
+    rows, (cell, row) = field(buffer._replace(cursor=cursor), 80, 5)
+
+    assert rows[row].text[cell] == "X"
+    assert sum(map(len, laid_out)) <= 50_000

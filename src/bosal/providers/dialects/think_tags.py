@@ -5,6 +5,8 @@ from typing import Literal
 from bosal.core.events import Delta, ReasoningDelta, TextDelta
 
 _OPEN, _CLOSE = "<think>", "</think>"
+_MOST_BLANKS = 1_000
+"""Before the tag. A model that is stuck can write nothing else, and all that is held is read again at each delta."""
 
 
 class ThinkTags:
@@ -36,10 +38,11 @@ class ThinkTags:
 
     def _start(self, text: str) -> list[Delta]:
         opening = text.lstrip()
-        if opening.startswith(_OPEN):
+        early = len(text) - len(opening) <= _MOST_BLANKS
+        if early and opening.startswith(_OPEN):
             self._state = "thinking"
             return self.feed(opening.removeprefix(_OPEN))
-        if _OPEN.startswith(opening):
+        if early and _OPEN.startswith(opening):
             self._held = text
             return []
         self._state = "text"
