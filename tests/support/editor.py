@@ -188,7 +188,7 @@ async def spawned(project, *flags, script=None):
     """
     bosal = (sys.executable, "-m", "bosal")
     argv = (*((*bosal, "fake", script, "--") if script else ()), *bosal, "acp", *flags)
-    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), asyncio.subprocess.PIPE)
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), asyncio.subprocess.PIPE) | {"start_new_session": True}
     process = await asyncio.create_subprocess_exec(*argv, cwd=project.user, env=project.environ, limit=1 << 24, **pipes)
     try:
         async with _connected(Editor(project, process.stdin.write, process.stdout.readline), None) as editor:

@@ -14,8 +14,12 @@ from tests.support.mcp import plain
 
 @pytest.mark.parametrize(
     ("leave", "status"),
-    [(lambda process: process.stdin.close(), 0), (lambda process: process.send_signal(signal.SIGTERM), 143)],
-    ids=["EOF", "TERM"],
+    [
+        (lambda process: process.stdin.close(), 0),
+        (lambda process: process.send_signal(signal.SIGTERM), 143),
+        (lambda process: os.killpg(process.pid, signal.SIGKILL), -signal.SIGKILL),
+    ],
+    ids=["EOF", "TERM", "KILL"],
 )
 async def test_leaving_in_mid_command_answers_the_prompt_and_leaves_no_process(project, served, leave, status):
     lifeline = Lifeline(project)

@@ -1,18 +1,13 @@
 """`bosal acp`: an editor starts this, and speaks JSON-RPC on its stdin and stdout."""
 
+import os
 from argparse import Namespace
 from pathlib import Path
 
-import anyio
-
-from bosal.acp import stdio
-from bosal.acp.server import Server
-from bosal.cli import stdin
+from bosal.cli import tether
 from bosal.cli.output import tell
 from bosal.cli.parser import TOOL_FLAGS, Parser, overrides, parse
-from bosal.cli.signals import Stops
 from bosal.config.layers import Overrides
-from bosal.runtime.setup import Setup
 
 
 def add_arguments(parser: Parser) -> None:
@@ -26,17 +21,27 @@ def run(options: Namespace) -> int:
         from bosal.cli.commands import auth
 
         return auth.run(parse(["auth", "login"]))
-    if stdin.is_terminal():
-        tell("bosal: Waiting for an editor's messages on stdin. Name this command in its settings; Ctrl+D ends it.")
-    return anyio.run(_serve, options)
+    if (parent := tether.taken()) is None:
+        if os.isatty(0):
+            tell("bosal: Waiting for an editor's messages on stdin. Name this command in its settings; Ctrl+D ends it.")
+        return tether.run_as_child()
+    import anyio
+
+    return anyio.run(_serve, options, parent)
 
 
-async def _serve(options: Namespace) -> int:
+async def _serve(options: Namespace, parent: int) -> int:
+    from bosal.acp import stdio
+    from bosal.acp.server import Server
+    from bosal.cli.signals import Stops
+    from bosal.runtime.setup import Setup
+
     def load(root: Path | None, more: Overrides) -> Setup:
         return Setup.load({**overrides(options), **more}, root, trusting=options.trust)
 
     with Stops().caught() as stops, stdio.taken_over() as pipes:
         server = Server(pipes.send, load)
         stops.action = server.stop
+        tether.when_cut(parent, server.stop)
         await server.serve(pipes.chunks())
     return stops.status or 0

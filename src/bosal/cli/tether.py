@@ -1,0 +1,45 @@
+"""Ending in good order after SIGKILL, which an editor may send to its agent's whole process group.
+
+The process that was started only waits. The work is done by a child in a session of its own, which learns of its
+parent's death from a pipe, and then ends its commands and servers as it would at any other stop.
+"""
+
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Callable
+
+from bosal.cli.status import STOP_SIGNALS, of_signal
+
+_VARIABLE = "BOSAL_TETHER"
+
+
+def taken() -> int | None:
+    """This end of the pipe, if this process is the child. No command of its own inherits the variable."""
+    descriptor = os.environ.pop(_VARIABLE, "")
+    return int(descriptor) if descriptor.isdecimal() else None
+
+
+def run_as_child() -> int:
+    """This same command line. Signals are passed on."""
+    theirs, _ours = os.pipe()
+    # Not a bare fork, after which macOS's keychain and proxy look-ups are unsafe. -P keeps the project off sys.path.
+    argv = [sys.executable, "-P", "-m", "bosal", *sys.argv[1:]]
+    child = subprocess.Popen(argv, env=os.environ | {_VARIABLE: str(theirs)}, pass_fds=[theirs], start_new_session=True)
+    for number in STOP_SIGNALS:
+        signal.signal(number, lambda number, _: child.send_signal(number))
+    code = child.wait()
+    return code if code >= 0 else of_signal(-code)
+
+
+def when_cut(descriptor: int, action: Callable[[], None]) -> None:
+    import asyncio
+
+    loop = asyncio.get_running_loop()
+
+    def cut() -> None:
+        loop.remove_reader(descriptor)
+        action()
+
+    loop.add_reader(descriptor, cut)
