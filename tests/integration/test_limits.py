@@ -11,6 +11,7 @@ from bosal.providers import runaway
 from bosal.providers.runaway import Runaway
 from bosal.testing.fake import FakeProvider
 from bosal.testing.script import Call, Raw, Say, call
+from bosal.tools.shell import MAX_COMMAND_CHARS
 from tests.support.providers import ask_fake, each_dialect, parse, sse
 
 WORD = sse({"choices": [{"delta": {"content": "word "}}]})
@@ -88,3 +89,11 @@ def test_keep_alives_hold_a_stream_open_only_while_the_reply_grows():
 
     with pytest.raises(ProviderError, match="only keep-alives for 120 s"):
         watch.check(8, 4, now=242)
+
+
+async def test_a_command_that_could_never_start_is_refused_before_it_is_judged(project):
+    async with project.tools() as tools:
+        result = await tools.shell(command="echo " + "a" * MAX_COMMAND_CHARS)
+
+    assert "too long" in result.text
+    assert "permission" not in [stage.name for stage in result.stages]

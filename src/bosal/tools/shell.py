@@ -9,10 +9,12 @@ from msgspec import Meta
 from bosal.core.errors import ToolError
 from bosal.core.text import one_line
 from bosal.dispatch.contract import Arguments, Output, Progress, Runs, Tool
-from bosal.workspace.shell import Job, Shell
+from bosal.workspace.shell import TOO_LONG, Job, Shell
 
 DEFAULT_TIMEOUT = 120
 MAX_TIMEOUT = 3600
+MAX_COMMAND_CHARS = 1_000_000
+"""No system starts a longer one, and it would take seconds to judge and to show."""
 _PROGRESS_SECONDS = 0.2
 # Long enough to catch a server that fails on starting.
 _START_SECONDS = 0.3
@@ -43,6 +45,8 @@ class RunCommand(Tool[ShellArguments]):
         self._shell = shell
 
     def access(self, args: ShellArguments) -> Runs:
+        if len(args.command) > MAX_COMMAND_CHARS:
+            raise ToolError(TOO_LONG)
         return Runs(args.command, self._shell.folder, args.outside_sandbox)
 
     async def run(self, args: ShellArguments, progress: Progress) -> Output:

@@ -36,6 +36,7 @@ _SETUP_SECONDS = 5
 # Scripts open low and round numbers for themselves, as in `exec 9>lock`, and the trap would overwrite that file.
 _REPORT_DESCRIPTOR = 213
 _CHUNK = 1 << 16
+TOO_LONG = "The command is too long. Save it as a script with write, and run that."
 
 Confine = Callable[[Path, Mapping[str, str]], Confinement | None]
 """From a command's folder and environment: how to confine it, or None to run it as it is."""
@@ -215,7 +216,7 @@ class Shell:
             if confined:
                 confined.finish()
             if isinstance(error, OSError) and error.errno == errno.E2BIG:
-                raise ToolError("The command is too long. Save it as a script with write, and run that.") from error
+                raise ToolError(TOO_LONG) from error
             raise ToolError(f"The command could not start: {error}.") from error
         finally:
             os.close(output_end)
