@@ -1,4 +1,4 @@
-"""Runs each case at a tenth of its size and then whole, and prints a Markdown table. Linux only."""
+"""Runs each case whole and at a tenth of its size, and prints a Markdown table. Linux only."""
 
 import argparse
 import sys
@@ -27,14 +27,18 @@ def measure(case: Case, size: int, inputs: Path) -> tuple[Used, str]:
 
 def row(name: str, inputs: Path) -> str:
     case = CASES[name]
-    tenth, outcome = whole, _ = measure(case, case.size // 10, inputs)
-    if not outcome.startswith("FAILED"):
-        whole, outcome = measure(case, case.size, inputs)
-    cpu, memory = whole.cpu / tenth.cpu, whole.mebibytes / tenth.mebibytes
-    if max(cpu, memory) > MOST_GROWTH:
-        outcome = f"FAILED: it grows faster than the job; {outcome}"
-    figures = f"{whole.wall:.1f} | {whole.cpu:.1f} | {whole.mebibytes:.0f} | {cpu:.1f}x | {memory:.1f}x"
-    return f"| `{name}` | {case.size:,} {case.unit} | {figures} | {outcome} |"
+    whole, outcome = measure(case, case.size, inputs)
+    growth = ["-", "-"]
+    if case.grows and not outcome.startswith("FAILED"):
+        tenth, smaller = measure(case, case.size // 10, inputs)
+        ratios = whole.cpu / tenth.cpu, whole.mebibytes / tenth.mebibytes
+        growth = [f"{ratio:.1f}x" for ratio in ratios]
+        if smaller.startswith("FAILED"):
+            outcome = smaller
+        elif max(ratios) > MOST_GROWTH:
+            outcome = f"FAILED: it grows faster than the job; {outcome}"
+    figures = f"{whole.wall:.1f}", f"{whole.cpu:.1f}", f"{whole.mebibytes:.0f}", *growth
+    return f"| `{name}` | {case.size:,} {case.unit} | {' | '.join(figures)} | {outcome} |"
 
 
 def main() -> int:

@@ -70,9 +70,9 @@ def paste(window: int, trial: Trial, kilobytes: int) -> str:
     return f"Folded; {len(sent) / 1e6:.2f} MB sent"
 
 
-def paste_opened(trial: Trial, kilobytes: int) -> str:
+def paste_opened(row: str, trial: Trial, kilobytes: int) -> str:
     with trial.app() as app:
-        app.type(f"\x1b[200~{_ROW * (kilobytes * 10)}{_LAST}\x1b[201~".encode())
+        app.type(f"\x1b[200~{row * (kilobytes * 1000 // len(row))}\x1b[201~".encode())
         app.drawn(b"[paste #1", time.perf_counter())
         app.type(b"\tzzz")
         key = app.drawn(b"zzz", time.perf_counter())
@@ -106,6 +106,12 @@ def line_output(trial: Trial, kilobytes: int) -> str:
     return "Both ends kept, in the app"
 
 
+def line_command(trial: Trial, kilobytes: int) -> str:
+    trial.environ["BOSAL_CONTEXT_WINDOW"] = "10000000"
+    expect("too long", trial.call(call("shell", command="echo " + "word " * (kilobytes * 200))))
+    return "Refused, with the cure"
+
+
 def line_answer(trial: Trial, kilobytes: int) -> str:
     return shown(trial, _line(kilobytes))
 
@@ -133,10 +139,12 @@ CASES = {
     "output": Case(1000, "MB", output),
     "paste-fits": Case(10_000, "kB", partial(paste, 10_000_000)),
     "paste-overflows": Case(10_000, "kB", partial(paste, 200_000)),
-    "paste-opened": Case(10_000, "kB", paste_opened),
+    "paste-opened": Case(10_000, "kB", partial(paste_opened, _ROW)),
+    "paste-one-line": Case(10_000, "kB", partial(paste_opened, _WORDS)),
     "line-read": Case(5000, "kB", line_read),
     "line-grep": Case(5000, "kB", line_grep),
     "line-edit": Case(5000, "kB", line_edit),
     "line-output": Case(5000, "kB", line_output),
+    "line-command": Case(5000, "kB", line_command),
     "line-answer": Case(5000, "kB", line_answer),
 }

@@ -14,6 +14,7 @@ _REPEATED = {
     "reasoning": chunk({"reasoning_content": "hmm, "}),
     "arguments": chunk({"tool_calls": [{"index": 0, "function": {"arguments": "word "}}]}),
     "comments": b": keep-alive\n\n",
+    "blanks": chunk({"content": "\n"}),
     "line": b"word ",
     "large-arguments": chunk({"tool_calls": [{"index": 0, "function": {"arguments": "word " * 2000}}]}),
 }
@@ -50,7 +51,10 @@ def in_the_app(kind: str, trial: Trial, gigabytes: int) -> str:
 
 
 CASES = {
-    **{f"endless-{kind}": Case(10, "GB", partial(headless, kind)) for kind in _REPEATED},
-    "endless-trickle": Case(1000, "s", trickle),
-    **{f"endless-app-{kind}": Case(10, "GB", partial(in_the_app, kind)) for kind in ("words", "pages", "reasoning")},
+    **{f"endless-{kind}": Case(10, "GB", partial(headless, kind), grows=False) for kind in _REPEATED},
+    "endless-trickle": Case(1000, "s", trickle, grows=False),
+    **{
+        f"endless-app-{kind}": Case(10, "GB", partial(in_the_app, kind), grows=False)
+        for kind in ("words", "pages", "reasoning")
+    },
 }

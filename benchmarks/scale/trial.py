@@ -94,6 +94,8 @@ class Case(NamedTuple):
     unit: str
     play: Callable[[Trial, int], str]
     """Takes the size, checks that the work was done and says how it ended. Raises RuntimeError."""
+    grows: bool = True
+    """False if a tenth of it is already past the limit, so that two sizes would do the same work."""
 
 
 def require(holds: object, problem: str) -> None:
