@@ -9,14 +9,17 @@ from textwrap import dedent
 
 from msgspec import Struct
 
-_FENCED = re.compile(r"\s*-{3,}[ \t]*\n(.*?)^[ \t]*(?:-{3,}|\.\.\.)[ \t]*$", re.DOTALL | re.MULTILINE)
+from bosal.core.text import strip_escapes
+
+_BLANKS = r"[^\S\n]*"  # Text from a web page has no-break spaces.
+_FENCED = re.compile(rf"\s*---+{_BLANKS}\n(.*?)^{_BLANKS}(?:---+|\.\.\.){_BLANKS}$", re.DOTALL | re.MULTILINE)
 # As a file comes that was pasted from a chat, or that has a title or a licence put on top.
-_PASTED = re.compile(r"\s*(`{3,})(?:md|markdown|ya?ml)?[ \t]*\n(\s*---.*)\n\1\s*", re.DOTALL)
+_PASTED = re.compile(rf"\s*(```+)(?:md|markdown|ya?ml)?{_BLANKS}\n(\s*---.*)\n\1\s*", re.DOTALL)
 _PREAMBLE = re.compile(
-    r"(?:\s*(?:#[^\n]*\n|<!--(?:(?!-->).)*-->))+\s*(?=---+[ \t]*\n\s*(?:name|description|paths|allowed-tools):)",
+    rf"(?:\s*(?:#[^\n]*\n|<!--(?:(?!-->).)*-->))+\s*(?=---+{_BLANKS}\n\s*(?:name|description|paths|allowed-tools):)",
     re.DOTALL,
 )
-_OPENED = re.compile(r"\s*-{3,}[ \t]*\n\s*[\w-]+[ \t]*:")
+_OPENED = re.compile(rf"\s*---+{_BLANKS}\n\s*[\w-]+{_BLANKS}:")
 _KEY = re.compile(r"""^["']?(\w[\w-]*)["']?[ \t]*:(?!//)""", re.MULTILINE)
 _COMMENT = re.compile(r"(?:^|\s)#(?:[ \t].*)?$", re.MULTILINE)
 _ITEM = re.compile(r"""(?:[^\s,()\[\]"']|\((?:[^()]|\([^()]*\))*\)|[()])+""")
@@ -62,6 +65,7 @@ class Document(Struct, frozen=True):
 
 def parse(text: str) -> Document:
     """Raises ValueError."""
+    text = strip_escapes(text)  # What was saved from a terminal can have its colours.
     if pasted := _PASTED.fullmatch(text):
         return parse(pasted[2])
     if preamble := _PREAMBLE.match(text):
@@ -70,7 +74,7 @@ def parse(text: str) -> Document:
     fenced = _FENCED.match(text)
     if not fenced and _OPENED.match(text):
         raise ValueError("its front matter has no closing --- line")
-    head = dedent(re.sub(r"(?m)^#.*\n", "", fenced[1].replace("\xa0", " ").expandtabs(2))) if fenced else ""
+    head = dedent(re.sub(r"(?m)^#.*\n", "", re.sub(r"[^\S\n]", " ", fenced[1].expandtabs(2)))) if fenced else ""
     _, *parts = _KEY.split(head)
     if not fenced or (head.strip() and not parts):  # Prose between two rules.
         return Document({}, text.strip())

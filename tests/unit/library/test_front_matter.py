@@ -61,6 +61,20 @@ def test_front_matter_is_found_under_a_title_or_in_a_pasted_fence(wrapped):
     assert (document.text("name"), document.body.split()[-1]) == ("x", "Body")
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\x1b[2m---\x1b[0m\n\x1b[32mname\x1b[0m: \x1b[1mx\x1b[0m\ntools: [a, b]\n\x1b[2m---\x1b[0m\nBody",
+        "---\xa0\nname:\xa0x\ntools:\n\u2003- a\n\u2003-\u202fb\n\xa0---\xa0\nBody",
+        "```md\xa0\n---\nname: x\ntools: a\xa0b\n---\nBody\n```",
+    ],
+)
+def test_colour_codes_and_no_break_spaces_hide_no_key(text):
+    document = parse(text)
+
+    assert (document.text("name"), document.names("tools"), document.body) == ("x", ["a", "b"], "Body")
+
+
 def test_front_matter_that_never_ends_is_an_error():
     with pytest.raises(ValueError, match="no closing ---"):
         parse("---\nname: x\nThe body")
