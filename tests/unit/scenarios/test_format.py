@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from bosal.core.messages import Usage
+from bosal.testing.from_session.document import as_yaml
 from bosal.testing.scenarios.loading import parse
 from bosal.testing.scenarios.model import Answered, Match
 from bosal.testing.scenarios.nodes import Mistake
@@ -134,3 +135,27 @@ def test_an_anchor_that_is_used_is_no_mistake():
     (scenario,) = parse("prompt: go\nreplies: [&said ok]\nexpect: [answer: *said]")
 
     assert scenario.expect[0].match.contains == ("ok",)
+
+
+@pytest.mark.parametrize(
+    ("reply", "words"),
+    [
+        ("text:\xa0Hello", "no-break space"),
+        ("error:\u202f503", "no-break space"),
+        ("write: {path: a,\xa0content: b}", "no-break space"),
+        ("write: {path: a\xa0, content: b}", "no-break space"),
+        ("\x1b[32mHello\x1b[0m", "colour codes"),
+    ],
+)
+def test_what_cannot_be_seen_in_a_script_is_named(reply, words):
+    with pytest.raises(Mistake, match=f"^a.yaml:2: .*{words}"):
+        parse_script(f"- First\n- {reply}\n", PATH)
+
+
+def test_a_no_break_space_that_is_text_stays():
+    scenario = {"prompt": "a:\xa0b", "replies": ["\xa0c", "d:\xa0e\nf"], "expect": [{"answer": "f"}]}
+
+    (written,) = parse(as_yaml(scenario, []))
+
+    assert (*written.prompts, *(each.text for each in written.replies)) == ("a:\xa0b", "\xa0c", "d:\xa0e\nf")
+    assert parse_script("- 10\xa0km", PATH)[0].text == "10\xa0km"

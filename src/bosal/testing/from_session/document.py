@@ -1,5 +1,6 @@
 """A scenario as YAML that a person can read and change."""
 
+import re
 import textwrap
 from collections.abc import Sequence
 
@@ -20,8 +21,10 @@ class _Dumper(yaml.SafeDumper):
 
 
 def _text(dumper: yaml.SafeDumper, text: str) -> yaml.ScalarNode:
-    # YAML would fold these as it does a newline, in any style but double quotes.
-    style = '"' if set(text) & set("\x85\u2028\u2029") else "|" if "\n" in text else None
+    style = "|" if "\n" in text else None
+    # YAML would fold these as it does a newline, in any style but double quotes. A bare no-break space is refused.
+    if re.search("[\x85\u2028\u2029]" if style else r"[^\S ]", text):
+        style = '"'
     return dumper.represent_scalar("tag:yaml.org,2002:str", text, style)
 
 

@@ -19,6 +19,8 @@ from bosal.core.text import clean, nearest
 T = TypeVar("T")
 _QUOTE = "If it is text, put it in quotes."
 _NOT_A_COMMENT = re.compile(r"[ \t]+#[^\s#]")
+_NOT_A_SPACE = re.compile(r"(?:\A|[:-])[^\S \t\n]|[^\S \t\n](?:\Z|#)")
+"""Where a no-break space stands for a plain one, and so turns YAML's syntax into text."""
 _ANCHOR = re.compile(r"&([\w-]+)")
 _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 _LITERALS = {"true": True, "false": False, "null": None}
@@ -43,6 +45,8 @@ class Value:
             self.fail(f"YAML takes a word that starts with & for an anchor, and nothing uses this one. {_QUOTE}")
         if self._is_plain and not self.is_empty and _NOT_A_COMMENT.match(source, node.end_mark.index):
             self.fail(f"YAML takes everything from the # for a comment. {_QUOTE} If it is one, put a space after #.")
+        if self._is_plain and _NOT_A_SPACE.search(node.value):
+            self.fail(f"This has a no-break space, which YAML takes for a letter. Use a plain one. {_QUOTE}")
 
     def fail(self, problem: str) -> NoReturn:
         raise Mistake(f"{self._path}:{self.line}: {problem}")
@@ -155,7 +159,8 @@ def documents(source: str, path: Path, name: str) -> list[Value]:
         raise Mistake(_explained(error, source, path)) from error
     except yaml.reader.ReaderError as error:
         line = source.count("\n", 0, error.position) + 1
-        raise Mistake(f'{path}:{line}: YAML allows no control characters. Write one as "\\x1b", in quotes.') from error
+        cure = 'Take them out, or write one as "\\x1b", in quotes.'
+        raise Mistake(f"{path}:{line}: YAML allows no control characters, such as colour codes. {cure}") from error
     except (RecursionError, ValueError) as error:
         raise Mistake(f"{path}:1: This is not valid YAML: {error}.") from error
     return [each for each in found if not each.is_empty]
