@@ -102,7 +102,8 @@ def _from_codex(entry: Any) -> ServerSettings:
             "headers": headers,
             "client_id": _within(given, "oauth").get("client_id"),
             "include": given.get("enabledtools"),
-            "exclude": given.get("disabledtools"),
+            # To Codex an empty list allows no tool, where an empty `include` allows all.
+            "exclude": ["*"] if given.get("enabledtools") == [] else given.get("disabledtools"),
             "timeout": given.get("tooltimeoutsec"),
         }
     )

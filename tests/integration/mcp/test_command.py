@@ -202,6 +202,15 @@ def test_a_server_that_is_switched_off_in_this_project_stays_off(project, bosal_
     assert found == {"db": ("d", False), "mine": ("m", False), "shared": ("s", False), "on": ("o", True)}
 
 
+def test_a_codex_server_with_no_enabled_tool_is_imported_with_none(project, bosal_mcp):
+    (project.user / ".codex").mkdir()
+    (project.user / ".codex" / "config.toml").write_text('[mcp_servers.db]\ncommand = "db"\nenabled_tools = []\n')
+
+    bosal_mcp("import", "--yes")
+
+    assert [each.settings.exclude for each in defined(project.setup())] == [("*",)]
+
+
 def test_import_names_what_it_cannot_carry_over_and_copies_no_key_into_the_project(project, bosal_mcp):
     helped = {"url": "https://wiki.invalid/mcp", "headersHelper": "./token.sh"}
     (project.user / ".claude.json").write_text(json.dumps({"mcpServers": {"wiki": helped}}))
