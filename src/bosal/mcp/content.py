@@ -5,12 +5,10 @@ from typing import Any
 
 import msgspec
 
+from bosal.core.images import checked
 from bosal.core.messages import Image, Json
 
 MOST_IMAGES = 8
-MOST_IMAGE_CHARS = 5_000_000
-"""Of base64. A provider that refuses an image refuses every later request too, since it stays in the log."""
-_SIGNATURES = {b"\x89PNG": "image/png", b"\xff\xd8\xff": "image/jpeg", b"GIF8": "image/gif"}
 
 
 def of_call(result: Json) -> tuple[str, tuple[Image, ...]]:
@@ -52,12 +50,9 @@ def described(resource: Json, uri: object) -> str:
 
 
 def _image(data: str) -> Image | None:
-    """Its type is taken from its bytes, since providers check that and servers mislabel."""
-    data = "".join(data.rpartition(",")[2].split())  # Some send a data: URL.
+    """Judged by its bytes, since servers mislabel, and one that a provider refuses would spoil every later request."""
+    encoded = "".join(data.rpartition(",")[2].split())  # Some send a data: URL.
     try:
-        head = base64.b64decode(data, validate=True)[:12] if len(data) <= MOST_IMAGE_CHARS else b""
+        return checked(base64.b64decode(encoded, validate=True))[0]
     except ValueError:
         return None
-    kind = next((kind for start, kind in _SIGNATURES.items() if head.startswith(start)), None)
-    kind = "image/webp" if head[8:] == b"WEBP" else kind
-    return Image(kind, data) if kind else None

@@ -11,6 +11,7 @@ from bosal.mcp import content, oauth
 from bosal.mcp.names import Names
 from bosal.mcp.prompts import arguments
 from bosal.mcp.schemas import normalised
+from tests.support.images import png
 
 TEXT, NUMBER = {"type": "string"}, {"type": "integer"}
 WORDS = st.sampled_from(
@@ -82,7 +83,7 @@ def encoded(data):
     [
         ({"structuredContent": {"n": 1}}, '{"n":1}', []),
         ({"content": [{"type": "text", "text": "1"}], "structuredContent": {"n": 1}}, "1", []),
-        ({"content": [{"data": encoded(b"\xff\xd8\xff0"), "mimeType": "image/png"}]}, "[Image 1]", ["image/jpeg"]),
+        ({"content": [{"data": encoded(png()), "mimeType": "image/jpeg"}]}, "[Image 1]", ["image/png"]),
         ({"content": [{"data": encoded(b"<svg/>"), "mimeType": "image/svg"}]}, "[Left out: 6 bytes of image/svg]", []),
         ({"content": [{"resource": {"uri": "a://b", "text": "Hi"}}]}, "[a://b]\nHi", []),
         ({"content": [{"type": "resource_link", "uri": "a://b", "name": "b"}]}, "[Resource: a://b - b]", []),
@@ -93,6 +94,13 @@ def test_every_kind_of_result_reaches_the_model_or_is_named(result, text, images
     got_text, got_images = content.of_call(result)
 
     assert (got_text, [image.media_type for image in got_images]) == (text, images)
+
+
+@pytest.mark.parametrize("data", [png(8_001, 1), png()[:-8]], ids=["too wide", "cut short"])
+def test_an_image_that_a_provider_would_refuse_is_left_out(data):
+    text, images = content.of_call({"content": [{"data": encoded(data), "mimeType": "image/png"}]})
+
+    assert (text.startswith("[Left out:"), images) == (True, ())
 
 
 @pytest.mark.parametrize(
