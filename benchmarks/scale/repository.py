@@ -67,9 +67,11 @@ def edit(trial: Trial, files: int) -> str:
     try:
         trial.run(*(Say(calls=[step]) for step in steps))
         expect("done", (trial.project / path).read_text())
+        trial.bosal("undo", "--yes")
+        expect("mark", (trial.project / path).read_text())
     finally:
         (trial.project / path).write_text(f"mark = {last};\n")
-    return "Checkpoint taken, and edited"
+    return "Edited beyond the checkpoint's reach, and undone"
 
 
 CASES = {f"repository-{play.__name__}": Case(500_000, "files", play) for play in (start, find, grep, complete, edit)}
