@@ -15,9 +15,10 @@ forbid() {
 }
 call='(^|[^.[:alnum:]_])'
 
-# A replay wraps each tool, and the dispatcher runs the wrapper.
+# A replay and a rehearsal put a stand-in around each tool, and the dispatcher runs the stand-in.
 forbid "A tool that runs outside the dispatcher skips the budget, hooks, permissions and the log." \
-  src/bosal '([Tt]ools?|roster\.get)(\(.*\)|\[.*\])?\.run\(|\.run\(.*progress\)' 'dispatch/dispatcher\.py|testing/replay/calls\.py'
+  src/bosal '([Tt]ools?|roster\.get)(\(.*\)|\[.*\])?\.run\(|\.run\(.*progress\)' \
+  'dispatch/dispatcher\.py|testing/(replay/calls|from_session/rehearsal)\.py'
 forbid "A second dispatcher would lack the stages that the toolbox wires in." \
   src/bosal "${call}Dispatcher\(" 'runtime/toolbox\.py'
 forbid "Outside text that meets a markup parser can restyle the screen, or crash it with a stray [/tag]." \

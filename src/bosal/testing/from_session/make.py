@@ -18,7 +18,6 @@ from bosal.core.events import Notice
 from bosal.core.messages import Json
 from bosal.core.text import one_line
 from bosal.dispatch.policy import Policy
-from bosal.dispatch.rules import Rule
 from bosal.runtime.permissions import workspace_for
 from bosal.runtime.sandboxing import sandbox_for
 from bosal.runtime.setup import Setup
@@ -57,7 +56,7 @@ async def scenario_from(past: Past, today: Setup, project: Project, path: Path) 
             result = await run_scenario(scenario, scratch, prepare=rehearsal.prepare)
             if result.error or not maker.mend(scenario, rehearsal, result):
                 break
-    held = "A call had to be held back." * bool(rehearsal.held_back)
+    held = "A call had to be held back." if rehearsal.held_back else ""
     return Written(text, remarks, held if result.passed else maker.redact.text(report.details(result)))
 
 
@@ -69,13 +68,12 @@ class _Maker:
         results = [each for each in entries if isinstance(each, ToolResult)]
         workspace = workspace_for(today)
         sandbox = sandbox_for(today, workspace)
-        rules = [*today.rules, *(Rule.parse(text, "deny", "--deny") for text in past.denied_by_flag)]
         # A command that can go online could push or publish again at each rehearsal.
         self.draft = Draft(scenes_of(entries), sandboxed=bool(sandbox.kind) and not today.settings.sandbox.network)
         self.redact = Redactor(today.secrets, [*past.roots, today.root], today.environ)
         self._past = past
         self._root = today.root
-        may_read = Policy(workspace, "auto", rules, sandbox).may_read
+        may_read = Policy(workspace, "auto", [*today.rules, *past.flag_rules], sandbox).may_read
         self._files = SessionFiles(past, today, [first, *filter(None, later)], results, may_read)
         self._starting, self._final = self._files.starting(), self._files.final()
         self._seconds = sum(each.duration_ms for each in results) / 1e3

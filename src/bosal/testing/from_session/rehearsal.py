@@ -1,8 +1,7 @@
 """Running a draft as `bosal test` would, while holding back any call that must not be made again."""
 
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Iterator
 from contextvars import ContextVar
-from functools import partial
 from typing import Any
 
 from bosal.core.entries import ToolResult
@@ -16,6 +15,7 @@ from bosal.testing.replay import reasons
 from bosal.testing.replay.recording import verdict, was_refused
 from bosal.testing.scenarios.calls import denier
 from bosal.testing.scenarios.isolation import FENCED
+from bosal.testing.stand_ins import replace_all
 
 _made: ContextVar[Made | None] = ContextVar("made", default=None)
 
@@ -38,9 +38,7 @@ class Rehearsal:
             self.approvals.append(said := approval(made.result) if made else "yes")
             return Answer(not (made and was_refused(made.result)), reason=said["no"] if isinstance(said, dict) else "")
 
-        async def perform(
-            tool: Tool[Any], run: Callable[..., Awaitable[Output]], args: Any, progress: Progress
-        ) -> Output:
+        async def perform(tool: Tool[Any], args: Any, progress: Progress) -> Output:
             made, reason = _made.get(), ""
             if made and not verdict(made.result, "run"):
                 reason = "it was denied, and the project's own hooks and rules would let it run"
@@ -49,11 +47,10 @@ class Rehearsal:
             if made and reason:
                 self.held_back.append((made, reason))
                 raise ToolError("Held back.")
-            return await run(args, progress)
+            return await tool.run(args, progress)
 
         session.attach(self._hear, approve)
-        for tool in session.toolbox.dispatcher.roster.all():
-            tool.run = partial(perform, tool, tool.run)  # type: ignore[method-assign]
+        replace_all(session.toolbox.dispatcher.roster, perform)
 
     def _hear(self, event: Event) -> None:
         if isinstance(event, ToolStart):

@@ -18,14 +18,17 @@ from bosal.dispatch.contract import Access, Output, Progress, Runs, Tool
 from bosal.dispatch.path_policy import PathPolicy
 from bosal.dispatch.policy import Policy
 from bosal.runtime.session import Session
-from bosal.testing.replay import reasons, stand_ins
+from bosal.testing.replay import reasons
 from bosal.testing.replay.files import Files
 from bosal.testing.replay.recording import verdict, was_cut_short, was_refused
 from bosal.testing.replay.wording import Likeness, Move
+from bosal.testing.stand_ins import Missing, replace_all
 
 WOULD_ASK = "It would ask first."
 _NEW_FOLDER = re.compile(r"(?m)^\[The shell is now in (.+)\. Other tools still start")
 _NOT_FOUND = "[Exit code 127.]"
+_BROUGHT = ("mcp_", "web_search", "find_tools")
+"""How the names start of the tools that a server or a key brings."""
 # Calls that only read run side by side, each in a task of its own.
 _then: ContextVar[ToolResult | None] = ContextVar("then", default=None)
 
@@ -50,7 +53,7 @@ class Calls:
         self._sandboxed = sandboxed
         self._has_jobs = False
         self._first_command = True
-        self._absent: dict[str, Tool[Any]] = {}
+        self._missing: dict[str, Missing] = {}
 
     def new_turn(self) -> None:
         self.stopped, self._first_command = False, True
@@ -58,11 +61,11 @@ class Calls:
     def prepare(self, results: list[ToolResult]) -> None:
         """Before the calls that had these results."""
         for name in (each.name for each in results if verdict(each, "hooks")):
-            if name.startswith(stand_ins.BROUGHT):
-                self._absent[name] = stand_ins.Absent(name, lambda: self._got("permission") != "allowed")
+            if name.startswith(_BROUGHT):
+                self._missing[name] = Missing(name, lambda: self._got("permission") != "allowed")
         # A preview can fail, and so spare the question. Otherwise it could only trip over stale files.
         roster = self._session.toolbox.dispatcher.roster
-        stand_ins.cast(roster, self._absent.values(), self._perform, lambda: self._got("permission") == "failed")
+        replace_all(roster, self._perform, self._missing.values(), lambda: self._got("permission") == "failed")
 
     def begin(self, start: ToolStart, then: ToolResult | None) -> None:
         """In the call's own task."""
@@ -126,7 +129,8 @@ class Calls:
             except ToolError as error:
                 output = Output(str(error), failed=True)
             reason = self._excuse(then, output, access)
-            self._first_command &= not isinstance(access, Runs)
+            if isinstance(access, Runs):
+                self._first_command = False
             if not reason:
                 return output
         return self._recorded(then, access, reason)

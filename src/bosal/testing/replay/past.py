@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from bosal.core.entries import Entry, ToolResult
 from bosal.core.errors import UsageError
+from bosal.dispatch.rules import Rule
 from bosal.runtime.setup import Setup
 from bosal.store.open import open_store
 from bosal.testing.replay.recording import first_mark, section
@@ -47,10 +48,11 @@ class Past(Struct, frozen=True):
         return [Path(folder) for each in self._workspaces() if each[2] for folder in re.split(", (?=/)", each[2])]
 
     @property
-    def denied_by_flag(self) -> list[str]:
+    def flag_rules(self) -> list[Rule]:
         """Flags are not logged, but a rule that denied a call is named in its result."""
         results = (each for each in self.entries if isinstance(each, ToolResult) and each.status == "denied")
-        return list(dict.fromkeys(found[1] for each in results if (found := _BY_FLAG.match(each.text))))
+        texts = dict.fromkeys(found[1] for each in results if (found := _BY_FLAG.match(each.text)))
+        return [Rule.parse(text, "deny", "--deny") for text in texts]
 
     def _workspaces(self) -> list[re.Match[str]]:
         return [found for each in self.entries if (found := _WORKSPACE.search(section(each, "workspace")))]

@@ -50,10 +50,9 @@ def setup_in(scratch: Scratch, today: Setup, past: Past, move: Move) -> Setup:
         sandbox=replace(given.sandbox, writable=(), network=False),
         effects=replace(given.effects, format=move.value(given.effects.format), lint=move.value(given.effects.lint)),
     )
-    rules = [*today.rules, *(Rule.parse(text, "deny", "--deny") for text in past.denied_by_flag)]
     environ = without_git(today.environ) | {"TMPDIR": str(scratch.temporary), "PWD": str(scratch.root)}
     home = Home(today.home.config, scratch.home, scratch.home / "cache")
-    rules = [_moved(rule, move) for rule in rules]
+    rules = [_moved(rule, move) for rule in (*today.rules, *past.flag_rules)]
     if config.accepted:  # Trust goes by path, and the copy has the very skills and commands that were accepted.
         config.accepted = {each.digest for each in trust_requests(scratch.root, home, environ)}
     return replace(today, root=scratch.root, home=home, environ=environ, config=config, settings=settings, rules=rules)

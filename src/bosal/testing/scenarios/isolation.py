@@ -12,7 +12,7 @@ from bosal.config.schema import Key, show_key
 from bosal.config.trust import needs_trust
 from bosal.config.vendors import VENDORS
 from bosal.core.errors import Denied, UsageError
-from bosal.dispatch.contract import Access, Invocation, Reads, Runs, Searches, Tool, Writes
+from bosal.dispatch.contract import Access, Invocation, Reads, Runs, Searches, Writes
 from bosal.runtime.setup import Setup
 from bosal.runtime.toolbox import Toolbox
 from bosal.testing.scenarios.model import Scenario
@@ -37,7 +37,7 @@ def setup_for(scenario: Scenario, scratch: Scratch, defaults: dict[Key, Any]) ->
     wanted = [
         key for key, value in scenario.settings.items() if key[0] not in _HARMLESS_HERE and needs_trust(key, value)
     ]
-    asks = [*map(show_key, wanted), *["env"] * bool(scenario.env), *["link"] * bool(scenario.link)]
+    asks = [*map(show_key, wanted), *(key for key in ("env", "link") if getattr(scenario, key))]
     asks += {str(each.file.relative_to(scratch.root)) for each in setup.config.untrusted}
     if asks and not trusted:
         raise UsageError(f"This scenario sets {', '.join(asks)}, which can run code or skip questions. Pass --trust.")
@@ -78,10 +78,10 @@ def _is_personal(path: Path, scratch: Scratch) -> bool:
     return not in_scratch and real(path).is_relative_to(real(Path.home()))
 
 
-def fence(toolbox: Toolbox, scratch: Scratch, scripted: Collection[Tool[Any]]) -> None:
+def fence(toolbox: Toolbox, scratch: Scratch, scripted: Collection[str]) -> None:
     """Permission is decided as ever. But a scenario tries what a guard should stop, and the guard may be broken.
 
-    `scripted` are the tools that will not really run.
+    `scripted` names the tools that will not really run.
     """
     sandbox = toolbox.sandbox
     hide_users_store(toolbox.policy.workspace, scratch)
@@ -99,7 +99,7 @@ def fence(toolbox: Toolbox, scratch: Scratch, scripted: Collection[Tool[Any]]) -
         return NO_SANDBOX if verdict == "approved" and not scratch.project.trusted and not sandbox.kind else ""
 
     def keep_inside(invocation: Invocation, verdict: str) -> None:
-        if invocation.tool not in scripted and (reason := danger(invocation.access, verdict)):
+        if invocation.tool.name not in scripted and (reason := danger(invocation.access, verdict)):
             raise Denied(f"{FENCED}: {reason}")
 
     toolbox.dispatcher.gate.fence = keep_inside

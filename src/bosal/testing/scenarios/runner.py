@@ -15,8 +15,8 @@ from bosal.testing.scenarios import inspection, isolation, judge
 from bosal.testing.scenarios.actors import ScriptedModel, ScriptedUser, all_models_at
 from bosal.testing.scenarios.model import Scenario, Told
 from bosal.testing.scenarios.record import Problem, Result
-from bosal.testing.scenarios.results import ScriptedTools
 from bosal.testing.scenarios.scratch import Scratch
+from bosal.testing.scenarios.scripted_tools import ScriptedTools
 from bosal.testing.server import serve
 
 TIMEOUT = 60.0
@@ -107,8 +107,8 @@ class _Run:
         approver = user.approve if self._script or scenario.approvals else None
         session.attach(user.hear, approver, user.ask if self._script or scenario.answers else None)
         await session.await_servers(patient=True)
-        self._tools.stand_in(session.toolbox.dispatcher.roster)
-        isolation.fence(session.toolbox, self._scratch, self._tools.tools)
+        self._tools.put_in(session.toolbox.dispatcher.roster)
+        isolation.fence(session.toolbox, self._scratch, scenario.results)
         self._prepare(session)
         for prompt in scenario.prompts:
             self._ends.append(await _send(session, prompt))
