@@ -10,6 +10,7 @@ from bosal.core.errors import UsageError
 from bosal.testing.fixtures import COLLECTED, run_or_fail
 from bosal.testing.scenarios import loading
 from bosal.testing.scenarios.model import Scenario
+from bosal.testing.scenarios.nodes import read_source
 
 
 class Collector:
@@ -40,7 +41,7 @@ class _File(pytest.File):
         root = self.config.rootpath
         shown = self.path.relative_to(root) if self.path.is_relative_to(root) else self.path
         try:
-            scenarios = loading.parse(loading.read_source(self.path), shown)
+            scenarios = loading.parse(read_source(self.path), shown)
         except UsageError as mistake:
             raise self.CollectError(str(mistake)) from None
         return (_Item.from_parent(self, name=each.name, scenario=each) for each in scenarios)

@@ -16,6 +16,7 @@ from bosal.core.messages import Json
 from bosal.testing.fake import FakeProvider
 from bosal.testing.scenarios import loading, report
 from bosal.testing.scenarios.model import Scenario
+from bosal.testing.scenarios.nodes import read_source
 from bosal.testing.scenarios.project import Project
 from bosal.testing.scenarios.record import Result
 from bosal.testing.scenarios.replies import parse_script
@@ -72,7 +73,7 @@ def run_or_fail(scenario: Scenario, config: pytest.Config) -> Run:
 
 def _source(given: Any, name: str) -> tuple[str, Path]:
     if isinstance(given, Path):
-        return loading.read_source(given), given
+        return read_source(given), given
     return dedent(given) if isinstance(given, str) else yaml.safe_dump(given, sort_keys=False), Path(f"<{name}>")
 
 

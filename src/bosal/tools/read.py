@@ -1,3 +1,5 @@
+"""`read`: a page of a text file, or an image."""
+
 from pathlib import Path
 from typing import Annotated
 

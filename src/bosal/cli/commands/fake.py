@@ -12,10 +12,10 @@ from typing import Any
 from bosal.cli import status
 from bosal.cli.output import show, show_json, tell
 from bosal.cli.parser import Parser
-from bosal.config import toml_file
 from bosal.core.errors import BosalError, UsageError
 from bosal.core.text import count
 from bosal.testing.fake import MODEL, FakeProvider
+from bosal.testing.scenarios.nodes import read_source
 from bosal.testing.scenarios.replies import parse_script
 from bosal.testing.script import Raw
 from bosal.testing.server import serve
@@ -50,9 +50,7 @@ def _port(text: str) -> int:
 def run(options: Namespace) -> int:
     if options.argv == []:
         raise UsageError("There is no command after --.")
-    if (source := toml_file.read(options.script)) is None:
-        raise UsageError(f"There is no file {options.script}.")
-    provider = FakeProvider(*parse_script(source, options.script))
+    provider = FakeProvider(*parse_script(read_source(options.script), options.script))
     replies = len(provider.script)
 
     def answer(method: str, path: str, headers: Mapping[str, str], body: bytes) -> Raw:

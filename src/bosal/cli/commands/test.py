@@ -19,10 +19,13 @@ if TYPE_CHECKING:
     from bosal.testing.scenarios.project import Project
     from bosal.testing.scenarios.record import Result
 
-_BUDGET = ("--max-turns", "--max-cost")
-_ONLY_FOR = {
-    "`bosal test new`": {"--from": "session", "--output": "output", "--force": "force"},
-    "--live": {"--model": "models", "--runs": "runs", "--yes": "yes", **{each: each for each in _BUDGET}},
+_FOR_NEW = {"--from": "session", "--output": "output", "--force": "force"}
+_FOR_LIVE = {
+    "--model": "models",
+    "--runs": "runs",
+    "--yes": "yes",
+    "--max-turns": "--max-turns",
+    "--max-cost": "--max-cost",
 }
 
 
@@ -49,8 +52,10 @@ def add_arguments(parser: Parser) -> None:
     live.add_argument("--model", dest="models", metavar="PROVIDER/ID", action="append", help="once for each model")
     live.add_argument("--runs", metavar="N", type=_count, help="tries of each task by each model (default: 1)")
     live.add_argument("--yes", action="store_true", help="fetch llama.cpp if a local/ model needs it")
-    for flag, name, text in zip(_BUDGET, ("N", "USD"), ("model requests (default: 40)", "dollars"), strict=True):
-        live.add_argument(flag, dest=flag, metavar=name, help=f"for each prompt, the most {text}")
+    live.add_argument(
+        "--max-turns", dest="--max-turns", metavar="N", help="for each prompt, the most model requests (default: 40)"
+    )
+    live.add_argument("--max-cost", dest="--max-cost", metavar="USD", help="for each prompt, the most dollars")
 
 
 def _count(text: str) -> int:
@@ -67,13 +72,20 @@ def _seconds(text: str) -> float:
 
 def run(options: Namespace) -> int:
     is_new = options.paths[:1] == ["new"]
-    for (owner, flags), given in zip(_ONLY_FOR.items(), (is_new, options.live), strict=True):
-        for flag in (flag for flag, name in flags.items() if not given and vars(options)[name] not in (None, False)):
-            raise UsageError(f"{flag} is only for {owner}.")
+    if not is_new:
+        _refuse(options, _FOR_NEW, "`bosal test new`")
+    if not options.live:
+        _refuse(options, _FOR_LIVE, "--live")
     if is_new:
         return _new(options)
     paths = list(map(Path, options.paths))
     return _live(options, paths) if options.live else _test(options, paths)
+
+
+def _refuse(options: Namespace, flags: dict[str, str], owner: str) -> None:
+    for flag, name in flags.items():
+        if getattr(options, name) not in (None, False):
+            raise UsageError(f"{flag} is only for {owner}.")
 
 
 def _new(options: Namespace) -> int:
@@ -133,7 +145,9 @@ def _test(options: Namespace, paths: list[Path]) -> int:
         elif results:
             show(report.summary(results, seconds, len(scenarios) - len(results)))
         if options.junit:
-            _write_junit(options.junit, results, seconds, stopped)
+            from bosal.testing.scenarios.junit import as_xml
+
+            _save(options.junit, as_xml(results, seconds, stopped))
     return 0 if all(each.passed for each in results) else status.FAILED
 
 
@@ -174,14 +188,6 @@ def _show(result: "Result", *, verbose: bool) -> None:
 
     details = f"\n\n{indent(report.details(result), '  ')}\n\n" if verbose or not result.passed else ""
     show(report.heading(result) + details)
-
-
-def _write_junit(path: Path, results: list["Result"], seconds: float, stopped: str) -> None:
-    from bosal.testing.scenarios.junit import as_xml
-    from bosal.testing.scenarios.record import Result
-
-    whole_run = [Result("bosal test", Path("."), 1, error=stopped)] if stopped else []
-    _save(path, as_xml([*results, *whole_run], seconds))
 
 
 def _save(path: Path, report: bytes) -> None:

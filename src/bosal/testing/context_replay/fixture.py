@@ -86,7 +86,9 @@ def parse(data: bytes) -> Fixture:
 
 def _problems(fixture: Fixture) -> list[str]:
     items, facts = {each.id: each for each in fixture.items}, {each.id: each for each in fixture.required_facts}
-    problems = ["ids must be unique"] * (len(items) < len(fixture.items) or len(facts) < len(fixture.required_facts))
+    problems = []
+    if len(items) < len(fixture.items) or len(facts) < len(fixture.required_facts):
+        problems.append("ids must be unique")
     for item in fixture.items:
         for name in item.fact_ids:
             if name not in facts or facts[name].text not in item.content:

@@ -1,3 +1,5 @@
+"""What a store must do with long outputs."""
+
 import random
 from collections.abc import Iterator
 from contextlib import closing

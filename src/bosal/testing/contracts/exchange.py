@@ -1,3 +1,5 @@
+"""What a store must do with exports and imports."""
+
 import json
 import random
 from collections.abc import Iterator

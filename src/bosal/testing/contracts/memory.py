@@ -1,3 +1,5 @@
+"""What a store must do with notes."""
+
 import pytest
 
 from bosal.store.protocols import Conflict, Store

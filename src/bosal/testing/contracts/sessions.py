@@ -1,3 +1,5 @@
+"""What a store must do with sessions and their entries."""
+
 import pytest
 
 from bosal.core.entries import Entry, Note, Reply, ToolResult, TurnEnd, UserMessage

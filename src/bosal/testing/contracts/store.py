@@ -1,3 +1,5 @@
+"""All that a store must do."""
+
 from bosal.testing.contracts.artifacts import ArtifactContract
 from bosal.testing.contracts.exchange import ExchangeContract
 from bosal.testing.contracts.memory import MemoryContract

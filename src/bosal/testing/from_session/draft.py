@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from bosal.core.entries import ToolResult
 from bosal.core.messages import Json, Mode, ToolCall
+from bosal.core.secrets import MARK
 from bosal.core.text import json_object, one_line
 from bosal.testing.replay.recording import Command, Scene, Step, Turn, verdict, was_cut_short, was_refused
 from bosal.testing.scenarios.calls import denier
@@ -39,7 +40,6 @@ class Draft:
         self.prompts: list[str] = []
         self.replies: list[Said] = []
         self.remarks: list[str] = []
-        self.approvals: list[Any] = []
         self.outcomes: list[str] = []
         self.notices: list[str] = []
         self.sandboxed = sandboxed
@@ -52,7 +52,7 @@ class Draft:
             elif isinstance(scene, Command):
                 self._add_command(scene.result)
         asked = (each.result for each in self.calls)
-        self.approvals = [approval(each) for each in asked if was_refused(each) or _was_approved(each)]
+        self.approvals: list[Any] = [approval(each) for each in asked if was_refused(each) or _was_approved(each)]
 
     def _add_turn(self, turn: Turn) -> None:
         """A scenario's prompts come between turns, so one that was queued starts a turn of its own."""
@@ -63,10 +63,12 @@ class Draft:
             self._modes.add(step.mode)
             answered = self._add_step(step)
             if step.queued:
-                self.replies += [] if answered else [Said(CUT_SHORT)]
+                if not answered:
+                    self.replies.append(Said(CUT_SHORT))
                 self._add_prompt("\n\n".join(each.message.text for each in step.queued))
                 answered = False
-        self.replies += [] if answered or (turn.end and turn.end.limit in ("hook", "repeats")) else [Said(CUT_SHORT)]
+        if not answered and not (turn.end and turn.end.limit in ("hook", "repeats")):
+            self.replies.append(Said(CUT_SHORT))
 
     def _add_prompt(self, text: str) -> None:
         self.prompts.append(f" {text}" if text.startswith("!") else text)  # Or it would be taken for a command.
@@ -148,13 +150,12 @@ def _reply(said: Said) -> Any:
     calls = [{made.call.name: _arguments(made.call)} for made in said.calls]
     if not calls and not said.length:
         return said.text
-    is_plain = len(calls) == 1 and isinstance(_arguments(said.calls[0].call), dict)
-    rest = calls[0] if is_plain else {"calls": calls} if calls else {}
-    return {
-        **({"text": said.text} if said.text.strip() else {}),
-        **rest,
-        **({"fault": "length"} if said.length else {}),
-    }
+    reply: Json = {"text": said.text} if said.text.strip() else {}
+    if len(calls) == 1 and isinstance(_arguments(said.calls[0].call), dict):
+        reply |= calls[0]
+    elif calls:
+        reply["calls"] = calls
+    return reply | {"fault": "length"} if said.length else reply
 
 
 def _arguments(call: ToolCall) -> Json | str:
@@ -177,8 +178,8 @@ def _of_call(result: ToolResult) -> Iterator[Json]:
     yield {kind: expected}
     # Each stands alone, so that one that does not carry over costs no other.
     speaks = result.name == "shell" or result.status == "failed" or expected.get("by") == "hook"
-    texts = [*[result.text] * speaks, *(note for note in result.notes if "[secret:" not in note)]
-    for line in filter(None, map(_steady_line, texts)):
+    notes = [note for note in result.notes if MARK not in note]
+    for line in filter(None, map(_steady_line, [result.text, *notes] if speaks else notes)):
         yield {kind: {name: each for name, each in expected.items() if name in ("tool", "with")} | {"output": line}}
 
 

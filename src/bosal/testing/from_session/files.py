@@ -7,6 +7,7 @@ from pathlib import Path
 
 from bosal.core.entries import ToolResult
 from bosal.core.placeholders import PLACEHOLDER
+from bosal.core.secrets import MARK
 from bosal.core.variables import is_env_file
 from bosal.runtime.known_secrets import learn_env_file
 from bosal.runtime.setup import Setup
@@ -17,7 +18,7 @@ from bosal.undo.records import Checkpoint, Node, is_folder
 
 MOST_BYTES = 100_000
 _WORD = re.compile(r"""[^\s"'`:;,=()<>|&\[\]{}\\]+""")
-_LISTINGS = ("find", "ls", "git", "tree", "du")
+_LISTING = re.compile(r"\s*(find|ls|git|tree|du)(?!\S)")
 
 
 class SessionFiles:
@@ -94,19 +95,14 @@ class SessionFiles:
         """By a call's path, in a command, or in what a search or a command printed, short of a mere listing."""
         for result in (each for each in self._results if each.status != "denied"):
             command = str(result.arguments.get("command", ""))
-            shows = result.name == "grep" or (command and command.split()[:1] not in ([each] for each in _LISTINGS))
+            shows = result.name == "grep" or (command and not _LISTING.match(command))
             yield from map(self.name, (*result.seen, str(result.arguments.get("path", "."))))
             yield from (word for word in map(self.name, _WORD.findall(command)) if word in self._nodes)
             printed = map(self.name, _WORD.findall(result.text if shows else ""))
             yield from (word for word in printed if (node := self._nodes.get(word)) and not node.ignored)
 
     def _text(self, path: str, node: Node) -> str | None:
-        problem = node.content.decode() if node.kind == "skipped" else "a link" if node.kind == "link" else ""
-        if not problem and path not in self._seen and not self._may_read(self._today.root / path):
-            problem = "the model may not read it"
-        if not problem and node.size > MOST_BYTES:
-            problem = "too large"
-        if not problem:
+        if not (problem := self._why_not(path, node)):
             data = self._archive.get(node.content)
             text = data.decode(errors="ignore")
             if text.encode() == data and "\0" not in text:
@@ -115,10 +111,19 @@ class SessionFiles:
         self.left_out[path] = problem or "not UTF-8 text"
         return None
 
+    def _why_not(self, path: str, node: Node) -> str:
+        if node.kind == "skipped":
+            return node.content.decode()
+        if node.kind == "link":
+            return "a link"
+        if path not in self._seen and not self._may_read(self._today.root / path):
+            return "the model may not read it"
+        return "too large" if node.size > MOST_BYTES else ""
+
     def _learn_secrets(self, text: str) -> None:
         """The log masked some that this run does not know, such as a key from a variable that is no longer set."""
         secrets = self._today.secrets
-        for line in {line for each in self._results for line in each.text.split("\n") if "[secret:" in line}:
+        for line in {line for each in self._results for line in each.text.split("\n") if MARK in line}:
             shown = re.sub(r"^(\d+\t|[^:\s]+:\d+: ?)", "", line).strip()  # As `read` and `grep` number lines.
             pattern = r"(\S.*?)".join(map(re.escape, re.split(PLACEHOLDER, shown)))
             for found in re.finditer(rf"(?m)^[ \t]*{pattern}[ \t\r]*$", text):

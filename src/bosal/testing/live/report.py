@@ -42,10 +42,9 @@ def _spent(trials: Sequence[Trial]) -> Json:
 
 def _score(trials: Sequence[Trial]) -> Json:
     """A run that the provider spoilt says nothing of the model, so it is in no rate."""
-    statuses = [each.status for each in trials]
-    passed, failed = statuses.count("passed"), statuses.count("failed")
-    rate = passed / (passed + failed) if passed + failed else None
-    return {"passed": passed, "failed": failed, "errors": statuses.count("error"), "pass_rate": rate}
+    tally = report.counts(each.status for each in trials)
+    judged = tally["passed"] + tally["failed"]
+    return {**tally, "pass_rate": tally["passed"] / judged if judged else None}
 
 
 def _of(model: str, trials: Sequence[Trial]) -> list[Trial]:
@@ -85,8 +84,10 @@ def as_rows(plan: Plan, trials: Sequence[Trial], redact: Redactor) -> list[list[
 
 def _tally(trials: Sequence[Trial]) -> str:
     score = _score(trials)
-    judged = [f"{score['passed']}/{score['passed'] + score['failed']}"] * (score["pass_rate"] is not None)
-    return ", ".join([*judged, *[f"{score['errors']} not judged"] * bool(score["errors"])]) or "-"
+    parts = [] if score["pass_rate"] is None else [f"{score['passed']}/{score['passed'] + score['failed']}"]
+    if score["errors"]:
+        parts.append(f"{score['errors']} not judged")
+    return ", ".join(parts) or "-"
 
 
 def _figures(trials: Sequence[Trial]) -> dict[str, str]:
@@ -95,7 +96,9 @@ def _figures(trials: Sequence[Trial]) -> dict[str, str]:
     score, spent, cost = _score(trials), _spent(judged), _spent(trials)["cost_usd"]
 
     def mean(name: str, form: str, unit: float = 1) -> str:
-        return "-" if not judged else _UNKNOWN if spent[name] is None else form.format(spent[name] / len(judged) / unit)
+        if not judged:
+            return "-"
+        return _UNKNOWN if spent[name] is None else form.format(spent[name] / len(judged) / unit)
 
     return {
         "pass rate": f"{score['pass_rate']:.0%} ({score['passed']}/{len(judged)})" if judged else "-",
@@ -109,8 +112,8 @@ def _figures(trials: Sequence[Trial]) -> dict[str, str]:
 
 
 def progress(trial: Trial, redact: Redactor, *, verbose: bool) -> str:
-    word = {"passed": "pass", "failed": "FAIL", "error": "ERROR"}[trial.status]
-    line = f"{word:<5} {redact.text(_name(trial))}  {one_line(redact.text(reason(trial)), 160)}".rstrip()
+    why = one_line(redact.text(reason(trial)), 160)
+    line = f"{report.LABELS[trial.status]} {redact.text(_name(trial))}  {why}".rstrip()
     return "\n".join([line, *(f"  {each}" for each in _trace(trial, redact) if verbose)])
 
 
@@ -127,9 +130,8 @@ def as_junit(trials: Sequence[Trial], seconds: float, redact: Redactor, error: s
     def case(trial: Trial) -> Result:
         given = trial.result
         told = "\n".join([redact.text(reason(trial)), "", *_trace(trial, redact)])
-        problems = (Problem("the task's checks pass", told, given.line),) * (trial.status == "failed")
+        problems = (Problem("the task's checks pass", told, given.line),) if trial.status == "failed" else ()
         name, path = redact.text(_name(trial)), Path(redact.text(str(given.path)))
-        return Result(name, path, given.line, problems, told * (trial.status == "error"), seconds=given.seconds)
+        return Result(name, path, given.line, problems, told if trial.status == "error" else "", seconds=given.seconds)
 
-    whole_run = [Result("bosal test --live", Path("."), 1, error=redact.text(error))] if error else []
-    return junit.as_xml([*map(case, trials), *whole_run], seconds)
+    return junit.as_xml([*map(case, trials)], seconds, redact.text(error), "bosal test --live")

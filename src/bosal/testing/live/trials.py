@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import aclosing
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import anyio
 from msgspec import Struct
@@ -24,7 +24,7 @@ from bosal.runtime.session import Session
 from bosal.runtime.setup import Setup
 from bosal.testing.scenarios.model import Scenario
 from bosal.testing.scenarios.project import Project
-from bosal.testing.scenarios.record import Result
+from bosal.testing.scenarios.record import Result, Status
 from bosal.testing.scenarios.runner import run_scenario
 from bosal.testing.scenarios.scratch import open_scratch
 from bosal.workspace.paths import real
@@ -57,8 +57,8 @@ class Trial(Struct, frozen=True):
     """The provider's, if one kept the task from being done."""
 
     @property
-    def status(self) -> Literal["passed", "failed", "error"]:
-        return "passed" if self.result.passed else "error" if self.error else "failed"
+    def status(self) -> Status:
+        return "error" if self.fault and not self.result.passed else self.result.status
 
     @property
     def error(self) -> str:

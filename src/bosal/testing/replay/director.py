@@ -82,7 +82,8 @@ class Director:
         if self._calls.stopped:
             return
         if self._at < len(turn.steps):
-            self.prompts += not self._at and bool(self._unsent)
+            if self._unsent and not self._at:  # Its prompt never reached the log, where prompts are counted.
+                self.prompts += 1
             self._found(Difference("end", "The turn went on.", ending(end)))
         elif turn.end and not was_stopped(turn):
             self._found(self._compare.ends(turn.end, end))

@@ -55,14 +55,15 @@ def as_text(outcome: Outcome, width: int, *, kept: bool) -> str:
         blocks.append(["These met today's hooks and rules, but their results are the recorded ones:", *rows])
     if outcome.missing:
         rows = [f"  {each.path}: {each.reason}" for each in outcome.missing[:_MOST_NAMED]]
-        rest = len(outcome.missing) - len(rows)
-        blocks.append(["Missing from the checkpoints:", *rows, *[f"  and {rest:,} more; see --json"] * bool(rest)])
-    blocks.append([*outcome.remarks, *[f"The copy is kept in {outcome.root}"] * kept])
+        if rest := len(outcome.missing) - len(rows):
+            rows.append(f"  and {rest:,} more; see --json")
+        blocks.append(["Missing from the checkpoints:", *rows])
+    blocks.append([*outcome.remarks, f"The copy is kept in {outcome.root}"] if kept else outcome.remarks)
     return printable("\n\n".join("\n".join(block) for block in blocks if block))
 
 
 def _difference(session: str, found: Difference, width: int) -> list[str]:
-    place = f"prompt {found.prompt}" + f", reply {found.step}" * bool(found.step)
+    place = f"prompt {found.prompt}, reply {found.step}" if found.step else f"prompt {found.prompt}"
     about = f"{found.tool} {found.subject}".strip()
     heading = f"Session {session} differs at {place}" + (f": {about}" if about else ".")
     return [heading, "", f"{_ASPECTS[found.aspect]}:", *_beside(found.then, found.now, max(20, (width - 5) // 2))]

@@ -77,14 +77,14 @@ async def replay(today: Setup, past: Past, folder: Path) -> Outcome:
     if past.project != today.root:
         remarks.append(f"The session ran in {past.project}. Today's config is that of {today.root}.")
     return Outcome(
-        past.id,
-        director.difference,
-        director.prompts,
-        director.steps,
-        director.calls,
-        sandbox.kind,
-        [Recorded(*key, number) for key, number in calls.recorded.items()],
-        [Missing(*pair) for pair in sorted(files.missing.items())],
-        list(dict.fromkeys(filter(None, remarks))),
-        scratch.root,
+        session=past.id,
+        difference=director.difference,
+        prompts=director.prompts,
+        replies=director.steps,
+        calls=director.calls,
+        sandbox=sandbox.kind,
+        recorded=[Recorded(*key, number) for key, number in calls.recorded.items()],
+        missing=[Missing(*pair) for pair in sorted(files.missing.items())],
+        remarks=list(dict.fromkeys(filter(None, remarks))),
+        root=scratch.root,
     )

@@ -38,10 +38,13 @@ def fits(expected: Called, call: ToolResult) -> bool:
 
 def describe(expected: Called) -> str:
     words = [expected.tool or "a call"]
-    words += [f"with {json.dumps(expected.arguments, ensure_ascii=False)}"] * bool(expected.arguments)
+    if expected.arguments:
+        words.append(f"with {json.dumps(expected.arguments, ensure_ascii=False)}")
     words.append({"ok": "runs", "failed": "fails", "denied": "is denied"}[expected.status])
-    if expected.rule or expected.by:
-        words.append(f"by {f'the rule {expected.rule}' if expected.rule else _BY[expected.by or 'rule']}")
+    if expected.rule:
+        words.append(f"by the rule {expected.rule}")
+    elif expected.by:
+        words.append(f"by {_BY[expected.by]}")
     output = matching.describe(expected.output)
     return " ".join(words) + (f", and its output {output}" if output else "")
 

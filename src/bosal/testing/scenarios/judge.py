@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import starmap
 
 from msgspec import Struct
 
@@ -136,7 +137,7 @@ def _change(before: Content, after: Content) -> str:
         return ""
     if isinstance(before, dict) and isinstance(after, dict):
         changed = sorted(name for name in {*before, *after} if before.get(name) != after.get(name))
-        return f"These changed: {', '.join(changed[:10])}{', …' * (len(changed) > 10)}"
+        return f"These changed: {', '.join(changed[:10])}{', …' if len(changed) > 10 else ''}"
     return "It was removed." if after is None else f"was {_content(before)}\nnow {_content(after)}"
 
 
@@ -155,14 +156,13 @@ def _budget(most: expect.Within, run: Result) -> tuple[str, str]:
     spent = {"requests": totals.requests, "calls": len(run.calls), "tokens": totals.usage.total, "cost": cost}
     limits = {name: limit for name in spent if (limit := getattr(most, name)) is not None}
     over = {name: used for name in limits if (used := spent[name]) is None or used > limits[name]}
-    return f"at most {_amounts(limits)}", _amounts(over)
+    return f"at most {', '.join(starmap(_amount, limits.items()))}", ", ".join(starmap(_amount, over.items()))
 
 
-def _amounts(amounts: Mapping[str, float | None]) -> str:
-    return ", ".join(
-        "an unknown cost" if each is None else f"${each:g}" if name == "cost" else count(int(each), name[:-1])
-        for name, each in amounts.items()
-    )
+def _amount(name: str, amount: float | None) -> str:
+    if amount is None:
+        return "an unknown cost"
+    return f"${amount:g}" if name == "cost" else count(int(amount), name.removesuffix("s"))
 
 
 def _check(checked: Checked) -> str:

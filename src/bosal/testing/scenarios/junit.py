@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from bosal.core.text import one_line, printable
@@ -9,8 +10,11 @@ from bosal.testing.scenarios import report
 from bosal.testing.scenarios.record import Result
 
 
-def as_xml(results: Sequence[Result], seconds: float) -> bytes:
-    tally = report.counts(results)
+def as_xml(results: Sequence[Result], seconds: float, stopped: str = "", command: str = "bosal test") -> bytes:
+    """`stopped` is why the command ended early. It is a case of its own, so that such a run is no pass."""
+    if stopped:
+        results = [*results, Result(command, Path("."), 1, error=stopped)]
+    tally = report.counts(each.status for each in results)
     numbers = {"tests": len(results), "failures": tally["failed"], "errors": tally["errors"], "skipped": 0}
     totals = {**{name: str(number) for name, number in numbers.items()}, "time": f"{seconds:.3f}"}
     suites = Element("testsuites")

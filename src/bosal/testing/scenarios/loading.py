@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, get_args
 
-from bosal.config import schema, toml_file
+from bosal.config import schema
 from bosal.config.providers import DialectName
 from bosal.core.errors import UsageError
 from bosal.core.events import Answer
@@ -14,7 +14,7 @@ from bosal.dispatch.contract import Output
 from bosal.runtime.vetting import vet
 from bosal.testing.scenarios.expectations import read_expectations, read_path
 from bosal.testing.scenarios.model import Ended, Scenario
-from bosal.testing.scenarios.nodes import Mistake, Value, documents
+from bosal.testing.scenarios.nodes import Mistake, Value, documents, read_source
 from bosal.testing.scenarios.replies import read_reply
 
 FOLDER = Path(".bosal", "tests")
@@ -55,12 +55,6 @@ def load(files: Sequence[Path], *, scripted: bool = True) -> list[Scenario]:
     return scenarios
 
 
-def read_source(file: Path) -> str:
-    if (source := toml_file.read(file)) is None:
-        raise UsageError(f"There is no file {file}.")
-    return source
-
-
 def parse(source: str, path: Path = Path("<scenario>"), *, scripted: bool = True) -> list[Scenario]:
     """One that is for a real model needs no replies."""
     if not (found := documents(source, path, "A scenario")):
@@ -74,7 +68,7 @@ def parse(source: str, path: Path = Path("<scenario>"), *, scripted: bool = True
 def _scenario(value: Value, path: Path, name: str, scripted: bool) -> Scenario:
     if value.is_list:
         value.fail("A scenario is a mapping. Put a line of --- between two scenarios.")
-    fields = value.fields(*KEYS, needs=("prompt", *["replies"] * scripted, "expect"))
+    fields = value.fields(*KEYS, needs=("prompt", "replies", "expect") if scripted else ("prompt", "expect"))
 
     def listed(key: str, each: str = "") -> list[Value]:
         return fields[key].items(each) if key in fields else []

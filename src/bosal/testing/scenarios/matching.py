@@ -2,6 +2,7 @@
 
 import json
 import re
+from itertools import product
 
 from bosal.testing.scenarios.model import Match
 
@@ -34,21 +35,26 @@ def holds(match: Match, *texts: str) -> bool:
 def evidence(match: Match, *texts: str) -> str:
     """Why it does not hold: the part of the texts that says most."""
     limit = 500 if len(texts) == 1 else 200
-    for unwanted in match.lacks:
-        for text in (each for each in texts if unwanted in each):
+    for unwanted, text in product(match.lacks, texts):
+        if unwanted in text:
             return _around(text, text.index(unwanted), len(unwanted))
     if match.equals is not None and len(texts) == 1 and match.equals != texts[0] and len(texts[0]) > limit:
-        at = next((at for at, pair in enumerate(zip(match.equals, texts[0], strict=False)) if len({*pair}) > 1), None)
-        at = min(len(match.equals), len(texts[0])) if at is None else at
-        return f"first differs on line {texts[0].count(chr(10), 0, at) + 1}: {_around(texts[0], at, 1)}"
-    for wanted in (each for each in match.contains if not any(each in text for text in texts)):
-        loosely = re.compile(r"\s+".join(map(re.escape, wanted.split())), re.IGNORECASE)
-        for found in filter(None, map(loosely.search, texts if wanted.strip() else ())):
-            return f"only with other case or spacing: {_around(found.string, found.start(), len(found[0]))}"
-    last = [quoted(each if len(each) <= limit else f"{each[:limit]}…") for each in texts[-_LAST:]]
-    return "\n".join([f"none of {len(texts)} texts does; the last are:"] * (len(texts) > _LAST) + last)
+        at = _shared_length(match.equals, texts[0])
+        line = texts[0].count("\n", 0, at) + 1
+        return f"first differs on line {line}: {_around(texts[0], at, 1)}"
+    lacking = (each for each in match.contains if each.strip() and not any(each in text for text in texts))
+    for wanted, text in product(lacking, texts):
+        if found := re.search(r"\s+".join(map(re.escape, wanted.split())), text, re.IGNORECASE):
+            return f"only with other case or spacing: {_around(text, found.start(), len(found[0]))}"
+    last = "\n".join(quoted(each if len(each) <= limit else f"{each[:limit]}…") for each in texts[-_LAST:])
+    return f"none of {len(texts)} texts does; the last are:\n{last}" if len(texts) > _LAST else last
+
+
+def _shared_length(one: str, other: str) -> int:
+    differences = (at for at, (left, right) in enumerate(zip(one, other, strict=False)) if left != right)
+    return next(differences, min(len(one), len(other)))
 
 
 def _around(text: str, at: int, length: int) -> str:
     start, end = max(0, at - _AROUND), at + length + _AROUND
-    return quoted("…" * bool(start) + text[start:end] + "…" * (end < len(text)))
+    return quoted(f"{'…' if start else ''}{text[start:end]}{'…' if end < len(text) else ''}")

@@ -13,6 +13,7 @@ from typing import Any, NoReturn, TypeVar
 
 import yaml
 
+from bosal.config import toml_file
 from bosal.core.errors import UsageError
 from bosal.core.text import clean, nearest
 
@@ -130,8 +131,8 @@ class Value:
                 key.fail(f"{self.name} has no key {key.text()!r}.{hint} It takes: {', '.join(known)}.")
             if found.setdefault(name, value) is not value:
                 key.fail(f"{name} is there twice.")
-        for name in (each for each in needs if each not in found):
-            self.fail(f"{self.name} needs `{name}`.")
+        if lacking := [name for name in needs if name not in found]:
+            self.fail(f"{self.name} needs `{lacking[0]}`.")
         return found
 
     def json(self) -> Any:
@@ -148,6 +149,12 @@ class Value:
 
     def _child(self, node: yaml.Node, name: str) -> "Value":
         return Value(node, self._source, self._path, name, self._depth + 1)
+
+
+def read_source(file: Path) -> str:
+    if (source := toml_file.read(file)) is None:
+        raise UsageError(f"There is no file {file}.")
+    return source
 
 
 def documents(source: str, path: Path, name: str) -> list[Value]:

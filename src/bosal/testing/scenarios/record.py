@@ -1,6 +1,7 @@
 """What happened in a scenario, and how that compares with what it expects."""
 
 from pathlib import Path
+from typing import Literal
 
 from msgspec import Struct
 
@@ -22,6 +23,7 @@ class Exchange(Struct, frozen=True):
 
 
 Moment = Entry | Notice | Retry | Exchange
+Status = Literal["passed", "failed", "error"]
 
 
 class Result(Struct, frozen=True):
@@ -38,7 +40,13 @@ class Result(Struct, frozen=True):
 
     @property
     def passed(self) -> bool:
-        return not self.problems and not self.error
+        return self.status == "passed"
+
+    @property
+    def status(self) -> Status:
+        if self.error:
+            return "error"
+        return "failed" if self.problems else "passed"
 
     @property
     def entries(self) -> list[Entry]:

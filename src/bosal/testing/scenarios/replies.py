@@ -57,7 +57,7 @@ def _say(fields: dict[str, Value], calls: list[Call]) -> Say:
     counts = fields["usage"].fields("input", "output", needs=("input", "output")) if "usage" in fields else {}
     usage = Usage(counts["input"].whole(), counts["output"].whole()) if counts else Usage()
     broken = None if fault == "length" else fault
-    return Say(text, calls, reasoning, usage, fault == "length", broken, metered=not counts)  # type: ignore[arg-type]
+    return Say(text, calls, reasoning, usage, length=fault == "length", fault=broken, metered=not counts)  # type: ignore[arg-type]
 
 
 def _call(name: Value, arguments: Value) -> Call:

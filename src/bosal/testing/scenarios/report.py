@@ -1,24 +1,21 @@
 """Results, for a person and as JSON."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 
 from bosal.core.entries import Compaction, Note, Reply, ToolResult, TurnEnd, UserMessage
 from bosal.core.events import Notice, Retry
 from bosal.core.messages import Json
 from bosal.core.text import one_line, printable
 from bosal.testing.scenarios import calls
-from bosal.testing.scenarios.record import Exchange, Moment, Result
+from bosal.testing.scenarios.record import Exchange, Moment, Result, Status
 from bosal.view.usage import headline
 
-_WORDS = {"passed": "pass", "failed": "FAIL", "error": "ERROR"}
-
-
-def status(result: Result) -> str:
-    return "error" if result.error else "failed" if result.problems else "passed"
+LABELS: dict[Status, str] = {"passed": "pass ", "failed": "FAIL ", "error": "ERROR"}
 
 
 def heading(result: Result) -> str:
-    return printable(f"{_WORDS[status(result)]:<5} {result.name}  ({result.path}:{result.line})")
+    return printable(f"{LABELS[result.status]} {result.name}  ({result.path}:{result.line})")
 
 
 def details(result: Result) -> str:
@@ -37,15 +34,15 @@ def trace(result: Result) -> list[str]:
 
 
 def summary(results: Sequence[Result], seconds: float, not_run: int = 0) -> str:
-    tally = counts(results)
+    tally = counts(each.status for each in results)
     parts = [f"{tally['passed']} passed"]
     others = ((tally["failed"], "failed"), (tally["errors"], "could not run"), (not_run, "not run"))
     return f"{', '.join(parts + [f'{number} {words}' for number, words in others if number])} in {seconds:.1f} s"
 
 
-def counts(results: Sequence[Result]) -> dict[str, int]:
-    statuses = list(map(status, results))
-    return {"passed": statuses.count("passed"), "failed": statuses.count("failed"), "errors": statuses.count("error")}
+def counts(statuses: Iterable[Status]) -> dict[str, int]:
+    tally = Counter(statuses)
+    return {"passed": tally["passed"], "failed": tally["failed"], "errors": tally["error"]}
 
 
 def as_json(results: Sequence[Result], seconds: float, *, error: str = "") -> Json:
@@ -53,7 +50,7 @@ def as_json(results: Sequence[Result], seconds: float, *, error: str = "") -> Js
     return {
         "ok": not error and all(each.passed for each in results),
         "error": error or None,
-        **counts(results),
+        **counts(each.status for each in results),
         "duration_ms": round(seconds * 1e3),
         "scenarios": list(map(_json, results)),
     }
@@ -67,7 +64,7 @@ def _json(result: Result) -> Json:
         "name": result.name,
         "file": str(result.path),
         "line": result.line,
-        "status": status(result),
+        "status": result.status,
         "error": _tidy(result.error, result) or None,
         "problems": problems,
         "duration_ms": round(result.seconds * 1e3),

@@ -26,7 +26,7 @@ expect:
 
 def write_starter(path: Path | None) -> Path:
     """Never over a file that is there."""
-    names = (FOLDER / f"example{f'-{number}' * (number > 1)}.yaml" for number in count(1))
+    names = (FOLDER / ("example.yaml" if number == 1 else f"example-{number}.yaml") for number in count(1))
     path = path or next(each for each in names if not each.exists())
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

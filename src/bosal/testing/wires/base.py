@@ -1,3 +1,5 @@
+"""What the dialects share: checking a history, signing reasoning, and cutting a reply into events."""
+
 import hashlib
 import json
 import re

@@ -78,7 +78,8 @@ def stream(say: Say, number: int, model: str, body: Json) -> Stream:
 def whole(say: Say, number: int, model: str, body: Json) -> Json:
     calls, closing = _signed_parts(say, model, say.text)
     thoughts: list[Json] = [{"text": say.reasoning, "thought": True}] if say.reasoning else []
-    return _response([*thoughts, *[closing] * bool(say.text or not calls), *calls], say, number, model, last=True)
+    text = [closing] if say.text or not calls else []
+    return _response([*thoughts, *text, *calls], say, number, model, last=True)
 
 
 def _signed_parts(say: Say, model: str, text: str = "") -> tuple[list[Json], Json]:
