@@ -9,8 +9,6 @@ from textwrap import dedent
 
 from msgspec import Struct
 
-from bosal.core.text import strip_escapes
-
 _BLANKS = r"[^\S\n]*"  # Text from a web page has no-break spaces.
 _FENCED = re.compile(rf"\s*---+{_BLANKS}\n(.*?)^{_BLANKS}(?:---+|\.\.\.){_BLANKS}$", re.DOTALL | re.MULTILINE)
 # As a file comes that was pasted from a chat, or that has a title or a licence put on top.
@@ -19,6 +17,7 @@ _PREAMBLE = re.compile(
     rf"(?:\s*(?:#[^\n]*\n|<!--(?:(?!-->).)*-->))+\s*(?=---+{_BLANKS}\n\s*(?:name|description|paths|allowed-tools):)",
     re.DOTALL,
 )
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
 _OPENED = re.compile(rf"\s*---+{_BLANKS}\n\s*[\w-]+{_BLANKS}:")
 _KEY = re.compile(r"""^["']?(\w[\w-]*)["']?[ \t]*:(?!//)""", re.MULTILINE)
 _COMMENT = re.compile(r"(?:^|\s)#(?:[ \t].*)?$", re.MULTILINE)
@@ -65,7 +64,7 @@ class Document(Struct, frozen=True):
 
 def parse(text: str) -> Document:
     """Raises ValueError."""
-    text = strip_escapes(text)  # What was saved from a terminal can have its colours.
+    text = _COLOUR.sub("", text)  # What was saved from a terminal can have its colours.
     if pasted := _PASTED.fullmatch(text):
         return parse(pasted[2])
     if preamble := _PREAMBLE.match(text):
