@@ -57,10 +57,9 @@ def run(argv: list[str]) -> int:
 
 def _fail(argv: list[str], error: BaseException) -> int:
     from bosal.cli import output, result, status
-    from bosal.core.errors import BosalError, UsageError
+    from bosal.core.errors import BosalError, UsageError, lone_error
 
-    while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:  # From inside a task group.
-        error = error.exceptions[0]
+    error = lone_error(error)
     if isinstance(error, KeyboardInterrupt):
         message = "Interrupted."
         code = status.of_signal(error.number if isinstance(error, _Terminated) else signal.SIGINT)

@@ -33,3 +33,17 @@ class ToolError(BosalError):
 
 class Denied(ToolError):
     """A tool call was not allowed to run."""
+
+
+def lone_error(error: BaseException) -> BaseException:
+    """Without the groups that task groups put around it, unless they hold other errors too."""
+    while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
+        error = error.exceptions[0]
+    return error
+
+
+def first_error(error: BaseException) -> BaseException:
+    """For where only one can be shown."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return error

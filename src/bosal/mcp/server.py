@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from bosal.config.mcp import McpSettings
 from bosal.config.paths import Home
-from bosal.core.errors import BosalError, ToolError
+from bosal.core.errors import BosalError, ToolError, first_error
 from bosal.core.messages import Json
 from bosal.core.secrets import Secrets
 from bosal.core.text import one_line, strip_escapes
@@ -71,7 +71,7 @@ class Server:
                     try:
                         await self._serve()
                     except Exception as error:  # No fault of a server's may cost the user the session.
-                        self._fail(error)
+                        self._fail(first_error(error))
                     finally:
                         self._client = None
                         self._down.set()
@@ -175,14 +175,12 @@ class Server:
         self._log += printed
         del self._log[: -2 * LOG_BYTES]  # More than is shown, since half a secret would not be masked.
 
-    def _fail(self, error: Exception) -> None:
+    def _fail(self, error: BaseException) -> None:
         """Its tools stay, so the cached prefix does, and a call to one starts it again."""
-        while isinstance(error, ExceptionGroup):
-            error = error.exceptions[0]
         self.status, self.error = "needs-auth" if isinstance(error, NeedsLogin) else "failed", self._reason(error)
         self.settled.set()
 
-    def _reason(self, error: Exception) -> str:
+    def _reason(self, error: BaseException) -> str:
         text = self._around.secrets.mask(str(error) if isinstance(error, BosalError) else f"bosal failed: {error!r}")
         if isinstance(error, NeedsLogin):
             return f"{text} Run `bosal mcp login {self.name}`."

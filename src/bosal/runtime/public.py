@@ -2,8 +2,8 @@
 
 import inspect
 import os
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager
 from math import inf
 from pathlib import Path
 from typing import Any, TypeVar
@@ -17,6 +17,7 @@ from bosal.core.errors import BosalError, UsageError
 from bosal.core.events import Answer, Approver, Asker, Event, Notice, Retry, TextDelta, ToolStart
 from bosal.core.messages import Json, Mode
 from bosal.dispatch.roster import FIND, USE
+from bosal.net.background import ungrouped
 from bosal.runtime import session as inner
 from bosal.runtime.function_tool import FunctionTool, Tool
 from bosal.runtime.setup import Setup
@@ -108,7 +109,7 @@ class Session:
         while self._early:
             turn._hear(self._early.pop(0))
         try:
-            with turn._receive, _ungrouped():
+            with turn._receive, ungrouped():
                 async with anyio.create_task_group() as group:
                     group.start_soon(turn._run, self._session, prompt, schema)
                     yield turn
@@ -154,18 +155,6 @@ class Session:
             self._early.append(event)
 
 
-@contextmanager
-def _ungrouped() -> Iterator[None]:
-    """A task group wraps whatever passes through it, where a caller expects their own exception back."""
-    try:
-        yield
-    except BaseExceptionGroup as group:
-        error: BaseException = group
-        while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
-            error = error.exceptions[0]
-        raise error from error.__cause__
-
-
 @asynccontextmanager
 async def open_session(
     root: str | os.PathLike[str] = ".",
@@ -187,16 +176,12 @@ async def open_session(
     """
     if not os.path.isdir(root):
         raise UsageError(f"{os.fspath(root)} is not a folder.")
-    for other in (each for each in tools if not isinstance(each, Tool)):
-        raise UsageError(f"`tools` takes bosal.Tool(function), and got {type(other).__name__}.")
-    names = [FIND, USE, *(tool.name for tool in tools)]
-    for name in (each for each in names if names.count(each) > 1):
-        raise UsageError(f"There is already a tool named {name}. Give yours another `name`.")
+    _check_tools(tools)
     named = {name: value for name, value in (("model", model), ("mode", mode)) if value is not None}
     # Under a flag's name, since that is what makes a model beat the one that a resumed session last used.
     flags = {f"--{show_key(key)}": (key, _as_in_toml(value)) for key, value in leaves({**(settings or {}), **named})}
     setup = Setup.load(flags, Path(root).absolute(), os.environ if environ is None else environ, trusting=trust)
-    with _ungrouped():
+    with ungrouped():
         async with inner.open_session(setup, resume) as session:
             # They replace bosal's own of the same name, so that a tool added in a later release breaks no program.
             session.toolbox.dispatcher.roster.put("program", [*map(FunctionTool, tools)])
@@ -205,6 +190,16 @@ async def open_session(
                 yield opened
             finally:
                 await opened._close()
+
+
+def _check_tools(tools: Sequence[Tool]) -> None:
+    taken = {FIND, USE}
+    for tool in tools:
+        if not isinstance(tool, Tool):
+            raise UsageError(f"`tools` takes bosal.Tool(function), and got {type(tool).__name__}.")
+        if tool.name in taken:
+            raise UsageError(f"There is already a tool named {tool.name}. Give yours another `name`.")
+        taken.add(tool.name)
 
 
 def _as_in_toml(value: Any) -> Any:

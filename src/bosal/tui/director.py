@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import anyio
 
 from bosal import __version__
-from bosal.core.errors import UsageError
+from bosal.core.errors import UsageError, first_error
 from bosal.runtime.setup import Setup
 from bosal.tui.terminal import Terminal
 from bosal.tui.ui import Ui
@@ -70,7 +70,7 @@ class Director:
                 await self.ui.terminal.run()
                 group.cancel_scope.cancel()
         except ExceptionGroup as errors:
-            raise _first(errors) from None
+            raise first_error(errors) from None
         finally:
             self.ui.stop_painting()
 
@@ -85,7 +85,3 @@ def _keymap(setup: Setup) -> Keymap:
     except UsageError as error:
         files = {source for key, source in setup.config.sources.items() if key[:2] == ("app", "keys")}
         raise UsageError(f"{', '.join(sorted(files))}: {error}") from error
-
-
-def _first(error: BaseException) -> BaseException:
-    return _first(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
