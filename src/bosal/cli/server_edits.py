@@ -138,4 +138,4 @@ def _row(setup: Setup, found: importing.Found) -> list[str]:
 def _agreed(number: int) -> bool:
     if not stdin.is_terminal():
         raise UsageError("Add --yes to import these without a terminal.")
-    return stdin.ask(f"Import {count(number, 'server')}? [y/N] ").strip().lower() in ("y", "yes")
+    return stdin.agrees(f"Import {count(number, 'server')}?")

@@ -62,6 +62,14 @@ def ask(question: str) -> str:
     return sys.stdin.buffer.readline().decode(errors="replace")
 
 
+def agrees(question: str) -> bool:
+    return is_yes(ask(f"{question} [y/N] "))
+
+
+def is_yes(answer: str) -> bool:
+    return answer.strip().lower() in ("y", "yes")
+
+
 def ask_hidden(question: str) -> str:
     from getpass import getpass
 

@@ -43,8 +43,9 @@ def terminal(monkeypatch, answer):
         def isatty(self):
             return True
 
-        def readline(self):
-            return answer()
+        @property
+        def buffer(self):
+            return io.BytesIO(answer().encode())
 
     monkeypatch.setattr(sys, "stdin", Terminal())
 

@@ -8,7 +8,7 @@ from argparse import Namespace
 from contextlib import closing
 from pathlib import Path
 
-from bosal.cli import status
+from bosal.cli import status, stdin
 from bosal.cli.output import show_json, show_table, tell
 from bosal.cli.parser import Parser
 from bosal.context.memory import MAX_NOTE_CHARS, USER
@@ -109,6 +109,4 @@ def _from_editor(text: str, editor: str | None) -> str:
 def _may_remove(note: MemoryNote, *, yes: bool) -> bool:
     if not yes and not sys.stdin.isatty():
         raise UsageError("Add --yes to remove a note without a terminal.")
-    if not yes:
-        tell(f"{note.text}\nRemove this note? [y/N] ", end="")
-    return yes or sys.stdin.readline().strip().lower() in ("y", "yes")
+    return yes or stdin.agrees(f"{note.text}\nRemove this note?")

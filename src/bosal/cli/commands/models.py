@@ -25,10 +25,8 @@ def run(options: Namespace) -> int:
     offers = [anyio.run(providers.offer, options.provider.lower())] if options.provider else anyio.run(providers.offers)
     for offer in offers:
         if offer.problem:
-            tell(
-                f"bosal: {offer.problem}"
-                + " The built-in catalogue is shown in place of its list." * bool(offer.models)
-            )
+            instead = " The built-in catalogue is shown in place of its list." if offer.models else ""
+            tell(f"bosal: {offer.problem}{instead}")
     models = [(offer, name, info) for offer in offers for name, info in offer.models.items()]
     if options.json:
         show_json([_described(*each) for each in models])

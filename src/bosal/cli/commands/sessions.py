@@ -10,7 +10,7 @@ from pathlib import Path
 
 from msgspec.structs import asdict
 
-from bosal.cli import status
+from bosal.cli import status, stdin
 from bosal.cli.output import show, show_json, show_table, tell
 from bosal.cli.parser import Parser
 from bosal.config import layers
@@ -113,8 +113,7 @@ def _agreed(options: Namespace, question: str) -> bool:
         return True
     if not sys.stdin.isatty():
         raise UsageError(f"{question} There is no terminal to ask on, so add --yes.")
-    tell(f"{question} [y/N] ", end="")
-    if not (agreed := sys.stdin.readline().strip().lower() in ("y", "yes")):
+    if not (agreed := stdin.agrees(question)):
         tell("Nothing was changed.")
     return agreed
 

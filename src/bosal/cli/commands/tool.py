@@ -36,9 +36,8 @@ def add_arguments(parser: Parser) -> None:
 
 
 def run(options: Namespace) -> int:
-    return anyio.run(
-        _run, Setup.load(overrides(options), trusting=options.trust), options, _arguments(options.arguments)
-    )
+    setup = Setup.load(overrides(options), trusting=options.trust)
+    return anyio.run(_run, setup, options, _arguments(options.arguments))
 
 
 def _arguments(words: list[str]) -> Json:

@@ -5,7 +5,7 @@ from argparse import Namespace
 
 import anyio
 
-from bosal.cli import status
+from bosal.cli import status, stdin
 from bosal.cli.output import show, show_json, tell
 from bosal.cli.parser import Parser
 from bosal.core.errors import UsageError
@@ -76,11 +76,12 @@ def _warn(event: Event) -> None:
 async def _agrees(question: str) -> bool:
     tell(f"{question} [y/N] ", end="")
     await anyio.wait_readable(sys.stdin)  # A plain read would not hear Ctrl+C inside the event loop.
-    return sys.stdin.readline().strip().lower() in ("y", "yes")
+    return stdin.is_yes(sys.stdin.readline())
 
 
 def _offer(proposal: Proposal, plan: Plan, root: bytes, storage: Storage) -> list[str]:
-    parts = " and ".join(["files"] * (proposal.plan is not None) + ["conversation"] * proposal.conversation)
+    scope = {"files": proposal.plan is not None, "conversation": proposal.conversation}
+    parts = " and ".join(part for part, is_in in scope.items() if is_in)
     return [
         f"{'Redo' if proposal.redo else 'Undo'} {count(len(proposal.prompts), 'prompt')} ({parts}):",
         *(f"  › {one_line(each.text, 100)}" for each in proposal.prompts),
