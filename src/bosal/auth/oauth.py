@@ -21,6 +21,8 @@ from bosal.core.text import one_line, printable
 AUTHORIZE_PATH = "/api/accounts/authorize"
 TOKEN_PATH = "/api/accounts/oauth/token"
 CALLBACK_PATH = "/auth/callback"
+LOOPBACK = ("127.0.0.1", "localhost", "::1")
+"""The only hosts that a token may reach over plain HTTP."""
 NEW_CLIENT = "dynamic_agent_client"
 RESOURCE = "https://api.openai.com/v1"
 PLAN_SCOPE = "chatgpt.tokens.use.direct"

@@ -8,13 +8,12 @@ from bosal.core.errors import ProviderError, UsageError
 from bosal.net.http import new_client, tls_problem
 
 ANSWER_SECONDS = 20.0
-_LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
 def token_url(server: str) -> httpx.URL:
     try:
         url = httpx.URL(server.rstrip("/") + oauth.TOKEN_PATH)
-        if (url.scheme == "https" and url.host) or (url.scheme == "http" and url.host in _LOOPBACK):
+        if (url.scheme == "https" and url.host) or (url.scheme == "http" and url.host in oauth.LOOPBACK):
             return url
     except httpx.InvalidURL:
         pass
@@ -30,7 +29,7 @@ async def post_form(endpoint: httpx.URL | str, form: dict[str, str], headers: di
     url = httpx.URL(endpoint)
     try:
         with anyio.fail_after(ANSWER_SECONDS):
-            async with new_client(direct=url.host in _LOOPBACK) as client:
+            async with new_client(direct=url.host in oauth.LOOPBACK) as client:
                 response = await client.post(url, data=form, headers={"accept": "application/json", **headers})
     except (httpx.HTTPError, TimeoutError) as error:
         problem = tls_problem(error) or f"{str(error).rstrip('.') or 'it did not answer'}. Check your network"

@@ -47,13 +47,13 @@ class Item(NamedTuple):
         document = self.source.document
         tools, model = document.names("tools"), document.text("model")
         return AgentProfile(
-            self.name,
-            self.description,
-            document.body,
-            tuple(tools) if document.has("tools") and tools != ["*"] else None,
-            tuple(document.names("disallowedTools")),
-            "" if model.lower() == "inherit" else model,
-            document.text("permissionMode").lower() == "plan",
+            name=self.name,
+            description=self.description,
+            prompt=document.body,
+            tools=tuple(tools) if document.has("tools") and tools != ["*"] else None,
+            disallowed=tuple(document.names("disallowedTools")),
+            model="" if model.lower() == "inherit" else model,
+            plan_mode=document.text("permissionMode").lower() == "plan",
         )
 
 

@@ -20,7 +20,8 @@ def listing(descriptions: Mapping[str, str]) -> tuple[str, str]:
     while not _fits(names):
         names.pop()
     left = len(descriptions) - len(names)
-    return _section(names, "descriptions are left out" + f", and so are the last {left:,} names" * bool(left))
+    also = f", and so are the last {left:,} names" if left else ""
+    return _section(names, f"descriptions are left out{also}")
 
 
 def _fits(lines: list[str]) -> bool:

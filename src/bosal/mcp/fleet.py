@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
+from math import ceil
 from typing import Any
 
 import anyio
@@ -88,10 +89,12 @@ class Fleet:
         for name, server in self.servers.items():
             kept = self._offer.on_demand.get(name, [])
             facts = [f"{count(len(kept), 'tool')} through {FIND}, such as {_examples(kept)}"] if kept else []
-            facts += [f"resources through {Resources.name}"] * server.has_resources
-            said = self._instructions(server)
-            if facts or said:
-                lines.append(f"- {name}: {'; '.join([*facts, *[f'it says: {said}'] * bool(said)])}")
+            if server.has_resources:
+                facts.append(f"resources through {Resources.name}")
+            if said := self._instructions(server):
+                facts.append(f"it says: {said}")
+            if facts:
+                lines.append(f"- {name}: {'; '.join(facts)}")
         return "\n".join(["MCP servers:", *lines]) if lines else ""
 
     def _instructions(self, server: Server) -> str:
@@ -107,21 +110,21 @@ class Fleet:
         group = self._groups.get(name, Group([], 0))
         said = len(self._instructions(server)) // CHARS_PER_TOKEN
         return Report(
-            name,
-            server.status,
-            definition.source,
-            definition.settings.type,
-            self._around.secrets.mask(definition.target),
-            server.error,
-            tuple(tool.name for tool in group.tools),
-            said + group.tokens,
-            said + sum(map(tokens_of, self._offer.direct.get(name, []))),
-            len(self._offer.on_demand.get(name, [])),
-            self._hidden.get(name, 0),
-            len(prompts.named(server.prompts)),
-            server.has_resources,
-            tuple(self._warnings.get(name, ())),
-            server.log,
+            name=name,
+            status=server.status,
+            source=definition.source,
+            type=definition.settings.type,
+            target=self._around.secrets.mask(definition.target),
+            error=server.error,
+            tools=tuple(tool.name for tool in group.tools),
+            tokens=said + group.tokens,
+            request_tokens=said + sum(map(tokens_of, self._offer.direct.get(name, []))),
+            on_demand=len(self._offer.on_demand.get(name, [])),
+            hidden=self._hidden.get(name, 0),
+            prompts=len(prompts.named(server.prompts)),
+            resources=server.has_resources,
+            warnings=tuple(self._warnings.get(name, ())),
+            log=server.log,
         )
 
     def _troubles(self, server: Server) -> list[str]:
@@ -154,4 +157,4 @@ def _among(server: Server, name: str, patterns: Sequence[str]) -> bool:
 
 def _examples(tools: Sequence[Tool[Any]]) -> str:
     """From across the list, to show its range."""
-    return ", ".join(tool.name.split("__", 2)[-1] for tool in tools[:: -(-len(tools) // 4)])
+    return ", ".join(tool.name.split("__", 2)[-1] for tool in tools[:: ceil(len(tools) / 4)])

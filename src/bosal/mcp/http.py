@@ -92,11 +92,16 @@ class HttpLink(Link):
             return self._pass_on(await body_of(response), awaited)
         try:
             async for chunk in response.aiter_bytes():
-                if sum(self._pass_on(data, awaited) for data in events.feed(chunk)):
+                if self._pass_all(events.feed(chunk), awaited):
                     return True
         except httpx.TransportError:
             return False
-        return bool(sum(self._pass_on(data, awaited) for data in events.close()))
+        return self._pass_all(events.close(), awaited)
+
+    def _pass_all(self, events: list[bytes], awaited: object) -> bool:
+        """Also those that follow the awaited reply."""
+        replies = [self._pass_on(data, awaited) for data in events]
+        return any(replies)
 
     def _pass_on(self, data: bytes, awaited: object) -> bool:
         value = parsed(data)
@@ -116,7 +121,8 @@ class HttpLink(Link):
             headers |= {_SESSION: self._session, "mcp-protocol-version": self.version}
         if message:
             headers["content-type"] = "application/json"
-            headers |= stateless.headers(message, self.schemas) if self.version == stateless.VERSION else {}
+            if self.version == stateless.VERSION:
+                headers |= stateless.headers(message, self.schemas)
         headers["last-event-id"] = after.decode("ascii", "ignore")
         headers = {name: value for name, value in headers.items() if value}
         with reaching(url):

@@ -41,7 +41,8 @@ def find(agent: str, root: Path, environ: Mapping[str, str], problems: list[str]
         try:
             entries = _table(source.entries(source.file))
         except UsageError as error:
-            problems += [] if str(error) in problems else [str(error)]
+            if str(error) not in problems:
+                problems.append(str(error))
             continue
         for name, entry in entries.items():
             try:

@@ -14,8 +14,6 @@ from bosal.auth.errors import SignInError
 from bosal.auth.tokens import EARLY_SECONDS
 from bosal.core.messages import Json
 
-_LOOPBACK = ("127.0.0.1", "localhost", "::1")
-
 
 class Protected(Struct):
     """What a server publishes about who guards it (RFC 9728)."""
@@ -118,7 +116,7 @@ def authority_addresses(issuer: str) -> list[str]:
 def safe(address: str, server_url: str) -> str:
     """A server chooses these addresses, so one that is elsewhere may not point bosal at plain HTTP on this machine."""
     parts = urlsplit(address)
-    both_here = parts.hostname in _LOOPBACK and urlsplit(server_url).hostname in _LOOPBACK
+    both_here = parts.hostname in oauth.LOOPBACK and urlsplit(server_url).hostname in oauth.LOOPBACK
     if (parts.scheme == "https" and parts.hostname) or (parts.scheme == "http" and both_here):
         return address
     raise SignInError(f"The sign-in would go through {site(address)}, which is not https.")

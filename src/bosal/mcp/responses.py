@@ -70,4 +70,5 @@ async def explain_refusal(response: httpx.Response, *, in_session: bool, has_key
         result_of(reply)
     said = "" if body.lstrip().startswith(b"<") else one_line(body.decode(errors="replace"), 200).rstrip(".")
     advice = ' Check the url; an older server needs the type "sse".' if status in (404, 405) else ""
-    raise (Disconnected if status >= 500 else BosalError)(f"It answered HTTP {status}{said and ': '}{said}.{advice}")
+    problem = f"It answered HTTP {status}{f': {said}' if said else ''}.{advice}"
+    raise Disconnected(problem) if status >= 500 else BosalError(problem)

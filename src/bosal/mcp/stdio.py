@@ -58,11 +58,10 @@ class StdioLink(Link):
         except (OSError, ValueError) as error:
             if not self._folder.is_dir():
                 raise Disconnected(f"Its folder, {self._folder}, is not there.") from error
-            hint = " Its arguments belong in args." if " " in command else " Is it installed, and in PATH?"
-            reason = getattr(error, "strerror", error)
-            raise Disconnected(
-                f"Cannot run {command}: {reason}.{hint * isinstance(error, FileNotFoundError)}"
-            ) from error
+            problem = f"Cannot run {command}: {getattr(error, 'strerror', error)}."
+            if isinstance(error, FileNotFoundError):
+                problem += " Its arguments belong in args." if " " in command else " Is it installed, and in PATH?"
+            raise Disconnected(problem) from error
 
     async def _read(self, peer: Peer) -> None:
         assert self._process.stdout

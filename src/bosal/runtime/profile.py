@@ -26,9 +26,9 @@ def is_lean(settings: Settings, model: Model | None, entries: Sequence[Entry]) -
 
 
 def fit_tools(roster: Roster, settings: Settings, model: Model | None, entries: Sequence[Entry]) -> None:
-    patches = (
-        prefers_patch(model.name if model else "") if settings.edit_tool == "auto" else settings.edit_tool != "edit"
-    )
+    patches = settings.edit_tool == "apply_patch"
+    if settings.edit_tool == "auto" and model:
+        patches = prefers_patch(model.name)
     chosen, other = ("apply_patch", "edit") if patches else ("edit", "apply_patch")
     roster.unlisted = (other,) if roster.get(chosen) else ()
     roster.spare = SPARE if is_lean(settings, model, entries) else ()

@@ -4,6 +4,7 @@ import json
 import os
 from functools import partial
 
+from bosal.config.layers import Verdict
 from bosal.core.commands import PromptCommand
 from bosal.core.errors import UsageError
 from bosal.core.events import Emit, Notice
@@ -16,6 +17,8 @@ from bosal.library.powers import requests_of
 from bosal.library.template import Filler, Piece, pieces
 from bosal.runtime.setup import Setup
 from bosal.store.journal import Journal
+
+_RULE_KEYS: dict[str, Verdict] = {"allowed-tools": "allow", "disallowed-tools": "deny"}
 
 
 class PromptFiles:
@@ -50,7 +53,8 @@ class PromptFiles:
             raise UsageError(problem) from error
         if remarks := self.remarks(item):
             self._emit(Notice(f"/{item.name}: {' '.join(remarks)}"))
-        rules, in_force = [] if for_subagent else self._rules(item)[0], self._dispatcher.gate.policy.for_turn
+        rules = [] if for_subagent else self._rules(item)[0]
+        in_force = self._dispatcher.gate.policy.for_turn
         in_force += [rule for rule in rules if rule.verdict == "allow" and trusted]
         texts = [await self._output(text, trusted, for_subagent) if runs else text for text, runs in parts]
         in_force += [rule for rule in rules if rule.verdict == "deny"]  # These are for the model, not its own commands.
@@ -81,14 +85,10 @@ class PromptFiles:
         """Those that it brings, and what is wrong with the rest."""
         rules, problems = [], []
         filler = self._filler(item, "")
-        for key, allows in (("allowed-tools", True), ("disallowed-tools", False)):
+        for key, verdict in _RULE_KEYS.items():
             for text in item.source.document.names(key):
                 try:
-                    rules.append(
-                        Rule.parse(
-                            filler.variables(text), "allow" if allows else "deny", f"the {item.kind} {item.name}"
-                        )
-                    )
+                    rules.append(Rule.parse(filler.variables(text), verdict, f"the {item.kind} {item.name}"))
                 except UsageError as error:
                     problems.append(f"In {key}, {error}")
         return rules, problems

@@ -157,8 +157,8 @@ class Providers:
                     f"{offer.problem or f'{provider} lists no models.'} Name one with --model {provider}/ID."
                 )
             return _likeliest(offer), why
-        for offer in await self.running_locally():
-            return _likeliest(offer), "its server is running"
+        if running := await self.running_locally():
+            return _likeliest(running[0]), "its server is running"
         raise NoModel(
             "No model is set up. Set a key such as ANTHROPIC_API_KEY, run `bosal auth login`, "
             "start a local server, or try `bosal demo`."

@@ -72,4 +72,5 @@ def _without(text: str, file: Path, name: str) -> str:
     document = json_file.parse(text, file)
     folded(document)["mcpservers"].pop(name, None)
     indent = re.search(r"^[ \t]+", text, re.MULTILINE)
-    return json.dumps(document, indent=indent[0] if indent else None, ensure_ascii=False) + "\n" * text.endswith("\n")
+    ending = "\n" if text.endswith("\n") else ""
+    return json.dumps(document, indent=indent[0] if indent else None, ensure_ascii=False) + ending

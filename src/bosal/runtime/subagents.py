@@ -92,7 +92,8 @@ class _Watcher:
         """Returns the line that says where its steps are."""
         steps = (f"## {handles.label(each)}\n{text}\n\n" for each in entries if (text := handles.text_of(each)))
         kept = self._parent.keep_artifact(self.handle, (step.encode() for step in steps))
-        return f"[{count(self._calls, 'call')}.{f' To see them, use recall with handle {self.handle}.' * kept}]"
+        where = f" To see them, use recall with handle {self.handle}." if kept else ""
+        return f"[{count(self._calls, 'call')}.{where}]"
 
 
 async def run_subagent(

@@ -26,7 +26,7 @@ from bosal.runtime.sandboxing import open_confined_shell, sandbox_for
 from bosal.runtime.servers import Servers, open_servers
 from bosal.runtime.setup import Setup
 from bosal.runtime.user_hooks import UserHooks, open_hooks
-from bosal.runtime.web import open_web_tools
+from bosal.runtime.web import web_tools
 from bosal.store.journal import Journal, Mask
 from bosal.tools.finder import FindTools
 from bosal.tools.memory import Memory
@@ -120,7 +120,6 @@ async def open_toolbox(
     async with (
         open_confined_shell(setup, policy, sandbox, environ, new_capture, emit) as shell,
         open_hooks(setup, gate, environ, journal, emit) as user_hooks,
-        open_web_tools(setup, gate) as web_tools,
         open_servers(setup, roster, environ, emit, new_capture) as servers,
     ):
         budget, before = Budget(setup.settings.limits), [*FILE_HOOKS, *user_hooks.before, *hooks]
@@ -146,9 +145,8 @@ async def open_toolbox(
                 own = {tool.name: tool for tool in fresh}
                 for group, (tools, on_demand) in roster.groups().items():
                     if group != IN_SESSION:
-                        its_roster.put(
-                            group, [tool if group else own.get(tool.name, tool) for tool in tools], on_demand=on_demand
-                        )
+                        its_tools = tools if group else [own.get(tool.name, tool) for tool in tools]
+                        its_roster.put(group, its_tools, on_demand=on_demand)
                 its_emit = _noting(its_seen, log.emit)
                 yield Dispatcher(
                     its_roster, budget.branch(), [*before, limit], gate, after(told), its_emit, secrets.mask, scope
@@ -157,6 +155,6 @@ async def open_toolbox(
         dispatcher = Dispatcher(roster, budget, before, gate, after(instructions), _noting(seen, emit), secrets.mask)
         library = Library(setup, dispatcher, journal, emit)
         memory = Memory(journal.store.memory if journal else None, clean(str(workspace.root)), secrets)
-        shared = [memory, *web_tools, *library.tools(), FindTools(roster), *extra_tools]
+        shared = [memory, *web_tools(setup, gate), *library.tools(), FindTools(roster), *extra_tools]
         roster.put("", [*hands(seen, shell, journal, result_room), *shared])
         yield Toolbox(dispatcher, policy, instructions, shell, sandbox, user_hooks, secrets, library, servers, branch)

@@ -113,9 +113,9 @@ class Undo:
         # Named after the log's end, so that an attempt that was killed and the next one share a checkpoint.
         checkpoint = f"after {self._journal.entries[-1].at!r}" if proposal.plan else ""
         with anyio.CancelScope(shield=True):
-            outcome = (
-                await self._worker.do(lambda keeper: keeper.restore(checkpoint, chosen)) if checkpoint else Outcome()
-            )
+            outcome = Outcome()
+            if checkpoint:
+                outcome = await self._worker.do(lambda keeper: keeper.restore(checkpoint, chosen))
             if entry := self._entry(proposal, outcome, checkpoint):
                 self._journal.emit(entry)
                 self._journal.emit(TurnEnd("done"))

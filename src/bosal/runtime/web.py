@@ -1,7 +1,5 @@
 """The web tools."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any
 
@@ -12,11 +10,10 @@ from bosal.runtime.setup import Setup
 from bosal.tools.web import Fetch, WebSearch
 
 
-@asynccontextmanager
-async def open_web_tools(setup: Setup, gate: Gate) -> AsyncIterator[list[Tool[Any]]]:
+def web_tools(setup: Setup, gate: Gate) -> list[Tool[Any]]:
     settings = setup.settings.web
     search = [] if settings.search == "off" else [WebSearch(settings, partial(_search_key, setup))]
-    yield [Fetch(settings, gate), *search]
+    return [Fetch(settings, gate), *search]
 
 
 def _search_key(setup: Setup) -> str:

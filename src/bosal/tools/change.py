@@ -13,9 +13,11 @@ from bosal.core.encoding import Encoding
 from bosal.core.errors import ToolError
 from bosal.core.placeholders import Veil
 from bosal.core.secrets import Secrets
-from bosal.core.text import clean, count
+from bosal.core.text import clean
 from bosal.dispatch.contract import Arguments, Output, Progress, Tool, Writes
+from bosal.tools.several import summary
 from bosal.workspace import files
+from bosal.workspace.batch import FileChange
 from bosal.workspace.files import TextFile
 from bosal.workspace.paths import Workspace, real
 
@@ -90,15 +92,12 @@ class _ChangeTool(Tool[A]):
         # An edit to a file that had changed unseen does not make the rest of it known.
         known = self._is_known(change.path, change.before)
         seen = {str(change.path): files.digest(change.data)} if known else {}
-        signs = [line[:1] for line in change.diff.split("\n")]
-        if is_new:
-            summary = f"Created {args.path} ({count(signs.count('+'), 'line')})."
-        elif change.diff:
-            summary = f"Changed {args.path} (+{signs.count('+')} -{signs.count('-')})."
-        else:
-            summary = f"{args.path} already has this content."
         before = None if is_new else change.before.encoding.encode(change.before.text)
-        return Output(summary, diff=change.diff, seen=seen, before=before)
+        if change.diff or is_new:
+            text = summary(FileChange(change.path, args.path, before, change.data, change.diff))
+        else:
+            text = f"{args.path} already has this content."
+        return Output(text, diff=change.diff, seen=seen, before=before)
 
 
 class Edit(_ChangeTool[EditArguments]):

@@ -70,4 +70,4 @@ def _words(text: str) -> set[str]:
 
 def _names(tools: list[Tool[Any]]) -> str:
     rest = f", and {len(tools) - MOST_NAMES:,} more that a query can find" if len(tools) > MOST_NAMES else ""
-    return ", ".join(tool.name for tool in tools[:MOST_NAMES]) + rest or "none"
+    return ", ".join(tool.name for tool in tools[:MOST_NAMES]) + rest if tools else "none"

@@ -105,7 +105,9 @@ def _lines(journal: Journal, name: str) -> Iterable[str]:
 def _text(entry: Entry) -> str:
     from bosal.context.handles import text_of
 
-    return entry.summary * entry.summarised if isinstance(entry, Compaction) else text_of(entry)
+    if isinstance(entry, Compaction):
+        return entry.summary if entry.summarised else ""
+    return text_of(entry)
 
 
 def _everything(journal: Journal) -> Iterator[Source]:

@@ -37,6 +37,23 @@ class GrepArguments(FindArguments, frozen=True):
 A = TypeVar("A", bound=FindArguments)
 
 
+def search_in(workspace: Workspace, path: str) -> "Search":
+    """For use in a worker thread. Raises ToolError."""
+    from bosal.workspace.search import Search
+
+    start = real(workspace.locate(path or "."))
+    if not os.path.exists(start):
+        raise ToolError(f"{path} does not exist. Leave out path to search the whole workspace.")
+    return Search(start, workspace.root, anyio.from_thread.check_cancelled)
+
+
+def first_rows(found: Iterator[str]) -> list[str]:
+    rows = list(islice(found, MAX_ROWS + 1))
+    if len(rows) > MAX_ROWS:
+        rows[MAX_ROWS] = f"[Only the first {MAX_ROWS} are shown. Narrow the pattern or the path.]"
+    return rows
+
+
 class _SearchTool(Tool[A]):
     read_only = True
     _hint: str
@@ -55,15 +72,7 @@ class _SearchTool(Tool[A]):
         return Output(await anyio.to_thread.run_sync(self._answer, args))
 
     def _answer(self, args: A) -> str:
-        from bosal.workspace.search import Search
-
-        start = real(self.access(args).path)
-        if not os.path.exists(start):
-            raise ToolError(f"{args.path} does not exist. Leave out path to search the whole workspace.")
-        search = Search(start, self._workspace.root, anyio.from_thread.check_cancelled)
-        rows = list(islice(self._rows(search, args), MAX_ROWS + 1))
-        if len(rows) > MAX_ROWS:
-            rows[MAX_ROWS] = f"[Only the first {MAX_ROWS} are shown. Narrow the pattern or the path.]"
+        rows = first_rows(self._rows(search_in(self._workspace, args.path), args))
         return (
             "\n".join(rows) or f"No matches. {self._hint} To search a folder that .gitignore excludes, give it as path."
         )

@@ -39,7 +39,7 @@ class SeveralFiles(ChangesFiles[A]):
             for each in changes
             if each.after is not None and self._was_known(each.origin or each)
         }
-        text = "\n".join(map(_summary, moves_once(changes))) or "The files already have this content."
+        text = "\n".join(map(summary, moves_once(changes))) or "The files already have this content."
         return Changed(text, diff=joined_diff(changes), seen=seen, files=tuple(changes))
 
     def _was_known(self, change: FileChange) -> bool:
@@ -47,7 +47,7 @@ class SeveralFiles(ChangesFiles[A]):
         return not change.before or self._seen.get(clean(str(real(change.path)))) == files.digest(change.before)
 
 
-def _summary(change: FileChange) -> str:
+def summary(change: FileChange) -> str:
     signs = [line[:1] for line in change.diff.split("\n")]
     tally = f"(+{signs.count('+')} -{signs.count('-')})"
     if change.after is None:

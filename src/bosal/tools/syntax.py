@@ -1,8 +1,6 @@
 """`ast_search` and `ast_rewrite`. They are two because a search may run beside other calls, and a rewrite may not."""
 
-import os.path
 from collections.abc import Callable, Mapping
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,10 +12,10 @@ from bosal.core.messages import ToolSpec
 from bosal.core.secrets import Secrets
 from bosal.core.text import clean
 from bosal.dispatch.contract import Advice, Arguments, Invocation, Output, Progress, Searches, Tool, Writes
-from bosal.tools.search import MAX_ROWS
+from bosal.tools.search import first_rows, search_in
 from bosal.tools.several import SeveralFiles
 from bosal.workspace.batch import FileChange
-from bosal.workspace.paths import Workspace, real
+from bosal.workspace.paths import Workspace
 
 if TYPE_CHECKING:
     from bosal.workspace.syntax.scan import Scan
@@ -56,22 +54,16 @@ class AstSearch(Tool[SearchArguments]):
 
     def _answer(self, args: SearchArguments) -> str:
         scan, candidates = self.prepare(args)
-        rows = list(islice(scan.rows(candidates), MAX_ROWS + 1))
-        if len(rows) > MAX_ROWS:
-            rows[MAX_ROWS] = f"[Only the first {MAX_ROWS} are shown. Narrow the pattern or the path.]"
+        rows = first_rows(scan.rows(candidates))
         return "\n".join(filter(None, [*(rows or [f"No matches. {_HINT}"]), scan.remark()]))
 
     def prepare(self, args: SearchArguments) -> tuple["Scan", dict[Path, str]]:
         """A scan, and the files to look in, with the language of each. Blocks. Raises ToolError."""
-        from bosal.workspace.search import Search
         from bosal.workspace.syntax import languages
         from bosal.workspace.syntax.scan import Scan
 
         wanted = languages.named(args.language) if args.language else ""
-        start = real(self.access(args).path)
-        if not os.path.exists(start):
-            raise ToolError(f"{args.path} does not exist. Leave out path to search the whole workspace.")
-        search, alone = Search(start, self._workspace.root, anyio.from_thread.check_cancelled), start.is_file()
+        search, alone = search_in(self._workspace, args.path), self.access(args).path.is_file()
         found = ((file, languages.of_file(file, wanted, alone=alone)) for file in search.files("", links=False))
         if not (candidates := {Path(file): language for file, language in found if language}):
             raise ToolError(
@@ -104,7 +96,7 @@ class AstRewrite(SeveralFiles[RewriteArguments]):
         names = [change.name for change in scan.changes(candidates, args.rewrite)]
         if not names:
             raise ToolError(f"No file would change. See what ast_search finds. {_HINT} {scan.remark()}".strip())
-        for name in (each for each in names if clean(each) != each):
+        if name := next((each for each in names if clean(each) != each), None):
             raise ToolError(f"No file was changed: the name of {name} is not text. Narrow the path to leave it out.")
         return Advice(asdict(args) | {"files": names}, notes=tuple(filter(None, [scan.remark()])))
 

@@ -31,7 +31,8 @@ def parse(written: str) -> httpx.URL:
         if "@" in parts.netloc:
             raise ValueError("fetch sends no credentials, so nothing may stand before an @ in the host")
         url = httpx.URL(scheme=parts.scheme, host=_host(parts.hostname or ""), port=parts.port)
-        return httpx.URL(f"{url}{parts.path or '/'}{'?' * bool(parts.query)}{parts.query}")
+        query = f"?{parts.query}" if parts.query else ""
+        return httpx.URL(f"{url}{parts.path or '/'}{query}")
     except (ValueError, httpx.InvalidURL) as error:
         raise ToolError(f"Cannot fetch that URL: {one_line(str(error), 200)}.") from error
 

@@ -50,7 +50,7 @@ def _text(element: Tag) -> str:
             line, following = _text(child), child.next_sibling
             begun = not text or text.endswith("\n")
             ended = line.endswith("\n") or (isinstance(following, str) and following.startswith("\n"))
-            text += "\n" * (not begun) + line + "\n" * (not ended)
+            text += ("" if begun else "\n") + line + ("" if ended else "\n")
         elif not _is_line_link(child):
             text += _text(child)
     return text
@@ -63,11 +63,11 @@ def _is_line_link(element: Tag) -> bool:
 
 def _language(pre: Tag) -> str:
     for element in (*pre.find_all("code", limit=1), pre, *islice(pre.parents, _WRAPPERS)):
-        named = re.match(r"[\w+#.]+", str(element.get("data-language") or element.get("data-lang") or ""))
-        match = _LANGUAGE.search(classes(element))
         if element.name in ("main", "article", "body", "html"):  # There, `lang-en` is the prose's.
             break
-        if language := (named[0] if named else match[1] if match else "").lower():
+        attribute = str(element.get("data-language") or element.get("data-lang") or "")
+        if named := re.match(r"([\w+#.]+)", attribute) or _LANGUAGE.search(classes(element)):
+            language = named[1].lower()
             return "" if language in _NO_LANGUAGE else language
     bare = " ".join(map(classes, (*pre.find_all("code", limit=1), pre))).split()
     return next((name for name in bare if name in _known_languages()), "")

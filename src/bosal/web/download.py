@@ -44,7 +44,7 @@ class Hop(Struct, frozen=True):
         if self.host != host_of(self.url):
             return f"{host_of(self.url)} leads to {self.host}, a private address."
         lead = f"{self.source} redirects" if self.source else "It sends a request"
-        return f"{lead} to {self.host}{', a private address' * self.is_private}."
+        return f"{lead} to {self.host}{', a private address' if self.is_private else ''}."
 
 
 Admit = Callable[[Hop], Awaitable[None]]

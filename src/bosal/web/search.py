@@ -118,6 +118,8 @@ def _refusal(name: str, body: Body) -> str:
         cure = " Tell the user to add json to search.formats in its settings.yml."
     elif name != "searxng" and (body.status == 401 or b"SUBSCRIPTION_TOKEN_INVALID" in body.data):
         cure = f" It rejects the key. Tell the user, who can save another with `bosal auth login {name}`."
+    elif 300 <= body.status < 400 or body.status == 404:
+        cure = " Tell the user to check web.search_url."
     else:
-        cure = " Tell the user to check web.search_url." * (body.status in range(300, 400) or body.status == 404)
+        cure = ""
     return f"{name} answered {status_line(body.status)}.{cure}{detail}"
