@@ -8,7 +8,7 @@ import sys
 import traceback
 from collections import deque
 from collections.abc import Generator, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import cast
@@ -44,48 +44,62 @@ class _Worker:
         self._process.join()
 
 
+class _Pool:
+    """Workers are started as they are needed, and one that dies is replaced."""
+
+    def __init__(self, project: Project, folder: Path, timeout: float) -> None:
+        self.busy: dict[Connection, tuple[int, Scenario]] = {}
+        self._project, self._folder, self._timeout = project, folder, timeout
+        self._workers: list[_Worker] = []
+        self._idle: list[Connection] = []
+
+    def give(self, number: int, scenario: Scenario) -> None:
+        if not self._idle:
+            folder = self._folder / str(len(self._workers))
+            self._workers.append(_Worker(self._project, folder, self._timeout, self._workers))
+            self._idle.append(self._workers[-1].pipe)
+        pipe = self._idle.pop()
+        self.busy[pipe] = number, scenario
+        with suppress(OSError):  # A worker that has died is found out by `collect`.
+            pipe.send(scenario)
+
+    def collect(self) -> dict[int, Result]:
+        """Waits for at least one."""
+        done = {}
+        for pipe in cast(list[Connection], wait(self.busy)):
+            number, scenario = self.busy.pop(pipe)
+            try:
+                done[number] = pipe.recv()
+                self._idle.append(pipe)
+            except (EOFError, OSError):
+                done[number] = _error(scenario, "The process that ran it died.")
+        return done
+
+    def close(self) -> None:
+        """A second Ctrl+C waits, or it would leave processes behind."""
+        before = signal.pthread_sigmask(signal.SIG_BLOCK, _STOPS)
+        try:
+            for worker in self._workers:
+                worker.pipe.close()
+            for worker in self._workers:
+                worker.join()
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
 def run_all(
     scenarios: Sequence[Scenario], project: Project, jobs: int, timeout: float
 ) -> Generator[Result, None, None]:
     """Yields results in the scenarios' order. Closing it stops the workers and removes the copies."""
     waiting = deque(enumerate(scenarios))
-    workers: list[_Worker] = []
-    idle: list[Connection] = []
-    busy: dict[Connection, int] = {}
     done: dict[int, Result] = {}
-    with temporary_folder() as folder:
-        try:
-            for turn in range(len(scenarios)):
-                while turn not in done:
-                    while waiting and len(busy) < jobs:
-                        if not idle:
-                            workers.append(_Worker(project, folder / str(len(workers)), timeout, workers))
-                        pipe = idle.pop() if idle else workers[-1].pipe
-                        busy[pipe], scenario = waiting.popleft()
-                        with suppress(OSError):  # A worker that has died is found out below.
-                            pipe.send(scenario)
-                    for pipe in cast(list[Connection], wait(busy)):
-                        at = busy.pop(pipe)
-                        try:
-                            done[at] = pipe.recv()
-                            idle.append(pipe)
-                        except (EOFError, OSError):
-                            done[at] = _error(scenarios[at], "The process that ran it died.")
-                yield done.pop(turn)
-        finally:
-            _stop(workers)
-
-
-def _stop(workers: Sequence[_Worker]) -> None:
-    """A second Ctrl+C waits, or it would leave processes behind."""
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, _STOPS)
-    try:
-        for worker in workers:
-            worker.pipe.close()
-        for worker in workers:
-            worker.join()
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+    with temporary_folder() as folder, closing(_Pool(project, folder, timeout)) as pool:
+        for number in range(len(scenarios)):
+            while number not in done:
+                while waiting and len(pool.busy) < jobs:
+                    pool.give(*waiting.popleft())
+                done |= pool.collect()
+            yield done.pop(number)
 
 
 def _error(scenario: Scenario, text: str) -> Result:
