@@ -1,6 +1,8 @@
 import shlex
 import sys
 
+import pytest
+
 from bosal.testing.script import Say, call
 from tests.support.app import open_app
 from tests.support.project import Tools
@@ -88,6 +90,13 @@ def test_notes_are_added_edited_listed_and_removed_from_the_command_line(project
     assert listed.split() == [mine["id"], "user", "Likes", "spaces"]
     assert removed["text"] == "Likes spaces"
     assert project.cli_json("memory", "--json") == []
+
+
+@pytest.mark.parametrize("words", [["list", "tabs"], ["remove", "a1", "b2", "--yes"]])
+def test_a_word_too_many_is_refused_and_not_passed_over(project, words):
+    ran = project.cli("memory", *words)
+
+    assert (ran.returncode, f"`bosal memory {words[0]}` takes" in ran.stderr) == (2, True)
 
 
 async def test_an_edit_that_collides_loses_neither_text(project):

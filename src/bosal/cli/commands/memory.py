@@ -29,6 +29,10 @@ def add_arguments(parser: Parser) -> None:
 
 
 def run(options: Namespace) -> int:
+    if options.action == "list" and options.operands:
+        raise UsageError("`bosal memory list` takes no argument.")
+    if options.action == "remove" and len(options.operands) > 1:
+        raise UsageError("`bosal memory remove` takes one id. Nothing was removed.")
     setup = Setup.load({})
     project = clean(str(setup.root))
     with closing(open_store(setup.home, setup.settings.store)) as store:
