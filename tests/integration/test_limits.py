@@ -11,7 +11,6 @@ from bosal.providers import runaway
 from bosal.providers.runaway import Runaway
 from bosal.testing.fake import FakeProvider
 from bosal.testing.script import Call, Raw, Say, call
-from bosal.tools.shell import MAX_COMMAND_CHARS
 from tests.support.providers import ask_fake, each_dialect, parse, sse
 
 WORD = sse({"choices": [{"delta": {"content": "word "}}]})
@@ -93,7 +92,7 @@ def test_keep_alives_hold_a_stream_open_only_while_the_reply_grows():
 
 async def test_a_command_that_could_never_start_is_refused_before_it_is_judged(project):
     async with project.tools() as tools:
-        result = await tools.shell(command="echo " + "a" * MAX_COMMAND_CHARS)
+        result = await tools.shell(command="echo " + "a" * 1_000_000)
 
     assert "too long" in result.text
     assert "permission" not in [stage.name for stage in result.stages]

@@ -5,12 +5,11 @@ parent's death from a pipe, and then ends its commands and servers as it would a
 """
 
 import os
-import signal
 import subprocess
 import sys
 from collections.abc import Callable
 
-from bosal.cli.status import STOP_SIGNALS, of_signal
+from bosal.cli.child import run_child
 
 _VARIABLE = "BOSAL_TETHER"
 
@@ -26,11 +25,8 @@ def run_as_child() -> int:
     theirs, _ours = os.pipe()
     # Not a bare fork, after which macOS's keychain and proxy look-ups are unsafe. -P keeps the project off sys.path.
     argv = [sys.executable, "-P", "-m", "bosal", *sys.argv[1:]]
-    child = subprocess.Popen(argv, env=os.environ | {_VARIABLE: str(theirs)}, pass_fds=[theirs], start_new_session=True)
-    for number in STOP_SIGNALS:
-        signal.signal(number, lambda number, _: child.send_signal(number))
-    code = child.wait()
-    return code if code >= 0 else of_signal(-code)
+    environ = os.environ | {_VARIABLE: str(theirs)}
+    return run_child(lambda: subprocess.Popen(argv, env=environ, pass_fds=[theirs], start_new_session=True))
 
 
 def when_cut(descriptor: int, action: Callable[[], None]) -> None:

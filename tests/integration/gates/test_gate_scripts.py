@@ -29,7 +29,9 @@ def run(project):
     (project.user / ".gitconfig").write_text("[user]\nname = Test\nemail = test@example.invalid\n")
 
     def run(command):
-        environ = project.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+        # This repository's own `bosal` must not be measured as the real one.
+        environ = {name: value for name, value in project.environ.items() if not name.startswith("COVERAGE_")}
+        environ |= {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
         return subprocess.run(["bash", "-c", command], cwd=project.root, env=environ, capture_output=True, text=True)
 
     run("git init -q && git add -A && git commit -qm Start").check_returncode()

@@ -1,9 +1,11 @@
 import json
 import signal
+import subprocess
 
 import httpx
 import pytest
 
+from bosal.cli.child import run_child
 from tests.support.project import PATIENCE
 
 CHAT = {"model": "any", "messages": [{"role": "developer", "content": "Be brief."}, {"role": "user", "content": "Hi"}]}
@@ -38,6 +40,15 @@ def test_a_command_gets_the_address_and_its_own_words_and_gives_the_status(proje
     ran = project.cli("fake", "script.yaml", "--port", "0", "--", "sh", "-c", script, "sh", "--json", "--", "-p")
 
     assert (ran.returncode, ran.stdout, ran.stderr) == (7, "custom/fake http://127.0.0.1 --json -- -p\n", "")
+
+
+def test_a_signal_that_comes_while_the_command_starts_reaches_it_too():
+    def start():
+        process = subprocess.Popen(["sleep", str(PATIENCE)])
+        signal.raise_signal(signal.SIGTERM)
+        return process
+
+    assert run_child(start) == 143
 
 
 def test_a_signal_is_passed_on_to_the_command(project):

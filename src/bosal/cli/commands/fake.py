@@ -7,9 +7,8 @@ from argparse import ArgumentTypeError, Namespace
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any
 
-from bosal.cli import status
+from bosal.cli.child import run_child
 from bosal.cli.output import show, show_json, tell
 from bosal.cli.parser import Parser
 from bosal.core.errors import BosalError, UsageError
@@ -29,16 +28,7 @@ def add_arguments(parser: Parser) -> None:
     parser.add_argument("script", metavar="SCRIPT", type=Path, help="a YAML list of replies, or a scenario")
     parser.add_argument("--port", metavar="N", type=_port, default=0, help="default: a free one")
     parser.add_json()
-    parser.set_defaults(argv=None)
-    parse = parser.parse_args
-
-    def parse_args(words: Any, namespace: Any = None) -> Any:
-        """Depending on its version, argparse would take a second `--` out of the command."""
-        if "--" not in words:
-            return parse(words, namespace)
-        return parse(words[: words.index("--")], Namespace(argv=words[words.index("--") + 1 :]))
-
-    parser.parse_args = parse_args  # type: ignore[assignment]
+    parser.set_defaults(after_dashes=())
 
 
 def _port(text: str) -> int:
@@ -48,14 +38,15 @@ def _port(text: str) -> int:
 
 
 def run(options: Namespace) -> int:
-    if options.argv == []:
+    command = options.after_dashes
+    if command == []:  # With no dashes at all, it is a tuple.
         raise UsageError("There is no command after --.")
     provider = FakeProvider(*parse_script(read_source(options.script), options.script))
     replies = len(provider.script)
 
     def answer(method: str, path: str, headers: Mapping[str, str], body: bytes) -> Raw:
         raw = provider.answer(method, path, headers, body)
-        if not options.argv:  # A command may own the screen.
+        if not command:  # A command may own the screen.
             tell(f"{method} {path.partition('?')[0]}  {raw.status}  {len(provider.script)} of {replies} left")
         return raw
 
@@ -66,8 +57,8 @@ def run(options: Namespace) -> int:
             raise BosalError(f"Cannot listen on port {options.port}: {error.strerror}.") from error
         if options.json:
             show_json({"url": url, "model": MODEL, "replies": replies, "variables": _variables(url)})
-        if options.argv:
-            return _run_command(options.argv, _variables(url))
+        if command:
+            return _run_command(command, _variables(url))
         if not options.json:
             show(f"Serving {count(replies, 'reply', 'replies')} at {url}. Ctrl+C stops it.\n\n")
             show("\n".join(f"export {name}={value}" for name, value in _variables(url).items()))
@@ -89,23 +80,16 @@ def _variables(url: str) -> dict[str, str]:
 
 def _run_command(argv: list[str], variables: dict[str, str]) -> int:
     try:
-        process = subprocess.Popen(argv, env=os.environ | variables, close_fds=False)
+        return run_child(
+            lambda: subprocess.Popen(argv, env=os.environ | variables, close_fds=False), _from_the_keyboard
+        )
     except OSError as error:
         tell(f"bosal: Cannot run {argv[0]}: {error.strerror}.")
         return _NOT_FOUND if isinstance(error, FileNotFoundError) else _CANNOT_RUN
 
-    def pass_on(number: int, _: object) -> None:
-        if number != signal.SIGINT or not _in_foreground():  # There, Ctrl+C has reached the command already.
-            process.send_signal(number)
 
-    earlier = {number: signal.signal(number, pass_on) for number in status.STOP_SIGNALS}
-    code = process.wait()
-    for number, handler in earlier.items():
-        signal.signal(number, handler)
-    return code if code >= 0 else status.of_signal(-code)
-
-
-def _in_foreground() -> bool:
+def _from_the_keyboard(number: int) -> bool:
+    """In the foreground, Ctrl+C has reached the command already."""
     with suppress(OSError), open("/dev/tty", "rb", buffering=0) as terminal:
-        return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+        return number == signal.SIGINT and os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
     return False
