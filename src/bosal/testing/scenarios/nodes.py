@@ -188,5 +188,5 @@ def _explained(error: yaml.MarkedYAMLError, source: str, path: Path) -> str:
     elif set(line) & set("“”‘’"):
         hint = "Use straight quotes."
     else:
-        hint = "Check the indentation, and put quotes around text that has any of : # , { } [ ] * or `."
+        hint = "Check the indentation, and put quotes around text that has any of : ? # , { } [ ] * or `."
     return f"{path}:{number + 1}: This is not valid YAML: {error.problem}. {hint}"
