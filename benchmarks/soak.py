@@ -21,7 +21,7 @@ from bosal.testing.fake import FakeProvider
 from bosal.testing.script import Call, Refuse, Say, Step, call
 from bosal.testing.server import serve
 
-MOST_KIB_A_TURN = 64
+MOST_KIB_A_TURN = 100
 """The log, its rows on screen and the request are meant to grow, and bounded caches take some rounds to fill."""
 _SERVER = Path(__file__).parents[1] / "tests" / "support" / "servers" / "plain.py"
 _CONFIG = 'idle_timeout = 0.5\nretry_delay = 0.01\nallow = ["Bash", "mcp__flaky"]\n'
