@@ -31,6 +31,10 @@ _FOR_THE_USER = (
 )
 
 
+def _is_the_projects_folder(entry: os.DirEntry[str]) -> bool:
+    return entry.is_dir(follow_symlinks=False) and not entry.name.startswith((".", *_NOT_THE_PROJECTS))
+
+
 class _EnvFiles:
     """The workspace's `.env` files, which may appear and change while a session runs."""
 
@@ -50,12 +54,12 @@ class _EnvFiles:
 
     def _find(self, most: int) -> Iterator[str]:
         folders = [self._root]
-        for folder in islice(folders, most):
+        for folder in folders:
             with suppress(OSError), os.scandir(folder) as entries:
                 for entry in islice(entries, _MOST_ENTRIES):
                     if "env" in entry.name and variables.is_env_file(entry.name):
                         yield entry.path
-                    elif entry.is_dir(follow_symlinks=False) and not entry.name.startswith((".", *_NOT_THE_PROJECTS)):
+                    elif len(folders) < most and _is_the_projects_folder(entry):
                         folders.append(entry.path)
 
     def _load(self, path: str) -> None:

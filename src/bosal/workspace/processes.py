@@ -1,4 +1,4 @@
-"""Ending everything that a command started.
+"""Waiting for a command, and ending everything that it started.
 
 Each command leads a session of its own. That is wider than its process group, which `timeout`, `make`
 and job control all leave. Only a process that starts another session, as a daemon does, is let go;
@@ -14,6 +14,18 @@ from pathlib import Path
 import anyio
 
 GRACE_SECONDS = 1.0
+
+
+async def exit_status(process: subprocess.Popen[bytes]) -> int:
+    try:
+        descriptor = os.pidfd_open(process.pid)
+    except (AttributeError, OSError):  # Only Linux has it, and some containers forbid it.
+        return await anyio.to_thread.run_sync(process.wait, limiter=anyio.CapacityLimiter(1))
+    try:
+        await anyio.wait_readable(descriptor)
+    finally:
+        os.close(descriptor)
+    return process.wait()
 
 
 def members(session: int) -> list[int]:

@@ -10,11 +10,11 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppres
 from pathlib import Path
 
 import anyio
-from anyio.abc import Process, TaskGroup
+from anyio.abc import TaskGroup
 
 from bosal.core.errors import ToolError
 from bosal.workspace.capture import Capture
-from bosal.workspace.processes import end_session, members
+from bosal.workspace.processes import end_session, exit_status, members
 from bosal.workspace.sandbox import Confinement, HiddenFolder
 
 # Nobody is there to page, edit or type a password.
@@ -50,7 +50,13 @@ class Job:
     """A command, and whatever it leaves running."""
 
     def __init__(
-        self, command: str, process: Process, output: int, report: int, capture: Capture, confined: Confinement | None
+        self,
+        command: str,
+        process: subprocess.Popen[bytes],
+        output: int,
+        report: int,
+        capture: Capture,
+        confined: Confinement | None,
     ) -> None:
         self.command = command
         self.capture = capture
@@ -96,7 +102,7 @@ class Job:
 
     async def _await_exit(self) -> None:
         with anyio.CancelScope(shield=True):  # Whoever cancels this task has stopped the job first.
-            self.status = await self._process.wait()
+            self.status = await exit_status(self._process)
         # The pipe may never close, so take only what is in it. A child that prints on cannot hold this up.
         for _ in range(16):
             if not self._read():
@@ -199,17 +205,16 @@ class Shell:
         script = _ANNOUNCE + _SCRIPT if confined else _SCRIPT
         (output, output_end), (report, report_end) = os.pipe(), _report_pipe()
         try:
-            with anyio.CancelScope(shield=True):  # A process that has started must be known, to be stopped.
-                process = await anyio.open_process(
-                    [*prefix, self._program, "-c", script.format(report=report_end), "bash", command],
-                    stdin=subprocess.DEVNULL,
-                    stdout=output_end,
-                    stderr=output_end,
-                    cwd=folder,
-                    env=environ,
-                    pass_fds=[report_end],
-                    start_new_session=True,
-                )
+            process = subprocess.Popen(  # noqa: ASYNC220 - asyncio's own blocks as long, and then starts a thread.
+                [*prefix, self._program, "-c", script.format(report=report_end), "bash", command],
+                stdin=subprocess.DEVNULL,
+                stdout=output_end,
+                stderr=output_end,
+                cwd=folder,
+                env=environ,
+                pass_fds=[report_end],
+                start_new_session=True,
+            )
         except (OSError, ValueError) as error:
             os.close(output)
             os.close(report)

@@ -30,6 +30,15 @@ def short_grace(monkeypatch):
     monkeypatch.setattr(processes, "GRACE_SECONDS", 0.2)
 
 
+async def test_a_command_is_waited_for_where_the_system_has_no_process_descriptors(project, monkeypatch):
+    monkeypatch.delattr(os, "pidfd_open", raising=False)
+
+    async with project.tools(mode="full") as tools:
+        result = await tools.shell(command="echo said; exit 3")
+
+    assert result.text == "said\n[Exit code 3.]"
+
+
 @pytest.fixture
 def gate(project):
     """`cat gate` waits until this is called."""
