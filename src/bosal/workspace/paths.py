@@ -4,6 +4,7 @@ import os
 import re
 import stat
 from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
 
 from bosal.core.errors import ToolError, UsageError
@@ -31,7 +32,8 @@ def unfollowed(path: Path) -> Path:
 
 def spellings(path: Path) -> set[Path]:
     """The path as written, with the links to its folder followed, and with all links followed."""
-    return {Path(os.path.normpath(path)), unfollowed(path), real(path)}
+    found = unfollowed(path)
+    return {Path(os.path.normpath(path)), found, real(found) if os.path.islink(found) else found}
 
 
 def git_root(folder: Path) -> Path | None:
@@ -64,11 +66,16 @@ class Workspace:
         for folder in self.add_dirs:
             if not os.path.isdir(folder):
                 raise UsageError(f"Cannot add {folder} to the workspace: there is no such folder. Check --add-dir.")
-        home = Path(os.path.expanduser("~"))
-        named = (*(home / name for name in _CREDENTIALS_AT_HOME), *secrets)
-        self.secrets = {spelling for each in named for spelling in spellings(each)}
+        self._home = os.path.expanduser("~")
+        self._own_secrets = tuple(secrets)
         self.guarded: list[Path] = []
         """More files that run later, such as trusted hook scripts. It may grow at any time."""
+
+    @cached_property
+    def secrets(self) -> set[Path]:
+        """Following all these links can wait until the first request is out."""
+        named = (*(Path(self._home, name) for name in _CREDENTIALS_AT_HOME), *self._own_secrets)
+        return {spelling for each in named for spelling in spellings(each)}
 
     def locate(self, written: str) -> Path:
         """The absolute path that a tool's argument names. Links are not yet followed."""
