@@ -26,6 +26,7 @@ def test_only_the_project_itself_is_moved(text, moved):
     [
         ("=== 3 passed in 0.51s ===", "== 3 passed in 12.04s ==", True),
         ("[main 1ffd6d1] a\n1ffd6d1 a", "[main 7516888] a\n7516888 a", True),
+        ("1ffd6d1 second try", "7516888 second try", True),
         ("Fri Dec 25 09:59:59 UTC 2026", "Sat Dec 26 10:00:00 UTC 2026", True),
         ("<Job at 0x7f00aa10> in /home/kim/app", "<Job at 0x55e2bc98> in /copy", True),
         ("3 passed in 0.5s", "2 passed in 0.5s", False),

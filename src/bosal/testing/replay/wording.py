@@ -18,10 +18,10 @@ _PASSING = [
     (r"\b\d{4}-\d\d-\d\d(T|\b)|\b(Mon|Tue|Wed|Thu|Fri|Sat|Sun),? +(?=\d|[A-Z][a-z]{2} )", "<day>"),
     (rf"\b{_MONTH} +\d\d?\b|\b\d\d? {_MONTH}\b", "<day>"),
     (r"(?<![\w:.])\d\d?:\d\d(:\d\d([.,]\d+)?)?(?![\d:])( [AP]M)?|\b1\d{9}(\d{3})*(\.\d+)?\b", "<time>"),
+    (r"(?m)(?<= )\d{7}(?=\] )|^\d{7}(?= \S)", "<id>"),  # A commit with no letter, where git shows a new one.
     (r"\b(\d+m)?\d+([.,]\d+)? ?([nµum]?s|secs?|seconds?)\b", "<duration>"),
     (r"\b[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\b0x[0-9a-f]{6,}\b|(?i:\bpid\W{1,2}\d+)", "<id>"),
     (r"\bh[0-9a-f]{10}\b|\ba[0-9a-f]{12}\b|\b(?=\d*[a-f])[0-9a-f]{7,40}\b", "<id>"),  # Handles and commits.
-    (r"(?m)(?<= )\d{7}(?=\] )|^\d{7}(?= \S)", "<id>"),  # A commit with no letter, where git shows a new one.
     (r"(?<=\bjob )\d+", "<id>"),
     (r"([-=_ ])\1+", r"\1"),  # Padding, which follows the width of all the above.
 ]
