@@ -68,7 +68,9 @@ def latest_prefix(entries: Sequence[Entry]) -> Prefix | None:
 
 def lost_results(entries: Sequence[Entry]) -> list[ToolResult]:
     """Results for the calls that were still open when the log ended."""
-    last = Projection(standing(entries)).last
+    log = standing(entries)
+    latest_reply = next((at for at in reversed(range(len(log))) if isinstance(log[at], Reply)), len(log))
+    last = Projection(log[latest_reply:]).last
     return [_lost(call) for call in last.calls if call.id not in last.results]
 
 
