@@ -17,7 +17,7 @@ def misfits(value, shape, at="$"):
             # One shape is for every item. Of several, each needs an item that fits it.
             yield from (max if len(shape) == 1 else min)(attempts, key=len, default=[f"{at} is empty"])
     elif not _fits(value, shape):
-        yield f"{at} is {value!r}, not {getattr(shape, '__name__', shape)}"
+        yield f"{at} is {value!r}, not {shape.__name__ if isinstance(shape, type) else shape}"
 
 
 def _fits(value, shape):

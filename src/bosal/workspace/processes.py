@@ -19,7 +19,7 @@ GRACE_SECONDS = 1.0
 async def exit_status(process: subprocess.Popen[bytes]) -> int:
     try:
         descriptor = os.pidfd_open(process.pid)
-    except (AttributeError, OSError):  # Only Linux has it, and some containers forbid it.
+    except (AttributeError, OSError):  # Not every system, container or build of Python has it.
         return await anyio.to_thread.run_sync(process.wait, limiter=anyio.CapacityLimiter(1))
     try:
         await anyio.wait_readable(descriptor)

@@ -53,6 +53,16 @@ async def test_landlock_takes_over_and_its_gaps_are_told_once(landlock):
     assert sandbox_check(landlock.setup()).finding == notice.text
 
 
+async def test_landlock_works_on_a_python_that_was_built_for_an_old_c_library(landlock, monkeypatch):
+    for name in ("memfd_create", "pidfd_open"):
+        monkeypatch.delattr(os, name, raising=False)
+
+    async with landlock.tools() as tools:
+        result = await tools.shell(command="echo confined")
+
+    assert (result.text, tools.toolbox.sandbox.kind) == ("confined", "landlock")
+
+
 async def test_a_kind_that_is_named_and_does_not_work_means_asking(project):
     install(project, project.user / "bin", REFUSING)
     project.environ |= {"BOSAL_SANDBOX": "bubblewrap", "TMPDIR": str(project.root)}

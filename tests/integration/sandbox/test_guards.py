@@ -166,6 +166,7 @@ async def test_a_placeholder_that_the_user_fills_is_kept(bubblewrap):
     assert tree(bubblewrap.root) == {".claude": False, ".claude/settings.json": b"{}"}
 
 
+@pytest.mark.skipif(not hasattr(os, "pidfd_open"), reason="this Python cannot wait for another's child")
 def test_nothing_is_left_when_bosal_is_killed(bubblewrap):
     prepare(bubblewrap, "git init -q; mkfifo lifeline")
     before = tree(bubblewrap.root)

@@ -13,6 +13,8 @@ from bosal.workspace.sandbox.mechanism import Mechanism, Unavailable
 # Version 1 forbids moving a file to another folder, without which git and most builds fail.
 _OLDEST_ABI = 2
 _PYC_HEADER = 16
+_MEMFD_CREATE = {"x86_64": 319, "aarch64": 279}
+_CLOSE_ON_EXEC = 1
 _DEVICES = ("null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts", "shm")
 
 
@@ -39,7 +41,7 @@ class Landlock(Mechanism):
     def _launch(self) -> list[str]:
         """The launcher is kept compiled, in a file that is only in memory, where no confined command can reach it."""
         if self._program is None:
-            self._program = os.memfd_create("launcher")
+            self._program = _memory_file()
             os.write(self._program, MAGIC_NUMBER.ljust(_PYC_HEADER, b"\0") + self._code)
         return [self._python, "-IS", f"/proc/{os.getpid()}/fd/{self._program}"]
 
@@ -84,6 +86,13 @@ class Landlock(Mechanism):
             "Commands cannot use Unix sockets, even their own.": self.abi < SOCKET_FILES_ABI,
         }
         return [gap for gap, applies in gaps.items() if applies]
+
+
+def _memory_file() -> int:
+    """A Python that was built for an old C library, as conda-forge's is, has no `os.memfd_create`."""
+    from bosal.workspace.sandbox.landlock_launcher import call
+
+    return call("syscall", _MEMFD_CREATE[os.uname().machine], b"launcher", _CLOSE_ON_EXEC)
 
 
 def _holds_only_sockets(path: Path) -> bool:
