@@ -32,7 +32,8 @@ for module in pkgutil.walk_packages(bosal.__path__, "bosal."):
 compiles() (
   cd "$tree" && git -c core.hooksPath=/dev/null checkout --quiet --force --detach "$1" || exit
   export PYTHONPATH=$tree/src
-  "$python" -c "$import_all" && "$python" -m pytest --collect-only -qq -p no:cacheprovider
+  # syrupy would fail the run for the snapshots that no test has used.
+  "$python" -c "$import_all" && "$python" -m pytest --collect-only -qq -p no:cacheprovider -p no:syrupy
 )
 
 tree=$(mktemp -d) && git worktree add --quiet --no-checkout --detach "$tree" || exit 2

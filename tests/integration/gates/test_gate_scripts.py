@@ -123,6 +123,16 @@ def test_a_commit_that_does_not_import_or_collect_is_named_though_a_later_one_me
     assert len(run("git worktree list").stdout.splitlines()) == 1
 
 
+def test_a_commit_with_snapshots_is_not_broken_for_leaving_them_unused(run, project):
+    project.write("tests/test_look.py", "def test_look(snapshot):\n    assert snapshot == 1\n")
+    project.write("tests/__snapshots__/test_look.ambr", "# serializer version: 1\n# name: test_look\n  1\n# ---\n")
+    run("git add -A && git commit -qm Look")
+
+    done = run("PYTEST_PLUGINS=syrupy scripts/verify-commits.sh HEAD~1")
+
+    assert verdicts(done, "BROKEN", "VERIFY_EXIT") == ["VERIFY_EXIT=0"]
+
+
 @pytest.mark.parametrize(("base", "status"), [("HEAD", 0), ("absent", 2), ("", 2)])
 def test_verifying_commits_needs_a_base(run, base, status):
     done = run(f"scripts/verify-commits.sh {base}")
