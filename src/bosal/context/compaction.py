@@ -34,8 +34,8 @@ _WORDS = 0.8
 """The user's earlier messages may fill the room up to this."""
 _FULL = 0.95
 """The current task may fill it up to this."""
-_LEAST_SHARE, _LEAST_ROOM = 0.05, 300
-"""With less room, every step would need a compaction."""
+_LEAST_SHARE, _LEAST_ROOM = 0.05, 350
+"""With less room, every step would need a compaction, and the ends of a task and of a step might not both fit."""
 _MOST_SUMMARY_TOKENS = 4_000
 _POINTER_TOKENS = 60
 _LISTED_TOKENS = 70
@@ -201,6 +201,9 @@ def _summarised(made: Plan, summary: str) -> list[Kept]:
     taken = _size([*notes, *made.recent, Note(_OPENING_TOPIC, _OPENING)]) + listed * _LISTED_TOKENS
     kept, dropped = _words(made, taken)
     opening = Note(_OPENING_TOPIC, _opening(made.older, dropped, listed), at=at)
+    if notes and _size([opening, *kept, *notes, *made.recent]) > made.room:
+        # A task cannot be cut below a least size, which in the smallest windows takes the summary's place.
+        return _summarised(made, "")
     return [opening, *kept, *_nested_instructions(made.older), *notes]
 
 

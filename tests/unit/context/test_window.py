@@ -71,6 +71,17 @@ def test_one_long_paste_does_not_push_out_the_short_rule_before_it():
     assert handle(log[2]) in made.kept[1].text
 
 
+@pytest.mark.parametrize("limit", range(360, 600, 40))
+def test_in_the_smallest_windows_the_task_and_the_last_step_come_before_the_summary(limit):
+    dense = "1" * 1_500
+    log = [PREFIX, UserMessage(dense), *step("a", dense), *step("b", "fine", text="word " * (limit // 4))]
+
+    window = Window([compact(log, limit, dense, summarise=True)], limit)
+
+    assert window.size <= limit
+    assert {handle(log[1]), handle(log[-1])} <= set(map(handle, window.entries))
+
+
 def test_a_summary_that_runs_on_is_cut_and_names_no_handle_of_its_own():
     log = [PREFIX, UserMessage("Go."), *step("a", "word " * 300), *step("b", "fine")]
 
@@ -145,14 +156,15 @@ MOVES = st.one_of(
 @settings(max_examples=60)
 @given(st.lists(MOVES, min_size=4, max_size=14), st.integers(200, 6_000))
 def test_any_log_fits_any_limit_with_whole_steps_and_handles_that_resolve(moves, limit):
-    log = [PREFIX, UserMessage("Go.")]
+    log = [PREFIX, UserMessage("Go.", at=0.0)]
     for number, move in enumerate(moves):
-        log += move(f"call{number}_")
+        # A handle, and so its size in tokens, comes from the entry's time.
+        log += [replace(entry, at=number + 1 + at / 10) for at, entry in enumerate(move(f"call{number}_"))]
         if Window(log, limit).is_over:
             try:
                 log.append(compact(log, limit))
             except compaction.NoRoom:
-                assert limit < 320
+                assert limit < 360
                 return
 
         window = Window(log, limit)
