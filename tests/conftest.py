@@ -3,17 +3,13 @@ import os
 import signal
 
 import pytest
-from hypothesis import settings
 
 from bosal.testing.fake import FakeProvider
 from bosal.testing.routes import route
 from bosal.testing.server import serve
 from tests.support.project import Project
 
-pytest_plugins = ["tests.support.boundaries", "pytester"]
-
-settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=100)
-settings.load_profile("seeded")
+pytest_plugins = ["tests.support.boundaries", "tests.support.seeding", "pytester"]
 
 
 def pytest_configure():
