@@ -24,6 +24,8 @@ _PLUMBING |= {"variable_name", "special_variable_name", "process_substitution", 
 _MISREAD = re.compile(r"(?<![ \t])\\\n|[\r\f\v\0\ufeff]|(?<!\S)\\[ \t]|\n\\")
 _ON_ONE_LINE = {"command", "declaration_command", "unset_command", "redirected_statement", "variable_assignments"}
 _ON_ONE_LINE |= {"file_redirect", "herestring_redirect"}
+_NEGATES_A_GROUP = re.compile(rb"!(?=[ \t]+\{\s)")
+_MOST_NEGATIONS = 8  # One within another. Each takes a parse.
 _DESCRIPTOR = re.compile(r"\d+|.*\}")
 _MOST_NODES = 2_000  # Judging is quadratic in this.
 _QUOTED = re.compile(r"""\\(.)|'([^']*)'|"((?:\\.|[^"\\])*)\"""", re.DOTALL)
@@ -65,7 +67,7 @@ def _parser() -> "Parser":
 
 def parse(source: str) -> Script | None:
     """None if it cannot be parsed with certainty."""
-    root = _parser().parse(data := source.encode()).root_node
+    root, data = _tree(source.encode())
     if root.has_error or root.descendant_count > _MOST_NODES or _MISREAD.search(source):
         return None
     script = Script()
@@ -84,6 +86,21 @@ def parse(source: str) -> Script | None:
             script.plain = False
         nodes += reversed(node.named_children)
     return script
+
+
+def _tree(data: bytes) -> tuple["Node", bytes]:
+    """After `!` the grammar takes a brace for a program's name. The same commands run without the `!`."""
+    root = _parser().parse(data).root_node
+
+    def blanked(found: re.Match[bytes]) -> bytes:
+        token = root.descendant_for_byte_range(*found.span())
+        return b" " if token and token.type == "!" else found[0]
+
+    for _ in range(_MOST_NEGATIONS):
+        if (plainer := _NEGATES_A_GROUP.sub(blanked, data)) == data:
+            break
+        root = _parser().parse(data := plainer).root_node
+    return root, data
 
 
 def _text(node: "Node") -> str:

@@ -7,7 +7,7 @@ import subprocess
 from types import SimpleNamespace
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from bosal.dispatch.contract import Runs
@@ -31,7 +31,7 @@ def filled(forms, inner):
 
 WRAPPERS = ["env LINE", "env -u A B=1 LINE", "nice -n 1 LINE", "nohup LINE", "echo x | xargs -n 1 LINE"]
 CHAINS = [
-    *["true && LINE", "false || LINE", "LINE; true", "true\nLINE", "true | { LINE; }", "{ LINE; } | cat", "( LINE )"],
+    *["true && LINE", "false || LINE", "LINE; true", "true\n LINE", "true | { LINE; }", "{ LINE; } | cat", "( LINE )"],
     *["{ LINE; } & wait", "echo $( LINE )", 'echo "a$( LINE )"', "x=$( LINE )", "cat <( LINE )", "! { LINE; }"],
     *["if true; then LINE; fi", "for x in 1; do LINE; done", "f() { LINE; }; f", "{ LINE; } >/dev/null"],
 ]
@@ -39,6 +39,7 @@ SHELLS = ["sh -c LINE", "bash -c LINE", "eval LINE", "env bash --norc -c LINE na
 HIDDEN = ["echo LINE | bash", "bash <<<LINE", 'x=LINE; eval "$x"', "echo LINE | bash -s a", 'bash -c "$(echo LINE)"']
 UNSPELLED = ["g=git; $g clean", "git $(echo clean)", "git {clean,-f}", "echo clean | xargs git", "git $'cl\\x65an'"]
 MISREAD = ["\\git clean", "'g'\\it clean", "git >&- clean", "0</dev/null git clean", "echo ==\ngit clean"]
+MISREAD += ["true\n\\git clean", 'sh -c "true\n\\"git\\" clean"']
 
 SIMPLE = st.tuples(
     spelled("git") | st.sampled_from(["./bin/git", '"$PWD/bin/git"']),
@@ -85,6 +86,8 @@ sharing_a_project = settings(suppress_health_check=[HealthCheck.function_scoped_
 
 @sharing_a_project
 @given(dressed(PREFIXED, SHELLS))
+@example(line="! { { git clean; } | cat; }")
+@example(line="! { ! { f() { git clean; }; f; }; }")
 def test_a_denied_command_stays_denied_however_it_is_chained_quoted_nested_or_wrapped(verdicts, line):
     assert verdicts(line) == {"deny"}
 
