@@ -16,6 +16,7 @@ from bosal.core.events import Delta
 from bosal.core.messages import Json
 from bosal.net.chunks import join_chunks
 from bosal.net.http import new_client, proxy_variable, tls_problem
+from bosal.net.pacing import REST_SECONDS, Moment, should_rest
 from bosal.net.retry import retry_after
 from bosal.net.sse import EventSplitter
 from bosal.providers.advice import address_setting
@@ -178,18 +179,23 @@ async def _read(
             for kind, run in groupby(deltas, type):
                 emit(kind("".join(delta.text for delta in run)))
 
-    splitter, runaway = EventSplitter(), Runaway(parser, idle_timeout, time.monotonic())
+    began = asked = Moment.now()
+    splitter, runaway = EventSplitter(), Runaway(parser, idle_timeout, began.wall)
     opening = b""
     with anyio.CancelScope() as patience:
         async for chunk in chunks:
             if parser.ended:
                 continue
+            got = Moment.now()
             if len(opening) < 16:
                 opening = (opening + chunk).lstrip()[:16]
             feed(splitter.feed(chunk))
             if parser.ended or parser.complete:
                 patience.deadline = anyio.current_time() + (_DRAIN_SECONDS if parser.ended else _USAGE_SECONDS)
-            runaway.check(len(chunk), splitter.count, time.monotonic())
+            elif should_rest(began, asked, got):
+                await anyio.sleep(REST_SECONDS)
+            runaway.check(len(chunk), splitter.count, got.wall)
+            asked = Moment.now()
     feed(splitter.close())
     return opening
 

@@ -1,0 +1,27 @@
+import pytest
+
+from bosal.net.pacing import Moment, should_rest
+
+BEGAN = Moment(100.0, 5.0)
+
+
+def rests(*, after, waited, busy=0.0001):
+    asked = Moment(BEGAN.wall + after, 6.0)
+    return should_rest(BEGAN, asked, Moment(asked.wall + waited, asked.busy + busy))
+
+
+def test_the_reader_of_a_long_rapid_stream_rests_once_it_has_caught_up():
+    assert rests(after=2, waited=0.002)
+
+
+def test_a_short_reply_is_never_delayed():
+    assert not rests(after=0.9, waited=0.002)
+
+
+def test_a_stream_at_an_ordinary_pace_is_read_as_it_comes():
+    assert not rests(after=2, waited=0.015)
+
+
+@pytest.mark.parametrize("taken", [0.0001, 0.002], ids=["quick machine", "slow machine"])
+def test_a_backlog_is_read_without_a_rest(taken):
+    assert not rests(after=2, waited=taken, busy=taken)
