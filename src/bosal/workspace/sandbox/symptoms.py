@@ -71,6 +71,8 @@ def obstacle(command: str, output: str, failed: bool, within: Circumstances) -> 
 
 
 def _of_files(command: str, line: str, failed: bool, within: Circumstances) -> str:
+    if not failed and ": " not in line:  # Most lines of most commands, and much quicker than the patterns.
+        return ""
     layout, busy, read_only = within.layout, _BUSY.search(line), _READ_ONLY.search(line)
     refused = busy or _REFUSED.search(line)
     error = read_only or refused or _ABSENT.search(line)
