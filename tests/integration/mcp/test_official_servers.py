@@ -151,8 +151,24 @@ async def test_a_token_goes_to_no_other_address_under_the_same_name(project, off
 
 
 async def test_a_refused_registration_says_what_to_do(project, official):
-    with pytest.RaisesGroup(pytest.RaisesExc(SignInError, match=r"did not register bosal \(HTTP 400.*client_id")):
+    with pytest.RaisesGroup(SignInError) as raised:
         await sign_in(project, f"{official}/mcp", scopes=("everything",))
+
+    (error,) = raised.value.exceptions
+    assert "did not register bosal (HTTP 400" in str(error)
+    assert str(error).endswith("Register bosal there yourself, and set the server's client_id.")
+
+
+def test_a_sign_in_with_json_prints_only_where_it_was_saved(project, official):
+    project.configure(f'[mcp.servers.s]\nurl = "{official}/mcp"')
+
+    with running(project, "mcp", "login", "s", "--json") as login:
+        read_until(login.stderr, "sign in:\n\n")
+        anyio.run(visit, read_until(login.stderr, "\n").strip())
+        printed = login.communicate(timeout=PATIENCE)[0]
+
+    where = f"{project.home}/credentials.json (owner-only), because there is no system keyring"
+    assert json.loads(printed) == {"name": "s", "saved_in": where}
 
 
 def test_the_command_signs_in_and_out(project, official):
