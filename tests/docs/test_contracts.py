@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 import sys
+from itertools import product
 
 import pytest
 
@@ -27,6 +28,7 @@ TOOL_RESULT = {
     "stages": [{"name": str, "verdict": str, "duration_ms": float}],
     "duration_ms": float,
 }
+CHANGE = {"key": str, "file": str, "changed": bool, "needs_trust": bool, "overridden_by": str | None}
 SHAPES = {
     "sessions": [SESSION],
     "sessions search greet": [SESSION | {"excerpt": str}],
@@ -34,6 +36,8 @@ SHAPES = {
     "sessions rename {session} Hello": SESSION,
     "sessions delete {session} --yes": {"deleted": [str]},
     "sessions export -o out.jsonl": {"path": str, "format": str},
+    "sessions export --format markdown": {"format": "markdown", "text": str},
+    "sessions export --format html": {"format": "html", "text": str},
     "sessions export -o out.jsonl; sessions import out.jsonl": {
         **dict.fromkeys(("added", "updated", "deleted", "kept_deleted", "incomplete"), list),
         "moved": dict,
@@ -69,6 +73,8 @@ SHAPES = {
     },
     "memory add Tabs": NOTE,
     "memory add Tabs; memory": [NOTE],
+    "memory add Tabs; memory edit {note} Spaces": NOTE,
+    "memory add Tabs; memory remove {note} --yes": NOTE,
     "tool": [TOOL],
     "tool read path=hello.txt": TOOL_RESULT,
     "undo --yes": {
@@ -97,14 +103,21 @@ SHAPES = {
     ],
     "config": [SETTING],
     "config get mode": SETTING,
+    "config set mode ask": CHANGE,
+    "config unset mode": CHANGE,
+    "config trust": {"trusted": True, "requests": list},
+    "config set mode full --project; config trust --yes": {"trusted": True, "requests": [{"file": str, "key": "mode"}]},
     "doctor": [{"name": str, "verdict": str, "finding": str}],
     "auth": [{"provider": str, "saved": bool, **dict.fromkeys(("kind", "source", "account", "problem"), str | None)}],
+    "auth login openai": {"provider": str, "kind": "key", "saved_in": str, "overridden_by": str | None},
+    "auth logout openai": {"provider": str, "removed": bool, "overridden_by": str | None},
     "mcp add notes -- true": {"name": str, "source": str},
     "mcp add notes -- true; mcp": [dict.fromkeys(("name", "status", "type", "target", "source", "error"), str)],
     "mcp add notes -- true; mcp remove notes": {"name": str, "sources": [str]},
     "mcp add notes -- {server}; mcp check": [
         {**dict.fromkeys(("name", "status", "type", "target", "source", "error"), str), "tools": list}
     ],
+    "mcp add notes http://127.0.0.1:9/mcp; mcp logout notes": {"name": str, "removed": bool},
     "mcp import --yes": {"imported": list, "skipped": list},
     "replay": {
         "session_id": str,
@@ -124,7 +137,10 @@ SHAPES = {
     },
     "test new; fake .bosal/tests/example.yaml -- true": {"url": str, "model": str, "replies": int, "variables": dict},
 }
-"""Command lines, the last of which gets `--json`. Each runs in a project that has one session."""
+"""Command lines, the last of which gets `--json`. Each runs in a project that has one session, with `KEY` on stdin."""
+KEY = "sk-typed-0123456789abcdef"
+JSON_ELSEWHERE = {"mcp login s": "test_a_sign_in_with_json_prints_only_where_it_was_saved"}
+"""The tests that pin the JSON of what needs more than a command line."""
 
 ELSEWHERE = {
     "run": "test_json_is_one_line_that_holds_the_result",
@@ -144,25 +160,52 @@ async def session(project, served):
     return opened.id
 
 
+def positional_choices(command):
+    return [each for each in parser.parser_for(command)._actions if each.choices and not each.option_strings]
+
+
+def forms_of(command):
+    """Such as `("config", "set")`, from the parser itself."""
+    return {(command, *words) for words in product(*(each.choices for each in positional_choices(command)))}
+
+
+def form_of(line):
+    options = parser.parse(shlex.split(line))
+    return options.command, *(getattr(options, each.dest) for each in positional_choices(options.command))
+
+
+def test_every_action_that_accepts_json_has_a_shape():
+    with_json = [
+        name for name in (parser.APP, *parser.COMMANDS) if "--json" in parser.parser_for(name)._option_string_actions
+    ]
+
+    accepting = {form for name in with_json for form in forms_of(name)}
+
+    assert accepting == {form_of(lines.split("; ")[-1]) for lines in (*SHAPES, *JSON_ELSEWHERE)}
+
+
 def test_every_command_has_a_contract():
     shaped = {lines.split("; ")[-1].split()[0] for lines in SHAPES}
     tests = "".join(path.read_text() for path in (ROOT / "tests").rglob("test_*.py"))
 
     assert sorted(parser.COMMANDS.keys() ^ {*shaped, *ELSEWHERE}) == []
-    assert [name for name in ELSEWHERE.values() if f"def {name}(" not in tests] == []
+    assert [name for name in (ELSEWHERE | JSON_ELSEWHERE).values() if f"def {name}(" not in tests] == []
 
 
 @pytest.mark.parametrize("lines", SHAPES)
 def test_a_command_prints_json_of_its_shape(lines, project, session):
     server = shlex.join([sys.executable, *plain(project, "look")["args"]])
-    *before, (command, *rest) = map(shlex.split, lines.format(session=session, server=server).split("; "))
-    for arguments in before:
-        project.cli(*arguments).check_returncode()
+    *before, last = lines.split("; ")
+    for line in before:
+        project.cli(*shlex.split(line.format(server=server))).check_returncode()
+    note = project.cli_json("memory", "--json")[0]["id"] if "{note}" in last else ""
+    command, *rest = shlex.split(last.format(session=session, note=note))
 
-    done = project.cli(command, "--json", *rest)
+    done = project.cli(command, "--json", *rest, stdin=KEY)
 
     assert done.returncode == 0, done.stdout + done.stderr
     assert list(misfits(json.loads(done.stdout), SHAPES[lines])) == []
+    assert KEY not in done.stdout
 
 
 @pytest.mark.parametrize("command", parser.COMMANDS)

@@ -40,9 +40,20 @@ def show_json(value: Any) -> None:
     _write(sys.stdout, text + "\n")
 
 
-def show_table(rows: Sequence[Sequence[str]]) -> None:
+def show_either(value: Any, text: str, *, as_json: bool) -> None:
+    if as_json:
+        show_json(value)
+    else:
+        show(text)
+
+
+def table(rows: Sequence[Sequence[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    show("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows))
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def show_table(rows: Sequence[Sequence[str]]) -> None:
+    show(table(rows))
 
 
 def tell(text: str, end: str = "\n") -> None:

@@ -5,7 +5,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from bosal.cli import status, stdin
-from bosal.cli.output import show, show_json, show_table, tell
+from bosal.cli.output import show, show_json, table, tell
 from bosal.cli.server_states import no_such_server, target_of
 from bosal.config.mcp import ServerSettings
 from bosal.core.errors import UsageError
@@ -115,7 +115,7 @@ def take_over(setup: Setup, options: Namespace) -> int:
     for problem in skipped:
         tell(f"bosal: Skipped {problem}")
     if new and not (options.json and options.yes):
-        show_table([_row(setup, each) for each in new.values()])
+        (tell if options.json else show)(table([_row(setup, each) for each in new.values()]))
     if new and not options.yes and not _agreed(len(new)):
         return status.FAILED
     for (file, _), found in new.items():

@@ -2,6 +2,7 @@
 
 import sys
 from argparse import Namespace
+from collections.abc import Callable
 from contextlib import suppress
 from itertools import groupby
 
@@ -23,7 +24,7 @@ def setup_after_asking(options: Namespace) -> Setup:
     return Setup.load(overrides(options)) if settle(setup) else setup
 
 
-def show_requests(setup: Setup) -> None:
+def show_requests(setup: Setup, say: Callable[[str], None] = show) -> None:
     from bosal.config.report import requested
 
     earlier = Record(setup.home, setup.root).digests("accepted")
@@ -33,19 +34,19 @@ def show_requests(setup: Setup) -> None:
         for request in requests:
             mark = "  (new or changed)" if earlier and request.digest not in earlier else ""
             lines += [f"  {line}{mark}" for line in requested(request)]
-    show(printable("\n".join(lines)))
+    say(printable("\n".join(lines)))
 
 
-def settle(setup: Setup, *, yes: bool = False) -> bool:
+def settle(setup: Setup, say: Callable[[str], None] = show, *, yes: bool = False) -> bool:
     """Ask whether to accept what was shown, and keep the answer."""
-    answer = "yes" if yes else _answer("\nAccept these, until they change? bosal also works without them. [y/N] ")
+    answer = "yes" if yes else _answer("\nAccept these, until they change? bosal also works without them. [y/N] ", say)
     accepted = answer.strip().lower() in ("y", "yes")
     if answer:  # The end of input is no answer.
         Record(setup.home, setup.root).keep("accepted" if accepted else "declined", setup.config.untrusted)
     return accepted
 
 
-def _answer(question: str) -> str:
+def _answer(question: str, say: Callable[[str], None]) -> str:
     import termios
 
     with suppress(termios.error):  # Whatever was typed before the question showed is not an answer to it.
@@ -54,5 +55,5 @@ def _answer(question: str) -> str:
     if sys.stderr.isatty():
         tell(question, end="")
     else:
-        show(question)
+        say(question)
     return sys.stdin.buffer.readline().decode(errors="replace")

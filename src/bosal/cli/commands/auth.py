@@ -9,7 +9,7 @@ from msgspec import Struct
 from bosal.auth.credentials import Credentials
 from bosal.auth.tokens import Tokens
 from bosal.cli import stdin
-from bosal.cli.output import show, show_json, show_table, tell
+from bosal.cli.output import show_either, show_json, show_table, tell
 from bosal.cli.parser import Parser
 from bosal.config.providers import Vendor
 from bosal.config.web import SEARCH_VENDORS
@@ -44,7 +44,7 @@ def run(options: Namespace) -> int:
     if options.action == "login":
         every = SEARCH_VENDORS | vendors
         provider = _known(options.provider or _choose(vendors), list(every))
-        _login(credentials, provider, every[provider], setup.environ)
+        _login(credentials, provider, every[provider], setup.environ, as_json=options.json)
         return 0
     # A provider that has left the config can still have a key saved, and so can a search back end.
     others = [*credentials.saved(), *SEARCH_VENDORS.keys() & {setup.settings.web.search, options.provider}]
@@ -54,7 +54,7 @@ def run(options: Namespace) -> int:
             saved = ", ".join(credentials.saved()) or "none"
             raise UsageError(f"Name the provider, as in: bosal auth logout openai. Saved: {saved}.")
         provider = _known(options.provider, list(vendors))
-        _logout(credentials, provider, vendors[provider])
+        _logout(credentials, provider, vendors[provider], as_json=options.json)
         return 0
     names = [_known(options.provider, list(vendors))] if options.provider else vendors
     _status([_state(credentials, name, vendors[name]) for name in names], as_json=options.json)
@@ -78,15 +78,21 @@ def _choose(vendors: Mapping[str, Vendor]) -> str:
     return {str(number): name for number, name in enumerate(names, 1)}.get(answer, answer)
 
 
-def _login(credentials: Credentials, provider: str, vendor: Vendor, environ: Mapping[str, str]) -> None:
+def _login(
+    credentials: Credentials, provider: str, vendor: Vendor, environ: Mapping[str, str], *, as_json: bool
+) -> None:
     credentials.saved()  # A damaged file should show before the user has fetched a key.
     if vendor.sign_in_url:
         where = anyio.run(_sign_in, credentials, provider, vendor, environ)
-        show(f"Signed in to {provider}. Saved in {where}.")
+        kind, text = "sign_in", f"Signed in to {provider}. Saved in {where}."
     else:
         key = stdin.ask_hidden(f"Key for {provider} (hidden): ") if stdin.is_terminal() else stdin.read_all()
-        show(f"Saved the key for {provider} in {credentials.save(provider, key)}.")
-    if given := credentials.given(provider, vendor):
+        where = credentials.save(provider, key)
+        kind, text = "key", f"Saved the key for {provider} in {where}."
+    given = credentials.given(provider, vendor)
+    saved = {"provider": provider, "kind": kind, "saved_in": where, "overridden_by": given.source if given else None}
+    show_either(saved, text, as_json=as_json)
+    if given:
         tell(f"bosal: {given.source} is set, and is used first.")
 
 
@@ -102,10 +108,13 @@ async def _sign_in(credentials: Credentials, provider: str, vendor: Vendor, envi
     return await sign_in(credentials, provider, vendor, show=announce, pasted=stdin.next_line, warn=tell)
 
 
-def _logout(credentials: Credentials, provider: str, vendor: Vendor) -> None:
+def _logout(credentials: Credentials, provider: str, vendor: Vendor, *, as_json: bool) -> None:
     removed = credentials.remove(provider)
-    show(f"Removed the credentials for {provider}." if removed else f"Nothing was saved for {provider}.")
-    if given := credentials.given(provider, vendor):
+    given = credentials.given(provider, vendor)
+    text = f"Removed the credentials for {provider}." if removed else f"Nothing was saved for {provider}."
+    outcome = {"provider": provider, "removed": removed, "overridden_by": given.source if given else None}
+    show_either(outcome, text, as_json=as_json)
+    if given:
         tell(f"bosal: {given.source} is still set, and will be used.")
 
 

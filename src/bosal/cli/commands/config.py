@@ -4,6 +4,7 @@ import json
 import os
 import sys
 from argparse import Namespace
+from collections.abc import Callable
 from typing import Any
 
 from bosal.cli import status, trusting
@@ -40,7 +41,7 @@ def run(options: Namespace) -> int:
         return _change(options)
     setup = Setup.load({})
     if options.action == "trust":
-        return _trust(setup, yes=options.yes)
+        return _trust(setup, yes=options.yes, as_json=options.json)
     for warning in setup.config.warnings:
         tell(f"bosal: {warning}")
     return _get(setup.config, options) if options.action == "get" else _show(setup.config, options)
@@ -104,24 +105,42 @@ def _change(options: Namespace) -> int:
         vet(key, value)
     if options.project and value and key[-1] == "api_key":
         raise UsageError("A project's file gets committed, so it is no place for a key. Use `bosal auth login`.")
-    if not save_setting(home, path, key, value):
+    if not (changed := save_setting(home, path, key, value)):
         tell(f"{path} needed no change.")
     else:
         tell(f"Removed {show_key(key)} from {path}." if value is None else f"Set {show_key(key)} in {path}.")
-    for name in (name for name, target in VARIABLES.items() if target == key and os.environ.get(name)):
-        tell(f"{name} is set, and overrides it.")
-    if options.project and value is not None and trust.needs_trust(key, value):
+    if variable := next((name for name, target in VARIABLES.items() if target == key and os.environ.get(name)), None):
+        tell(f"{variable} is set, and overrides it.")
+    if waits := options.project and value is not None and trust.needs_trust(key, value):
         tell("It takes effect after `bosal config trust`.")
+    if options.json:  # Without the value, which may be a secret.
+        show_json(
+            {
+                "key": show_key(key),
+                "file": str(path),
+                "changed": changed,
+                "needs_trust": waits,
+                "overridden_by": variable,
+            }
+        )
     return 0
 
 
-def _trust(setup: Setup, *, yes: bool) -> int:
+def _trust(setup: Setup, *, yes: bool, as_json: bool) -> int:
+    trusted = _accepted(setup, tell if as_json else show, yes=yes)
+    if as_json:  # Without the values, since a server's may hold a secret.
+        asked = dict.fromkeys((str(each.file), show_key(each.key)) for each in setup.config.untrusted)
+        show_json({"trusted": trusted, "requests": [{"file": file, "key": key} for file, key in asked]})
+    return 0 if trusted else status.FAILED
+
+
+def _accepted(setup: Setup, say: Callable[[str], None], *, yes: bool) -> bool:
     if not setup.config.untrusted:
         tell("Nothing in this project's config waits for trust.")
-        return 0
-    trusting.show_requests(setup)
+        return True
+    trusting.show_requests(setup, say)
     if not yes and not sys.stdin.isatty():
         raise UsageError("Add --yes to accept these without a terminal.")
-    accepted = trusting.settle(setup, yes=yes)
+    accepted = trusting.settle(setup, say, yes=yes)
     tell("Trusted." if accepted else "Not trusted.")
-    return 0 if accepted else status.FAILED
+    return accepted

@@ -43,7 +43,9 @@ def run(options: Namespace) -> int:
         if options.action == "add":
             note = store.memory.add(USER if options.user else project, _checked(" ".join(options.operands), setup))
         elif options.action == "edit":
-            note = _edit(store.memory, _named(notes, options.operands), " ".join(options.operands[1:]), setup)
+            note = _named(notes, options.operands)
+            text = " ".join(options.operands[1:]) or _from_editor(note.text, setup, on_stderr=options.json)
+            note = _edit(store.memory, note, text, setup)
         elif _may_remove(note := _named(notes, options.operands), yes=options.yes):
             store.memory.remove(note.id)
         else:
@@ -89,8 +91,7 @@ def _named(notes: list[MemoryNote], operands: list[str]) -> MemoryNote:
     return found[0]
 
 
-def _edit(memory: MemoryStore, note: MemoryNote, given: str, setup: Setup) -> MemoryNote:
-    text = given or _from_editor(note.text, setup.environ.get("VISUAL") or setup.environ.get("EDITOR"))
+def _edit(memory: MemoryStore, note: MemoryNote, text: str, setup: Setup) -> MemoryNote:
     try:
         return memory.edit(note.id, _checked(text, setup), note.version)
     except BosalError as error:
@@ -99,13 +100,14 @@ def _edit(memory: MemoryStore, note: MemoryNote, given: str, setup: Setup) -> Me
         raise BosalError(f"{error} Your text was:\n{text.strip()}") from error
 
 
-def _from_editor(text: str, editor: str | None) -> str:
-    if not editor:
+def _from_editor(text: str, setup: Setup, *, on_stderr: bool) -> str:
+    if not (editor := setup.environ.get("VISUAL") or setup.environ.get("EDITOR")):
         raise UsageError("Give the new text after the id, or set EDITOR.")
     with tempfile.TemporaryDirectory(prefix="bosal-") as folder:
         path = Path(folder, "note.txt")
         path.write_bytes(f"{text}\n".encode())
-        if ended := subprocess.call(["/bin/sh", "-c", f"{editor} {shlex.quote(str(path))}"]):
+        argv = ["/bin/sh", "-c", f"{editor} {shlex.quote(str(path))}"]
+        if ended := subprocess.call(argv, stdout=sys.stderr if on_stderr else None):
             raise BosalError(f"{editor} ended with status {ended}, so nothing changed.")
         return (read_text(path.read_bytes()) if path.is_file() else None) or ""
 

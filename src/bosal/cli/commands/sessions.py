@@ -188,6 +188,8 @@ def _export(store: Store, options: Namespace) -> int:
     if target:
         files.write_privately(target, pieces)
         _report(options, {"path": target.absolute(), "format": form}, f"Exported to {target}.")
+    elif options.json and form != "jsonl":  # JSONL is JSON already, and must stay what `import` reads.
+        show_json({"format": form, "text": b"".join(pieces).decode()})
     else:
         for piece in pieces:
             show(piece.decode())
