@@ -1,8 +1,13 @@
 """The object that ends every JSON run. Its fields are a public contract."""
 
+from typing import TYPE_CHECKING
+
 from bosal.core.entries import TurnEnd
 from bosal.core.messages import Json
 from bosal.runtime.tally import Result, Tally
+
+if TYPE_CHECKING:
+    from bosal.store.rescue import Unsaved
 
 _LIMITS = {"turns": "error_max_turns", "cost": "error_max_budget_usd"}
 _USAGE = ("input_tokens", "output_tokens", "cached_tokens", "reasoning_tokens")
@@ -25,6 +30,16 @@ def as_json(result: Result, session_id: str | None, duration: float) -> Json:
             for each in result.denials
         ],
         "usage": {name: getattr(result.usage, name) for name in _USAGE},
+    }
+
+
+def with_unsaved(summary: Json, unsaved: "Unsaved") -> Json:
+    """The answer stands, but a script must not count on the session."""
+    return summary | {
+        "subtype": "error_during_execution",
+        "is_error": True,
+        "errors": [*summary["errors"], unsaved.message],
+        "unsaved_file": unsaved.file and str(unsaved.file),
     }
 
 

@@ -2,8 +2,9 @@
 
 import inspect
 import os
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager
+import warnings
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager, contextmanager
 from math import inf
 from pathlib import Path
 from typing import Any, TypeVar
@@ -181,7 +182,7 @@ async def open_session(
     # Under a flag's name, since that is what makes a model beat the one that a resumed session last used.
     flags = {f"--{show_key(key)}": (key, _as_in_toml(value)) for key, value in leaves({**(settings or {}), **named})}
     setup = Setup.load(flags, Path(root).absolute(), os.environ if environ is None else environ, trusting=trust)
-    with ungrouped():
+    with ungrouped(), _warning_of_unsaved(setup):
         async with inner.open_session(setup, resume) as session:
             # They replace bosal's own of the same name, so that a tool added in a later release breaks no program.
             session.toolbox.dispatcher.roster.put("program", [*map(FunctionTool, tools)])
@@ -190,6 +191,15 @@ async def open_session(
                 yield opened
             finally:
                 await opened._close()
+
+
+@contextmanager
+def _warning_of_unsaved(setup: Setup) -> Iterator[None]:
+    try:
+        yield
+    finally:
+        for each in setup.unsaved:
+            warnings.warn(each.message, RuntimeWarning, stacklevel=1)
 
 
 def _check_tools(tools: Sequence[Tool]) -> None:

@@ -23,8 +23,8 @@ from bosal.providers.client import ModelClient
 from bosal.runtime.briefing import Briefing
 from bosal.runtime.compactor import Compactor
 from bosal.runtime.context_report import context_report
+from bosal.runtime.journals import open_journal
 from bosal.runtime.last_turn import close_last_turn
-from bosal.runtime.masking import Masker
 from bosal.runtime.models import Attendant, Models
 from bosal.runtime.profile import fit_tools
 from bosal.runtime.setup import Setup
@@ -232,7 +232,7 @@ async def open_session(
     async with AsyncExitStack() as stack:
         store = stack.enter_context(closing(open_store(setup.home, setup.settings.store)))
         info = None if resume is None else store.find(project, None if resume == LATEST else resume)
-        journal = Journal(store, project, info.id if info else None, mask=Masker(setup))
+        journal = stack.enter_context(open_journal(setup, store, project, info.id if info else None))
         if new_id and not info:  # An editor holds the id before anything is stored.
             journal.id = new_id
         models = models or await stack.enter_async_context(aclosing(Models(setup)))

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -16,6 +17,9 @@ from bosal.library.places import trust_requests
 from bosal.runtime.known_secrets import known_secrets
 from bosal.workspace.paths import real
 
+if TYPE_CHECKING:
+    from bosal.store.rescue import Unsaved
+
 
 class Setup(Struct, frozen=True):
     root: Path
@@ -27,6 +31,8 @@ class Setup(Struct, frozen=True):
     """Those in force. Saving or removing one changes this list, so it holds for every session of the run."""
     secrets: Secrets
     """What to mask. It grows as credentials and `.env` files are read."""
+    unsaved: list["Unsaved"] = []
+    """The sessions of this run that have ended with entries that the store would not take."""
 
     def environ_without_keys(self) -> dict[str, str]:
         """What commands, hooks and servers get."""

@@ -15,9 +15,9 @@ from bosal.core.errors import BosalError, UsageError
 from bosal.core.events import Emit
 from bosal.core.text import count
 from bosal.dispatch.contract import Effect, Hook
+from bosal.runtime.journals import open_journal
 from bosal.runtime.known_secrets import learn_env_file
 from bosal.runtime.last_turn import close_last_turn
-from bosal.runtime.masking import Masker
 from bosal.runtime.permissions import workspace_for
 from bosal.runtime.setup import Setup
 from bosal.store.journal import Journal
@@ -177,6 +177,6 @@ async def open_undo(setup: Setup, session: str | None = None) -> AsyncIterator[t
         info = store.find(str(setup.root), session)
         if store.activity.is_busy(info.id):
             raise BosalError(f"Session {info.id} is in the middle of a turn. Stop it first, or wait.")
-        journal = Journal(store, info.project, info.id, mask=Masker(setup))
-        async with aclosing(Undo(setup, journal)) as undo:
-            yield undo, journal
+        with open_journal(setup, store, info.project, info.id) as journal:
+            async with aclosing(Undo(setup, journal)) as undo:
+                yield undo, journal

@@ -3,6 +3,8 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 
+from msgspec import Struct
+
 from bosal.core.entries import Entry, Logged, Reply, TurnEnd, UserMessage
 from bosal.core.errors import StoreError
 from bosal.core.events import Emit, Event, Notice
@@ -14,6 +16,19 @@ _BUSY = "This session is in the middle of a turn elsewhere, so it goes on here f
 _TurnState = UserMessage | Reply | TurnEnd
 Mask = Callable[[Event], list[Event]]
 """Gives what is logged in an event's place."""
+
+
+class Backlog(Struct, frozen=True):
+    """Entries that the store would not take, and the row that they follow."""
+
+    session: str
+    project: str
+    head: int
+    tip: str
+    entries: list[Entry]
+    earlier: list[Entry] | None
+    """The saved ones, if they are still in memory."""
+    cause: str
 
 
 class Journal:
@@ -55,6 +70,15 @@ class Journal:
         if not self._unsaved:
             self._entries = None
 
+    def flush(self) -> Backlog | None:
+        """Try once more to store what was held back. Returns what is left."""
+        try:
+            self._catch_up()
+        except StoreError as error:
+            earlier = None if self._entries is None else self._entries[: -len(self._unsaved)]
+            return Backlog(self.id, self._project, self._head, self._tip, list(self._unsaved), earlier, str(error))
+        return None
+
     def keep_artifact(self, handle: str, chunks: Iterable[bytes]) -> bool:
         try:
             self.store.artifacts.put(self.id, handle, chunks)
@@ -91,19 +115,22 @@ class Journal:
         try:
             if behind:  # A lock that outlasted one wait would otherwise stall every entry as long.
                 self.store.wait_for_locks(False)
-            while self._unsaved:
-                self._append(self._unsaved[0])
-                self._unsaved.popleft()
+            self._catch_up()
         except StoreError as error:
             if not behind:
                 self.emit(Notice(f"{error} Until then, this session is kept in memory only."))
             elif isinstance(entry, TurnEnd):
                 unsaved = count(len(self._unsaved), "entry", "entries")
-                self.emit(Notice(f"This session's last {unsaved} are not saved, and will be lost if it ends now."))
+                self.emit(Notice(f"This session's last {unsaved} are not saved. If it ends now, they go to a file."))
         else:
             if behind:
                 self.store.wait_for_locks(True)
                 self.emit(Notice("The session store works again, and nothing was lost."))
+
+    def _catch_up(self) -> None:
+        while self._unsaved:
+            self._append(self._unsaved[0])
+            self._unsaved.popleft()
 
     def _append(self, entry: Entry) -> None:
         activity = self.store.activity

@@ -87,7 +87,7 @@ def test_a_turn_that_ends_unsaved_says_how_much_is_at_stake(store, rival):
 
     journal.emit(TurnEnd("done"))
 
-    assert notices[1:] == ["This session's last 2 entries are not saved, and will be lost if it ends now."]
+    assert notices[1:] == ["This session's last 2 entries are not saved. If it ends now, they go to a file."]
 
 
 def test_held_back_entries_go_to_a_fork_if_the_session_moved_on_meanwhile(store, rival):

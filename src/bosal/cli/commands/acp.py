@@ -3,11 +3,15 @@
 import os
 from argparse import Namespace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from bosal.cli import tether
 from bosal.cli.output import tell
 from bosal.cli.parser import TOOL_FLAGS, Parser, overrides, parse
 from bosal.config.layers import Overrides
+
+if TYPE_CHECKING:
+    from bosal.store.rescue import Unsaved
 
 
 def add_arguments(parser: Parser) -> None:
@@ -31,17 +35,23 @@ def run(options: Namespace) -> int:
 
 
 async def _serve(options: Namespace, parent: int) -> int:
+    from msgspec.structs import replace
+
     from bosal.acp import stdio
     from bosal.acp.server import Server
+    from bosal.cli import status
     from bosal.cli.signals import Stops
+    from bosal.cli.unsaved import naming_unsaved
     from bosal.runtime.setup import Setup
 
-    def load(root: Path | None, more: Overrides) -> Setup:
-        return Setup.load({**overrides(options), **more}, root, trusting=options.trust)
+    unsaved: list[Unsaved] = []
 
-    with Stops().caught() as stops, stdio.taken_over() as pipes:
+    def load(root: Path | None, more: Overrides) -> Setup:
+        return replace(Setup.load({**overrides(options), **more}, root, trusting=options.trust), unsaved=unsaved)
+
+    with naming_unsaved(unsaved), Stops().caught() as stops, stdio.taken_over() as pipes:
         server = Server(pipes.send, load)
         stops.action = server.stop
         tether.when_cut(parent, server.stop)
         await server.serve(pipes.chunks())
-    return stops.status or 0
+    return stops.status or (status.FAILED if unsaved else 0)

@@ -15,6 +15,7 @@ from bosal.cli.parser import Parser, overrides
 from bosal.cli.progress import unattended
 from bosal.cli.signals import Stops
 from bosal.cli.stdin import prompt_from
+from bosal.cli.unsaved import naming_unsaved
 from bosal.config import json_file, toml_file
 from bosal.core.entries import Compaction, Reply, ToolResult, TurnEnd
 from bosal.core.errors import UsageError
@@ -40,7 +41,8 @@ def run(options: Namespace) -> int:
     setup = Setup.load(overrides(options), trusting=options.trust)
     schema = None if options.output_schema is None else _schema(options.output_schema)
     prompt = prompt_from(options.prompt)
-    return anyio.run(headless, setup, prompt, options.resume, options.output_format, options.yes, schema)
+    with naming_unsaved(setup.unsaved):
+        return anyio.run(headless, setup, prompt, options.resume, options.output_format, options.yes, schema)
 
 
 def _schema(given: str) -> AnswerSchema:
@@ -81,6 +83,8 @@ async def headless(
                 end = await session.prompt(prompt, schema)
     outcome = tally.result(end, schema)
     summary = result.as_json(outcome, session.id, time.monotonic() - started)
+    for unsaved in setup.unsaved:
+        summary = result.with_unsaved(summary, unsaved)
     if output_format != "text":
         show_json(summary | ({"structured_output": outcome.value} if schema else {}))
     elif schema:  # Whatever reads stdout gets JSON that fits, or nothing.
@@ -94,7 +98,7 @@ async def headless(
         tell(f"bosal: {count(len(denials), 'call was', 'calls were')} denied. See --mode, --allow and --add-dir.")
     if end.outcome != "done":
         tell(f"bosal: {end.message}")
-    return stops.status or status.OF_OUTCOME[end.outcome]
+    return stops.status or (status.FAILED if setup.unsaved else status.OF_OUTCOME[end.outcome])
 
 
 def _opening(session: Session, model: str) -> dict[str, object]:

@@ -8,6 +8,7 @@ import anyio
 from bosal.cli import status, stdin
 from bosal.cli.output import show, show_json, tell
 from bosal.cli.parser import Parser
+from bosal.cli.unsaved import naming_unsaved
 from bosal.core.errors import UsageError
 from bosal.core.events import Event, Notice
 from bosal.core.messages import Json
@@ -36,7 +37,10 @@ def run(options: Namespace) -> int:
         raise UsageError("--force goes with --yes.")
     if options.redo and (options.only or options.turns != 1):
         raise UsageError("--redo puts back the last undo as it was, so it takes neither --only nor --turns.")
-    return anyio.run(_undo, Setup.load({}), options)
+    setup = Setup.load({})
+    with naming_unsaved(setup.unsaved):
+        code = anyio.run(_undo, setup, options)
+    return status.FAILED if setup.unsaved else code
 
 
 async def _undo(setup: Setup, options: Namespace) -> int:
