@@ -58,8 +58,20 @@ class Document(Struct, frozen=True):
         """From a list, or from text with commas or spaces. `Bash(git add *)` is one name."""
         return [name for value in self.values(key) for name in _ITEM.findall(value)]
 
+    def structure(self, key: str) -> object:
+        """Text, lists and maps, for a value that must not be guessed at. Raises ValueError."""
+        if not self.has(key):
+            return None
+        import yaml
+
+        try:
+            (value,) = yaml.load(f"key: {self._raw(key)}", yaml.BaseLoader).values()
+        except (yaml.YAMLError, RecursionError, ValueError) as error:
+            raise ValueError(f"its {key} is not valid YAML; check the indents, and put patterns in quotes") from error
+        return value
+
     def _raw(self, key: str) -> str:
-        return self.written.get(_folded(key), "")
+        return self.written.get(folded(key), "")
 
 
 def parse(text: str) -> Document:
@@ -77,10 +89,10 @@ def parse(text: str) -> Document:
     _, *parts = _KEY.split(head)
     if not fenced or (head.strip() and not parts):  # Prose between two rules.
         return Document({}, text.strip())
-    return Document(dict(zip(map(_folded, parts[::2]), parts[1::2], strict=True)), text[fenced.end() :].strip())
+    return Document(dict(zip(map(folded, parts[::2]), parts[1::2], strict=True)), text[fenced.end() :].strip())
 
 
-def _folded(key: str) -> str:
+def folded(key: str) -> str:
     return re.sub("[_-]", "", key).lower()
 
 

@@ -1,6 +1,19 @@
 """The kinds of subagent."""
 
+from typing import Literal
+
 from msgspec import Struct
+
+Effect = Literal["allow", "ask", "deny"]
+"""From the mildest to the strictest."""
+
+
+class Permission(Struct, frozen=True):
+    """As OpenCode has it. Both the tool's name and the pattern may hold wildcards."""
+
+    tool: str
+    pattern: str
+    effect: Effect
 
 
 class AgentProfile(Struct, frozen=True):
@@ -12,3 +25,6 @@ class AgentProfile(Struct, frozen=True):
     disallowed: tuple[str, ...] = ()
     model: str = ""
     plan_mode: bool = False
+    permissions: tuple[Permission, ...] = ()
+    steps: int | None = None
+    """The most requests that it may make."""

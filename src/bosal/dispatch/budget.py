@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from bosal.config.settings import Limits
 from bosal.core.entries import Reply, Totals, TurnEnd
 from bosal.core.errors import Denied
+from bosal.core.text import count
 
 DEFAULT_COST = 200.0
 WARN_AT = 3
@@ -32,10 +33,13 @@ class _Spent:
 class Budget:
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
+        self.steps: int | None = None
+        """The most requests of this agent alone."""
         self.reset()
 
     def reset(self) -> None:
         self._spent = _Spent()
+        self._steps_taken = 0
         self._stopped: TurnEnd | None = None
         self._outcomes: dict[str, int | None] = {}
         self._repeats: Counter[str] = Counter()
@@ -54,6 +58,7 @@ class Budget:
     def requesting(self) -> Iterator[None]:
         """A request counts from when it leaves, or subagents that run together would each take the last one."""
         self._spent.on_their_way += 1
+        self._steps_taken += 1
         try:
             yield
         finally:
@@ -70,6 +75,8 @@ class Budget:
         """Why no further request may be made, if that is so."""
         if reason := self.halted or self._stopped or self._overspent():
             return reason
+        if self.steps and self._steps_taken >= self.steps:
+            return _limit("turns", f"It has taken the {count(self.steps, 'step')} that its file allows.")
         if self._spent.totals.requests + self._spent.on_their_way >= self._limits.turns:
             return _limit("turns", f"Reached the limit of {self._limits.turns:,} model requests. Raise --max-turns.")
         return None

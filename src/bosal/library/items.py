@@ -6,6 +6,7 @@ from typing import NamedTuple
 from bosal.core.front_matter import Document
 from bosal.core.profiles import AgentProfile
 from bosal.core.text import clean, one_line
+from bosal.library import opencode
 from bosal.library.files import Source
 
 MAX_DESCRIPTION = 1_024
@@ -38,15 +39,17 @@ class Item(NamedTuple):
     def not_obeyed(self) -> list[str]:
         """The keys that would change how it runs in the program that it was written for."""
         document = self.source.document
+        if self.source.place.of_opencode:
+            return opencode.not_obeyed(document, self.profile)
         keys = _NOT_OBEYED["agent" if self.kind == "agent" else "skill"]
         return [key for key in keys if document.text(key).lower() not in ("", "inherit", "false")]
 
     @property
     def profile(self) -> AgentProfile:
-        """Of an agent."""
+        """Of an agent. Raises ValueError, but not once `item_of` has returned it."""
         document = self.source.document
         tools, model = document.names("tools"), document.text("model")
-        return AgentProfile(
+        profile = AgentProfile(
             name=self.name,
             description=self.description,
             prompt=document.body,
@@ -55,11 +58,14 @@ class Item(NamedTuple):
             model="" if model.lower() == "inherit" else model,
             plan_mode=document.text("permissionMode").lower() == "plan",
         )
+        return opencode.adapted(profile, document) if self.source.place.of_opencode else profile
 
 
 def item_of(source: Source) -> Item:
     """Raises ValueError."""
     place, path, document = source
+    if place.of_opencode:
+        return _opencode_agent(source)
     if not document.body and not (place.kind != "command" and document.has("description")):
         raise ValueError("it has no text")
     parts = [path.parent.name] if place.kind == "skill" else path.relative_to(place.folder).with_suffix("").parts
@@ -71,13 +77,28 @@ def item_of(source: Source) -> Item:
     if not short:
         raise ValueError("its name has no letter or digit")
     if place.kind == "agent":
-        if not document.has("description"):
-            raise ValueError("it has no description, which says when to use it")
+        _require_description(document)
         if re.search(r":\s*(true|false)\b", document.text("tools")):  # As a list, `write: false` would grant write.
             raise ValueError("its tools must be a list of names, not switches as in OpenCode")
         return Item(source, name, _description(document))
     for_model = place.kind == "skill" and not document.flag("disable-model-invocation", False)
     return Item(source, name, _description(document), short, for_model, document.flag("user-invocable", True))
+
+
+def _opencode_agent(source: Source) -> Item:
+    place, path, document = source
+    parts = [*map(_slug, path.relative_to(place.folder).with_suffix("").parts)]
+    if not parts[-1]:
+        raise ValueError("its name has no letter or digit")
+    item = Item(source, "/".join(parts), _description(document))
+    _ = item.profile  # Before the description, which a file that only disables an agent does not have.
+    _require_description(document)
+    return item
+
+
+def _require_description(document: Document) -> None:
+    if not document.has("description"):
+        raise ValueError("it has no description, which says when to use it")
 
 
 def _slug(name: str) -> str:

@@ -16,7 +16,7 @@ _SUBFOLDERS: dict[str, dict[str, Kind]] = {
     ".bosal": _ALL,
     ".claude": _ALL,
     ".agents": {"skills": "skill"},
-    ".opencode": {"commands": "command", "command": "command"},
+    ".opencode": {"commands": "command", "command": "command", "agents": "agent", "agent": "agent"},
     ".pi": {"prompts": "command"},
 }
 _COUNT_FROM_ZERO = (".claude", ".agents")
@@ -29,6 +29,8 @@ class Place(NamedTuple):
     """The user's, so it needs no trust."""
     first: int
     """The number of the first argument, which the programs do not agree on."""
+    of_opencode: bool = False
+    """It holds agents in OpenCode's format."""
 
 
 def places(root: Path, home: Home, environ: Mapping[str, str]) -> list[Place]:
@@ -46,16 +48,17 @@ def places(root: Path, home: Home, environ: Mapping[str, str]) -> list[Place]:
     for folder in (each for each in (root, *root.parents) if each.is_relative_to(top)):
         found += [place for program in _SUBFOLDERS for place in _within(folder / program, program, own=False)]
     # In the user's home, the project's folders are their own.
-    distinct: dict[tuple[Kind, Path], Place] = {}
+    distinct: dict[tuple[Kind, bool, Path], Place] = {}
     for place in found:
-        distinct.setdefault((place.kind, real(place.folder)), place)
+        distinct.setdefault((place.kind, place.of_opencode, real(place.folder)), place)
     return list(distinct.values())
 
 
 def _within(folder: Path, program: str, *, own: bool) -> Iterator[Place]:
     for name in names_in(folder):
         if kind := _SUBFOLDERS[program].get(name.lower()):
-            yield Place(kind, folder / name, own, 0 if program in _COUNT_FROM_ZERO else 1)
+            first = 0 if program in _COUNT_FROM_ZERO else 1
+            yield Place(kind, folder / name, own, first, (program, kind) == (".opencode", "agent"))
 
 
 def trust_requests(root: Path, home: Home, environ: Mapping[str, str]) -> list[Request]:

@@ -28,7 +28,8 @@ class Shelf:
         except ValueError as error:
             return Problem(source.path, str(error))
         holder = (self.agents if item.kind == "agent" else self.prompts).setdefault(item.name, item)
-        if holder.source.document == source.document:  # Installers copy or link one skill into each program's folder.
+        # Installers copy or link one file into each program's folder, but an agent's may mean more in one of them.
+        if holder.source.document == source.document and (item.kind != "agent" or holder.profile == item.profile):
             return None
         return Problem(source.path, f"the {holder.kind} {holder.source.path} has the same name, {item.name}")
 

@@ -82,6 +82,8 @@ class Library:
         limits = {
             "The model cannot load it.": item.kind == "skill" and item.name not in self._skills,
             "It is not a slash command.": item.kind != "agent" and not item.for_user,
+            "What it allows still answers to your mode and rules.": item.kind == "agent"
+            and any(each.effect == "allow" for each in item.profile.permissions),
         }
         return [text for text, holds in limits.items() if holds] + self._files.remarks(item)
 

@@ -16,6 +16,8 @@ from bosal.agent.context import Context
 from bosal.agent.errand import Errand
 from bosal.agent.grants import is_granted
 from bosal.agent.loop import run_turn
+from bosal.agent.permissions import Warden, leaves_usable
+from bosal.config.paths import user_home
 from bosal.config.vendors import MANAGED
 from bosal.context import handles
 from bosal.core.entries import Compaction, Entry, Prefix, Reply, Stage, ToolResult, TurnEnd
@@ -23,7 +25,7 @@ from bosal.core.errors import BosalError, Denied, ToolError
 from bosal.core.events import Event, Notice, Retry, ToolProgress, ToolStart
 from bosal.core.profiles import AgentProfile
 from bosal.core.text import count
-from bosal.dispatch.contract import Invocation, Output, Progress
+from bosal.dispatch.contract import Advice, Invocation, Output, Progress
 from bosal.providers.client import ModelClient
 from bosal.runtime.masking import Masker
 from bosal.runtime.profile import fit_tools
@@ -100,10 +102,12 @@ async def run_subagent(
     session: "Session", parent: Journal, profile: AgentProfile, task: str, progress: Progress
 ) -> Output:
     watcher, toolbox = _Watcher(session, parent, progress), session.toolbox
+    warden = Warden(profile.permissions, session.setup.root, user_home(session.setup.environ))
 
-    async def only_looks(invocation: Invocation) -> None:
+    async def restrict(invocation: Invocation) -> Advice | None:
         if profile.plan_mode and toolbox.policy.in_mode("plan").decide(invocation.access).verdict == "deny":
             raise Denied("Denied. This subagent only reads, within the user's rules. Report what you would do.")
+        return await warden(invocation) if profile.permissions else None
 
     async def objection(answer: str, again: bool) -> str:
         return await toolbox.hooks.objection(answer, again=again, agent=profile.name)
@@ -114,11 +118,13 @@ async def run_subagent(
         context = Context(log, session.models.learn)
         async with (
             _model_for(session, profile) as model,
-            toolbox.branch(log, lambda: context.window.result_room, watcher.scope, only_looks) as tools,
+            toolbox.branch(log, lambda: context.window.result_room, watcher.scope, restrict) as tools,
         ):
             tools.roster.keep_only(lambda tool: is_granted((tool.name, tool.full_name), profile))
+            tools.roster.keep_only(lambda tool: leaves_usable(profile.permissions, tool.full_name))
+            tools.budget.steps = profile.steps
             fit_tools(tools.roster, session.setup.settings, model, ())
-            sections = prompt.for_subagent(session.briefing.sections(), profile.prompt, only_reads=profile.plan_mode)
+            sections = prompt.for_subagent(session.briefing.sections(), _role(profile), only_reads=profile.plan_mode)
             errand = Errand(Prefix(sections, tools.specs()), task, tools.budget, log.emit, objection)
             end = TurnEnd("interrupted")
             try:
@@ -131,6 +137,13 @@ async def run_subagent(
         return watcher.output(f"{watcher.answer.strip()}\n\n{footer}")
     last = f" Its last words: {watcher.answer.strip()}" if watcher.answer.strip() else ""
     return watcher.output(f"The subagent stopped early. {end.message}{last}\n\n{footer}", failed=True)
+
+
+def _role(profile: AgentProfile) -> str:
+    if not profile.steps:
+        return profile.prompt
+    replies = count(profile.steps, "reply", "replies")
+    return f"{profile.prompt}\n\nYou have {replies} at most. The last must be your report."
 
 
 @asynccontextmanager
