@@ -15,6 +15,7 @@ from bosal.core.text import clean
 from bosal.dispatch.budget import Budget
 from bosal.dispatch.contract import Effect, Hook, Tool
 from bosal.dispatch.dispatcher import Dispatcher
+from bosal.dispatch.permission import Gate
 from bosal.dispatch.policy import Policy
 from bosal.dispatch.roster import Roster
 from bosal.runtime.effects import checks_for
@@ -55,6 +56,47 @@ class Toolbox(Struct, frozen=True):
     """A subagent's dispatcher, from its log, its room for a result, a scope for its call ids and one more hook."""
 
 
+class _Shared(Struct, frozen=True):
+    """What the conversation and each of its subagents build their dispatchers from."""
+
+    gate: Gate
+    secrets: Secrets
+    new_instructions: Callable[[], Instructions]
+    before: Sequence[Hook]
+    checks: Sequence[Effect]
+    last: Sequence[Effect]
+
+    def hands(self, seen: dict[str, str], shell: Shell, log: Journal | None, room: Room) -> list[Tool[Any]]:
+        """The tools that hold what one model has seen and done."""
+        return [
+            *file_tools(self.gate.policy, seen, self.secrets),
+            RunCommand(shell),
+            ManageJob(shell),
+            Recall(log, room),
+        ]
+
+    def after(self, told: Instructions) -> list[Effect]:
+        return [*self.checks, told.on_touch, *self.last]
+
+
+def _follow(journal: Journal | None, instructions: Instructions) -> dict[str, str]:
+    """Keeps `instructions` in step with the log, and the digests of the files seen, which it returns."""
+    history = journal.entries if journal else []
+    instructions.remember(history)
+    seen = _seen(history)
+
+    def forget(event: Event) -> None:
+        """What the model read or was told only in turns that were rewound, it does not know."""
+        if journal and isinstance(event, Rewind | Redo):
+            instructions.remember(journal.entries)
+            seen.clear()
+            seen.update(_seen(journal.entries))
+
+    if journal:
+        journal.listen(forget)
+    return seen
+
+
 def _seen(log: Sequence[Entry]) -> dict[str, str]:
     results = (entry for entry in standing(log) if isinstance(entry, ToolResult))
     return {path: digest for result in results for path, digest in result.seen.items()}
@@ -89,7 +131,6 @@ async def open_toolbox(
     extra_tools: Sequence[Tool[Any]] = (),
 ) -> AsyncIterator[Toolbox]:
     """Leaving the block ends every process that the tools started."""
-    history = journal.entries if journal else []
     secrets = setup.secrets
     emit = emit if journal else _through(Masker(setup), emit)
     workspace = workspace_for(setup)
@@ -101,19 +142,7 @@ async def open_toolbox(
         Instructions, workspace.root, setup.home.config, policy.may_read, warn_once, setup.environ
     )
     instructions = new_instructions()
-    instructions.remember(history)
-    seen = _seen(history)
-
-    def forget(event: Event) -> None:
-        """What the model read or was told only in turns that were rewound, it does not know."""
-        if journal and isinstance(event, Rewind | Redo):
-            instructions.remember(journal.entries)
-            seen.clear()
-            seen.update(_seen(journal.entries))
-
-    if journal:
-        journal.listen(forget)
-
+    seen = _follow(journal, instructions)
     environ = setup.environ_without_keys()
     new_capture = partial(Capture, setup.home.output_folder, secrets, journal.keep_artifact if journal else None)
     roster = Roster()
@@ -122,39 +151,42 @@ async def open_toolbox(
         open_hooks(setup, gate, environ, journal, emit) as user_hooks,
         open_servers(setup, roster, environ, emit, new_capture) as servers,
     ):
-        budget, before = Budget(setup.settings.limits), [*FILE_HOOKS, *user_hooks.before, *hooks]
-        checks = checks_for(setup, policy, sandbox, shell, emit)
-
-        def hands(seen: dict[str, str], shell: Shell, log: Journal | None, room: Room) -> list[Tool[Any]]:
-            """The tools that hold what one model has seen and done."""
-            return [*file_tools(policy, seen, secrets), RunCommand(shell), ManageJob(shell), Recall(log, room)]
-
-        def after(told: Instructions) -> list[Effect]:
-            return [*checks, told.on_touch, *user_hooks.after, *effects]
-
-        @asynccontextmanager
-        async def branch(log: Journal, room: Room, scope: str, limit: Hook) -> AsyncIterator[Dispatcher]:
-            its_roster, its_seen, told = Roster(), dict[str, str](), new_instructions()
-            told.standing()
-            async with shell.twin() as its_shell:
-                fresh = [
-                    *hands(its_seen, its_shell, log, room),
-                    *library.tools(for_subagent=True),
-                    FindTools(its_roster),
-                ]
-                own = {tool.name: tool for tool in fresh}
-                for group, (tools, on_demand) in roster.groups().items():
-                    if group != IN_SESSION:
-                        its_tools = tools if group else [own.get(tool.name, tool) for tool in tools]
-                        its_roster.put(group, its_tools, on_demand=on_demand)
-                its_emit = _noting(its_seen, log.emit)
-                yield Dispatcher(
-                    its_roster, budget.branch(), [*before, limit], gate, after(told), its_emit, secrets.mask, scope
-                )
-
-        dispatcher = Dispatcher(roster, budget, before, gate, after(instructions), _noting(seen, emit), secrets.mask)
+        shared = _Shared(
+            gate,
+            secrets,
+            new_instructions,
+            before=[*FILE_HOOKS, *user_hooks.before, *hooks],
+            checks=checks_for(setup, policy, sandbox, shell, emit),
+            last=[*user_hooks.after, *effects],
+        )
+        budget, after = Budget(setup.settings.limits), shared.after(instructions)
+        dispatcher = Dispatcher(roster, budget, shared.before, gate, after, _noting(seen, emit), secrets.mask)
         library = Library(setup, dispatcher, journal, emit)
         memory = Memory(journal.store.memory if journal else None, clean(str(workspace.root)), secrets)
-        shared = [memory, *web_tools(setup, gate), *library.tools(), FindTools(roster), *extra_tools]
-        roster.put("", [*hands(seen, shell, journal, result_room), *shared])
+        others = [memory, *web_tools(setup, gate), *library.tools(), FindTools(roster), *extra_tools]
+        roster.put("", [*shared.hands(seen, shell, journal, result_room), *others])
+        branch = partial(_branch, shared, dispatcher, shell, library)
         yield Toolbox(dispatcher, policy, instructions, shell, sandbox, user_hooks, secrets, library, servers, branch)
+
+
+@asynccontextmanager
+async def _branch(
+    shared: _Shared,
+    parent: Dispatcher,
+    shell: Shell,
+    library: Library,
+    log: Journal,
+    room: Room,
+    scope: str,
+    limit: Hook,
+) -> AsyncIterator[Dispatcher]:
+    roster, seen, told = Roster(), dict[str, str](), shared.new_instructions()
+    told.standing()
+    async with shell.twin() as its_shell:
+        fresh = [*shared.hands(seen, its_shell, log, room), *library.tools(for_subagent=True), FindTools(roster)]
+        own = {tool.name: tool for tool in fresh}
+        for group, (tools, on_demand) in parent.roster.groups().items():
+            if group != IN_SESSION:
+                roster.put(group, tools if group else [own.get(tool.name, tool) for tool in tools], on_demand=on_demand)
+        before, after, emit = [*shared.before, limit], shared.after(told), _noting(seen, log.emit)
+        yield Dispatcher(roster, parent.budget.branch(), before, shared.gate, after, emit, shared.secrets.mask, scope)
