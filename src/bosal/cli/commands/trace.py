@@ -3,9 +3,9 @@
 from argparse import Namespace
 from contextlib import closing
 
-from bosal.cli.commands.sessions import store_setting
 from bosal.cli.output import show, show_json, tell
 from bosal.cli.parser import Parser
+from bosal.cli.sessions.options import store_setting
 from bosal.config.paths import Home, current_folder
 from bosal.store.open import open_store
 from bosal.view.trace import trace
