@@ -35,11 +35,13 @@ def as_json(result: Result, session_id: str | None, duration: float) -> Json:
 
 def with_unsaved(summary: Json, unsaved: "Unsaved") -> Json:
     """The answer stands, but a script must not count on the session."""
+    if unsaved.file:
+        return summary | {"unsaved_file": str(unsaved.file)}
     return summary | {
         "subtype": "error_during_execution",
         "is_error": True,
         "errors": [*summary["errors"], unsaved.message],
-        "unsaved_file": unsaved.file and str(unsaved.file),
+        "unsaved_file": None,
     }
 
 

@@ -18,3 +18,8 @@ def naming_unsaved(unsaved: Sequence["Unsaved"]) -> Iterator[None]:
     finally:
         for each in unsaved:
             tell(f"bosal: {each.message}")
+
+
+def any_lost(unsaved: Sequence["Unsaved"]) -> bool:
+    """Entries that reached a file fail no command, or none would ever succeed in a read-only home."""
+    return any(each.file is None for each in unsaved)

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import bosal
+from bosal.cli.commands.run import headless
 from bosal.core.entries import Reply, UserMessage
 from bosal.core.errors import StoreError
 from bosal.runtime.session import open_session
@@ -49,7 +50,7 @@ async def one_turn(project, prompt, resume=None):
     return session
 
 
-def test_a_run_prints_its_answer_fails_and_names_a_file_from_which_it_goes_on(project, served):
+def test_a_run_prints_its_answer_and_names_a_file_from_which_it_goes_on(project, served):
     served.play(Say("One."), Say("Two."))
     with failing_store(project):
         run = project.cli("run", "first")
@@ -59,24 +60,38 @@ def test_a_run_prints_its_answer_fails_and_names_a_file_from_which_it_goes_on(pr
     project.cli("run", "--continue", "second").check_returncode()
 
     last = run.stderr.splitlines()[-1]
-    assert (run.returncode, run.stdout, stat.S_IMODE(file.stat().st_mode)) == (1, "One.\n", 0o600)
+    assert (run.returncode, run.stdout, stat.S_IMODE(file.stat().st_mode)) == (0, "One.\n", 0o600)
     assert ("no room" in last, last.endswith(f"bosal sessions import {file}")) == (True, True)
     assert [each["content"] for each in served.requests[1]["messages"][1:]] == ["first", "One.", "second"]
+
+
+def test_the_json_result_names_the_file(project, served):
+    served.play(Say("One."))
+
+    with failing_store(project):
+        run = project.cli("run", "first", "--output-format", "stream-json")
+
+    result = json.loads(run.stdout.splitlines()[-1])
+    assert (run.returncode, result["is_error"], result["result"]) == (0, False, "One.")
+    assert list(after_import(project, Path(result["unsaved_file"]))) == [result["session_id"]]
 
 
 @pytest.mark.parametrize(
     ("step", "answer", "errors"), [(Say("One."), "One.", 1), (Say(calls=[call("find", pattern="*")]), "", 2)]
 )
-def test_the_json_result_agrees_with_the_status_even_at_a_limit(project, served, step, answer, errors):
+async def test_a_run_whose_session_is_lost_fails_even_at_a_limit(
+    project, served, monkeypatch, capfd, step, answer, errors
+):
     served.play(step)
+    project.configure("[limits]\nturns = 1\n")
+    monkeypatch.setattr("bosal.store.rescue._written", lambda *_: None)
 
     with failing_store(project):
-        run = project.cli("run", "first", "--max-turns", "1", "--output-format", "stream-json")
+        status = await headless(project.setup(), "first", None, "json", False, None)
 
-    result = json.loads(run.stdout.splitlines()[-1])
-    assert (run.returncode, result["is_error"], result["subtype"]) == (1, True, "error_during_execution")
+    result = json.loads(capfd.readouterr().out)
+    assert (status, result["is_error"], result["unsaved_file"]) == (1, True, None)
     assert (result["result"], len(result["errors"]), "no room" in result["errors"][-1]) == (answer, errors, True)
-    assert list(after_import(project, Path(result["unsaved_file"]))) == [result["session_id"]]
 
 
 async def test_the_file_extends_the_stored_session_however_often_it_is_imported(project, served):
@@ -149,7 +164,7 @@ async def test_where_the_home_takes_no_file_the_temporary_folder_is_tried(projec
     assert (bool(unsaved.file), "are lost" in unsaved.message) == (has_room, not has_room)
 
 
-def test_the_app_fails_and_offers_the_import_in_place_of_a_resume(project, served):
+def test_the_app_offers_the_import_in_place_of_a_resume(project, served):
     served.play(Say("One."))
 
     with failing_store(project), open_terminal(project, "--plain", "first") as terminal:
@@ -159,20 +174,20 @@ def test_the_app_fails_and_offers_the_import_in_place_of_a_resume(project, serve
 
     (file,) = rescued(project)
     shown = terminal.output.decode()
-    assert (status, f"bosal sessions import {file}" in shown, "To go on" in shown) == (1, True, False)
+    assert (status, f"bosal sessions import {file}" in shown, "To go on" in shown) == (0, True, False)
 
 
-async def test_an_undo_that_could_not_be_recorded_fails(project, served):
+async def test_an_undo_that_could_not_be_recorded_names_the_file(project, served):
     served.play(Say("One."))
     await one_turn(project, "first")
 
     with failing_store(project):
         undo = project.cli("undo", "--yes")
 
-    assert (undo.returncode, f"bosal sessions import {rescued(project)[0]}" in undo.stderr) == (1, True)
+    assert (undo.returncode, f"bosal sessions import {rescued(project)[0]}" in undo.stderr) == (0, True)
 
 
-async def test_an_editors_server_fails_and_names_the_file_on_stderr(project, served):
+async def test_an_editors_server_names_the_file_on_stderr(project, served):
     served.play(Say("One."))
 
     with failing_store(project):
@@ -181,7 +196,7 @@ async def test_an_editors_server_fails_and_names_the_file_on_stderr(project, ser
             process.stdin.close()
             told, status = await process.stderr.read(), await process.wait()
 
-    assert (status, f"bosal sessions import {rescued(project)[0]}" in told.decode()) == (1, True)
+    assert (status, f"bosal sessions import {rescued(project)[0]}" in told.decode()) == (0, True)
 
 
 async def test_a_program_is_warned(project, served):

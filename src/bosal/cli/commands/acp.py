@@ -41,7 +41,7 @@ async def _serve(options: Namespace, parent: int) -> int:
     from bosal.acp.server import Server
     from bosal.cli import status
     from bosal.cli.signals import Stops
-    from bosal.cli.unsaved import naming_unsaved
+    from bosal.cli.unsaved import any_lost, naming_unsaved
     from bosal.runtime.setup import Setup
 
     unsaved: list[Unsaved] = []
@@ -54,4 +54,4 @@ async def _serve(options: Namespace, parent: int) -> int:
         stops.action = server.stop
         tether.when_cut(parent, server.stop)
         await server.serve(pipes.chunks())
-    return stops.status or (status.FAILED if unsaved else 0)
+    return stops.status or (status.FAILED if any_lost(unsaved) else 0)

@@ -12,7 +12,7 @@ from bosal.cli import status
 from bosal.cli.output import show
 from bosal.cli.signals import Stops
 from bosal.cli.trusting import setup_after_asking
-from bosal.cli.unsaved import naming_unsaved
+from bosal.cli.unsaved import any_lost, naming_unsaved
 from bosal.core.errors import UsageError
 from bosal.runtime.setup import Setup
 from bosal.tui.director import Director
@@ -55,7 +55,7 @@ def interactive(setup: Setup, prompt: str, resume: str | None = None, *, plain: 
                 saved = all(each.session != director.resumable for each in setup.unsaved)
                 if director.resumable and saved and not label:
                     show(f"To go on: bosal --resume {director.resumable}")
-        return stops.status or (status.FAILED if setup.unsaved else 0)
+        return stops.status or (status.FAILED if any_lost(setup.unsaved) else 0)
 
     with naming_unsaved(setup.unsaved):
         return anyio.run(main)

@@ -15,7 +15,7 @@ from bosal.cli.parser import Parser, overrides
 from bosal.cli.progress import unattended
 from bosal.cli.signals import Stops
 from bosal.cli.stdin import prompt_from
-from bosal.cli.unsaved import naming_unsaved
+from bosal.cli.unsaved import any_lost, naming_unsaved
 from bosal.config import json_file, toml_file
 from bosal.core.entries import Compaction, Reply, ToolResult, TurnEnd
 from bosal.core.errors import UsageError
@@ -98,7 +98,7 @@ async def headless(
         tell(f"bosal: {count(len(denials), 'call was', 'calls were')} denied. See --mode, --allow and --add-dir.")
     if end.outcome != "done":
         tell(f"bosal: {end.message}")
-    return stops.status or (status.FAILED if setup.unsaved else status.OF_OUTCOME[end.outcome])
+    return stops.status or (status.FAILED if any_lost(setup.unsaved) else status.OF_OUTCOME[end.outcome])
 
 
 def _opening(session: Session, model: str) -> dict[str, object]:

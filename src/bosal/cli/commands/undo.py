@@ -8,7 +8,7 @@ import anyio
 from bosal.cli import status, stdin
 from bosal.cli.output import show, show_json, tell
 from bosal.cli.parser import Parser
-from bosal.cli.unsaved import naming_unsaved
+from bosal.cli.unsaved import any_lost, naming_unsaved
 from bosal.core.errors import UsageError
 from bosal.core.events import Event, Notice
 from bosal.core.messages import Json
@@ -40,7 +40,7 @@ def run(options: Namespace) -> int:
     setup = Setup.load({})
     with naming_unsaved(setup.unsaved):
         code = anyio.run(_undo, setup, options)
-    return status.FAILED if setup.unsaved else code
+    return status.FAILED if any_lost(setup.unsaved) else code
 
 
 async def _undo(setup: Setup, options: Namespace) -> int:
