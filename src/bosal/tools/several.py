@@ -48,12 +48,12 @@ class SeveralFiles(ChangesFiles[A]):
 
 
 def summary(change: FileChange) -> str:
-    signs = [line[:1] for line in change.diff.split("\n")]
-    tally = f"(+{signs.count('+')} -{signs.count('-')})"
+    added, removed = (change.diff.count(f"\n{sign}") for sign in "+-")  # The first line is a hunk's header.
+    tally = f"(+{added} -{removed})"
     if change.after is None:
         return f"Deleted {change.name}."
     if change.origin:
         return f"Moved {change.origin.name} to {change.name} {tally}."
     if change.before is None:
-        return f"Created {change.name} ({count(signs.count('+'), 'line')})."
+        return f"Created {change.name} ({count(added, 'line')})."
     return f"Changed {change.name} {tally}."

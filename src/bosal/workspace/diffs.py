@@ -2,16 +2,26 @@
 
 difflib takes cubic time at worst, so it sees only short stretches. Lines that occur once on each side
 divide a long text into those, as in git's patience diff.
+
+A file may have millions of short lines, so no object is kept for each line, pair or run. Numbers are held in arrays,
+and the rest is made as it is needed.
 """
 
+from array import array
 from bisect import bisect
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
+from io import StringIO
+from itertools import chain, takewhile
+from operator import eq
 from typing import NamedTuple
+
+from bosal.workspace.line_view import LineView
 
 _CONTEXT = 3
 _MOST_PAIRS = 10_000
+_GROUP_LINES = 2_000
+_NONE = -1
 
 
 class Run(NamedTuple):
@@ -24,85 +34,123 @@ class Run(NamedTuple):
     d: int
 
 
-def runs(old: list[str], new: list[str]) -> list[Run]:
+def runs(old: Sequence[str], new: Sequence[str]) -> Iterator[Run]:
     """They cover both lists, and are by turns the same and changed."""
-    found: list[Run] = []
-    a = c = 0
-    for b, d, size in [*(block for block in _shared(old, new) if block[2]), (len(old), len(new), 0)]:
-        if (a, c) != (b, d):
-            found.append(Run(False, a, b, c, d))
-        a, c = b + size, d + size
-        if size and found and found[-1].same:
-            found[-1] = Run(True, found[-1].a, a, found[-1].c, c)
-        elif size:
-            found.append(Run(True, b, a, d, c))
-    return found
+    a = b = c = d = 0  # The shared run that is still growing.
+    for x, y, size in _shared(old, new):
+        if size and (x, y) != (b, d):
+            if a < b:
+                yield Run(True, a, b, c, d)
+            yield Run(False, b, x, d, y)
+            a, c = x, y
+        if size:
+            b, d = x + size, y + size
+    if a < b:
+        yield Run(True, a, b, c, d)
+    if (b, d) != (len(old), len(new)):
+        yield Run(False, b, len(old), d, len(new))
 
 
-def _shared(old: list[str], new: list[str]) -> Iterator[tuple[int, int, int]]:
+def _shared(old: Sequence[str], new: Sequence[str]) -> Iterator[tuple[int, int, int]]:
     """Where each shared block starts on either side, and its size."""
-    most = min(len(old), len(new))
-    head = next((at for at in range(most) if old[at] != new[at]), most)
-    tail = next((at for at in range(most - head) if old[-1 - at] != new[-1 - at]), most - head)
-    old, new = old[head : len(old) - tail], new[head : len(new) - tail]
+    head = sum(takewhile(bool, map(eq, old, new)))
+    old, new = old[head:], new[head:]
+    tail = sum(takewhile(bool, map(eq, reversed(old), reversed(new))))
+    old, new = old[: len(old) - tail], new[: len(new) - tail]
     yield 0, 0, head
     a = c = 0
-    for b, d, size in [*((b, d, 1) for b, d in _anchors(old, new)), (len(old), len(new), tail)]:
+    for b, d, size in chain(((b, d, 1) for b, d in _anchors(old, new)), [(len(old), len(new), tail)]):
         if a < b and c < d:
             yield from ((head + a + x, head + c + y, length) for x, y, length in _between(old[a:b], new[c:d]))
         yield head + b, head + d, size
         a, c = b + 1, d + 1
 
 
-def _anchors(old: list[str], new: list[str]) -> list[tuple[int, int]]:
+def _anchors(old: Sequence[str], new: Sequence[str]) -> Iterator[tuple[int, int]]:
     """The most pairs of once-only lines that keep their order: a longest increasing subsequence."""
-    in_old, in_new = Counter(old), Counter(new)
-    place = {line: at for at, line in enumerate(old) if in_old[line] == 1 == in_new[line]}
-    ends: list[int] = []
-    previous: dict[int, int | None] = {}
-    partner = {place[line]: at for at, line in enumerate(new) if line in place}
-    for at in partner:
-        length = bisect(ends, at)
-        previous[at] = ends[length - 1] if length else None
-        ends[length : length + 1] = [at]
-    chain, link = [], ends[-1] if ends else None
-    while link is not None:
-        chain.append((link, partner[link]))
-        link = previous[link]
-    return chain[::-1]
-
-
-def _between(old: list[str], new: list[str]) -> list[tuple[int, int, int]]:
-    if len(old) * len(new) <= _MOST_PAIRS:
-        return list(SequenceMatcher(None, old, new).get_matching_blocks())
-    return [(at, at, 1) for at in range(min(len(old), len(new))) if old[at] == new[at]]
-
-
-def unified(old: list[str], new: list[str]) -> str:
-    """The hunks, given lines with their endings."""
-    rows = []
-    for hunk in _hunks(runs(old, new)):
-        a, b, c, d = hunk[0].a, hunk[-1].b, hunk[0].c, hunk[-1].d
-        rows.append(f"@@ -{a + (b > a)},{b - a} +{c + (d > c)},{d - c} @@\n")
-        for same, a, b, c, d in hunk:
-            if same:
-                rows += [f" {line}" for line in old[a:b]]
+    partner = _partners(old, new)
+    ends, their_partners, previous = array("i"), array("i"), array("i", [_NONE]) * len(new)
+    for at, other in enumerate(partner):
+        if other != _NONE:
+            length = bisect(their_partners, other)
+            previous[at] = ends[length - 1] if length else _NONE
+            if length < len(ends):
+                ends[length], their_partners[length] = at, other
             else:
-                rows += [f"-{line}" for line in old[a:b]] + [f"+{line}" for line in new[c:d]]
-    return "".join(row if row.endswith("\n") else f"{row}\n\\ No newline at end of file\n" for row in rows)
+                ends.append(at)
+                their_partners.append(other)
+    links, link = array("i"), ends[-1] if ends else _NONE
+    while link != _NONE:
+        links.append(link)
+        link = previous[link]
+    return ((partner[at], at) for at in reversed(links))
 
 
-def _hunks(all_runs: list[Run]) -> Iterator[list[Run]]:
-    hunk: list[Run] = []
-    for run in all_runs:
-        same, a, b, c, d = run
-        last = run is all_runs[-1]
-        if not same or (hunk and not last and b - a <= 2 * _CONTEXT):
-            hunk.append(run)
-            continue
-        kept = min(b - a, _CONTEXT)
-        if hunk:
-            yield [*hunk, Run(True, a, a + kept, c, c + kept)]
-        hunk = [] if last else [Run(True, b - kept, b, d - kept, d)]
-    if hunk:
-        yield hunk
+def _partners(old: Sequence[str], new: Sequence[str]) -> Sequence[int]:
+    """For each new line that occurs once on each side, its place among the old."""
+    partner = array("i", [_NONE]) * len(new)
+    count = 1 + max(len(old), len(new)) // _GROUP_LINES
+    for in_old, in_new in zip(_groups(old, count), _groups(new, count), strict=True):
+        place = _places(old, in_old)
+        for line, at in _places(new, in_new).items():
+            if at != _NONE:
+                partner[at] = place.get(line, _NONE)
+    return partner
+
+
+def _groups(lines: Sequence[str], count: int) -> Sequence[Sequence[int]]:
+    """Equal lines fall in the same group, so the groups can be compared one at a time."""
+    groups = [array("i") for _ in range(count)]
+    for at, line in enumerate(lines):
+        groups[hash(line) % count].append(at)
+    return groups
+
+
+def _places(lines: Sequence[str], group: Sequence[int]) -> dict[str, int]:
+    """A line that is repeated has none."""
+    places: dict[str, int] = {}
+    for at in group:
+        line = lines[at]
+        places[line] = _NONE if line in places else at
+    return places
+
+
+def _between(old: Sequence[str], new: Sequence[str]) -> Iterable[tuple[int, int, int]]:
+    if len(old) * len(new) <= _MOST_PAIRS:
+        return SequenceMatcher(None, list(old), list(new)).get_matching_blocks()
+    return ((at, at, 1) for at, same in enumerate(map(eq, old, new)) if same)
+
+
+def unified(old: LineView, new: LineView) -> str:
+    """The hunks."""
+    diff, remaining = StringIO(), runs(old, new)
+    for run in remaining:
+        if not run.same:
+            diff.write(_hunk(old, new, run, remaining))
+    return diff.getvalue()
+
+
+def _hunk(old: LineView, new: LineView, first: Run, following: Iterator[Run]) -> str:
+    """It takes from `following` the runs that are near enough to belong to it."""
+    lead = min(first.a, _CONTEXT)
+    a, c = first.a - lead, first.c - lead
+    rows = StringIO()
+    for run in chain([Run(True, a, first.a, c, first.c), first], following):
+        b, d = run.b, run.d
+        if not run.same:
+            rows.write(_marked("-", old, run.a, b))
+            rows.write(_marked("+", new, run.c, d))
+        elif b - run.a <= 2 * _CONTEXT and (b, d) != (len(old), len(new)):
+            rows.write(_marked(" ", old, run.a, b))
+        else:
+            b, d = min(b, run.a + _CONTEXT), min(d, run.c + _CONTEXT)
+            rows.write(_marked(" ", old, run.a, b))
+            break
+    return f"@@ -{a + (b > a)},{b - a} +{c + (d > c)},{d - c} @@\n{rows.getvalue()}"
+
+
+def _marked(sign: str, lines: LineView, start: int, stop: int) -> str:
+    if start == stop:
+        return ""
+    text = lines.text(start, stop).replace("\n", f"\n{sign}", stop - start - 1)
+    return f"{sign}{text}" if text.endswith("\n") else f"{sign}{text}\n\\ No newline at end of file\n"

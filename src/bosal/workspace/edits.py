@@ -6,7 +6,9 @@ are copied from the file, and the others are indented as the file indents.
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from io import StringIO
+from itertools import chain, islice
 
 from bosal.core.errors import ToolError
 from bosal.workspace import lines, near_miss
@@ -21,8 +23,10 @@ _LOOK_ALIKES = {
     "\ufffd": "".join(map(chr, range(0xDC80, 0xDD00))),  # How a byte that is not text was shown.
 }
 PLAIN = {ord(char): plain for plain, chars in _LOOK_ALIKES.items() for char in chars}
+_WITHOUT_SPACE = dict.fromkeys(code for code in range(0x3001) if chr(code).isspace())
 _NEWLINE = r"\r?\n"
 _INSIDE_NO_WORD = r"(?!(?<=\w)\w)"
+_MOST_LISTED = 10
 STYLE_SAMPLE = 50_000
 
 Span = tuple[int, int]
@@ -63,31 +67,33 @@ class _Edit:
         if not self.text.endswith("\n"):  # Models often quote a last line with a newline that it lacks.
             self.text += lines.ending_near(self.text, len(self.text))
         old, text = self.old.translate(PLAIN), self.text.translate(PLAIN)
-        pattern = _loose_pattern(old) if "".join(old.split()) in "".join(text.split()) else None
-        spans = self._spans(pattern, text) if pattern else []
+        pattern = _loose_pattern(old) if old.translate(_WITHOUT_SPACE) in text.translate(_WITHOUT_SPACE) else None
+        spans = self._spans(pattern, text) if pattern else None
         if not spans:
             raise ToolError(near_miss.explain(self.text, self.old, self.new))
         if self.old.endswith("\n") and self.new and not self.new.endswith("\n"):
             self.new += "\n"  # Or the next line would be joined on.
         return self._splice(spans, self._reindented)
 
-    def _spans(self, pattern: re.Pattern[str], text: str) -> list[Span]:
-        spans = [match.span() for match in pattern.finditer(text)]
-        if spans and not self.everywhere:
-            start = spans[0][0]
+    def _spans(self, pattern: re.Pattern[str], text: str) -> Iterator[Span] | None:
+        """One at a time, since there may be millions. None if there is no match."""
+        rest = (match.span() for match in pattern.finditer(text))
+        first = list(islice(rest, _MOST_LISTED))
+        if first and not self.everywhere:
+            start = first[0][0]
             # `a\na` is in `a\na\na` twice, though a scan finds it once.
-            if len(spans) > 1 or pattern.search(text, start + 1 + text.startswith("\r\n", start)):
-                raise ToolError(_ambiguous(text, spans))
-        return spans
+            if len(first) > 1 or pattern.search(text, start + 1 + text.startswith("\r\n", start)):
+                raise ToolError(_ambiguous(text, first, len(first) + sum(1 for _ in rest)))
+        return chain(first, rest) if first else None
 
-    def _splice(self, spans: list[Span], replacement: Callable[[int, int], tuple[int, str]]) -> str:
+    def _splice(self, spans: Iterable[Span], replacement: Callable[[int, int], tuple[int, str]]) -> str:
         """`replacement` gives the new text and its start, which may reach back into the indentation."""
-        pieces, position = [], 0
+        edited, position = StringIO(), 0
         for span in spans:
             start, piece = replacement(*span)
-            pieces += [self.text[position:start], piece]
+            edited.write(self.text[position:start] + piece)
             position = span[1]
-        return "".join(pieces) + self.text[position:]
+        return edited.getvalue() + self.text[position:]
 
     def _exact_replacement(self, start: int, end: int) -> tuple[int, str]:
         one_indented_line = indent_of(self.old) and self.old.strip() and "\n" not in self.old[:-1]
@@ -154,7 +160,7 @@ def keep_final_newline(before: str, after: str) -> str:
     return after.removesuffix("\n").removesuffix("\r")
 
 
-def _ambiguous(text: str, spans: list[Span]) -> str:
-    numbers = ", ".join(str(text.count("\n", 0, start) + 1) for start, _ in spans[:10])
-    where = f"{len(spans)} places, at lines {numbers}" if len(spans) > 1 else f"overlapping places at line {numbers}"
+def _ambiguous(text: str, first: list[Span], total: int) -> str:
+    numbers = ", ".join(str(text.count("\n", 0, start) + 1) for start, _ in first)
+    where = f"{total} places, at lines {numbers}" if total > 1 else f"overlapping places at line {numbers}"
     return f"old_string matches {where}. Add surrounding lines to single one out, or set replace_all."

@@ -1,15 +1,12 @@
 """Lines and their endings. Only `\\n` and `\\r\\n` end a line."""
 
-import re
-
 from bosal.workspace.diffs import runs, unified
-
-_LINE = re.compile(r"[^\n]*\n|[^\n]+")
+from bosal.workspace.line_view import LINE, LineView
 
 
 def split(text: str) -> list[str]:
     """The lines, each with its ending."""
-    return _LINE.findall(text)
+    return LINE.findall(text)
 
 
 def flat(text: str) -> str:
@@ -53,4 +50,4 @@ def keep_endings(before: str, content: str) -> str:
 
 
 def diff(before: str, after: str) -> str:
-    return unified(split(before), split(after))
+    return unified(LineView.of(before), LineView.of(after))
