@@ -1,6 +1,7 @@
 """Highlighted code and diffs."""
 
 import re
+from collections.abc import Hashable
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
@@ -48,8 +49,8 @@ def _lexer(language: str) -> "Lexer | None":
 
 
 @cache
-def _style(kind: str) -> str:
-    return next((style for prefix, style in _STYLES.items() if kind.startswith(f"Token.{prefix}")), "")
+def _style(kind: Hashable) -> str:
+    return next((style for prefix, style in _STYLES.items() if str(kind).startswith(f"Token.{prefix}")), "")
 
 
 def highlight(source: str, language: str) -> list[Span]:
@@ -57,16 +58,18 @@ def highlight(source: str, language: str) -> list[Span]:
     lexer = _lexer(language.lower()) if language and not too_big else None
     if lexer is None:
         return [Span(source)]
-    spans: list[Span] = []
+    texts: list[str] = []
+    styles: list[str] = []
     for _, kind, text in lexer.get_tokens_unprocessed(source + "\n"):
-        style = _style(str(kind))
-        if spans and (spans[-1].style == style or text.isspace()):
-            spans[-1] = Span(spans[-1].text + text, spans[-1].style)
+        if texts and (text.isspace() or styles[-1] == _style(kind)):
+            texts[-1] += text
         else:
-            spans.append(Span(text, style))
-    if "".join(span.text for span in spans) != source + "\n":  # A few lexers drop or add text.
+            texts.append(text)
+            styles.append(_style(kind))
+    if "".join(texts) != source + "\n":  # A few lexers drop or add text.
         return [Span(source)]
-    return [*spans[:-1], Span(spans[-1].text[:-1], spans[-1].style)]
+    texts[-1] = texts[-1][:-1]
+    return list(map(Span, texts, styles))
 
 
 def code_rows(source: str, language: str, width: int) -> list[Row]:
