@@ -13,7 +13,7 @@ from bosal.view.markdown import Markdown
 from bosal.view.rows import BLANK, Row, Span, clipped, hang, indent, paragraph, wrap
 
 _SAID_LINES = 12
-_DIFF_LINES = 16
+_DIFF_LINES, _DIFF_CHARS = 16, 4_000
 _OUTPUT_LINES = 4
 _SUMMARY_ROWS = 4
 _WORDY = {"agent": "prompt", "ask": "question", "plan": "plan", "tasks": "items"}
@@ -168,10 +168,11 @@ class Call(Block):
             return wrap([*start, Span(remark, "dim")], width)
         return [clipped([*clipped(start, room).spans, Span(remark, "dim")], width)]
 
-    def _diff(self, width: int, most: int | None = None) -> list[Row]:
+    def _diff(self, width: int, opened: bool) -> list[Row]:
         diff = self.result.diff if self.result else ""
-        rows = diff_rows(diff, str(self.arguments.get("path", "")), width, most) if diff else []
-        return rows + _more(diff.count("\n") - most, width) if most else rows
+        shown = diff if opened else "\n".join(diff[:_DIFF_CHARS].split("\n")[:_DIFF_LINES])
+        rows = diff_rows(shown, str(self.arguments.get("path", "")), width) if diff else []
+        return rows + _more(diff[len(shown) :].removeprefix("\n").count("\n"), width)
 
     def _glimpse(self, width: int) -> list[Row]:
         """Only what the user is likely to want: a diff, a failure, or how a command is going."""
@@ -179,7 +180,7 @@ class Call(Block):
         if result and result.status == "ok" and self.name in ("ask", "plan"):
             return Markdown(str(self.arguments.get("plan", ""))).rows(width) + paragraph(lines[0], width, "dim")
         if result and result.status == "ok" and not self.by_user:
-            return self._diff(width, _DIFF_LINES)
+            return self._diff(width, opened=False)
         if result and (self.name != "shell" or result.status == "denied"):
             return paragraph(one_line(lines[0], 300), width, "dim")[:2] if result.status != "ok" else []
         most = 20 if self.by_user else _OUTPUT_LINES
@@ -191,7 +192,7 @@ class Call(Block):
             rows = [*paragraph(self._command(), width), BLANK]
         notes = self.result.notes if self.result else ()
         output = wrap([Span("\n\n".join((self._output(), *notes)), "dim")], width, words=False)
-        return rows + self._diff(width) + output
+        return rows + self._diff(width, opened=True) + output
 
 
 class Summary(Block):

@@ -41,6 +41,8 @@ def outcome(result: ToolResult) -> str:
     """How it went, in a word or two."""
     if result.status != "ok":
         return result.status
+    if "\n[… " in result.diff:  # The log has only its ends, so a count of their lines would be wrong.
+        return "a large change"
     if result.diff:
         signs = [line[:1] for line in result.diff.split("\n")]
         return f"+{signs.count('+')} -{signs.count('-')}"

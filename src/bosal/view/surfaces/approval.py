@@ -9,8 +9,11 @@ from bosal.view.code import code_rows, diff_rows
 from bosal.view.field import Panel, prompt
 from bosal.view.keymap import Input
 from bosal.view.menu import Choice, Menu
+from bosal.view.parts import diff_parts, text_parts
 from bosal.view.rows import BLANK, Row, Span, indent, paragraph, rule
-from bosal.view.surfaces.base import CLOSING, Done, Priority, Stray, edit_line, footer, paged, scrolled, stacked, within
+from bosal.view.surfaces.base import CLOSING, Done, Priority, Stray, edit_line, footer, stacked, within
+from bosal.view.surfaces.scroll import Scroll
+from bosal.view.viewport import Place
 
 _TITLES = {
     "shell": "Run this command?",
@@ -28,19 +31,22 @@ _MOST_REASON_ROWS = 4
 
 
 @lru_cache(maxsize=2)
-def _body(question: Question, width: int) -> list[Row]:
+def _body(question: Question) -> Scroll:
+    subject = list(text_parts(question.subject)) or [""]
+    subject[:-1] = [part.removesuffix("\n") for part in subject[:-1]]  # The next part starts a row anyway.
     if question.tool == "shell":
-        return indent(2, width, partial(code_rows, question.subject, "bash"))
-    diff = partial(diff_rows, question.diff, question.subject)
-    return indent(
-        2, width, lambda room: paragraph(question.subject, room, "bold") + (diff(room) if question.diff else [])
-    )
+        return Scroll([partial(code_rows, part, "bash") for part in subject])
+    *earlier, last = (partial(paragraph, part, style="bold") for part in subject)
+    parts = list(diff_parts(question.diff))
+    diff = [partial(diff_rows, part, question.subject if len(parts) == 1 else "") for part in parts]
+    # Joined, so that a change of the usual size is one part, whose rows can be counted.
+    return Scroll([*earlier, lambda room: last(room) + (diff[0](room) if diff else []), *diff[1:]])
 
 
 class Approval(NamedTuple):
     question: Question
     at: int = 0
-    offset: int = 0
+    top: Place = Place(0, 0)
     reason: Buffer | None = None
     """What the user is writing, once they have chosen to say no."""
     typed: str = ""
@@ -60,9 +66,8 @@ class Approval(NamedTuple):
     def after(self, key: Input, width: int, height: int) -> "Approval | Done | Stray":
         if key.action in CLOSING:
             return Done() if self.reason is None else self._replace(reason=None)
-        offset = scrolled(self.offset, key.action, len(_body(self.question, width)), self._room(width, height))
-        if offset != self.offset:
-            return self._replace(offset=offset)
+        if top := _body(self.question).moved(self.top, key.action, width, self._room(width, height)):
+            return self._replace(top=top)
         if self.reason is not None:
             if key.action == "submit":
                 return Done(Answer(False, reason=self.reason.text.strip()))
@@ -132,10 +137,10 @@ class Approval(NamedTuple):
         return max(1, height - 2 - len(self._controls(width, height).rows))
 
     def panel(self, width: int, height: int) -> Panel:
-        body = paged(_body(self.question, width), self.offset, self._room(width, height), width)
+        body = _body(self.question).page(self.top, width, self._room(width, height))
         return within(stacked([self._title(width)], body, self._controls(width, height)), height)
 
     def listing(self, width: int) -> list[Row]:
         keys = f"Type y for yes{', a for always' if self._offer else ''}, or n and a reason."
         how = " ".join(filter(None, (self.question.reason, self._offer, keys)))
-        return [self._title(width), *_body(self.question, width), *paragraph(how, width)]
+        return [self._title(width), *_body(self.question).whole(width), *paragraph(how, width)]
