@@ -1,4 +1,4 @@
-"""Too many bytes in one place: a file, a command's output, a paste and a single line."""
+"""Too many bytes in one place: a file, a command's output, a paste, a single line and a change."""
 
 import time
 from functools import partial
@@ -10,6 +10,7 @@ from bosal.testing.script import Say, call
 _ROW = "2031-01-01 12:00:00 INFO the worker took a job from the queue and finished it without any trouble.\n\n"
 _WORDS = "total = *measure*(items, `limit`) + [café] and so; "
 _LAST = "the-needle"
+_CTRL_END = b"\x1b[1;5F"
 
 
 def _make(megabytes: int, folder: Path) -> None:
@@ -99,6 +100,29 @@ def line_edit(trial: Trial, kilobytes: int) -> str:
     return "Edited, in the app"
 
 
+def approval(row: str, trial: Trial, kilobytes: int) -> str:
+    (file := trial.project / "big.txt").write_text(f"{row * (kilobytes * 500 // len(row))}{_LAST}\n")
+    edit = call("edit", path="big.txt", old_string="t", new_string="T", replace_all=True)
+    trial.fake.play(Say(calls=[edit]), Say(FINISHED))
+    with trial.app(mode="ask") as app:
+        app.type(b"Go\r")
+        shown = app.drawn(b"pgdn to see all", time.perf_counter())
+        app.type(_CTRL_END)
+        key = app.drawn(b"needle", time.perf_counter())
+        app.settle(1)  # An approval ignores an Enter that comes at once.
+        app.type(b"\r")
+        app.drawn(FINISHED.encode(), time.perf_counter())
+    require("t" not in file.read_text(), "The file was not edited.")
+    return f"Shown in {shown / 1000:.1f} s, its end in {key:.0f} ms more"
+
+
+def replace_all(row: str, trial: Trial, matches: int) -> str:
+    (file := trial.project / "big.txt").write_text(row * (matches // row.count("old")))
+    expect("Changed", trial.call(call("edit", path="big.txt", old_string="old", new_string="new", replace_all=True)))
+    require(file.read_text().count("new") == matches, "Not every match was replaced.")
+    return f"All replaced, in {file.stat().st_size / 1e6:.0f} MB"
+
+
 def line_output(trial: Trial, kilobytes: int) -> str:
     (trial.project / "one.js").write_text(_line(kilobytes))
     _converse(trial, Say(calls=[call("shell", command="cat one.js; false")]), Say(FINISHED))
@@ -147,4 +171,8 @@ CASES = {
     "line-output": Case(5000, "kB", line_output),
     "line-command": Case(5000, "kB", line_command),
     "line-answer": Case(5000, "kB", line_answer),
+    "approval-lines": Case(5000, "kB", partial(approval, "total = count(items) + 1\n")),
+    "approval-one-line": Case(5000, "kB", partial(approval, _WORDS)),
+    "replace-lines": Case(2_000_000, "matches", partial(replace_all, "x = old\n")),
+    "replace-one-line": Case(2_000_000, "matches", partial(replace_all, "x = old;")),
 }

@@ -77,8 +77,8 @@ class Trial:
         return self.run(streamed([{"tool_calls": [opening(call)]}]))
 
     @contextmanager
-    def app(self, *arguments: str, ready: bytes = b"fake") -> Iterator[App]:
-        with opened(self._argv("--mode", "full", *arguments), self.project, self.environ) as app:
+    def app(self, *arguments: str, ready: bytes = b"fake", mode: str = "full") -> Iterator[App]:
+        with opened(self._argv("--mode", mode, *arguments), self.project, self.environ) as app:
             app.patience = CAP_SECONDS
             try:
                 app.drawn(ready, app.launched)
