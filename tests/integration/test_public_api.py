@@ -158,12 +158,88 @@ async def test_a_callers_own_exception_comes_back_as_it_is(project, fake):
         ({"tools": [bosal.Tool(lambda *all: 1, name="a")]}, "cannot be given by name"),
         ({"tools": [bosal.Tool(len, name="a")] * 2}, "already a tool named a"),
         ({"tools": [len]}, r"takes bosal.Tool\(function\)"),
+        ({"tools": bosal.Tool(len)}, "`tools` must be a list of bosal.Tool, and is Tool"),
+        ({"trust": "false"}, "`trust` must be True or False, and is str"),
+        ({"resume": True}, "`resume` must be a session's id"),
+        ({"approve": True}, "`approve` must be an async function, and is bool"),
+        ({"settings": ["deny"]}, "`settings` must be a dict"),
+        ({"settings": {"denny": []}}, "^denny is not a setting"),
     ],
 )
 async def test_a_mistake_is_a_bosal_error_that_names_it(project, fake, options, problem):
     with pytest.raises(bosal.BosalError, match=problem):
         async with opened(project, **options) as session:
             await session.run("hi")
+
+
+async def test_a_wrong_root_variable_or_prompt_is_a_bosal_error(project, fake):
+    with pytest.raises(bosal.BosalError, match="`root` must be a path, and is NoneType"):
+        await bosal.open_session(None).__aenter__()
+    with pytest.raises(bosal.BosalError, match=r"`environ\['PORT'\]` must be text, and is int"):
+        await bosal.open_session(project.root, environ=project.environ | {"PORT": 80}).__aenter__()
+    async with opened(project) as session:
+        with pytest.raises(bosal.BosalError, match="`prompt` must be text, and is list"):
+            await session.run(["go"])
+
+
+def yielding():
+    yield 1
+
+
+async def yielding_later():
+    yield 1
+
+
+@pytest.mark.parametrize(
+    ("function", "options", "problem"),
+    [(len, {"read_only": "false"}, "True or False"), (yielding, {}, "yields"), (yielding_later, {}, "yields")],
+)
+def test_a_tool_that_would_not_do_what_it_says_is_refused(function, options, problem):
+    with pytest.raises(bosal.BosalError, match=problem):
+        bosal.Tool(function, **options)
+
+
+async def test_tools_may_come_from_a_generator(project, fake):
+    def ping():
+        return "pong"
+
+    fake.play(Say(calls=[call("ping")]), Say("Done."))
+
+    async with opened(project, tools=map(bosal.Tool, [ping])) as session:
+        await session.run("go")
+
+    assert fake.requests[1]["messages"][-1]["content"] == "pong"
+
+
+async def test_a_tool_that_awaits_something_cancelled_fails_and_the_turn_goes_on(project, fake):
+    async def wait():
+        (future := asyncio.Future()).cancel()
+        await future
+
+    fake.play(Say(calls=[call("wait")]), Say("Done."))
+
+    async with opened(project, tools=[bosal.Tool(wait)]) as session:
+        result = await session.run("go")
+
+    assert result.text == "Done."
+    assert fake.requests[1]["messages"][-1]["content"].startswith("CancelledError")
+
+
+async def test_an_interrupt_cancels_an_async_tool(project, fake):
+    async def wait():
+        turn.interrupt()
+        await asyncio.Future()
+
+    fake.play(Say(calls=[call("wait")]))
+
+    async with opened(project, tools=[bosal.Tool(wait)]) as session, session.start("go") as turn:
+        statuses = [each.status async for each in turn if isinstance(each, bosal.ToolResult)]
+
+    assert statuses == ["interrupted"]
+
+
+async def saying_no_in_words(question):
+    return bosal.Answer("no")
 
 
 async def raising(question):
@@ -180,6 +256,7 @@ async def saying_true(question):
         ({"approve": raising}, KeyError, "mine"),
         ({"approve": saying_true}, bosal.BosalError, "must return an Answer"),
         ({"approve": lambda question: bosal.Answer(True)}, bosal.BosalError, "must be an async function"),
+        ({"approve": saying_no_in_words}, bosal.BosalError, "`Answer.allow` must be True or False"),
         ({"ask": saying_true}, bosal.BosalError, "must return text or None"),
     ],
 )
@@ -255,7 +332,15 @@ async def test_a_programs_tool_may_have_a_built_in_ones_name_and_other_arguments
 
 
 @pytest.mark.parametrize(
-    ("schema", "problem"), [(Point, "as a dict"), ({"items": {"$ref": "#/$defs/gone"}}, "refers to #/.defs/gone")]
+    ("schema", "problem"),
+    [
+        (Point, "as a dict"),
+        ({"items": {"$ref": "#/$defs/gone"}}, "refers to #/.defs/gone"),
+        ({"$ref": "#/required", "required": ["a"]}, "refers to #/required"),
+        ({"$schema": "http://[x"}, "not valid at ...schema"),
+        ({"language": "string", "title": "A"}, "any answer would fit.* language"),
+        ({"name": "a", "strict": True, "schema": {"type": "array"}}, "any answer would fit"),
+    ],
 )
 async def test_a_schema_that_cannot_work_costs_no_request(project, fake, schema, problem):
     async with opened(project) as session:

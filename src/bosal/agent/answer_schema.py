@@ -21,11 +21,17 @@ class AnswerSchema:
 
         if not isinstance(schema, dict):
             raise UsageError(f"The output schema must be a JSON Schema as a dict, and is a {type(schema).__name__}.")
-        kind = validators.validator_for(schema if isinstance(schema.get("$schema"), str) else {})
+        try:
+            kind = validators.validator_for(schema if isinstance(schema.get("$schema"), str) else {})
+        except ValueError as error:
+            raise UsageError(f"The output schema is not valid at $.$schema: {error}") from error
         try:
             kind.check_schema(schema)
         except SchemaError as error:
             raise UsageError(f"The output schema is not valid at {error.json_path}: {error.message}") from error
+        if not schema.keys() & kind.VALIDATORS.keys() and (unknown := [*filter(_is_unknown, map(str, schema))]):
+            keys = ", ".join(unknown)
+            raise UsageError(f"The output schema has no keyword like `type`, so any answer would fit. It has {keys}.")
         _check_references(schema)
         self._validator = kind(schema, registry=Registry())  # An empty one, so that no `$ref` is fetched.
         compact = json.dumps(schema, ensure_ascii=False, separators=(",", ":"))
@@ -58,6 +64,11 @@ class AnswerSchema:
         return value
 
 
+def _is_unknown(key: str) -> bool:
+    """As in an example of the answer, or a vendor's wrapper around a schema."""
+    return not key.startswith("$") and key not in ("title", "description", "default", "examples", "definitions")
+
+
 def _refuse(word: str) -> NoReturn:
     raise ValueError(f"{word} is not JSON")
 
@@ -80,9 +91,11 @@ def _check_references(schema: Json) -> None:
         target = part.contents.get("$ref") if isinstance(part.contents, dict) else None
         if isinstance(target, str) and "//json-schema.org/" not in target:  # jsonschema brings those.
             try:
-                resolver.lookup(target)
-            except Unresolvable as error:
+                found = resolver.lookup(target).contents
+            except (Unresolvable, ValueError) as error:
                 raise _not_in_it(target) from error
+            if not isinstance(found, dict | bool):
+                raise UsageError(f"The output schema refers to {target}, which is not a schema.")
 
 
 def _not_in_it(target: str) -> UsageError:

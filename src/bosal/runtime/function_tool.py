@@ -1,5 +1,6 @@
 """A program's own function, as a tool."""
 
+import asyncio
 import dataclasses
 import inspect
 import re
@@ -18,6 +19,12 @@ from bosal.core.messages import Json
 from bosal.dispatch.contract import Arguments, Freeform, Output, Progress, SchemaTool, Uses, wrong_arguments
 
 
+def require(name: str, value: object, kind: Any, wanted: str) -> None:
+    """For a program's arguments, where "false" would otherwise count as true."""
+    if not isinstance(value, kind):
+        raise UsageError(f"`{name}` must be {wanted}, and is {type(value).__name__}.")
+
+
 class Tool:
     """A function for the model to call. Its annotations give the arguments, and its docstring the description.
 
@@ -33,6 +40,9 @@ class Tool:
         self.read_only = read_only
         if not re.fullmatch(r"[A-Za-z_][\w-]{0,63}", self.name, re.ASCII):
             raise UsageError(f"{self.name!r} cannot name a tool. Give `name` up to 64 letters, digits, - and _.")
+        require("read_only", read_only, int | None, "True or False")
+        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+            raise UsageError(f"{self.name} yields, so a call would not run it. A tool must return its result.")
 
 
 class FunctionTool(SchemaTool):
@@ -69,6 +79,10 @@ class FunctionTool(SchemaTool):
         try:
             value = call() if inspect.iscoroutinefunction(call) else await anyio.to_thread.run_sync(call)
             value = await value if inspect.isawaitable(value) else value
+        except asyncio.CancelledError as error:
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise
+            raise ToolError("CancelledError: something that it waited for was cancelled.") from error
         except Exception as error:
             raise ToolError(f"{type(error).__name__}: {error}") from error
         return Output(value if isinstance(value, str) else msgspec.json.encode(value, enc_hook=str).decode())

@@ -3,7 +3,7 @@
 import inspect
 import os
 import warnings
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from math import inf
 from pathlib import Path
@@ -12,7 +12,8 @@ from typing import Any, TypeVar
 import anyio
 
 from bosal.agent.answer_schema import AnswerSchema
-from bosal.config.schema import leaves, show_key
+from bosal.config.layers import Overrides
+from bosal.config.schema import BadSetting, check, leaves, show_key
 from bosal.core.entries import ToolResult, TurnEnd
 from bosal.core.errors import BosalError, UsageError
 from bosal.core.events import Answer, Approver, Asker, Event, Notice, Retry, TextDelta, ToolStart
@@ -20,7 +21,7 @@ from bosal.core.messages import Json, Mode
 from bosal.dispatch.roster import FIND, USE
 from bosal.net.background import ungrouped
 from bosal.runtime import session as inner
-from bosal.runtime.function_tool import FunctionTool, Tool
+from bosal.runtime.function_tool import FunctionTool, Tool, require
 from bosal.runtime.setup import Setup
 from bosal.runtime.tally import Result, Tally
 
@@ -103,6 +104,7 @@ class Session:
             raise UsageError(f"This session is closed. Open it again with resume={self.id!r}.")
         if self._turn:
             raise UsageError("This session is in the middle of a turn. Wait for it, or open another session.")
+        require("prompt", prompt, str, "text")
         if not prompt.strip():
             raise UsageError("The prompt is empty.")
         schema = None if output_schema is None else AnswerSchema(output_schema)
@@ -131,6 +133,8 @@ class Session:
                     raise UsageError(f"`{name}` must be an async function.")
                 if not isinstance(answer := await pending, kind):
                     raise UsageError(f"`{name}` must return {wanted}, and returned {type(answer).__name__}.")
+                if isinstance(answer, Answer):  # `Answer("no")` would allow the call.
+                    require("Answer.allow", answer.allow, int | None, "True or False")
             except Exception as error:
                 if self._turn:
                     self._turn._failure = error
@@ -165,7 +169,7 @@ async def open_session(
     resume: str | None = None,
     trust: bool = False,
     settings: Mapping[str, Any] | None = None,
-    tools: Sequence[Tool] = (),
+    tools: Iterable[Tool] = (),
     approve: Approver | None = None,
     ask: Asker | None = None,
     environ: Mapping[str, str] | None = None,
@@ -175,12 +179,21 @@ async def open_session(
     `settings` has the keys of `config.toml`. Without `approve`, what would ask is refused. Leaving the block ends
     every process that the session started.
     """
+    require("root", root, str | os.PathLike, "a path")
+    require("resume", resume, str | None, 'a session\'s id, or "" for the latest')
+    require("trust", trust, int | None, "True or False")
+    require("settings", settings, Mapping | None, "a dict")
+    require("tools", tools, Iterable, "a list of bosal.Tool")
+    require("approve", approve, Callable | None, "an async function")
+    require("ask", ask, Callable | None, "an async function")
+    require("environ", environ, Mapping | None, "a dict")
+    for name, value in (environ or {}).items():
+        require(f"environ[{name!r}]", value, str, "text")
     if not os.path.isdir(root):
         raise UsageError(f"{os.fspath(root)} is not a folder.")
-    _check_tools(tools)
+    _check_tools(tools := list(tools))
     named = {name: value for name, value in (("model", model), ("mode", mode)) if value is not None}
-    # Under a flag's name, since that is what makes a model beat the one that a resumed session last used.
-    flags = {f"--{show_key(key)}": (key, _as_in_toml(value)) for key, value in leaves({**(settings or {}), **named})}
+    flags = _as_flags({**(settings or {}), **named})
     setup = Setup.load(flags, Path(root).absolute(), os.environ if environ is None else environ, trusting=trust)
     with ungrouped(), _warning_of_unsaved(setup):
         async with inner.open_session(setup, resume) as session:
@@ -210,6 +223,14 @@ def _check_tools(tools: Sequence[Tool]) -> None:
         if tool.name in taken:
             raise UsageError(f"There is already a tool named {tool.name}. Give yours another `name`.")
         taken.add(tool.name)
+
+
+def _as_flags(settings: dict[str, Any]) -> Overrides:
+    """Under a flag's name, since that is what makes a model beat the one that a resumed session last used."""
+    try:  # Checked here, or a mistake would be blamed on a flag that nobody gave.
+        return {f"--{show_key(key)}": check(key, _as_in_toml(value)) for key, value in leaves(settings)}
+    except BadSetting as bad:
+        raise UsageError(str(bad)) from bad
 
 
 def _as_in_toml(value: Any) -> Any:
