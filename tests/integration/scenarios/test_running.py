@@ -60,6 +60,7 @@ FALSE = {
     "denied: {tool: read, by: hook}": "was denied by a rule",
     "told: TOKEN=1": "none of",
     "not_told: forbids": "forbids this",
+    'not_told: "one\\n"': '"one',
     "answer: failed": '"All done."',
     "shown: anything": "no notice",
     "asked: delete": "Edits need approval",
@@ -67,6 +68,7 @@ FALSE = {
     "budget: {requests: 3, calls: 4}": "4 requests, 5 calls",
     "budget: {tokens: 1000000, cost: 1}": "tokens, $1.0",
     "check: echo why; exit 3": "code 3.\nwhy",
+    'check: "grep three a.txt\\ngrep two a.txt"': "code 1",
 }
 
 
@@ -154,6 +156,36 @@ async def test_a_broken_hook_fails_the_scenario_with_its_own_error_unless_that_i
     assert "expected  every hook works" in unexpected
     assert "No module named 'no_such_module'" in unexpected
     assert expected == ""
+
+
+@pytest.mark.parametrize(
+    "hooks",
+    [
+        {"PreTooluse": [{"hooks": [{"command": "exit 2"}]}]},
+        {"PreToolUse": [{"command": "exit 2"}]},
+        {"PreToolUse": [{"matcher": "Bash(", "hooks": [{"command": "exit 2"}]}]},
+    ],
+)
+async def test_a_hook_that_cannot_be_loaded_fails_the_scenario(play, project, hooks):
+    project.write(".claude/settings.json", json.dumps({"hooks": hooks}))
+
+    assert "expected  every hook works" in await play("prompt: go\nreplies: [ok]\nexpect: [answer: ok]")
+
+
+async def test_lines_of_a_file_count_as_told_though_they_were_numbered(play):
+    source = 'files: {a: "one\\ntwo\\n"}\nprompt: go\nreplies: [read: {path: a}, ok]\nexpect:\n'
+
+    assert await play(f'{source}- told: "one\\ntwo"') == ""
+    assert "lacks" in await play(f'{source}- not_told: "one\\ntwo"')
+
+
+async def test_a_failure_shows_no_secret_from_a_file_or_a_check(play, project):
+    key = "ghp_" + "aB3dE5gH7jK9mN1pQ3sT5vW7yZ9bC1dE3fG5"
+    project.write("a", f"key {key}")
+
+    await play("prompt: go\nreplies: [ok]\nexpect: [absent: a, check: cat a; false]")
+
+    assert [("key [secret:" in each.actual, key in each.actual) for each in play.result.problems] == [(True, False)] * 2
 
 
 async def test_a_plan_and_a_question_get_their_scripted_answers(play):

@@ -81,6 +81,7 @@ def test_a_task_for_a_real_model_needs_no_replies():
 
 
 MISTAKES = [
+    (BASE.replace("answer: ok", "absent: '*.log'"), 3, "takes one path, not a pattern"),
     (BASE + "fiels: {}", 4, "Did you mean files?"),
     (BASE + "prompt: again", 4, "prompt is there twice; the first is on line 1"),
     (BASE + "Prompt: again", 4, "prompt is there twice"),

@@ -82,6 +82,13 @@ def _file(value: Value) -> FileHas:
     return FileHas(read_path(fields["path"]), _match_of(fields))
 
 
+def _absent(value: Value) -> Absent:
+    """Brackets pass, since web frameworks name files with them."""
+    if {"*", "?"} & set(path := read_path(value)):
+        value.fail(f"absent takes one path, not a pattern, so {path!r} would always hold. Use `check` for a pattern.")
+    return Absent(path)
+
+
 def _call(status: Literal["ok", "failed", "denied"], value: Value) -> Called:
     if not value.is_mapping:
         return Called(status, value.words())
@@ -113,7 +120,7 @@ def _budget(value: Value) -> Within:
 
 _READERS: dict[str, Callable[[Value], Expectation]] = {
     "file": _file,
-    "absent": lambda value: Absent(read_path(value)),
+    "absent": _absent,
     "unchanged": lambda value: Unchanged(read_path(value)),
     "ran": partial(_call, "ok"),
     "failed": partial(_call, "failed"),

@@ -53,11 +53,11 @@ async def run_checks(scenario: Scenario, setup: Setup, scratch: Scratch, timeout
         for command in commands:
             confined = sandbox.confine(setup.root, setup.environ, lambda news: None)
             prefix, environ = (confined.prefix, confined.environ) if confined else ([], setup.environ)
-            try:
-                ran = await run_script([*prefix, shell, "-c", command], b"", setup.root, environ, timeout)
+            try:  # Without -e, only the last line of a check could fail it.
+                ran = await run_script([*prefix, shell, "-e", "-c", command], b"", setup.root, environ, timeout)
             finally:
                 if confined:
                     confined.finish()
             fault = f"\nIt {ran.fault}." if ran.fault else ""
-            checked[command] = Checked(ran.status, ran.stdout + ran.stderr + fault)
+            checked[command] = Checked(ran.status, setup.secrets.mask(ran.stdout + ran.stderr) + fault)
     return checked

@@ -18,9 +18,10 @@ from bosal.testing.scenarios.record import Exchange, Problem, Result
 
 _BROKEN_HOOK = re.compile(
     r"The \w+ hook `.*` (exited with|was ended by|timed out|could not start|gave a reply that|left \")"
-    r"|A hook's updatedInput",
+    r"|A hook's updatedInput|.*: hooks\b.* It will not run\.$",
     re.DOTALL,
 )
+_LINE_NUMBER = re.compile(r"^\d+\t(.*)\n?", re.MULTILINE)
 
 Content = bytes | dict[str, bytes] | None
 """A file's bytes, a digest of each file in a folder, or nothing."""
@@ -89,7 +90,7 @@ def _compare(expectation: expect.Expectation, facts: Facts) -> tuple[str, str]:
             met = any(calls.fits(expectation, each) for each in run.calls)
             return calls.describe(expectation), "" if met else calls.evidence(expectation, run.calls)
         case expect.Told(match):
-            return _text("what the model is told", match, facts.told, "The model was sent nothing.")
+            return _text("what the model is told", match, _with_plain_lines(facts.told), "The model was sent nothing.")
         case expect.Answered(match):
             return _text("the answer", match, [run.answer])
         case expect.Shown(match):
@@ -106,6 +107,11 @@ def _compare(expectation: expect.Expectation, facts: Facts) -> tuple[str, str]:
         case expect.Check(command):
             return f"`{command}` succeeds", _check(facts.checks[command])
     raise TypeError(expectation)
+
+
+def _with_plain_lines(told: Sequence[str]) -> list[str]:
+    """`read` numbers each line, which would let any text with a line break slip past `not_told`."""
+    return [*(_LINE_NUMBER.sub(r"\1\n", each) for each in told if _LINE_NUMBER.search(each)), *told]
 
 
 def _text(subject: str, match: Match, texts: Sequence[str], if_none: str = "") -> tuple[str, str]:

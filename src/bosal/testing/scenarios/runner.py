@@ -89,14 +89,16 @@ class _Run:
         if any(isinstance(each, Told) for each in scenario.expect):
             told = script.told() if script else _told(self.result().entries)
         facts = judge.Facts(self.result(), self._ends, told, before, after, checks)
+        # Files are judged as they are, but a report ends up in CI's logs.
+        unmet = [replace(each, actual=setup.secrets.mask(each.actual)) for each in judge.unmet(scenario, facts)]
         if not script:
-            return list(judge.unmet(scenario, facts))
+            return unmet
         # Causes come before their effects.
         return [
             *judge.unforeseen(scenario, facts),
             *self._user.problems(),
             *self._tools.problems(),
-            *judge.unmet(scenario, facts),
+            *unmet,
             *([] if script.ran_out else judge.unfinished(scenario, facts)),
             *script.problems(),
         ]
