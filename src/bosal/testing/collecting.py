@@ -35,6 +35,10 @@ class Collector:
         self._collected.append(file_path)
         return _File.from_parent(parent, path=file_path)
 
+    def pytest_report_collectionfinish(self) -> list[str]:
+        """`pytest --bosal tests` would otherwise pass as if it had run them."""
+        return [] if self._collected else [f"--bosal found no scenario. With other paths, name {self._folder} too."]
+
 
 class _File(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:

@@ -222,3 +222,12 @@ async def test_a_trusted_skill_and_slash_command_are_expanded_again_and_a_change
     assert [each.status for each in session.entries if isinstance(each, ToolResult)] == ["ok"] * 5
     assert (same.difference, same.calls) == (None, 5)
     assert changed.difference.aspect == "command"
+
+
+async def test_a_remark_names_the_projects_file_and_not_the_copys(project, served):
+    project.write(".claude/commands/blank.md", "")
+    await record(project, served)
+
+    outcome = await replayed(project)
+
+    assert outcome.remarks == [f"{project.root}/.claude/commands/blank.md is not loaded: it has no text."]

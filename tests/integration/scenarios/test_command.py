@@ -41,6 +41,18 @@ def test_the_examples_pass_until_a_hook_breaks(project):
     assert "gerp" in parse(project.root / "out/junit.xml").find(".//failure").text
 
 
+@pytest.mark.parametrize(
+    ("file", "command"),
+    [
+        (".bosal/tests/a.yml", "bosal test"),
+        ("my a.yaml", "bosal test 'my a.yaml'"),
+        (".bosal/tests/a", "bosal test .bosal/tests/a"),
+    ],
+)
+def test_the_starter_comes_with_a_command_that_finds_it(refused, file, command):
+    assert f"Run it with `{command}`." in refused("new", "-o", file)[1]
+
+
 def test_the_starter_passes_and_never_overwrites(project, refused):
     made = [refused("new")[0], refused("new")[0], refused("new", "-o", ".bosal/tests/example.yaml")[0]]
 

@@ -66,6 +66,14 @@ def test_it_gives_fixtures_scenario_files_and_the_store_contract(project):
     out = pytest_in(project, "--bosal", "-k", "not TestMine or removed_note")
 
     assert "2 failed, 4 passed" in out
+    assert "found no scenario" not in out
     assert ".bosal/tests/a.yaml::good PASSED" in out
     assert '.bosal/tests/a.yaml:9\n  expected  the answer contains "ok"\n  actual    "no"' in out
     assert 'expected  the answer contains "other"' in out
+
+
+def test_it_says_so_when_the_paths_given_leave_every_scenario_out(project):
+    project.write("tests/test_a.py", "def test_a(): pass")
+    project.write(".bosal/tests/a.yaml", PASSING)
+
+    assert "--bosal found no scenario" in pytest_in(project, "--bosal", "tests")

@@ -1,6 +1,7 @@
 """`bosal test`: scenarios, against this project's own hooks, rules and servers."""
 
 import os
+import shlex
 import sys
 import time
 from argparse import ArgumentTypeError, Namespace
@@ -97,13 +98,15 @@ def _new(options: Namespace) -> int:
         return from_session.run(options, _project(options, []))
     if options.force:
         raise UsageError("--force is only for `bosal test new --from`.")
+    from bosal.testing.scenarios.loading import FOLDER, find
     from bosal.testing.scenarios.starter import write_starter
 
     path = write_starter(options.output)
     if options.json:
         show_json({"file": str(path)})
     else:
-        show(f"Wrote {path}. Run it with `bosal test`.")
+        is_found = FOLDER.is_dir() and os.path.realpath(path) in map(os.path.realpath, find([FOLDER]))
+        show(f"Wrote {path}. Run it with `bosal test{'' if is_found else ' ' + shlex.quote(str(path))}`.")
     return 0
 
 

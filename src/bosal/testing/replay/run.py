@@ -71,7 +71,8 @@ async def replay(today: Setup, past: Past, folder: Path) -> Outcome:
         session.attach(director.hear, calls.approve, _no_answer)
         async with understudy(session, past, director.next_reply):
             await director.play(scenes_of(past.entries))
-    remarks = [*today.config.warnings, *setup.config.warnings, past.warning, *director.remarks]
+    of_the_copy = map(Move([scratch.root], today.root).text, setup.config.warnings)
+    remarks = [*today.config.warnings, *of_the_copy, past.warning, *director.remarks]
     if director.difference and WOULD_ASK in director.difference.now:
         remarks.append("A session's --allow and --trust are not logged. If it had them, give them to the replay too.")
     if past.project != today.root:
