@@ -5,6 +5,7 @@ Claude Code's files come just before bosal's own, at the user's level and at the
 
 import os.path
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal, get_args
@@ -144,6 +145,16 @@ def load(
     config.put_all({name: (VARIABLES[name], value) for name, value in given.items() if value})
     config.put_all(flags)
     return config
+
+
+def guards_in(folder: Path, home: Home, environ: Mapping[str, str]) -> Iterator[Path]:
+    """Those of a project's files that hold deny rules, ask rules or hooks."""
+    own = {os.path.realpath(path) for path in (claude.user_file(environ), home.config_file)}
+    for path in (*claude.project_files(folder), project_config_file(folder)):
+        with suppress(UsageError):  # It is not this run's file, so its mistakes must not stop this run.
+            values = {} if os.path.realpath(path) in own else _read_all(Config(), [path]).get(path, {})
+            if any(values.get(key) for key in (("deny",), ("ask",), claude.HOOKS)):
+                yield path
 
 
 def _read_all(config: Config, paths: list[Path], besides: _Files | None = None) -> _Files:

@@ -1,7 +1,7 @@
 """Everything that a run takes from its surroundings, gathered once."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,7 +15,7 @@ from bosal.core.secrets import Secrets
 from bosal.dispatch.rules import Rule
 from bosal.library.places import trust_requests
 from bosal.runtime.known_secrets import known_secrets
-from bosal.workspace.paths import real
+from bosal.workspace.paths import git_root, real
 
 if TYPE_CHECKING:
     from bosal.store.rescue import Unsaved
@@ -52,8 +52,17 @@ class Setup(Struct, frozen=True):
         home, root = Home.find(environ), real(root or current_folder())
         asked = trust_requests(root, home, environ)
         config = layers.load(home, root, environ, flags, trusting=trusting, also_asked=asked)
+        config.warnings += _lapsed_guards(root, home, environ)
         rules = _rules(config, claude.user_file(environ))
         return cls(root, home, environ, config, config.settings, rules, known_secrets(home, config.settings, environ))
+
+
+def _lapsed_guards(root: Path, home: Home, environ: Mapping[str, str]) -> Iterator[str]:
+    """Whoever starts in a subfolder may well count on the guards of the repository around it."""
+    top = git_root(root) or root
+    for folder in (each for each in root.parents if each.is_relative_to(top)):
+        for path in layers.guards_in(folder, home, environ):
+            yield f"The rules and hooks in {path} do not apply here. To use them, start bosal in {folder}."
 
 
 def _rules(config: layers.Config, claude_file: Path) -> list[Rule]:
