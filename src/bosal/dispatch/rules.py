@@ -45,7 +45,7 @@ class Rule(Struct, frozen=True):
     @classmethod
     def parse(cls, text: str, verdict: Verdict = "allow", source: str = "", base: Path | None = None) -> "Rule":
         match = re.fullmatch(r"(mcp__[^\s()]+|\w+) *(?:\((.*)\))?", text.strip(), re.DOTALL)
-        kind = _kind(match[1]) if match else None
+        kind = kind_of(match[1]) if match else None
         if not match or not kind:
             hint = nearest(match[1], list(_KINDS)) if match else ""
             raise UsageError(f"{text!r} is not a rule.{hint} Write one such as 'Bash(make *)' or 'Edit(src/**)'.")
@@ -122,7 +122,7 @@ def for_path(tool: str, path: Path, root: Path) -> str:
     return f"{tool}({escaped})"
 
 
-def _kind(name: str) -> Kind | None:
+def kind_of(name: str) -> Kind | None:
     """None for a likely typo. Any other name with a capital may be a tool that is newer than this list."""
     if _OTHER_TOOLS.fullmatch(name.lower()):
         return "other"

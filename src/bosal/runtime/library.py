@@ -35,12 +35,14 @@ class Library:
         self._briefing = ""
         if not (found := places(setup.root, setup.home, setup.environ)):
             return
+        from bosal.agent.grants import misspellings
         from bosal.library.shelf import Shelf
         from bosal.runtime.prompt_files import PromptFiles
 
         shelf = Shelf(found, self._policy.may_read)
         self._files = PromptFiles(setup, dispatcher, journal, emit)
         self._prompts, self._agents, self.problems = shelf.prompts, list(shelf.agents.values()), shelf.problems
+        self.problems += [f"{each.source.path}: {typo}" for each in self._agents for typo in misspellings(each.profile)]
         self._list_skills()
         setup.config.warnings += [each for each in self.problems if each not in setup.config.warnings]
         if journal:

@@ -48,3 +48,15 @@ async def test_tools_written_as_switches_are_not_taken_for_grants(project):
     agents, (warning,) = await agents_of(project)
 
     assert (agents, "its tools must be a list of names" in warning) == ([], True)
+
+
+async def test_a_misspelt_tool_is_named_and_another_programs_tools_are_not(project):
+    tools = "tools: Read, Grpe, TodoWrite, LSP, NotebookEdit, fetch, mcp__db, *\ndisallowedTools: Wirte"
+    path = project.write(".claude/agents/reader.md", f"---\ndescription: Reads\n{tools}\n---\nRead.")
+
+    _, warnings = await agents_of(project)
+
+    assert warnings == [
+        f"{path}: Grpe names no tool. Did you mean grep?",
+        f"{path}: Wirte names no tool. Did you mean write?",
+    ]
