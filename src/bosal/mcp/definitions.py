@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import msgspec
 from msgspec.structs import asdict, replace
@@ -153,6 +154,10 @@ def _problem(settings: ServerSettings) -> str:
         return "" if settings.command else "It needs a command, or a url with the type http."
     if not re.match(r"(?i)https?://[^/\s]", settings.url):
         return "It needs a url that starts with https:// or http://."
+    try:
+        _ = urlsplit(settings.url).port
+    except ValueError:  # Its message may quote a password.
+        return "The host or port in its url is not valid."
     for name, value in settings.headers.items():
         if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII) or not re.fullmatch(r"[ -~]*", value):
             return f"Its header {name!r} holds a line break or another character that a header cannot."

@@ -76,6 +76,8 @@ def test_one_broken_entry_fails_the_check_and_spares_the_rest(project, bosal_mcp
         (["add", "Taken", "other"], "already has taken"),
         (["add", "a b", "x"], "holds only letters"),
         (["add", "db", "ftp://a.invalid"], "needs a url that starts with https://"),
+        (["add", "db", "http://[::1"], "host or port in its url"),
+        (["add", "db", "http://127.0.0.1:port"], "host or port in its url"),
         (["add", "db", "x", "--env", KEY], "^Write: --env KEY=VALUE$"),
         (["add", "db", "x", "--scope", "project", "--env", f"TOKEN={KEY}"], "no place for a key"),
         (["remove", "takne"], "Did you mean taken"),
