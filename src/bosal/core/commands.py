@@ -31,3 +31,8 @@ def split_command(text: str) -> tuple[str, str] | None:
 def named(name: str, commands: Sequence[PromptCommand]) -> PromptCommand | None:
     exact = (each for each in commands if each.name.lower() == name)
     return next(exact, None) or next((each for each in commands if name in each.other_names), None)
+
+
+def is_prose(name: str) -> bool:
+    """A file or a route, as in `/index.html is blank`, and so no mistaken command."""
+    return "." in name or name.endswith(":")

@@ -5,7 +5,7 @@ import signal
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple, get_args
 
-from bosal.core.commands import named, split_command
+from bosal.core.commands import is_prose, named, split_command
 from bosal.core.errors import UsageError
 from bosal.core.messages import Mode
 from bosal.core.text import clean, nearest, one_line, printable
@@ -197,10 +197,9 @@ def submit(talk: Conversation, text: str) -> None:
 
 
 def _slash(talk: Conversation, text: str, name: str, given: str) -> None:
-    is_prose = "." in name or name.endswith(":")  # A file or a route, as in `/index.html is blank`.
     if command := COMMANDS.get(_OTHER_NAMES.get(name, name)):
         talk.spawn(lambda: command.run(talk, given))
-    elif is_prose or named(name, talk.session.commands()):
+    elif is_prose(name) or named(name, talk.session.commands()):
         talk.send(text)
     else:
         hint = nearest(name, [each.label[1:] for each in menu(talk.session)])

@@ -273,3 +273,26 @@ async def test_a_real_model_is_judged_by_the_expectations_alone(play, project, s
         failure = await play("prompt: go\nexpect: [file: {path: a, equals: b}, told: Did you mean]", models=models)
 
     assert (failure, play.result.totals.requests, play.result.answer) == ("", 2, "Done.")
+
+
+async def test_an_excerpt_never_ends_inside_a_secret(play, project):
+    project.write("a", "x " * 240 + "ghp_" + "aB3dE5gH7jK9mN1pQ3sT5vW7yZ9bC1dE3fG5")
+
+    await play("prompt: go\nreplies: [ok]\nexpect: [absent: a]")
+
+    (problem,) = play.result.problems
+    assert "aB3d" not in problem.actual
+
+
+@pytest.mark.parametrize("path", ["bin", "bin/go"])
+async def test_a_file_that_became_executable_has_changed(play, path):
+    start = "files: {bin/go: x}\nprompt: go\nreplies: [shell: {command: chmod +x bin/go}, ok]\nmode: full"
+
+    assert "executable bit changed on bin/go" in await play(f"{start}\nexpect: [unchanged: {path}]")
+
+
+@pytest.mark.parametrize(("prompt", "fails"), [("/reviwe", True), (" /reviwe", False), ("/index.html is blank", False)])
+async def test_a_mistyped_slash_command_fails_as_it_does_in_the_app(play, prompt, fails):
+    report = await play(f"prompt: '{prompt}'\nreplies: [ok]\nexpect: [answer: ok]")
+
+    assert (bool(report), "There is no /reviwe. Did you mean review?" in report) == (fails, fails)

@@ -3,6 +3,8 @@
 import hashlib
 import os
 import shutil
+import stat
+from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
@@ -23,15 +25,23 @@ def contents(scenario: Scenario, root: Path) -> dict[str, Content]:
     return {path: _content(root / path) for path in paths}
 
 
+def executables(scenario: Scenario, root: Path) -> set[Path]:
+    """Among the files that must stay unchanged. As in git, no other part of a mode counts."""
+    paths = (root / each.path for each in scenario.expect if isinstance(each, Unchanged))
+    files = (file for path in paths for file in (path, *_files_in(path)))
+    return {file.relative_to(root) for file in files if os.path.isfile(file) and file.stat().st_mode & stat.S_IXUSR}
+
+
 def _content(path: Path) -> Content:
     if not os.path.isdir(path):
         return _bytes(path) if os.path.lexists(path) else None
-    digests = {}
+    return {str(file.relative_to(path)): hashlib.sha256(_bytes(file)).digest() for file in _files_in(path)}
+
+
+def _files_in(path: Path) -> Iterator[Path]:
     for folder, inner, names in os.walk(path):
         inner[:] = [each for each in inner if each != ".git"]  # Even `git status` writes there.
-        for file in (Path(folder, name) for name in names):
-            digests[str(file.relative_to(path))] = hashlib.sha256(_bytes(file)).digest()
-    return digests
+        yield from (Path(folder, name) for name in names)
 
 
 def _bytes(path: Path) -> bytes:

@@ -1,10 +1,12 @@
 """A run against its scenario's expectations. It takes values and returns values."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from itertools import starmap
+from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from bosal.core.encoding import read_text
 from bosal.core.entries import TurnEnd
@@ -40,13 +42,25 @@ class Facts(Struct, frozen=True):
     before: Mapping[str, Content]
     after: Mapping[str, Content]
     checks: Mapping[str, Checked]
+    switched: Collection[Path]
+    """The files that have become executable, or have ceased to be."""
 
 
-def unmet(scenario: Scenario, facts: Facts) -> Iterator[Problem]:
+def unmet(scenario: Scenario, facts: Facts, mask: Callable[[str], str]) -> Iterator[Problem]:
+    """Files are judged as they are, but a report ends up in CI's logs, so its excerpts are cut from masked ones."""
     for each in scenario.expect:
         expected, actual = _compare(each, facts)
-        if actual:
-            yield Problem(expected, actual, each.line or scenario.line)
+        if not actual:
+            continue
+        if isinstance(each, expect.FileHas | expect.Absent | expect.Unchanged):
+            before, after = ({each.path: _masked(side[each.path], mask)} for side in (facts.before, facts.after))
+            actual = _compare(each, replace(facts, before=before, after=after))[1] or "The difference is in a secret."
+        yield Problem(expected, mask(actual), each.line or scenario.line)
+
+
+def _masked(content: Content, mask: Callable[[str], str]) -> Content:
+    text = read_text(content) if isinstance(content, bytes) else None
+    return content if text is None or (masked := mask(text)) == text else masked.encode(errors="replace")
 
 
 def unforeseen(scenario: Scenario, facts: Facts) -> Iterator[Problem]:
@@ -85,7 +99,7 @@ def _compare(expectation: expect.Expectation, facts: Facts) -> tuple[str, str]:
         case expect.Absent(path):
             return f"{path} does not exist", "" if facts.after[path] is None else _content(facts.after[path])
         case expect.Unchanged(path):
-            return f"{path} is unchanged", _change(facts.before[path], facts.after[path])
+            return f"{path} is unchanged", _change(facts.before[path], facts.after[path]) or _modes(path, facts)
         case expect.Called():
             met = any(calls.fits(expectation, each) for each in run.calls)
             return calls.describe(expectation), "" if met else calls.evidence(expectation, run.calls)
@@ -145,6 +159,11 @@ def _change(before: Content, after: Content) -> str:
         changed = sorted(name for name in {*before, *after} if before.get(name) != after.get(name))
         return f"These changed: {', '.join(changed[:10])}{', …' if len(changed) > 10 else ''}"
     return "It was removed." if after is None else f"was {_content(before)}\nnow {_content(after)}"
+
+
+def _modes(path: str, facts: Facts) -> str:
+    names = sorted(str(each) for each in facts.switched if each.is_relative_to(path))
+    return f"The executable bit changed on {', '.join(names[:10])}" if names else ""
 
 
 def _ended(outcomes: Sequence[str], ends: Sequence[TurnEnd]) -> tuple[str, str]:

@@ -7,8 +7,10 @@ from contextlib import ExitStack
 import anyio
 from msgspec.structs import replace
 
+from bosal.core.commands import is_prose, named, split_command
 from bosal.core.entries import Entry, Note, Prefix, Reply, ToolResult, TurnEnd, UserMessage
 from bosal.core.errors import BosalError
+from bosal.core.text import nearest
 from bosal.runtime.models import Models
 from bosal.runtime.session import Session, open_session
 from bosal.testing.scenarios import inspection, isolation, judge
@@ -72,6 +74,7 @@ class _Run:
         scenario, scratch, script = self._scenario, self._scratch, self._script
         scratch.prepare(scenario)
         before = inspection.contents(scenario, scratch.root)
+        programs = inspection.executables(scenario, scratch.root)
         with ExitStack() as stack:
             if script:
                 url = stack.enter_context(serve(script.provider.answer))
@@ -84,13 +87,13 @@ class _Run:
         if clock.cancel_called:
             return [Problem(f"it ends within {self._timeout:g} s", "It was stopped then.", scenario.line)]
         after = inspection.contents(scenario, scratch.root)
+        switched = programs ^ inspection.executables(scenario, scratch.root)
         checks = await inspection.run_checks(scenario, setup, scratch, self._timeout)
         told = []
         if any(isinstance(each, Told) for each in scenario.expect):
             told = script.told() if script else _told(self.result().entries)
-        facts = judge.Facts(self.result(), self._ends, told, before, after, checks)
-        # Files are judged as they are, but a report ends up in CI's logs.
-        unmet = [replace(each, actual=setup.secrets.mask(each.actual)) for each in judge.unmet(scenario, facts)]
+        facts = judge.Facts(self.result(), self._ends, told, before, after, checks, switched)
+        unmet = list(judge.unmet(scenario, facts, setup.secrets.mask))
         if not script:
             return unmet
         # Causes come before their effects.
@@ -119,6 +122,7 @@ class _Run:
 
 async def _send(session: Session, prompt: str) -> TurnEnd:
     """As the app takes what is typed."""
+    name, _ = split_command(prompt) or ("", "")
     if prompt.startswith("!"):
         await session.run_command(prompt[1:].strip())
     elif prompt.split()[0] == "/compact":
@@ -126,6 +130,9 @@ async def _send(session: Session, prompt: str) -> TurnEnd:
             await session.compactor.compact(prompt.strip().removeprefix("/compact").strip())
         except BosalError as error:
             return TurnEnd("failed", str(error))
+    elif name and not is_prose(name) and not named(name, commands := session.commands()):
+        hint = nearest(name, [each.name for each in commands])
+        return TurnEnd("failed", f"There is no /{name}.{hint} To send it, put a space first.")
     else:
         return await session.prompt(prompt)
     return TurnEnd("done")
