@@ -1,9 +1,11 @@
 """Slash commands that stand for a prompt, wherever they come from."""
 
 import re
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 
 from msgspec import Struct
+
+from bosal.core.text import nearest
 
 NOTE_TOPIC = "command"
 """Of the note that follows a typed command in the log, with what it stood for. It counts as the user's own words."""
@@ -33,6 +35,10 @@ def named(name: str, commands: Sequence[PromptCommand]) -> PromptCommand | None:
     return next(exact, None) or next((each for each in commands if name in each.other_names), None)
 
 
-def is_prose(name: str) -> bool:
-    """A file or a route, as in `/index.html is blank`, and so no mistaken command."""
-    return "." in name or name.endswith(":")
+def objection(name: str, commands: Sequence[PromptCommand], also: Iterable[str] = ()) -> str:
+    """Why a prompt that starts with this name should not be sent, or "". `also` are other names to suggest."""
+    is_prose = "." in name or name.endswith(":")  # A file or a route, as in `/index.html is blank`.
+    if is_prose or named(name, commands):
+        return ""
+    hint = nearest(name, [*also, *(each.name for each in commands)])
+    return f"There is no /{name}.{hint} To send it, put a space first."

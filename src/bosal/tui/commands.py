@@ -5,10 +5,10 @@ import signal
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple, get_args
 
-from bosal.core.commands import is_prose, named, split_command
+from bosal.core.commands import objection, split_command
 from bosal.core.errors import UsageError
 from bosal.core.messages import Mode
-from bosal.core.text import clean, nearest, one_line, printable
+from bosal.core.text import clean, one_line, printable
 from bosal.runtime.configure import save_setting
 from bosal.runtime.session import Session
 from bosal.tui import browse, choose_model, context, first_run, history, library, outside, permissions, servers, undo
@@ -199,11 +199,10 @@ def submit(talk: Conversation, text: str) -> None:
 def _slash(talk: Conversation, text: str, name: str, given: str) -> None:
     if command := COMMANDS.get(_OTHER_NAMES.get(name, name)):
         talk.spawn(lambda: command.run(talk, given))
-    elif is_prose(name) or named(name, talk.session.commands()):
-        talk.send(text)
+    elif why := objection(name, talk.session.commands(), (each.label[1:] for each in menu(talk.session))):
+        _hand_back(talk, text, why)
     else:
-        hint = nearest(name, [each.label[1:] for each in menu(talk.session)])
-        _hand_back(talk, text, f"There is no /{name}.{hint} To send it, put a space first.")
+        talk.send(text)
 
 
 def _hand_back(talk: Conversation, text: str, why: str) -> None:

@@ -7,10 +7,9 @@ from contextlib import ExitStack
 import anyio
 from msgspec.structs import replace
 
-from bosal.core.commands import is_prose, named, split_command
+from bosal.core.commands import objection, split_command
 from bosal.core.entries import Entry, Note, Prefix, Reply, ToolResult, TurnEnd, UserMessage
 from bosal.core.errors import BosalError
-from bosal.core.text import nearest
 from bosal.runtime.models import Models
 from bosal.runtime.session import Session, open_session
 from bosal.testing.scenarios import inspection, isolation, judge
@@ -130,9 +129,8 @@ async def _send(session: Session, prompt: str) -> TurnEnd:
             await session.compactor.compact(prompt.strip().removeprefix("/compact").strip())
         except BosalError as error:
             return TurnEnd("failed", str(error))
-    elif name and not is_prose(name) and not named(name, commands := session.commands()):
-        hint = nearest(name, [each.name for each in commands])
-        return TurnEnd("failed", f"There is no /{name}.{hint} To send it, put a space first.")
+    elif name and (why := objection(name, session.commands())):
+        return TurnEnd("failed", why)
     else:
         return await session.prompt(prompt)
     return TurnEnd("done")
