@@ -3,7 +3,7 @@
 import os
 import re
 import stat
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cached_property
 from pathlib import Path
 
@@ -70,6 +70,8 @@ class Workspace:
         self._own_secrets = tuple(secrets)
         self.guarded: list[Path] = []
         """More files that run later, such as trusted hook scripts. It may grow at any time."""
+        self.unsaved: Collection[Path] = ()
+        """Real paths of which undo has no copy. The sandbox keeps them read-only, so that changing one asks."""
 
     @cached_property
     def secrets(self) -> set[Path]:

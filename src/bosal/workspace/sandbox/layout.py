@@ -15,6 +15,8 @@ class Layout(Struct, frozen=True):
     guarded: tuple[Path, ...] = ()
     """Must stay as they are, or stay absent, though they lie in a writable area."""
     network: bool = False
+    frozen: dict[Path, str] = {}
+    """More that exists in a writable area and must stay as it is, each with why."""
 
     def access(self, path: Path) -> Access:
         parts = path.parts  # Asked often for each command, and making a Path of each parent is slow.
@@ -35,7 +37,7 @@ class Layout(Struct, frozen=True):
         Each writable folder above an entry becomes an entry too. Entries cannot be renamed, and so
         nothing can be moved from under its rule.
         """
-        areas: dict[Path, Access] = {**dict.fromkeys(self.guarded, "read"), **self.areas}
+        areas: dict[Path, Access] = {**dict.fromkeys((*self.guarded, *self.frozen), "read"), **self.areas}
         whole = Layout(areas)
         above = {parent for path in areas for parent in path.parents}
         pinned: dict[Path, Access] = {each: "write" for each in above if whole.access(each) == "write"}

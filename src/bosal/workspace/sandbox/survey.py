@@ -21,6 +21,7 @@ _RUNTIME_AT_HOME = (".Xauthority", ".docker/run", ".docker/desktop")
 # NixOS keeps its programs and drivers under /run.
 _SYSTEM_IN_RUN = ("/run/current-system", "/run/opengl-driver")
 _LISTENING = "0A"
+UNSAVED = "undo has no copy of it"
 
 
 class Survey:
@@ -41,9 +42,9 @@ class Survey:
         self.caches = Caches(real(cache) / hashlib.sha256(os.fsencode(workspace.root)).hexdigest()[:16], environ)
         folders = [workspace.root, *workspace.add_dirs]
         folders += [store for folder in folders for store in git_folders(folder)]
-        folders += [real(workspace.root / os.path.expanduser(each)) for each in writable]
+        self._named = [real(workspace.root / os.path.expanduser(each)) for each in writable]
         # Fixed now, so that a command cannot widen it by changing a link.
-        self._writable = [*folders, self.temporary, self.caches.private]
+        self._writable = [*folders, *self._named, self.temporary, self.caches.private]
 
     def layout(self) -> Layout:
         self.caches.prepare()
@@ -62,7 +63,14 @@ class Survey:
                 areas.setdefault(path, "read")
         guards = guarded(self._workspace) | self._own
         within_reach = [each for each in guards if each not in areas and layout.access(each) == "write"]
-        return Layout(areas, tuple(sorted(within_reach)), self._network)
+        frozen = {
+            each: UNSAVED
+            for each in self._workspace.unsaved
+            if os.path.exists(each)
+            and layout.access(each) == "write"
+            and not any(map(each.is_relative_to, self._named))
+        }
+        return Layout(areas, tuple(sorted(within_reach)), self._network, frozen)
 
     def _hidden(self) -> Iterator[Path]:
         yield from (*self._workspace.secrets, *self._own, *map(Path, _RUNTIME))

@@ -89,6 +89,9 @@ def _of_files(command: str, line: str, failed: bool, within: Circumstances) -> s
     if (refused or read_only) and (guarded := _guarded(suspects, within)):
         mending = _MENDING.format(shlex.quote(str(guarded))) if _GIT_LEFT_A_FILE.match(line) else ""
         return f"it guards {guarded}, which can make programs run later{mending}"
+    for path in _paths(suspects or words, [within.folder], within) if refused or read_only else ():
+        if kept := next(filter(path.is_relative_to, layout.frozen), None):
+            return f"it keeps {kept} read-only, since {layout.frozen[kept]}"
     for path in paths:
         if layout.access(path) != "write" and (read_only or (refused and not within.mounted)):
             return f"it cannot write to {path}"
