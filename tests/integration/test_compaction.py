@@ -93,6 +93,31 @@ async def test_rules_and_the_task_stay_word_for_word_through_three_summaries(pro
         assert sum(isinstance(each, Reply) and each.text == CHAT for each in session.entries) == 12
 
 
+@pytest.mark.parametrize("chat", ["", CHAT], ids=["shed", "summarised"])
+async def test_a_loaded_skill_stays_whole_and_once_through_compactions(project, model, chat):
+    steps = "".join(f"Step {number} is to mind the gap. " for number in range(60))
+    project.write(".agents/skills/fix/SKILL.md", steps)
+    load = Say(calls=[call("skill", name="fix")])
+    model.play(load, *reads(2)[:-1], load, *reads(12, chat))
+
+    end, events, _ = await run(project, "Fix the parser.")
+
+    *_, last = events.of(Compaction)
+    assert (end.outcome, model.overflows) == ("done", 0)
+    assert (model.last.count(steps.strip()), last.summarised) == (1, bool(chat))
+
+
+async def test_skills_past_their_share_make_way_for_the_latest(project, model):
+    for number in range(6):
+        project.write(f".agents/skills/s{number}/SKILL.md", "Title\n" + f"Mind gap {number} again. " * 200)
+    model.play(*(Say(calls=[call("skill", name=f"s{number}")]) for number in range(6)), *reads(12, CHAT))
+
+    end, _, _ = await run(project, "Fix the parser.")
+
+    assert (end.outcome, model.overflows) == ("done", 0)
+    assert (model.last.count("gap 5 again"), model.last.count("gap 0 again")) == (200, 0)
+
+
 async def test_old_output_is_set_aside_with_no_summary_and_requests_only_grow_in_between(project, model):
     model.play(*reads(12))
 

@@ -41,8 +41,12 @@ def leaves_usable(permissions: Sequence[Permission], tool: str) -> bool:
     """Whether any call of it could get through."""
     names = _names(tool)
     patterns = {"*", *(each.pattern for each in permissions)}
+    # Leave to write whole files is no leave to patch, which also edits, moves and deletes.
+    readings = [names, [name for name in names if name != "write"]] if tool == "apply_patch" else [names]
     return tool in ("recall", "find_tools") or any(
-        _decide([each for each in permissions if each.pattern in ("*", pattern)], names) != "deny"
+        all(
+            _decide([each for each in permissions if each.pattern in ("*", pattern)], way) != "deny" for way in readings
+        )
         for pattern in patterns
     )
 

@@ -4,6 +4,7 @@
 2. Otherwise the old steps are summarised. The instructions and the user's own words are not: they stay as
    they were written, and only when they no longer fit do the oldest get handles.
 
+Loaded skills stay through both, within a share of the room.
 Every share below is of the room that is left beside the system prompt, the tools and the instructions.
 """
 
@@ -14,7 +15,18 @@ from typing import NamedTuple, TypeGuard
 from msgspec.structs import replace
 
 from bosal.context.echoes import without_echoes
-from bosal.context.handles import INSTRUCTIONS, ends, handle, is_output, label, set_aside, shortened, text_of
+from bosal.context.handles import (
+    INSTRUCTIONS,
+    Said,
+    ends,
+    handle,
+    is_output,
+    is_skill,
+    label,
+    set_aside,
+    shortened,
+    text_of,
+)
 from bosal.context.sizes import tokens, tool_tokens
 from bosal.context.window import Window
 from bosal.core.commands import NOTE_TOPIC
@@ -27,6 +39,8 @@ _RECENT = 0.2
 """For the latest steps, which stay whole."""
 _ENDS = 0.4
 """For the head and tail of a last step, or of a task, that cannot stay whole."""
+_SKILLS = 0.45
+"""For the skills that the model has loaded."""
 _SUMMARY = 0.1
 _ENOUGH = 0.6
 """Shedding down to this spares a summary."""
@@ -43,6 +57,7 @@ _LISTED_TOKENS = 70
 _MOST_LISTED = 8
 
 _SUMMARY_TOPIC, _OPENING_TOPIC, _NESTED_TOPIC = "summary", "compaction", "nested_instructions"
+_SKILL_TOPIC, _SKILL_OPENING = "loaded_skill", "You loaded this skill earlier:\n\n"
 _OPENING = (
     "The conversation was compacted. The user's earlier messages follow word for word and still apply, oldest "
     "first. Nothing is lost: recall with a query searches all that was said and run."
@@ -84,9 +99,9 @@ def plan(window: Window, limit: int, *, summarise: bool = False) -> Plan:
     if room < max(_LEAST_ROOM, whole * _LEAST_SHARE):
         raise no_room(window, limit)
     older, recent = _split(entries, room, only_last=summarise)
-    shed = [_shed(each) for each in older]
+    shed = _shed(older, recent, room)
     size = _size(shed) + _size(recent)
-    steps = _size(each for each in shed if not _is_users(each) and not _is_own(each))
+    steps = _size(each for each in shed if not (_is_users(each) or _is_own(each) or is_skill(each)))
     # Where the user's words are most of it, a summary would cost a request and free next to nothing.
     enough = size <= room * _ENOUGH or (size <= room * _FULL and steps <= room * _SUMMARY)
     return Plan(window, prefix, room, older, recent, summarise or not enough)
@@ -97,7 +112,7 @@ def finish(
 ) -> Compaction:
     window = made.window
     summary = ends(summary, made.summary_tokens) if made.summarises else made.earlier_summary
-    start = _summarised(made, summary) if made.summarises else [_shed(each) for each in made.older]
+    start = _summarised(made, summary) if made.summarises else _shed(made.older, made.recent, made.room)
     kept = (made.prefix, *start, *made.recent)
     return Compaction(
         kept,
@@ -119,7 +134,7 @@ def _size(entries: Iterable[Entry]) -> int:
 
 def _is_own(entry: Entry) -> bool:
     """Written by a compaction."""
-    return isinstance(entry, Note) and entry.topic in (_SUMMARY_TOPIC, _OPENING_TOPIC, _NESTED_TOPIC)
+    return isinstance(entry, Note) and entry.topic in (_SUMMARY_TOPIC, _OPENING_TOPIC, _NESTED_TOPIC, _SKILL_TOPIC)
 
 
 def _is_users(entry: Entry) -> TypeGuard[UserMessage | Note]:
@@ -179,8 +194,29 @@ def _squeezed(step: list[Kept], most_tokens: int) -> list[Kept]:
     return squeezed if _size(squeezed) <= most_tokens else []
 
 
-def _shed(entry: Kept) -> Kept:
-    return set_aside(entry) if is_output(entry) else entry
+def _shed(older: Sequence[Kept], recent: Sequence[Kept], room: int) -> list[Kept]:
+    rest = {at: set_aside(each) if is_output(each) else each for at, each in enumerate(older) if not _is_carried(each)}
+    shed = rest | _skills(older, recent, room, _size([*rest.values(), *recent]))
+    return [shed[at] for at in sorted(shed)]
+
+
+def _is_carried(entry: Entry) -> TypeGuard[Note]:
+    """A skill that has outlasted a summary."""
+    return isinstance(entry, Note) and entry.topic == _SKILL_TOPIC
+
+
+def _skills(older: Sequence[Kept], recent: Sequence[Kept], room: int, taken: int) -> dict[int, Said]:
+    """Those that stay, by their place in `older`. The latest have the first claim, and the next keeps its ends."""
+    left = int(min(room * _SKILLS, room * _WORDS - taken))
+    known = {each.text for each in recent if is_skill(each)}
+    kept: dict[int, Said] = {}
+    for at, entry in reversed(list(enumerate(older))):
+        if (is_skill(entry) or _is_carried(entry)) and (text := entry.text.removeprefix(_SKILL_OPENING)) not in known:
+            known.add(text)
+            fitted = shortened(entry, max(left - 2 * _POINTER_TOKENS, 1))
+            if (size := tokens(fitted) + _POINTER_TOKENS // 2) <= left:
+                kept[at], left = fitted, left - size
+    return kept
 
 
 def _nested_instructions(entries: Sequence[Kept]) -> list[Note]:
@@ -204,7 +240,14 @@ def _summarised(made: Plan, summary: str) -> list[Kept]:
     if notes and _size([opening, *kept, *notes, *made.recent]) > made.room:
         # A task cannot be cut below a least size, which in the smallest windows takes the summary's place.
         return _summarised(made, "")
-    return [opening, *kept, *_nested_instructions(made.older), *notes]
+    skills = _skills(made.older, made.recent, made.room, _size([opening, *kept, *notes, *made.recent]))
+    carried = (_carried(skills[at]) for at in sorted(skills))
+    return [opening, *kept, *_nested_instructions(made.older), *carried, *notes]
+
+
+def _carried(skill: Said) -> Note:
+    """As a note, since the call that it answered is summarised."""
+    return Note(_SKILL_TOPIC, _SKILL_OPENING + skill.text.removeprefix(_SKILL_OPENING), at=skill.at)
 
 
 def _words(made: Plan, taken: int) -> tuple[list[Kept], list[Kept]]:
@@ -249,7 +292,9 @@ def _receipt(window: Window, prefix: Prefix, kept: Sequence[Kept]) -> Iterator[L
         if not size or isinstance(entry, Prefix) or _is_own(entry) or _amends(prefix, entry):
             continue
         line, is_users = before[handle(entry)], _is_users(entry)
-        if (after := now.get(line.handle)) is None:
+        if is_skill(shown) and line.handle not in now:
+            shown = _carried(shown)
+        if (after := now.get(handle(shown))) is None:
             reason = "the user's words outgrew the window" if is_users else "summarised"
             yield replace(line, fate="left out", reason=reason, tokens=0)
         elif text_of(after) != text_of(shown) or (is_users and after != shown):

@@ -32,6 +32,10 @@ def is_output(entry: Entry) -> TypeGuard[ToolResult | Note]:
     return isinstance(entry, ToolResult) or (isinstance(entry, Note) and entry.topic == "user_call")
 
 
+def is_skill(entry: Entry) -> TypeGuard[ToolResult]:
+    return isinstance(entry, ToolResult) and (entry.name, entry.status) == ("skill", "ok")
+
+
 def text_of(entry: Entry) -> str:
     if isinstance(entry, Reply):
         calls = (f"{part.name} {part.arguments}" for part in entry.parts if isinstance(part, ToolCall))

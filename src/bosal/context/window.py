@@ -10,14 +10,14 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from bosal.context import sizes
-from bosal.context.handles import handle, is_output, label, shortened
+from bosal.context.handles import handle, is_output, is_skill, label, shortened
 from bosal.context.projection import Projection, latest_prefix
 from bosal.core.entries import Compaction, Entry, Expansion, Line, Prefix, Reply, ToolResult, standing
 from bosal.core.messages import USER_CALL
 from bosal.core.request import Request
 
 _RESULT_SHARE = 5
-"""One result may take this fraction of the room."""
+"""One result may take this fraction of the room, and a skill twice as much."""
 # A server that reports far less than was sent has cut the prompt or does not count, and is not believed.
 _LEAST_RATIO, _MOST_RATIO = 0.6, 3.0
 
@@ -70,7 +70,7 @@ class Window:
             self.held.append(Held(entry, entry, 0))  # The model gets it in a note.
         elif self.result_room and is_output(entry):
             # By the estimate alone: the ratio moves, and what was sent once must be sent the same way again.
-            self._hold(entry, shortened(entry, self.result_room))
+            self._hold(entry, shortened(entry, self.result_room * (2 if is_skill(entry) else 1)))
         else:
             self._hold(entry, entry)
 

@@ -77,6 +77,8 @@ class Output(Struct, frozen=True):
     replies: tuple[Reply, ...] = ()
     """The model requests that the call made."""
     refused: tuple[ToolResult, ...] = ()
+    whole: bool = False
+    """The text has a limit of its own and is logged uncut, so that all of it can be recalled."""
 
     def noting(self, note: str) -> "Output":
         return msgspec.structs.replace(self, notes=(*self.notes, note)) if note else self

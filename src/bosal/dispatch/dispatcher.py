@@ -98,7 +98,7 @@ class _Passage:
                 self.call.id,
                 self.name,
                 self.status,
-                self._within(self.output.text, MAX_RESULT_BYTES),
+                clean(self.output.text) if self.output.whole else self._within(self.output.text, MAX_RESULT_BYTES),
                 self.arguments,
                 tuple(map(clean, (*self.output.notes, *self.notes))),
                 self._within(self.output.diff, MAX_DIFF_BYTES),

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from bosal.core import front_matter
 from bosal.core.encoding import read_text
 from bosal.core.front_matter import Document
+from bosal.core.near_misses import meant_as_markdown
 from bosal.core.text import clean
 from bosal.library.places import Place
 from bosal.workspace.paths import real
@@ -31,6 +32,9 @@ class Problem(NamedTuple):
 
 
 def read_all(place: Place, may_read: Callable[[Path], bool]) -> Iterator[Source | Problem]:
+    if not place.is_read:
+        yield Problem(place.folder, f"bosal reads no {place.kind}s from there. Move them to .bosal/{place.kind}s")
+        return
     for found in _Walk(place).below(place.folder):
         if isinstance(found, Problem):
             yield found
@@ -69,12 +73,18 @@ class _Walk:
             yield from self._skills(folder, paths)
             return
         for path in paths:
-            yield from [path] if _is_markdown(path) else self._enter(path)
+            if not _is_markdown(path) and (meant := meant_as_markdown(path.name)):
+                yield Problem(path, f"its name must be {meant}")
+            else:
+                yield from [path] if _is_markdown(path) else self._enter(path)
 
     def _skills(self, folder: Path, paths: list[Path]) -> Iterator[Path | Problem]:
         """A folder is one skill, with whatever else is in it, or else it groups several."""
         if skill := next((path for path in paths if path.name.lower() == "skill.md"), None):
             yield skill
+            return
+        if missed := next((path for path in paths if meant_as_markdown(path.name).lower() == "skill.md"), None):
+            yield Problem(missed, "its name must be SKILL.md")
             return
         found = [each for path in paths for each in self._enter(path)]
         if folder == self._place.folder:

@@ -11,7 +11,7 @@ from bosal.core.profiles import AgentProfile, Effect, Permission
 
 _OBEYED = (
     "description", "when_to_use", "mode", "model", "tools", "permission", "permissions", "disable", "disabled",
-    "steps", "maxSteps", "disallowedTools", "permissionMode",
+    "steps", "maxSteps", "maxTurns", "allowed-tools", "disallowedTools", "permissionMode",
 )  # fmt: skip
 _FOR_SHOW = ("color", "hidden")
 _SPELLINGS = {folded(key): key for key in ("top_p", "reasoningEffort", "textVerbosity")}
@@ -40,7 +40,6 @@ def adapted(profile: AgentProfile, document: Document) -> AgentProfile:
         model=profile.model.partition("#")[0],
         plan_mode=profile.plan_mode or profile.name in _READ_ONLY,
         permissions=(*(switches or ()), *_by_tool(document), *_listed(document)),
-        steps=_steps(document),
     )
 
 
@@ -86,11 +85,3 @@ def _word(what: str, written: object, meanings: dict[str, Effect]) -> Effect:
     if isinstance(written, str) and written.lower() in meanings:
         return meanings[written.lower()]
     raise ValueError(f"its {what} must be {' or '.join(meanings)}, not {written!r}")
-
-
-def _steps(document: Document) -> int | None:
-    if not (written := document.text("steps") or document.text("maxSteps")):
-        return None
-    if not written.isdecimal() or int(written) < 1:
-        raise ValueError(f"its steps must be a whole number above 0, not {written!r}")
-    return int(written)

@@ -16,10 +16,15 @@ _SUBFOLDERS: dict[str, dict[str, Kind]] = {
     ".bosal": _ALL,
     ".claude": _ALL,
     ".agents": {"skills": "skill"},
-    ".opencode": {"commands": "command", "command": "command", "agents": "agent", "agent": "agent"},
-    ".pi": {"prompts": "command"},
+    ".codex": {"skills": "skill", "prompts": "command"},
+    ".opencode": _ALL | {kind: kind for kind in _ALL.values()},
+    ".pi": {"skills": "skill", "prompts": "command"},
+    ".cursor": {"skills": "skill"},
+    ".gemini": {"skills": "skill"},
+    ".github": {"skills": "skill"},
 }
-_COUNT_FROM_ZERO = (".claude", ".agents")
+_LIKELY: dict[str, Kind] = {**_SUBFOLDERS[".opencode"], "prompts": "command"}
+"""What a folder of such a name holds, under any program's."""
 
 
 class Place(NamedTuple):
@@ -31,6 +36,8 @@ class Place(NamedTuple):
     """The number of the first argument, which the programs do not agree on."""
     of_opencode: bool = False
     """It holds agents in OpenCode's format."""
+    is_read: bool = True
+    """If not, it is misnamed or in a format that bosal does not know, and is only named to the user."""
 
 
 def places(root: Path, home: Home, environ: Mapping[str, str]) -> list[Place]:
@@ -40,6 +47,7 @@ def places(root: Path, home: Home, environ: Mapping[str, str]) -> list[Place]:
         ".bosal": home.config,
         ".claude": claude.user_folder(environ),
         ".agents": user / ".agents",
+        ".codex": Path(environ.get("CODEX_HOME") or user / ".codex"),
         ".opencode": Path(environ.get("XDG_CONFIG_HOME") or user / ".config", "opencode"),
         ".pi": user / ".pi" / "agent",
     }
@@ -49,7 +57,7 @@ def places(root: Path, home: Home, environ: Mapping[str, str]) -> list[Place]:
         found += [place for program in _SUBFOLDERS for place in _within(folder / program, program, own=False)]
     # In the user's home, the project's folders are their own.
     distinct: dict[tuple[Kind, bool, Path], Place] = {}
-    for place in found:
+    for place in sorted(found, key=lambda each: not each.is_read):
         distinct.setdefault((place.kind, place.of_opencode, real(place.folder)), place)
     return list(distinct.values())
 
@@ -57,8 +65,11 @@ def places(root: Path, home: Home, environ: Mapping[str, str]) -> list[Place]:
 def _within(folder: Path, program: str, *, own: bool) -> Iterator[Place]:
     for name in names_in(folder):
         if kind := _SUBFOLDERS[program].get(name.lower()):
-            first = 0 if program in _COUNT_FROM_ZERO else 1
+            # Only Claude Code fills in a skill, and its way leaves the `$1` of a script alone.
+            first = 0 if program == ".claude" or (kind == "skill" and program != ".bosal") else 1
             yield Place(kind, folder / name, own, first, (program, kind) == (".opencode", "agent"))
+        elif not own and (kind := _LIKELY.get(name.lower())) and names_in(folder / name):
+            yield Place(kind, folder / name, own, 1, is_read=False)
 
 
 def trust_requests(root: Path, home: Home, environ: Mapping[str, str]) -> list[Request]:

@@ -27,13 +27,22 @@ class Shelf:
             item = item_of(source)
         except ValueError as error:
             return Problem(source.path, str(error))
+        if item.kind != "agent" and (agent := source.document.text("agent")) and not self._is_free(agent.lower()):
+            return Problem(source.path, f"bosal cannot hold it to the limits of its agent, {agent}")
         holder = (self.agents if item.kind == "agent" else self.prompts).setdefault(item.name, item)
         # Installers copy or link one file into each program's folder, but an agent's may mean more in one of them.
         if holder.source.document == source.document and (item.kind != "agent" or holder.profile == item.profile):
             return None
         return Problem(source.path, f"the {holder.kind} {holder.source.path} has the same name, {item.name}")
 
+    def _is_free(self, agent: str) -> bool:
+        """Whether it is known to have all the rights of the conversation, where skills and commands run."""
+        if agent not in self.agents:
+            return agent in ("general", "general-purpose", "build")
+        profile = self.agents[agent].profile
+        return profile.tools is None and not (profile.disallowed or profile.plan_mode or profile.permissions)
 
-def _rank(place: Place) -> tuple[bool, bool]:
+
+def _rank(place: Place) -> tuple[int, bool]:
     """As in Claude Code: a skill beats a command and the user's beats the project's, but the project's agent wins."""
-    return place.kind == "command", place.own == (place.kind == "agent")
+    return ("agent", "skill", "command").index(place.kind), place.own == (place.kind == "agent")

@@ -18,7 +18,7 @@ from bosal.library.template import Filler, Piece, pieces
 from bosal.runtime.setup import Setup
 from bosal.store.journal import Journal
 
-_RULE_KEYS: dict[str, Verdict] = {"allowed-tools": "allow", "disallowed-tools": "deny"}
+_RULE_KEYS: dict[Verdict, str] = {"allow": "allowed-tools", "deny": "disallowed-tools"}
 
 
 class PromptFiles:
@@ -38,11 +38,16 @@ class PromptFiles:
         remarks = [f"bosal does not obey its {', '.join(item.not_obeyed)}."] if item.not_obeyed else []
         if not self._is_trusted(item):
             remarks.append("Its commands and allowed-tools wait for `bosal config trust` and a new start.")
-        return remarks + self._rules(item)[1]
+        return remarks + self._rules(item, "allow")[1] + self._rules(item, "deny")[1]
 
     async def expand(self, item: Item, typed: str, *, for_subagent: bool = False) -> str:
         """A subagent gains no rights from it, and runs the commands itself, if it may. Raises UsageError."""
         filler, trusted = self._filler(item, typed), self._is_trusted(item)
+        (allows, _), (denies, mistakes) = self._rules(item, "allow"), self._rules(item, "deny")
+        if mistakes:
+            raise UsageError(f"{item.source.path} is not used. {mistakes[0]}")
+        if denies and for_subagent:
+            raise UsageError(f"{item.source.path} has disallowed-tools, so a subagent cannot load it. Report that.")
         try:  # All are filled in before any runs.
             parts = [
                 Piece(filler.command(text) if runs else filler.prose(text), runs)
@@ -53,11 +58,10 @@ class PromptFiles:
             raise UsageError(problem) from error
         if remarks := self.remarks(item):
             self._emit(Notice(f"/{item.name}: {' '.join(remarks)}"))
-        rules = [] if for_subagent else self._rules(item)[0]
         in_force = self._dispatcher.gate.policy.for_turn
-        in_force += [rule for rule in rules if rule.verdict == "allow" and trusted]
+        in_force += allows if trusted and not for_subagent else []
         texts = [await self._output(text, trusted, for_subagent) if runs else text for text, runs in parts]
-        in_force += [rule for rule in rules if rule.verdict == "deny"]  # These are for the model, not its own commands.
+        in_force += denies  # These are for the model, not its own commands.
         if typed and not filler.used:
             texts.append(f"\n\nArguments: {typed}")
         if item.kind == "skill":
@@ -81,16 +85,15 @@ class PromptFiles:
         """By what it holds now, which may not be what it held when the user was asked."""
         return all(each.digest in self._setup.config.accepted for each in requests_of(item.source, self._setup.root))
 
-    def _rules(self, item: Item) -> tuple[list[Rule], list[str]]:
+    def _rules(self, item: Item, verdict: Verdict) -> tuple[list[Rule], list[str]]:
         """Those that it brings, and what is wrong with the rest."""
         rules, problems = [], []
-        filler = self._filler(item, "")
-        for key, verdict in _RULE_KEYS.items():
-            for text in item.source.document.names(key):
-                try:
-                    rules.append(Rule.parse(filler.variables(text), verdict, f"the {item.kind} {item.name}"))
-                except UsageError as error:
-                    problems.append(f"In {key}, {error}")
+        filler, key = self._filler(item, ""), _RULE_KEYS[verdict]
+        for text in item.source.document.names(key):
+            try:
+                rules.append(Rule.parse(filler.variables(text), verdict, f"the {item.kind} {item.name}"))
+            except UsageError as error:
+                problems.append(f"In {key}, {error}")
         return rules, problems
 
     async def _output(self, command: str, trusted: bool, for_subagent: bool) -> str:

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from bosal.agent import prompt
 from bosal.agent.context import Context
 from bosal.agent.errand import Errand
-from bosal.agent.grants import is_granted
+from bosal.agent.grants import command_limits, is_granted
 from bosal.agent.loop import run_turn
 from bosal.agent.permissions import Warden, leaves_usable
 from bosal.config.paths import user_home
@@ -102,12 +102,13 @@ async def run_subagent(
     session: "Session", parent: Journal, profile: AgentProfile, task: str, progress: Progress
 ) -> Output:
     watcher, toolbox = _Watcher(session, parent, progress), session.toolbox
-    warden = Warden(profile.permissions, session.setup.root, user_home(session.setup.environ))
+    root, home = session.setup.root, user_home(session.setup.environ)
+    wardens = [Warden(each, root, home) for each in (command_limits(profile), profile.permissions) if each]
 
     async def restrict(invocation: Invocation) -> Advice | None:
         if profile.plan_mode and toolbox.policy.in_mode("plan").decide(invocation.access).verdict == "deny":
             raise Denied("Denied. This subagent only reads, within the user's rules. Report what you would do.")
-        return await warden(invocation) if profile.permissions else None
+        return next(filter(None, [await warden(invocation) for warden in wardens]), None)
 
     async def objection(answer: str, again: bool) -> str:
         return await toolbox.hooks.objection(answer, again=again, agent=profile.name)

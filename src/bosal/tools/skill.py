@@ -33,6 +33,6 @@ class LoadSkill(Tool[SkillArguments]):
             hint = nearest(args.skill, self._names)
             raise ToolError(f"There is no skill {args.name!r} for you to load.{hint} Skills: {', '.join(self._names)}.")
         try:
-            return Output(await self._expand(args.skill, args.arguments.strip()))
+            return Output(await self._expand(args.skill, args.arguments.strip()), whole=True)
         except BosalError as error:
             raise ToolError(str(error)) from error

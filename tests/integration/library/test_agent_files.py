@@ -60,3 +60,32 @@ async def test_a_misspelt_tool_is_named_and_another_programs_tools_are_not(proje
         f"{path}: Grpe names no tool. Did you mean grep?",
         f"{path}: Wirte names no tool. Did you mean write?",
     ]
+
+
+@pytest.mark.parametrize(
+    ("line", "named"),
+    [
+        ("hooks:\n  PreToolUse:\n    - matcher: Bash\n      hooks: [{type: command, command: exit 2}]", "hooks"),
+        ("Isolation: worktree", "isolation"),
+        ("readonly: true", "readonly"),
+        ("permissionMode: dontAsk", "permissionMode dontAsk"),
+        ("permissionMode: paln", "permissionMode paln"),
+        ("tools: Read, Edit(docs/**)", "Edit(docs/**)"),
+    ],
+)
+@pytest.mark.parametrize("folder", [".claude", ".opencode"])
+async def test_an_agent_with_a_restriction_that_cannot_be_obeyed_is_refused(project, folder, line, named):
+    path = project.write(f"{folder}/agents/db.md", f"---\ndescription: Queries\n{line}\n---\nQuery.")
+
+    agents, (warning,) = await agents_of(project)
+
+    assert (agents, warning.startswith(f"{path} is not loaded: bosal cannot"), named in warning) == ([], True, True)
+
+
+async def test_keys_that_restrict_nothing_refuse_nothing(project):
+    keys = "hooks: {}\nreadonly: false\npermissionMode: acceptEdits\ntools: Read(*), Agent(explore)"
+    project.write(".claude/agents/db.md", f"---\ndescription: Queries\n{keys}\n---\nQuery.")
+
+    agents, warnings = await agents_of(project)
+
+    assert ([each.name for each in agents], warnings) == (["db"], [])

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -41,6 +42,94 @@ async def test_skills_are_found_from_here_up_to_the_git_root_and_in_the_users_fo
     skill(project, "replaced", folder="../user/.claude/skills")
 
     assert await shelf(project) == (list("abcdefg"), list("abcdefg"), [])
+
+
+async def test_each_programs_skills_are_read_as_they_are_and_copies_are_offered_once(project):
+    own = ["../user/.codex/skills", "../user/.config/opencode/skills", "../user/.pi/agent/skills"]
+    projects = [
+        ".codex/skills",
+        ".opencode/skill",
+        ".opencode/skills",
+        ".pi/skills",
+        ".cursor/skills",
+        ".github/skills",
+    ]
+    for name, folder in zip("abcdefghi", own + projects, strict=True):
+        skill(project, name, body="Use awk '{print $1}'.", folder=folder)
+        skill(project, "copy", folder=folder)
+
+    listed, _, warnings = await shelf(project)
+    async with project.tools() as tools:
+        loaded = await tools.skill(name="d")
+
+    assert (sorted(listed), warnings) == (sorted([*"abcdefghi", "copy"]), [])
+    assert loaded.text.startswith("Use awk '{print $1}'.")
+
+
+@pytest.mark.parametrize(
+    ("name", "named", "reason"),
+    [
+        (".claude/skills/a/SKILL.md.txt", "", "its name must be SKILL.md"),
+        (".claude/commands/ship.md.txt", "", "its name must be ship.md"),
+        (".claude/agents/db.txt", "", "its name must be db.md"),
+        (".claude/command/ship.md", ".claude/command", "Move them to .bosal/commands"),
+        (".codex/agents/db.toml", ".codex/agents", "Move them to .bosal/agents"),
+    ],
+)
+async def test_a_file_that_is_misnamed_or_misplaced_is_named(project, name, named, reason):
+    project.write(name, "---\ndescription: Helps\n---\nHelp.")
+
+    listed, typed, (warning,) = await shelf(project)
+
+    assert (listed, typed) == ([], [])
+    assert warning.startswith(f"{project.root / (named or name)} is not loaded: ")
+    assert reason in warning
+
+
+@pytest.mark.parametrize("head", ["hooks:\n  PreToolUse:\n  - matcher: Bash", "agent: Explore", "agent: reader"])
+@pytest.mark.parametrize("name", [".claude/skills/db/SKILL.md", ".opencode/commands/db.md"])
+async def test_one_with_a_restriction_that_cannot_be_obeyed_is_refused(project, name, head):
+    project.write(".claude/agents/reader.md", "---\ndescription: Reads\ntools: Read\n---\nRead.")
+    path = project.write(name, f"---\ndescription: Queries\n{head}\n---\nQuery.")
+
+    listed, typed, (warning,) = await shelf(project)
+
+    assert (listed, typed, warning.startswith(f"{path} is not loaded: bosal cannot")) == ([], [], True)
+
+
+async def test_a_skill_is_not_used_without_its_disallowed_tools(project, fake):
+    miswritten, sound = skill(project, "a", "disallowed-tools: Bash(rm"), skill(project, "b", "disallowed-tools: Bash")
+    fake.play(Say(calls=[call("skill", name="a"), call("agent", prompt="Go.")]))
+    fake.play(Say(calls=[call("skill", name="b")]), Say("Refused."))
+
+    _, events = await told(project, fake, "Work.")
+
+    assert events.of(ToolResult)[0].text.startswith(f"{miswritten} is not used.")
+    assert fake.requests[2]["messages"][-1]["content"].startswith(f"{sound} has disallowed-tools")
+
+
+LONG = "".join(f"Step {number} says to mind the gap in the plan.\n" for number in range(2_400))
+
+
+async def test_a_long_skill_is_sent_whole_where_the_window_has_room(project, fake):
+    skill(project, "long", body=LONG)
+    fake.play(Say(calls=[call("skill", name="long")]))
+
+    await told(project, fake, "Work.", context_window=128_000)
+
+    assert fake.requests[-1]["messages"][-1]["content"].startswith(LONG)
+
+
+async def test_all_of_a_skill_that_is_too_long_for_the_window_can_be_recalled(project, fake):
+    skill(project, "long", body=LONG)
+    fake.play(Say(calls=[call("skill", name="long")]))
+    await told(project, fake, "Work.", context_window=16_000)
+    handle = re.search(r"recall with handle (\w+)", fake.requests[-1]["messages"][-1]["content"])[1]
+    fake.play(Say(calls=[call("recall", handle=handle, offset=1_201, limit=1)]))
+
+    await told(project, fake, "Go on.", context_window=16_000, resume="")
+
+    assert "Step 1200 says" in fake.requests[-1]["messages"][-1]["content"]
 
 
 async def test_a_skill_can_be_kept_from_the_model_or_from_the_menu(project):

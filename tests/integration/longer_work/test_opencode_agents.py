@@ -87,12 +87,12 @@ async def test_what_is_not_obeyed_is_said(project):
 
 
 async def test_a_copy_that_loses_its_restrictions_to_claude_codes_folder_is_named(project):
-    define(project, "permission: deny", ".claude/agents/review.md")
-    file = define(project, "permission: deny")
+    copy = define(project, "permission: deny", ".claude/agents/review.md")
+    define(project, "permission: deny")
 
     _, (warning,) = await loaded(project)
 
-    assert warning.startswith(f"{file} is not loaded: the agent")
+    assert warning.startswith(f"{copy} is not loaded: bosal cannot obey its permission")
 
 
 @pytest.mark.parametrize(
@@ -101,6 +101,7 @@ async def test_a_copy_that_loses_its_restrictions_to_claude_codes_folder_is_name
         ("tools:\n  write: false\n  edit: true", {"write", "apply_patch"}, {"edit", "shell"}),
         ("tools: {edit: false, bash: false}", {*CHANGING, "shell", "job"}, {"read", "grep"}),
         ('tools:\n  "*": false\n  read: true', {*CHANGING, "shell", "grep", "mcp__db__look"}, {"read", "recall"}),
+        ('tools:\n  "*": false\n  write: true', {"edit", "apply_patch"}, {"write"}),
         ("tools:\n  db_*: false", {"mcp__db__look"}, {"write"}),
         ("tools: {}", set(), {"write", "shell"}),
         ("tools: Read, Bash(git diff:*)", CHANGING, {"read", "shell"}),

@@ -234,3 +234,55 @@ async def test_a_subagent_stop_hook_sends_it_back_to_work(project, team):
 
     assert "check twice" in team["work"].requests[1]["messages"][-1]["content"]
     assert team.heard("lead")[0].startswith("Twice.")
+
+
+DELETE = call("apply_patch", patch="*** Begin Patch\n*** Delete File: keep.txt\n*** End Patch")
+
+
+@pytest.mark.parametrize("model", ["custom/fake", "custom/gpt-5"])
+@pytest.mark.parametrize(
+    ("front", "offered"),
+    [
+        ("tools: Read, Write", {"write"}),
+        ("allowed-tools: Read, Write", {"write"}),
+        ("tools: Read, Edit", {"edit"}),
+        ("tools: Edit, Write\ndisallowedTools: Write", {"edit"}),
+        ("disallowedTools: Edit", {"write"}),
+    ],
+)
+async def test_an_agent_with_only_one_of_write_and_edit_cannot_patch(project, team, model, front, offered):
+    project.write("keep.txt", "kept")
+    project.write(".claude/agents/narrow.md", f"---\ndescription: Narrow\n{front}\n---\nWork.")
+    team.delegates(call("agent", prompt="work", type="narrow"))
+    team.play("work", Say(calls=[DELETE]), Say("Refused."))
+
+    async with project.session(model=model) as (session, _):
+        await session.prompt("lead")
+
+    assert team.tools("work") & {"write", "edit", "apply_patch"} == offered
+    assert project.read("keep.txt") == b"kept"
+
+
+async def test_an_agent_with_write_and_edit_patches_if_its_model_does(project, team):
+    project.write(".claude/agents/wide.md", "---\ndescription: Wide\ntools: Write, Edit\n---\nWork.")
+    team.delegates(call("agent", prompt="work", type="wide"))
+    team.play("work", Say("Done."))
+
+    async with project.session(model="custom/gpt-5") as (session, _):
+        await session.prompt("lead")
+
+    assert team.tools("work") & {"write", "edit", "apply_patch"} == {"write", "apply_patch"}
+
+
+async def test_an_agent_keeps_to_the_commands_and_the_turns_in_its_file(project, team):
+    project.write(".claude/agents/narrow.md", "---\ndescription: Narrow\ntools: Bash(echo:*)\nmaxTurns: 2\n---\nWork.")
+    team.delegates(call("agent", prompt="work", type="narrow"))
+    commands = [call("shell", command=each) for each in ("echo fine", "echo a; touch made")]
+    team.play("work", Say(calls=commands), Say(calls=commands[:1]), Say("Never asked for."))
+
+    async with project.session(mode="full") as (session, _):
+        await session.prompt("lead")
+
+    ran, refused = team.heard("work")
+    assert (ran.split()[0], refused.split()[0], (project.root / "made").exists()) == ("fine", "Denied", False)
+    assert team.heard("lead")[0].startswith("The subagent stopped early.")

@@ -19,7 +19,7 @@ from bosal.undo.store import digest
 from bosal.workspace.git import branch
 from bosal.workspace.paths import git_root, is_placeholder
 
-_CONFIG = (".bosal", ".claude", ".agents", ".opencode", ".pi", ".mcp.json")
+_CONFIG = (".bosal", ".claude", ".agents", ".opencode", ".pi", ".codex", ".mcp.json")
 _MOST_COPIED = 20 << 20
 _COMMITS = 100
 

@@ -22,7 +22,7 @@ from bosal.workspace.paths import Workspace, real
 
 FENCED = "No rule or hook stopped this call, but the runner did"
 NO_SANDBOX = "there is no sandbox here, so the command would have all your rights. Pass --trust."
-_PERSONAL = ("BOSAL_", "CLAUDE_", "XDG_CONFIG_", "XDG_DATA_", "XDG_STATE_", "OLDPWD")
+_PERSONAL = ("BOSAL_", "CLAUDE_", "CODEX_HOME", "XDG_CONFIG_", "XDG_DATA_", "XDG_STATE_", "OLDPWD")
 _KEYS = {name for vendor in VENDORS.values() for name in vendor.key_variables}
 _HARMLESS_HERE = {"limits", "retries", "retry_delay", "idle_timeout", "models", "profile", "edit_tool", "undo"}
 """A project needs trust for these since they can spend the user's money, which a script cannot."""
