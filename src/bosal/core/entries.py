@@ -97,7 +97,7 @@ class ToolResult(Logged, frozen=True, tag="tool_result"):
     """Added for the model by hooks, effects and the repeat guard."""
     diff: str = ""
     seen: dict[str, str] = {}
-    """Digests, by real path, of the files whose content the model now knows."""
+    """Digests, by real path, of the files that it read, even in part, or changed. `tools/seen.py` judges them."""
     stages: tuple[Stage, ...] = ()
     duration_ms: float = 0.0
     images: tuple[Image, ...] = ()

@@ -12,6 +12,7 @@ from bosal.tools.patch import ApplyPatch
 from bosal.tools.placeholders import refuse_placeholders
 from bosal.tools.read import Read
 from bosal.tools.search import Find, Grep
+from bosal.tools.seen import Seen
 from bosal.tools.syntax import AstRewrite, AstSearch, name_files
 
 FILE_HOOKS: tuple[Hook, ...] = (name_files, refuse_placeholders)
@@ -24,8 +25,8 @@ def prefers_patch(model_name: str) -> bool:
     return bool(re.search(_TRAINED_ON_PATCHES, model_name.rpartition("/")[2]))
 
 
-def file_tools(policy: Policy, seen: dict[str, str], secrets: Secrets) -> list[Tool[Any]]:
-    """`seen` has the digests of the files that one model knows, so each subagent gets tools of its own."""
+def file_tools(policy: Policy, seen: Seen, secrets: Secrets) -> list[Tool[Any]]:
+    """`seen` is what one model knows, so each subagent gets tools of its own."""
     workspace = policy.workspace
     tools: list[Tool[Any]] = [
         Read(workspace, secrets),

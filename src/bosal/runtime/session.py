@@ -243,7 +243,7 @@ async def open_session(
                 setup,
                 journal.emit,
                 journal=journal,
-                result_room=lambda: context.window.result_room,
+                window=lambda: context.window,
                 hooks=undo.hooks,
                 effects=undo.effects,
             )

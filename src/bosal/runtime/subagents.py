@@ -119,7 +119,7 @@ async def run_subagent(
         context = Context(log, session.models.learn)
         async with (
             _model_for(session, profile) as model,
-            toolbox.branch(log, lambda: context.window.result_room, watcher.scope, restrict) as tools,
+            toolbox.branch(log, lambda: context.window, watcher.scope, restrict) as tools,
         ):
             tools.roster.keep_only(lambda tool: is_granted((tool.name, tool.full_name), profile))
             tools.roster.keep_only(lambda tool: leaves_usable(profile.permissions, tool.full_name))

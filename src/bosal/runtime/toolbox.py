@@ -8,7 +8,8 @@ from typing import Any
 from msgspec import Struct
 
 from bosal.agent.instructions import Instructions
-from bosal.core.entries import Entry, Redo, Rewind, ToolResult, standing
+from bosal.context.window import Window
+from bosal.core.entries import Redo, Rewind, ToolResult, standing
 from bosal.core.events import Emit, Event
 from bosal.core.secrets import Secrets
 from bosal.core.text import clean
@@ -32,6 +33,7 @@ from bosal.store.journal import Journal, Mask
 from bosal.tools.finder import FindTools
 from bosal.tools.memory import Memory
 from bosal.tools.recall import Recall
+from bosal.tools.seen import Seen
 from bosal.tools.shell import ManageJob, RunCommand
 from bosal.workspace.capture import Capture
 from bosal.workspace.sandbox import Sandbox
@@ -39,7 +41,7 @@ from bosal.workspace.shell import Shell
 
 IN_SESSION = "conversation"
 """The roster's group of the tools that only the user's own conversation has, and a subagent does not."""
-Room = Callable[[], int | None]
+GetWindow = Callable[[], Window | None]
 
 
 class Toolbox(Struct, frozen=True):
@@ -52,8 +54,8 @@ class Toolbox(Struct, frozen=True):
     secrets: Secrets
     library: Library
     servers: Servers
-    branch: Callable[[Journal, Room, str, Hook], AbstractAsyncContextManager[Dispatcher]]
-    """A subagent's dispatcher, from its log, its room for a result, a scope for its call ids and one more hook."""
+    branch: Callable[[Journal, GetWindow, str, Hook], AbstractAsyncContextManager[Dispatcher]]
+    """A subagent's dispatcher, from its log, its window, a scope for its call ids and one more hook."""
 
 
 class _Shared(Struct, frozen=True):
@@ -66,40 +68,33 @@ class _Shared(Struct, frozen=True):
     checks: Sequence[Effect]
     last: Sequence[Effect]
 
-    def hands(self, seen: dict[str, str], shell: Shell, log: Journal | None, room: Room) -> list[Tool[Any]]:
+    def hands(self, seen: Seen, shell: Shell, log: Journal | None, window: GetWindow) -> list[Tool[Any]]:
         """The tools that hold what one model has seen and done."""
         return [
             *file_tools(self.gate.policy, seen, self.secrets),
             RunCommand(shell),
             ManageJob(shell),
-            Recall(log, room),
+            Recall(log, lambda: now.result_room if (now := window()) else None),
         ]
 
     def after(self, told: Instructions) -> list[Effect]:
         return [*self.checks, told.on_touch, *self.last]
 
 
-def _follow(journal: Journal | None, instructions: Instructions) -> dict[str, str]:
-    """Keeps `instructions` in step with the log, and the digests of the files seen, which it returns."""
+def _follow(journal: Journal | None, instructions: Instructions, seen: Seen) -> None:
+    """Keeps `instructions` and `seen` in step with the log."""
     history = journal.entries if journal else []
     instructions.remember(history)
-    seen = _seen(history)
+    seen.recount(standing(history))
 
     def forget(event: Event) -> None:
         """What the model read or was told only in turns that were rewound, it does not know."""
         if journal and isinstance(event, Rewind | Redo):
             instructions.remember(journal.entries)
-            seen.clear()
-            seen.update(_seen(journal.entries))
+            seen.recount(standing(journal.entries))
 
     if journal:
         journal.listen(forget)
-    return seen
-
-
-def _seen(log: Sequence[Entry]) -> dict[str, str]:
-    results = (entry for entry in standing(log) if isinstance(entry, ToolResult))
-    return {path: digest for result in results for path, digest in result.seen.items()}
 
 
 def _through(mask: Mask, emit: Emit) -> Emit:
@@ -110,10 +105,10 @@ def _through(mask: Mask, emit: Emit) -> Emit:
     return masking
 
 
-def _noting(seen: dict[str, str], emit: Emit) -> Emit:
+def _noting(seen: Seen, emit: Emit) -> Emit:
     def note(event: Event) -> None:
         if isinstance(event, ToolResult):
-            seen.update(event.seen)
+            seen.note(event)
         emit(event)
 
     return note
@@ -125,7 +120,7 @@ async def open_toolbox(
     emit: Emit,
     *,
     journal: Journal | None = None,
-    result_room: Room = lambda: None,
+    window: GetWindow = lambda: None,
     hooks: Sequence[Hook] = (),
     effects: Sequence[Effect] = (),
     extra_tools: Sequence[Tool[Any]] = (),
@@ -142,7 +137,8 @@ async def open_toolbox(
         Instructions, workspace.root, setup.home.config, policy.may_read, warn_once, setup.environ
     )
     instructions = new_instructions()
-    seen = _follow(journal, instructions)
+    seen = Seen(secrets, window)
+    _follow(journal, instructions, seen)
     environ = setup.environ_without_keys()
     new_capture = partial(Capture, setup.home.output_folder, secrets, journal.keep_artifact if journal else None)
     roster = Roster()
@@ -164,7 +160,7 @@ async def open_toolbox(
         library = Library(setup, dispatcher, journal, emit)
         memory = Memory(journal.store.memory if journal else None, clean(str(workspace.root)), secrets)
         others = [memory, *web_tools(setup, gate), *library.tools(), FindTools(roster), *extra_tools]
-        roster.put("", [*shared.hands(seen, shell, journal, result_room), *others])
+        roster.put("", [*shared.hands(seen, shell, journal, window), *others])
         branch = partial(_branch, shared, dispatcher, shell, library)
         yield Toolbox(dispatcher, policy, instructions, shell, sandbox, user_hooks, secrets, library, servers, branch)
 
@@ -176,14 +172,14 @@ async def _branch(
     shell: Shell,
     library: Library,
     log: Journal,
-    room: Room,
+    window: GetWindow,
     scope: str,
     limit: Hook,
 ) -> AsyncIterator[Dispatcher]:
-    roster, seen, told = Roster(), dict[str, str](), shared.new_instructions()
+    roster, seen, told = Roster(), Seen(shared.secrets, window), shared.new_instructions()
     told.standing()
     async with shell.twin() as its_shell:
-        fresh = [*shared.hands(seen, its_shell, log, room), *library.tools(for_subagent=True), FindTools(roster)]
+        fresh = [*shared.hands(seen, its_shell, log, window), *library.tools(for_subagent=True), FindTools(roster)]
         own = {tool.name: tool for tool in fresh}
         for group, (tools, on_demand) in parent.roster.groups().items():
             if group != IN_SESSION:

@@ -2,7 +2,6 @@
 
 import os.path
 from abc import abstractmethod
-from collections.abc import Mapping
 from pathlib import Path
 from typing import TypeVar
 
@@ -13,8 +12,8 @@ from bosal.core.encoding import Encoding
 from bosal.core.errors import ToolError
 from bosal.core.placeholders import Veil
 from bosal.core.secrets import Secrets
-from bosal.core.text import clean
 from bosal.dispatch.contract import Arguments, Output, Progress, Tool, Writes
+from bosal.tools.seen import Seen
 from bosal.tools.several import summary
 from bosal.workspace import files
 from bosal.workspace.batch import FileChange
@@ -49,7 +48,7 @@ class _Change(Struct, frozen=True):
 
 
 class _ChangeTool(Tool[A]):
-    def __init__(self, workspace: Workspace, seen: Mapping[str, str], secrets: Secrets) -> None:
+    def __init__(self, workspace: Workspace, seen: Seen, secrets: Secrets) -> None:
         self._workspace = workspace
         self._seen = seen
         self._secrets = secrets
@@ -61,16 +60,15 @@ class _ChangeTool(Tool[A]):
     def _texts(self, path: Path, args: A) -> tuple[TextFile, str]:
         """The file as it is, and its text as it should be."""
 
-    def _is_known(self, path: Path, file: TextFile) -> bool:
-        return not file.text or self._seen.get(clean(str(path))) == file.digest
-
     def _plan(self, args: A) -> _Change:
+        from bosal.workspace.damage import refuse_damage
         from bosal.workspace.lines import diff
 
         path = real(self.access(args).path)
         before, after = self._texts(path, args)
-        shown = diff(self._secrets.mask(before.text), self._secrets.mask(after))
-        return _Change(path, before, before.encode(after, args.path), shown)
+        old, new = self._secrets.mask(before.text), self._secrets.mask(after)
+        refuse_damage(self._workspace.show(path), old, new)
+        return _Change(path, before, before.encode(after, args.path), diff(old, new))
 
     async def preview(self, args: A) -> str:
         return (await anyio.to_thread.run_sync(self._plan, args)).diff
@@ -89,10 +87,8 @@ class _ChangeTool(Tool[A]):
             raise ToolError(
                 f"Cannot write {args.path}: {error.strerror}. It is unchanged. Check the path, or tell the user."
             ) from error
-        # An edit to a file that had changed unseen does not make the rest of it known.
-        known = self._is_known(change.path, change.before)
-        seen = {str(change.path): files.digest(change.data)} if known else {}
-        before = None if is_new else change.before.encoding.encode(change.before.text)
+        before = None if is_new else change.before.data
+        seen = self._seen.after_change(change.path, before if change.before.text else None, change.path, change.data)
         if change.diff or is_new:
             text = summary(FileChange(change.path, args.path, before, change.data, change.diff))
         else:
@@ -122,7 +118,9 @@ class Edit(_ChangeTool[EditArguments]):
 
 class Write(_ChangeTool[WriteArguments]):
     name = "write"
-    description = "Create a file, and its folders, or replace all of a file that you have read. Not for a small change."
+    description = (
+        "Create a file, and its folders, or replace a file that you have read in full. Not for a small change."
+    )
     arguments = WriteArguments
 
     def _texts(self, path: Path, args: WriteArguments) -> tuple[TextFile, str]:
@@ -131,7 +129,7 @@ class Write(_ChangeTool[WriteArguments]):
         if args.path.endswith("/"):
             raise ToolError(f"{args.path} names a folder. Give a file's path; its folders are made for you.")
         file = files.load(path, args.path) if os.path.exists(path) else _NO_FILE
-        if not self._is_known(path, file):
-            raise files.unknown(args.path, was_read=clean(str(path)) in self._seen)
+        if file.text:
+            self._seen.require_whole(path, file.data, args.path)
         veil = Veil(self._secrets, file.text, args.content)
         return file, veil.lift(keep_endings(veil.text, veil.cover(args.content)))

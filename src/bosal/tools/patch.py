@@ -1,9 +1,16 @@
 """`apply_patch`, for the models that were trained on Codex's patch format."""
 
+import os.path
+from pathlib import Path
+
+from bosal.core.encoding import read_text
 from bosal.core.messages import Json
+from bosal.core.text import clean
 from bosal.dispatch.contract import Arguments, Writes
 from bosal.tools.several import SeveralFiles
+from bosal.workspace import files
 from bosal.workspace.batch import FileChange
+from bosal.workspace.paths import real
 
 
 class PatchArguments(Arguments, frozen=True):
@@ -32,10 +39,26 @@ class ApplyPatch(SeveralFiles[PatchArguments]):
         return Writes(first, tuple(others))
 
     def _plan(self, args: PatchArguments) -> list[FileChange]:
+        from bosal.workspace.damage import refuse_damage
         from bosal.workspace.patches import parse
         from bosal.workspace.staging import Staging
 
-        staging = Staging(self._workspace, self._seen, self._secrets)
+        staging, moved = Staging(self._workspace, self._seen.digests, self._secrets), set()
         for section in parse(args.patch):
+            path = self._workspace.locate(section.path)
+            discards = section.action == "add" or (section.action == "delete" and not os.path.islink(path))
+            if section.move_to and real(self._workspace.locate(section.move_to)) != real(path):
+                moved.add(real(path))
+            elif discards and real(path) not in moved:
+                self._refuse_if_read_in_part(real(path), section.path)
             staging.take(section)
-        return staging.changes()
+        changes = staging.changes()
+        for each in changes:
+            if each.basis and each.after is not None:
+                old, new = (self._secrets.mask(read_text(data) or "") for data in (each.basis, each.after))
+                refuse_damage(self._workspace.show(real(each.path)), old, new)
+        return changes
+
+    def _refuse_if_read_in_part(self, path: Path, shown: str) -> None:
+        if clean(str(path)) in self._seen.digests and os.path.isfile(path) and (data := files.read_bytes(path, shown)):
+            self._seen.require_whole(path, data, shown)

@@ -63,6 +63,12 @@ def _image(path: Path, data: bytes, shown: str) -> Output:
     return Output(text, seen={str(path): files.digest(data)}, images=(image,))
 
 
+def row(number: int, line: str) -> str:
+    if len(line) > MAX_LINE_CHARS:
+        line = f"{line[:MAX_LINE_CHARS]}… [cut from {len(line):,} characters; grep or the shell can show the rest]"
+    return clean(f"{number}\t{line}")
+
+
 def _page(text: str, offset: int, limit: int) -> str:
     if not text:
         return "[The file is empty.]"
@@ -71,16 +77,11 @@ def _page(text: str, offset: int, limit: int) -> str:
         raise ToolError(f"The file has only {count(len(lines), 'line')}. Use a smaller offset.")
     rows, size = [], 0
     for number, line in enumerate(lines[offset - 1 : offset - 1 + min(limit, MAX_LINES)], offset):
-        cut = (
-            f"… [cut from {len(line):,} characters; grep or the shell can show the rest]"
-            if len(line) > MAX_LINE_CHARS
-            else ""
-        )
-        row = clean(f"{number}\t{line[:MAX_LINE_CHARS]}{cut}")
-        size += len(row.encode()) + 1
+        shown = row(number, line)
+        size += len(shown.encode()) + 1
         if size > MAX_BYTES:
             break
-        rows.append(row)
+        rows.append(shown)
     last = offset + len(rows) - 1
     if last < len(lines):
         rows.append(f"[Lines {offset}-{last} of {len(lines):,}. For more, use offset={last + 1}.]")

@@ -1,21 +1,20 @@
 """What the tools that change several files share. They work out every change before they make any."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
 
 import anyio
 
 from bosal.core.secrets import Secrets
-from bosal.core.text import clean, count
+from bosal.core.text import count
 from bosal.dispatch.changes import Changed, ChangesFiles, joined_diff, moves_once
 from bosal.dispatch.contract import A, Output, Progress
-from bosal.workspace import files
+from bosal.tools.seen import Seen
 from bosal.workspace.batch import FileChange, commit
 from bosal.workspace.paths import Workspace, real
 
 
 class SeveralFiles(ChangesFiles[A]):
-    def __init__(self, workspace: Workspace, seen: Mapping[str, str], secrets: Secrets) -> None:
+    def __init__(self, workspace: Workspace, seen: Seen, secrets: Secrets) -> None:
         self._workspace = workspace
         self._seen = seen
         self._secrets = secrets
@@ -34,17 +33,13 @@ class SeveralFiles(ChangesFiles[A]):
     def _apply(self, args: A) -> Output:
         changes = self._plan(args)
         commit(changes)
-        seen = {
-            str(real(each.path)): files.digest(each.after)
-            for each in changes
-            if each.after is not None and self._was_known(each.origin or each)
-        }
+        seen: dict[str, str] = {}
+        for each in changes:
+            if each.after is not None:
+                source = real((each.origin or each).path)
+                seen |= self._seen.after_change(source, each.basis, real(each.path), each.after)
         text = "\n".join(map(summary, moves_once(changes))) or "The files already have this content."
         return Changed(text, diff=joined_diff(changes), seen=seen, files=tuple(changes))
-
-    def _was_known(self, change: FileChange) -> bool:
-        """A change to a file that had changed unseen does not make the rest of it known."""
-        return not change.before or self._seen.get(clean(str(real(change.path)))) == files.digest(change.before)
 
 
 def summary(change: FileChange) -> str:

@@ -1,6 +1,6 @@
 """`ast_search` and `ast_rewrite`. They are two because a search may run beside other calls, and a rewrite may not."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,6 +13,7 @@ from bosal.core.secrets import Secrets
 from bosal.core.text import clean
 from bosal.dispatch.contract import Advice, Arguments, Invocation, Output, Progress, Searches, Tool, Writes
 from bosal.tools.search import first_rows, search_in
+from bosal.tools.seen import Seen
 from bosal.tools.several import SeveralFiles
 from bosal.workspace.batch import FileChange
 from bosal.workspace.paths import Workspace
@@ -77,7 +78,7 @@ class AstRewrite(SeveralFiles[RewriteArguments]):
     description = "Replace every ast_search match, in all files or none. rewrite may use the pattern's variables."
     arguments = RewriteArguments
 
-    def __init__(self, search: AstSearch, workspace: Workspace, seen: Mapping[str, str], secrets: Secrets) -> None:
+    def __init__(self, search: AstSearch, workspace: Workspace, seen: Seen, secrets: Secrets) -> None:
         super().__init__(workspace, seen, secrets)
         self._search = search
 

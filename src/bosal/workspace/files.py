@@ -15,12 +15,18 @@ from bosal.core.text import clean, nearest
 from bosal.workspace.paths import real
 
 MAX_FILE_BYTES = 32 << 20
+OUT_OF_WINDOW = "these lines were left out of your window"
+"""In a refusal that a replay cannot repeat, since it has no window."""
 
 
 class TextFile(Struct, frozen=True):
     text: str
     encoding: Encoding
     digest: str
+
+    @property
+    def data(self) -> bytes:
+        return self.encoding.encode(self.text)
 
     def encode(self, text: str, shown: str) -> bytes:
         """`text` in this file's encoding."""

@@ -116,7 +116,7 @@ async def test_rewinds_compactions_and_edits_by_hand_are_followed(project, serve
     overwrite = does("write", path="a", content="new")
     served.play(does("read", path="a"), does("write", path="b", content="1"), Say("Done."))
     served.play(overwrite, does("read", path="b"), does("read", path="a"), Say("Done."), Say("A summary."))
-    served.play(does("read", path="c"), overwrite, Say("Done."))
+    served.play(does("read", path="c"), overwrite, does("read", path="a"), overwrite, Say("Done."))
     async with project.session() as (session, events):
         await session.prompt("one")
         await session.undo.carry_out(await session.undo.propose())
@@ -128,8 +128,9 @@ async def test_rewinds_compactions_and_edits_by_hand_are_followed(project, serve
 
     outcome = await replayed(project)
 
-    assert [each.status for each in events.of(ToolResult)] == ["ok", "ok", "failed", "failed", "ok", "ok", "ok"]
-    assert (outcome.difference, outcome.recorded, outcome.calls) == (None, [], 7)
+    assert [at for at, each in enumerate(events.of(ToolResult)) if each.status != "ok"] == [2, 3, 6]
+    assert (outcome.difference, outcome.calls) == (None, 9)
+    assert [(each.tool, each.calls) for each in outcome.recorded] == [("write", 1)]
 
 
 async def test_masked_secrets_are_no_difference(project, served):

@@ -10,6 +10,7 @@ from bosal.dispatch import commands
 from bosal.dispatch.contract import Access, Reads, Runs, Searches, Uses, Writes
 from bosal.dispatch.read_only import only_reads
 from bosal.testing.replay.wording import MASKED
+from bosal.workspace.files import OUT_OF_WINDOW
 from bosal.workspace.paths import real
 
 NO_SANDBOX = "there is no sandbox here, so commands are not run"
@@ -33,6 +34,8 @@ def not_to_run(access: Access, then: ToolResult, root: Path, *, sandboxed: bool)
             return SECRET
         case Runs():
             return TIMING if then.arguments.get("background") or _TIMED.search(then.text) else ""
+        case Writes() if then.status == "failed" and OUT_OF_WINDOW in then.text:
+            return "it was refused for lines that had left the model's window"
         case Reads() | Searches() | Writes():
             paths = access.paths if isinstance(access, Writes) else (access.path,)
             return "" if all(real(path).is_relative_to(root) for path in paths) else OUTSIDE
