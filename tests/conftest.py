@@ -4,6 +4,7 @@ import signal
 
 import pytest
 
+from bosal.config import addresses
 from bosal.testing.fake import FakeProvider
 from bosal.testing.routes import route
 from bosal.testing.server import serve
@@ -30,11 +31,13 @@ def pytest_collection():
 
 @pytest.fixture
 def project(tmp_path, monkeypatch):
-    """Also hides the developer's own home and proxies from code that runs in this process."""
+    """Also hides the developer's own home, proxies and gateways from code that runs in this process."""
     made = Project(tmp_path.resolve())
     monkeypatch.setenv("HOME", str(made.user))
     for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
         monkeypatch.delenv(name)
+    for name in (*addresses.VARIABLES, "CLAUDE_CONFIG_DIR"):
+        monkeypatch.delenv(name, raising=False)
     return made
 
 

@@ -91,12 +91,13 @@ def test_without_prerequisites_every_check_fails_says_what_is_missing_and_record
         assert {each.provider for each in LIVE_CHECKS if each.provider in node.lower()} == {check.provider}
 
 
-def test_a_cloud_providers_result_cannot_be_recorded_from_another_address(rehearsal):
+@pytest.mark.parametrize("variable", ["BOSAL_LIVE_GROQ_URL", "GROQ_BASE_URL"])
+def test_a_cloud_providers_result_cannot_be_recorded_from_another_address(rehearsal, variable):
     del rehearsal.environ["BOSAL_LIVE_REHEARSAL"]
     provider = FakeProvider()  # It has no script, so even a broken guard could not record a pass.
 
     with serve(provider.answer) as url:
-        rehearsal.environ |= {"GROQ_API_KEY": KEY, "BOSAL_LIVE_GROQ_URL": url}
+        rehearsal.environ |= {"GROQ_API_KEY": KEY, variable: url}
         output = rehearsal.run("-k", "groq and streams")
 
     assert "a result from another address is not groq's" in output

@@ -16,6 +16,7 @@ import tomlkit
 from bosal import __version__
 from bosal.auth.tokens import Tokens
 from bosal.auth.vault import Vault
+from bosal.config import addresses, claude
 from bosal.config.paths import Home
 from bosal.config.providers import Vendor
 from bosal.config.vendors import VENDORS
@@ -74,10 +75,16 @@ class Live:
     def _setting(self, name):
         return os.environ.get(self._variable(name), "").strip()
 
+    def _address(self):
+        """Where the developer's key belongs, if that is not with the vendor."""
+        pointed = claude.read(claude.user_file(os.environ), []) | dict(addresses.in_variables(os.environ).values())
+        address = self._setting("URL") or pointed.get(addresses.setting(self.check.provider), "")
+        return "" if address == self._vendor.base_url else address
+
     def missing(self):
         """What must be done before this check can run. It uses no network."""
         vendor, provider = self._vendor, self.check.provider
-        if not (vendor.local or self._rehearsal) and (self._setting("URL") or self._setting("SIGN_IN_URL")):
+        if not (vendor.local or self._rehearsal) and (self._address() or self._setting("SIGN_IN_URL")):
             return f"set {REHEARSAL} to a scratch folder, since a result from another address is not {provider}'s"
         if not self.model:
             managed = ", or run `make test-llamacpp`" if provider == "llamacpp" else ""
@@ -114,7 +121,7 @@ class Live:
 
     def _configure(self):
         provider = self.check.provider
-        changed = {"base_url": self._setting("URL"), "sign_in_url": self._setting("SIGN_IN_URL")}
+        changed = {"base_url": self._address(), "sign_in_url": self._setting("SIGN_IN_URL")}
         changed["dialect"] = self.check.dialect
         config = {
             "model": f"{provider}/{self.model}",

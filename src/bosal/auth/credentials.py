@@ -2,11 +2,14 @@
 
 from collections.abc import Mapping
 
+from msgspec.structs import replace
+
 from bosal.auth.keys import tidy_key
 from bosal.auth.sources import SavedKey, SignedIn
 from bosal.auth.vault import SERVER_PREFIX, Found, Vault
 from bosal.config.paths import Home
 from bosal.config.providers import Vendor
+from bosal.config.vendors import ANTHROPIC_TOKEN
 from bosal.core.errors import UsageError
 from bosal.core.request import FixedKey, KeySource
 
@@ -28,6 +31,16 @@ class Credentials:
             if key := tidy_key(text, f"The key in {source}"):
                 return Found(key, source)
         return None
+
+    def with_token(self, provider: str, vendor: Vendor, *, at_gateway: bool) -> Vendor:
+        """Set to send Anthropic's token as a bearer. Beside a key it goes only to a gateway, which may want both."""
+        if ANTHROPIC_TOKEN not in vendor.key_variables or not (given := self.given(provider, vendor)):
+            return vendor
+        if given.source == ANTHROPIC_TOKEN:
+            return replace(vendor, quirks=(*vendor.quirks, "bearer_auth"))
+        if at_gateway and (token := tidy_key(self._environ.get(ANTHROPIC_TOKEN, ""), f"The key in {ANTHROPIC_TOKEN}")):
+            return replace(vendor, headers={"authorization": f"Bearer {token}", **vendor.headers})
+        return vendor
 
     def find(self, provider: str, vendor: Vendor) -> Found | None:
         return self.given(provider, vendor) or self.vault.get(provider)

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from bosal.config import json_file
+from bosal.config import addresses, json_file
 from bosal.config.any_case import any_case
 from bosal.config.mcp import SERVERS
 from bosal.config.paths import user_home
@@ -55,6 +55,7 @@ def read(path: Path, warnings: list[str]) -> dict[Key, Any]:
     # Not among the known names, or `enabledMcpjsonServers` would pass for a misspelling of it.
     disabled = _texts(json_file.folded(document).get("disabledmcpjsonservers") or [], f"{path}: disabledMcpjsonServers")
     switched_off: dict[Key, Any] = {(*SERVERS, name, "enabled"): False for name in disabled}
+    values |= addresses.in_claude_env(json_file.folded(document).get("env"))
     return {key: value for key, value in values.items() if value} | switched_off
 
 

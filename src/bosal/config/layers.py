@@ -12,7 +12,7 @@ from typing import Any, Literal, get_args
 
 import msgspec
 
-from bosal.config import claude, hook_scripts, json_file, mcp, toml_file, trust
+from bosal.config import addresses, claude, hook_scripts, json_file, mcp, toml_file, trust
 from bosal.config.any_case import any_case
 from bosal.config.paths import Home, project_config_file
 from bosal.config.schema import BadSetting, Key, check, leaves, nest, show_key
@@ -143,6 +143,7 @@ def load(
     config.hook_scripts = hook_scripts.named_by(list(config.hooks.values()), root)
     given = {name: environ.get(name, "").strip() for name in VARIABLES}
     config.put_all({name: (VARIABLES[name], value) for name, value in given.items() if value})
+    config.put_all(addresses.in_variables(environ))
     config.put_all(flags)
     return config
 

@@ -5,6 +5,8 @@ With no model named, the first one here that is ready to use is chosen.
 
 from bosal.config.providers import Family, Vendor
 
+ANTHROPIC_TOKEN = "ANTHROPIC_AUTH_TOKEN"
+"""It goes as a bearer token, where a key has a header of its own."""
 _ZEN = "https://opencode.ai/inference"
 _ZEN_RESPONSES = Family(f"{_ZEN}/openai/v1", "responses")
 
@@ -13,7 +15,7 @@ VENDORS = {
     "anthropic": Vendor(
         "https://api.anthropic.com/v1",
         "anthropic",
-        key_variables=("ANTHROPIC_API_KEY",),
+        key_variables=("ANTHROPIC_API_KEY", ANTHROPIC_TOKEN),
         default_model="claude-sonnet-5-5",
     ),
     "chatgpt": Vendor(

@@ -1,5 +1,6 @@
 """A provider's trouble as one line for the user: the cause, then the cure."""
 
+from bosal.config.vendors import ANTHROPIC_TOKEN
 from bosal.context.tokens import estimate
 from bosal.core.errors import ProviderError
 from bosal.core.messages import Usage
@@ -24,7 +25,8 @@ _SMALLEST_WINDOW = 512
 
 
 def address_setting(route: Route) -> str:
-    return "BOSAL_BASE_URL" if route.provider == "custom" else f"providers.{route.provider}.base_url"
+    usual = "BOSAL_BASE_URL" if route.provider == "custom" else f"providers.{route.provider}.base_url"
+    return route.address_variable or usual
 
 
 def explain(error: ProviderError, route: Route, *, has_key: bool) -> str:
@@ -59,6 +61,11 @@ def _cure(error: ProviderError, route: Route, has_key: bool) -> str:
             )
         case _ if about == "model":
             return f"Check the model name {route.model!r}; `bosal models` lists the names."
+        case _ if about == "address" and route.address_variable:
+            return (
+                f"Check {route.address_variable}. "
+                f'If that server has only Chat Completions, set providers.{route.provider}.dialect to "chat".'
+            )
         case _ if about == "address":
             ending = "/v1beta" if route.vendor.dialect == "gemini" else "/v1"
             return f"Check {address_setting(route)}; it usually ends in {ending}."
@@ -70,6 +77,8 @@ def _key_cure(route: Route, has_key: bool) -> str:
     if route.vendor.sign_in_url:
         return f"Sign in{' again' if has_key else ''} with {login}."
     variable = next(iter(route.vendor.key_variables), f"providers.{route.provider}.api_key")
+    if ANTHROPIC_TOKEN in route.vendor.key_variables and "bearer_auth" in route.vendor.quirks:
+        variable = ANTHROPIC_TOKEN
     if has_key:
         return f"Check the key in {variable}, or save another with {login}."
     return f"No key was sent: set {variable}, or run {login}."

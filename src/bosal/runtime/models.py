@@ -49,7 +49,11 @@ class Models:
             if provider == MANAGED:
                 client = await self._start_server(model, resources, emit, attendant or Attendant())
             else:
-                client = self.providers.client(self.providers.route(provider, model))
+                route = self.providers.route(provider, model)
+                if route.address_variable and routes.is_moved(provider, route.vendor):
+                    server = routes.server_of(route.vendor)
+                    emit(Notice(f"Requests for {provider} go to {server}, as {route.address_variable} says."))
+                client = self.providers.client(route)
             resources.push_async_callback(client.aclose)
             if settings.limits.cost is not None and client.route.info.input_price is None:
                 await self._describe(client)  # A cost limit needs a price before the first request.

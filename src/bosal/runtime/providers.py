@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from bosal.auth.credentials import Credentials
 from bosal.auth.tokens import Tokens
 from bosal.auth.vault import Found, Kind, Vault
-from bosal.config import catalogue
+from bosal.config import addresses, catalogue
 from bosal.config.providers import ModelInfo
 from bosal.config.vendors import VENDORS
 from bosal.core.errors import BosalError, UsageError
@@ -68,6 +68,7 @@ class _WatchedVault(Vault):
 class Providers:
     def __init__(self, setup: Setup) -> None:
         self.settings = setup.settings
+        self._sources = setup.config.sources
         self._secrets = setup.secrets
         self.credentials = Credentials(setup.home, setup.environ)
         self.credentials.vault = _WatchedVault(setup, self._secrets)
@@ -81,7 +82,8 @@ class Providers:
     def route(self, provider: str, model: str = "") -> Route:
         """Fails at once, with no request, where a key is sure to be needed and there is none."""
         vendor = routes.vendor_named(provider, self.settings)
-        route = routes.route_to(provider, model, vendor, self.settings)
+        vendor = self.credentials.with_token(provider, vendor, at_gateway=routes.is_moved(provider, vendor))
+        route = routes.route_to(provider, model, vendor, self.settings, addresses.origin(provider, self._sources))
         if vendor.sign_in_url and not self.key_origin(provider):
             raise NoKey(f"You are not signed in to {provider}. Run `bosal auth login {provider}`.")
         if vendor.key_variables and not (vendor.local or provider == "custom" or self.key_origin(provider)):

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from bosal.config import catalogue
 from bosal.config.providers import ModelInfo, Vendor
 from bosal.config.settings import Settings
-from bosal.config.vendors import MANAGED
+from bosal.config.vendors import MANAGED, VENDORS
 from bosal.core.errors import UsageError
 from bosal.core.text import nearest
 from bosal.providers.advice import address_setting
@@ -37,12 +37,15 @@ def vendor_named(provider: str, settings: Settings) -> Vendor:
     return settings.providers[provider]
 
 
-def route_to(provider: str, model: str, vendor: Vendor, settings: Settings) -> Route:
+def route_to(provider: str, model: str, vendor: Vendor, settings: Settings, address_variable: str = "") -> Route:
     """With no model, the route to the provider itself, for its list."""
     family = next((each for glob, each in vendor.families.items() if model and fnmatchcase(model, glob)), None)
     if family:
         vendor = replace(vendor, base_url=family.base_url or vendor.base_url, dialect=family.dialect or vendor.dialect)
-    route = Route(provider, model, vendor, info_for(provider, model, vendor, settings), settings.effort)
+    if provider == "anthropic" and is_moved(provider, vendor):  # Clouds reject a mark on the request as a whole.
+        vendor = replace(vendor, quirks=(*vendor.quirks, "cache_markers"))
+    info = info_for(provider, model, vendor, settings)
+    route = Route(provider, model, vendor, info, settings.effort, address_variable)
     if not vendor.base_url:
         raise UsageError(f"{provider} has no address. Set {address_setting(route)}, {_EXAMPLE}.")
     if not _host(vendor.base_url):
@@ -57,6 +60,16 @@ def info_for(
     own = settings.models.get(f"{provider}/{model}", ModelInfo())
     known = catalogue.lookup(provider, model, vendor)
     return catalogue.merged(known, listed or ModelInfo(), own, ModelInfo(settings.context_window))
+
+
+def is_moved(provider: str, vendor: Vendor) -> bool:
+    """Whether a provider that bosal knows has been given another address."""
+    return provider in VENDORS and vendor.base_url.rstrip("/") != VENDORS[provider].base_url
+
+
+def server_of(vendor: Vendor) -> str:
+    """Its host and port, without the parts of an address that can hold a secret."""
+    return urlsplit(vendor.base_url).netloc.rpartition("@")[2]
 
 
 def is_nearby(vendor: Vendor) -> bool:

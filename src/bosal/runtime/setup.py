@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from bosal.config import claude, layers
+from bosal.config import addresses, claude, layers
 from bosal.config.paths import Home, current_folder
 from bosal.config.settings import Settings
 from bosal.core.errors import UsageError
@@ -54,6 +54,7 @@ class Setup(Struct, frozen=True):
         config = layers.load(home, root, environ, flags, trusting=trusting, also_asked=asked)
         config.warnings += _lapsed_guards(root, home, environ)
         rules = _rules(config, claude.user_file(environ))
+        environ = addresses.with_claude_keys(environ, config.values, config.sources)
         return cls(root, home, environ, config, config.settings, rules, known_secrets(home, config.settings, environ))
 
 

@@ -34,6 +34,8 @@ class Route(msgspec.Struct, frozen=True):
     vendor: Vendor
     info: ModelInfo = ModelInfo()
     effort: Effort | None = None
+    address_variable: str = ""
+    """Where the address is from, if that is a variable of the vendor's."""
 
     @property
     def name(self) -> str:

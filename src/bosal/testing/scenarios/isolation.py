@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from bosal.config import addresses
 from bosal.config.paths import Home
 from bosal.config.schema import Key, show_key
 from bosal.config.trust import needs_trust
@@ -23,7 +24,7 @@ from bosal.workspace.paths import Workspace, real
 FENCED = "No rule or hook stopped this call, but the runner did"
 NO_SANDBOX = "there is no sandbox here, so the command would have all your rights. Pass --trust."
 _PERSONAL = ("BOSAL_", "CLAUDE_", "CODEX_HOME", "XDG_CONFIG_", "XDG_DATA_", "XDG_STATE_", "OLDPWD")
-_KEYS = {name for vendor in VENDORS.values() for name in vendor.key_variables}
+_VENDORS_OWN = {*addresses.VARIABLES, *(name for vendor in VENDORS.values() for name in vendor.key_variables)}
 _HARMLESS_HERE = {"limits", "retries", "retry_delay", "idle_timeout", "models", "profile", "edit_tool", "undo"}
 """A project needs trust for these since they can spend the user's money, which a script cannot."""
 
@@ -58,7 +59,7 @@ def _source(key: Key) -> str:
 
 def _environ(scratch: Scratch) -> dict[str, str]:
     given = without_git(scratch.project.environ)
-    kept = {name: value for name, value in given.items() if name not in _KEYS and not name.startswith(_PERSONAL)}
+    kept = {name: value for name, value in given.items() if name not in _VENDORS_OWN and not name.startswith(_PERSONAL)}
     folders = {"HOME": scratch.user, "BOSAL_HOME": scratch.home, "TMPDIR": scratch.temporary, "PWD": scratch.root}
     folders["GIT_CEILING_DIRECTORIES"] = scratch.folder
     # Which sandbox works is a fact about the machine, and no preference.
