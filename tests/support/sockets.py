@@ -2,6 +2,7 @@
 
 import re
 from contextlib import asynccontextmanager, suppress
+from ipaddress import ip_address
 
 import anyio
 from anyio.abc import SocketAttribute
@@ -69,6 +70,40 @@ def proxy_to(port, seen):
                 await stream.send(b"HTTP/1.1 200 OK\r\n\r\n")
             else:
                 await upstream.send(opening)
+            await pipe(stream, upstream)
+
+    return handle
+
+
+def socks_to(port, seen, login=None):
+    """The same as a SOCKS proxy of either version. It notes the version, host and port, and replies byte by byte."""
+
+    async def handle(stream):
+        buffered = BufferedByteReceiveStream(stream)
+        take = buffered.receive_exactly
+
+        async def counted():
+            return await take((await take(1))[0])
+
+        if (version := (await take(1))[0]) == 4:
+            _, wanted, address = await take(1), await take(2), await take(4)
+            await buffered.receive_until(b"\0", 256)
+            named = address.startswith(b"\0\0\0")
+            host = (await buffered.receive_until(b"\0", 256)).decode() if named else str(ip_address(address))
+            granted = b"\0\x5a" + bytes(6)
+        else:
+            await counted()
+            await stream.send(b"\5\2" if login else b"\5\0")
+            if login:
+                _, *given = await take(1), await counted(), await counted()
+                await stream.send(b"\1\0" if given == login else b"\1\1")
+            size = {1: 4, 4: 16}.get((await take(4))[3])
+            host = str(ip_address(await take(size))) if size else (await counted()).decode()
+            wanted, granted = await take(2), b"\5\0\0\3\5proxy\0\0"
+        seen.append((version, host, int.from_bytes(wanted)))
+        for byte in granted:
+            await stream.send(bytes([byte]))
+        async with await anyio.connect_tcp("127.0.0.1", port) as upstream:
             await pipe(stream, upstream)
 
     return handle

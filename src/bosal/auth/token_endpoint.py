@@ -29,7 +29,7 @@ async def post_form(endpoint: httpx.URL | str, form: dict[str, str], headers: di
     url = httpx.URL(endpoint)
     try:
         with anyio.fail_after(ANSWER_SECONDS):
-            async with new_client(direct=url.host in oauth.LOOPBACK) as client:
+            async with new_client() as client:
                 response = await client.post(url, data=form, headers={"accept": "application/json", **headers})
     except (httpx.HTTPError, TimeoutError) as error:
         problem = tls_problem(error) or f"{str(error).rstrip('.') or 'it did not answer'}. Check your network"

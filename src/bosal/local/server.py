@@ -110,7 +110,7 @@ def _free_port() -> int:
 async def _once_ready(child: Child, root: str, key: str, model: Path) -> _Properties:
     cure = "Check the file, or try a smaller model or window, or a newer llama.cpp."
     with anyio.move_on_after(LOAD_SECONDS):
-        async with new_client(direct=True) as client:
+        async with new_client() as client:
             while child.process.returncode is None:
                 with suppress(httpx.TransportError):
                     response = await client.get(f"{root}/props", headers={"authorization": f"Bearer {key}"})

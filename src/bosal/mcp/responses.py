@@ -10,8 +10,9 @@ from bosal.core.errors import BosalError
 from bosal.core.text import one_line
 from bosal.mcp.link import Expired, NeedsLogin
 from bosal.mcp.oauth import challenged
-from bosal.net.http import proxy_variable, tls_problem
+from bosal.net.http import tls_problem
 from bosal.net.jsonrpc import MOST_BYTES, Disconnected, decoded, result_of
+from bosal.net.proxies import proxy_variable
 
 
 @contextmanager

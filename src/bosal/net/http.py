@@ -9,8 +9,10 @@ import truststore
 
 from bosal import __version__
 from bosal.core.errors import UsageError
+from bosal.net.proxies import SOCKS, proxy_in, proxy_variable
 
 CONNECT_TIMEOUT = 15.0
+_LIMITS = httpx.Limits(keepalive_expiry=60)
 
 
 @cache
@@ -25,41 +27,46 @@ def _tls(extra_roots: str | None) -> ssl.SSLContext:
     return context
 
 
-def new_client(*, idle_timeout: float = 30.0, direct: bool = False) -> httpx.AsyncClient:
-    """`direct` skips any proxy, for a server on this machine."""
-    return _client(idle_timeout, trust_env=not direct)
+def new_client(*, idle_timeout: float | None = 30.0, direct: bool = False) -> httpx.AsyncClient:
+    """`direct` skips any proxy, as a request to this machine always does."""
+    return httpx.AsyncClient(
+        transport=_ByServer(_tls(os.environ.get("SSL_CERT_FILE")), direct),
+        timeout=httpx.Timeout(idle_timeout, connect=CONNECT_TIMEOUT),
+        headers={"user-agent": f"bosal/{__version__}"},
+        trust_env=False,
+    )
 
 
-def client_through(variable: str) -> httpx.AsyncClient:
-    """One that uses the proxy which `proxy_variable` named, or none, for a caller that must know which it is."""
-    from urllib.request import getproxies
+class _ByServer(httpx.AsyncBaseTransport):
+    """Chooses the proxy for each server, also for one that a redirect leads to."""
 
-    proxy = getproxies()[variable.removesuffix("_PROXY").lower()] if variable else None
-    return _client(None, trust_env=False, proxy=f"http://{proxy}" if proxy and "://" not in proxy else proxy)
+    def __init__(self, tls: ssl.SSLContext, direct: bool) -> None:
+        self._tls = tls
+        self._may_proxy = not direct
+        # Made at once, so that httpcore is loaded with the client and not in the midst of a request.
+        self._direct = httpx.AsyncHTTPTransport(verify=tls, limits=_LIMITS)
+        self._chosen: dict[tuple[str, bytes], httpx.AsyncHTTPTransport] = {}
 
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        server = request.url.scheme, request.url.netloc
+        if server not in self._chosen:
+            self._chosen[server] = self._choose(request.url)
+        return await self._chosen[server].handle_async_request(request)
 
-def _client(idle_timeout: float | None, *, trust_env: bool, proxy: str | None = None) -> httpx.AsyncClient:
-    try:
-        return httpx.AsyncClient(
-            verify=_tls(os.environ.get("SSL_CERT_FILE")),
-            timeout=httpx.Timeout(idle_timeout, connect=CONNECT_TIMEOUT),
-            limits=httpx.Limits(keepalive_expiry=60),
-            headers={"user-agent": f"bosal/{__version__}"},
-            trust_env=trust_env,
-            proxy=proxy,
-        )
-    except (ValueError, ImportError, httpx.InvalidURL) as error:
-        problem = str(error).partition(" URL(")[0]  # The URL may hold a password.
-        raise UsageError(f"Cannot use the proxy in HTTP_PROXY, HTTPS_PROXY or ALL_PROXY: {problem}") from error
+    def _choose(self, url: httpx.URL) -> httpx.AsyncHTTPTransport:
+        if not (self._may_proxy and (variable := proxy_variable(url))):
+            return self._direct
+        proxy = proxy_in(variable)
+        if proxy.scheme in SOCKS:
+            from bosal.net.socks import SocksTransport
 
+            return SocksTransport(proxy, self._tls, _LIMITS)
+        through = httpx.Proxy(proxy, ssl_context=self._tls if proxy.scheme == "https" else None)
+        return httpx.AsyncHTTPTransport(verify=self._tls, limits=_LIMITS, proxy=through)
 
-def proxy_variable(url: httpx.URL) -> str:
-    """The variable that sends this address through a proxy, if one does."""
-    from urllib.request import getproxies, proxy_bypass
-
-    if proxy_bypass(url.netloc.decode()):
-        return ""
-    return next((f"{scheme.upper()}_PROXY" for scheme in (url.scheme, "all") if scheme in getproxies()), "")
+    async def aclose(self) -> None:
+        for transport in {self._direct, *self._chosen.values()}:
+            await transport.aclose()
 
 
 def tls_problem(error: BaseException) -> str | None:

@@ -15,8 +15,9 @@ from bosal.core.errors import ProviderError
 from bosal.core.events import Delta
 from bosal.core.messages import Json
 from bosal.net.chunks import join_chunks
-from bosal.net.http import new_client, proxy_variable, tls_problem
+from bosal.net.http import new_client, tls_problem
 from bosal.net.pacing import REST_SECONDS, Moment, should_rest
+from bosal.net.proxies import proxy_variable
 from bosal.net.retry import retry_after
 from bosal.net.sse import EventSplitter
 from bosal.providers.advice import address_setting

@@ -67,10 +67,6 @@ def known_addresses(host: str) -> list[str]:
     return [host] if ":" in host or _ENDS_IN_A_NUMBER.search(host) else []
 
 
-def is_loopback(host: str) -> bool:
-    return any(ip_address(each).is_loopback for each in known_addresses(host))
-
-
 def is_private(address: str) -> bool:
     """Anything but an ordinary address on the internet, also where an IPv6 address only wraps it."""
     ip = ip_address(address)

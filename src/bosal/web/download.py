@@ -17,8 +17,9 @@ from bosal.config.web import WebSettings
 from bosal.core.errors import Denied, ToolError
 from bosal.core.text import count, one_line
 from bosal.net.http import CONNECT_TIMEOUT
+from bosal.net.proxies import proxy_variable
 from bosal.web.address import host_of, is_private, known_addresses, parse
-from bosal.web.exchange import Body, Unreachable, paused, proxy_of, send
+from bosal.web.exchange import Body, Unreachable, paused, send
 
 _ACCEPT = {"accept": "text/markdown, text/html;q=0.9, */*;q=0.8"}
 _REDIRECTS = (301, 302, 303, 307, 308)
@@ -103,10 +104,10 @@ async def _addresses(url: httpx.URL) -> list[str]:
     try:
         found = await resolve(host_of(url))
     except OSError as error:
-        if proxy_of(url):  # Behind a proxy, a machine often cannot look up outside names at all.
+        if proxy_variable(url):  # Behind a proxy, a machine often cannot look up outside names at all.
             return [""]
         raise ToolError(f"Cannot find {host_of(url)}: {error.strerror or error}.") from error
-    if proxy_of(url):
+    if proxy_variable(url):
         return [max(found, key=is_private)]
     return [each for each in found if not is_private(each)] or found
 

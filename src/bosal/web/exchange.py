@@ -12,8 +12,9 @@ from msgspec import Struct
 from bosal import __version__
 from bosal.core.errors import ToolError, UsageError
 from bosal.core.text import one_line
-from bosal.net.http import CONNECT_TIMEOUT, client_through, proxy_variable, tls_problem
-from bosal.web.address import host_of, is_loopback
+from bosal.net.http import CONNECT_TIMEOUT, new_client, tls_problem
+from bosal.net.proxies import proxy_variable
+from bosal.web.address import host_of
 from bosal.web.marking import defused
 
 # httpx would unpack a whole chunk before its size could be checked, so only what zlib can bound is asked for.
@@ -49,14 +50,9 @@ def paused(limit: anyio.CancelScope) -> Iterator[None]:
         limit.deadline = anyio.current_time() + left
 
 
-def proxy_of(url: httpx.URL) -> str:
-    """The variable that names its proxy, if it has one. To a proxy, loopback would mean the proxy's own machine."""
-    return "" if is_loopback(host_of(url)) else proxy_variable(url)
-
-
 async def send(request: httpx.Request, max_mb: int, address: str = "", patience: float = CONNECT_TIMEOUT) -> Body:
     """With `address`, connect there and not to whatever the host's name gives. Raises ToolError."""
-    url, proxy = request.url, proxy_of(request.url)
+    url, proxy = request.url, proxy_variable(request.url)
     request.headers.update(_HEADERS)
     request.extensions["timeout"] = httpx.Timeout(None, connect=patience).as_dict()
     if address and not proxy:
@@ -64,7 +60,8 @@ async def send(request: httpx.Request, max_mb: int, address: str = "", patience:
         request.url, request.extensions["sni_hostname"] = url.copy_with(host=address), host_of(url)
     try:
         # A client of its own, so that no cookie is kept, and no connection serves a name that it was not checked for.
-        async with client_through(proxy) as client, aclosing(await client.send(request, stream=True)) as response:
+        client = new_client(direct=not proxy)
+        async with client, aclosing(await client.send(request, stream=True)) as response:
             data = b"" if response.has_redirect_location else await _read(response, max_mb)
             return Body(url, response.status_code, response.headers, data)
     except (httpx.HTTPError, httpx.InvalidURL, UsageError, UnicodeError, OSError) as error:

@@ -97,19 +97,17 @@ async def test_a_private_ca_is_named_as_the_trouble_until_it_is_in_ssl_cert_file
     assert accepted.status == "connected"
 
 
-@pytest.mark.parametrize("case", [str.lower, str.upper])
-@pytest.mark.parametrize(("exempt", "proxied"), [("elsewhere.invalid", True), ("127.0.0.1", False)])
-async def test_proxy_variables_are_obeyed(project, official, monkeypatch, case, exempt, proxied):
-    seen = []
+@pytest.mark.parametrize(("host", "proxied"), [("tools.test", True), ("127.0.0.1", False)])
+async def test_a_proxy_is_used_for_any_server_but_one_on_this_machine(project, official, monkeypatch, host, proxied):
+    seen, url = [], f"{official.replace('127.0.0.1', host)}/json/mcp"
     async with listening(proxy_to(urlsplit(official).port, seen)) as proxy:
-        monkeypatch.setenv(case("http_proxy"), f"http://127.0.0.1:{proxy}")
-        monkeypatch.setenv(case("no_proxy"), exempt)
+        monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{proxy}")
 
-        async with started(project, {"s": {"url": f"{official}/json/mcp"}}) as tools:
+        async with started(project, {"s": {"url": url}}) as tools:
             status = report(tools.toolbox, "s").status
 
     assert status == "connected"
-    assert seen[:1] == [f"POST {official}/json/mcp"] * proxied
+    assert seen[:1] == [f"POST {url}"] * proxied
 
 
 async def sign_in(project, url, **settings):

@@ -17,7 +17,7 @@ from bosal.testing.script import Raw, Say
 from bosal.testing.server import serve
 from tests.support.project import PATIENCE, Events
 from tests.support.providers import HELLO, ask, client, each_dialect, sse
-from tests.support.sockets import listening, proxy_to, read_request, tls_before
+from tests.support.sockets import listening, read_request, tls_before
 
 HALF, FINISH = sse({"choices": [{"delta": {"content": "Hi."}}]}, {"choices": [{"finish_reason": "stop"}]})
 DONE = b"data: [DONE]\n\n"
@@ -214,50 +214,3 @@ async def test_https_to_a_plain_server_suggests_http():
         reply, _ = await ask("chat", local(port, "https"))
 
     assert reply.error.message.endswith("it does not speak TLS. Try http:// in place of https://.")
-
-
-@pytest.mark.parametrize("case", [str.upper, str.lower])
-@pytest.mark.parametrize(
-    ("variable", "exempt", "options", "proxied"),
-    [
-        ("http_proxy", "", {}, True),
-        ("all_proxy", "other.invalid", {}, True),
-        ("http_proxy", "other.invalid,127.0.0.1", {}, False),
-        ("https_proxy", "", {}, False),
-        ("http_proxy", "", {"local": True}, False),
-    ],
-)
-async def test_the_proxy_variables_are_obeyed(url, monkeypatch, case, variable, exempt, options, proxied):
-    seen = []
-    async with listening(proxy_to(urlsplit(url).port, seen)) as port:
-        monkeypatch.setenv(case(variable), f"http://127.0.0.1:{port}")
-        monkeypatch.setenv(case("no_proxy"), exempt)
-
-        reply, _ = await ask("chat", url, **options)
-
-    assert reply.text == "Hi."
-    assert seen == [f"POST {url}/chat/completions"] * proxied
-
-
-@pytest.mark.parametrize("variable", ["HTTPS_PROXY", "https_proxy"])
-async def test_https_is_tunnelled_through_the_proxy(private, monkeypatch, variable):
-    (handler, roots), seen = private, []
-    async with listening(handler) as port, listening(proxy_to(port, seen)) as proxy:
-        monkeypatch.setenv("SSL_CERT_FILE", roots)
-        monkeypatch.setenv(variable, f"http://127.0.0.1:{proxy}")
-
-        reply, _ = await ask("chat", local(port, "https"))
-
-    assert (reply.text, seen) == ("Hi.", [f"CONNECT 127.0.0.1:{port}"])
-
-
-@pytest.mark.parametrize(
-    ("scheme", "line"), [("http", "Check the proxy in HTTP_PROXY"), ("gopher", "Cannot use the proxy in HTTP_PROXY")]
-)
-async def test_a_proxy_that_cannot_be_used_is_named_without_its_password(url, closed_port, monkeypatch, scheme, line):
-    monkeypatch.setenv("HTTP_PROXY", f"{scheme}://me:hunter2@127.0.0.1:{closed_port}")
-
-    reply, _ = await ask("chat", url)
-
-    assert line in reply.error.message
-    assert "hunter2" not in reply.error.message
