@@ -23,7 +23,7 @@ from bosal.providers.dialects.base import Route, merged
 from bosal.providers.dialects.errors import topic
 from bosal.providers.dialects.listing import ListedModel
 from bosal.providers.exchange import Exchange
-from bosal.providers.images import ImageScreen
+from bosal.providers.images import ImageMemory, ImageScreen
 from bosal.providers.redaction import storable
 from bosal.providers.replies import accept
 
@@ -50,7 +50,7 @@ class ModelClient:
         self._dialect = dialect(route.vendor.dialect)
         self._transport: Transport | None = None
         self._warned_of_cut = False
-        self._images = ImageScreen()
+        self._images = ImageMemory()
         self._unsigned_until = 0.0
         """The server rejected the signed reasoning of replies up to this time, so they go without it."""
         for value in header_secrets(route.vendor.headers):
@@ -120,8 +120,9 @@ class ModelClient:
 
     async def _exchange(self, request: Request, emit: Emit) -> tuple[Reply, ProviderError | None]:
         exchange = Exchange(self.route, request, self._secrets, emit)
+        images = ImageScreen(request, self._images)
         try:
-            await self._keep_trying(exchange, emit)
+            await self._keep_trying(exchange, images, emit)
             parts = accept(exchange.parser, self.route, request)
         except ProviderError as error:
             return exchange.end("error", exchange.parser.parts(), self._failure(error)), error
@@ -129,18 +130,17 @@ class ModelClient:
             exchange.end("interrupted", exchange.parser.parts())
             raise
         reply = exchange.end(exchange.parser.stop, parts)
-        if self._images.succeeded(request):
-            emit(Notice(f"{self.name} rejected an image, so it goes on without. It may take no images at all."))
+        if news := images.succeeded():
+            emit(Notice(f"{self.name} {news}"))
         if not self._warned_of_cut and (warning := cut_prompt_warning(request, reply.usage)):
             self._warned_of_cut = True
             emit(Notice(warning))
         return reply, None
 
-    async def _keep_trying(self, exchange: Exchange, emit: Emit) -> None:
+    async def _keep_trying(self, exchange: Exchange, images: ImageScreen, emit: Emit) -> None:
         request, path = exchange.request, self._dialect.path(self.route)
-        self._images.start(request)
-        body = self._body(request)
-        failures = 0
+        body = self._body(images.sendable(request))
+        failures = trials = 0
 
         async def attempt(transport: "Transport", headers: dict[str, str]) -> None:
             if (name := self.route.vendor.conversation_header) and request.conversation:
@@ -156,20 +156,20 @@ class ModelClient:
                 return await self._with_key(attempt)
             except ProviderError as error:
                 failures += 1
-                delay = self._retry.delay(error, failures)
-                if topic(error) == "signature" and (unsigned := self._unsign(request)) != body:
+                delay = self._retry.delay(error, failures - trials)
+                if topic(error) == "signature" and (unsigned := self._unsign(images.sendable(request))) != body:
                     body, delay = unsigned, 0.0
-                elif self._images.drop_more(request, error):
-                    body, delay = self._body(request), 0.0
+                elif images.try_others(error):
+                    trials += 1
+                    body, delay = self._body(images.sendable(request)), 0.0
                 if delay is None or topic(error) == "bad_call":
                     raise
                 reason = self._cause(error)
             exchange.discard()
-            emit(Retry(reason, delay, failures + 1, max(failures, self._retry.retries) + 1))
+            emit(Retry(reason, delay, failures + 1, max(failures, self._retry.retries + trials) + 1))
             await anyio.sleep(delay)
 
     def _body(self, request: Request) -> bytes:
-        request = self._images.sendable(request)
         if self._unsigned_until:
             messages = tuple(
                 without_echoes(each) if isinstance(each, Reply) and each.at <= self._unsigned_until else each

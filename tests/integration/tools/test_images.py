@@ -13,8 +13,9 @@ from bosal.core.events import Notice
 from bosal.core.messages import Image, ToolCall
 from bosal.core.request import Request
 from bosal.providers.dialects import dialect as wire
-from bosal.testing.routes import BASE_URL
-from bosal.testing.script import Refuse, Say, call
+from bosal.testing.fake import FakeProvider
+from bosal.testing.routes import BASE_URL, route
+from bosal.testing.script import Raw, Refuse, Say, call
 from tests.support.images import THREE_BY_TWO, png
 from tests.support.providers import ask_fake, each_dialect, extends, history, route_to
 
@@ -130,20 +131,56 @@ async def test_a_tools_unfit_image_is_named_and_a_mislabelled_one_is_put_right(f
     [Refuse(400, "Could not process image"), Refuse(500, "image input is not supported"), Refuse(422, "Bad content")],
     ids=lambda each: each.message,
 )
-async def test_an_image_that_the_server_rejects_costs_one_request_and_spares_the_others(
+async def test_an_image_that_the_server_rejects_even_alone_is_left_out_and_spares_the_others(
     project, fake, pictures, refusal
 ):
-    fake.play(look("a.png"), look("b.png"), refusal, Say("Blind."), Say("Still."))
+    fake.play(look("a.png"), look("b.png"), refusal, refusal, Say("Blind."), Say("Still."))
 
     async with project.session() as (session, events):
         ends = [await session.prompt("Look"), await session.prompt("Again")]
 
     assert [end.outcome for end in ends] == ["done", "done"]
-    assert carried(fake) == ["", "A", "AB", "A", "A"]
-    assert "you have not seen them" in json.dumps(fake.requests[3])
-    assert extends(fake.requests[3], fake.requests[1])
-    assert extends(fake.requests[4], fake.requests[3])
+    assert carried(fake) == ["", "A", "AB", "B", "A", "A"]
+    assert "you have not seen" in json.dumps(fake.requests[4])
+    assert extends(fake.requests[4], fake.requests[1])
+    assert extends(fake.requests[5], fake.requests[4])
     assert sum("rejected an image" in notice.text for notice in events.of(Notice)) == 1
+
+
+@each_dialect
+@pytest.mark.parametrize(
+    ("most", "steps", "complaint", "last_seen"),
+    [
+        (3, [[1], [2], [3], [4], [5]], "At most 3 image(s) may be provided", [3, 4, 5]),
+        (3, [[1, 2, 3, 4, 5]], "Bad request", [3, 4, 5]),
+        (1, [[1], [2, 3]], "Too many images", [3]),
+        (20, [range(1, 21), [21], [22]], "image dimensions exceed max for many-image requests", [*range(3, 23)]),
+    ],
+    ids=["one-by-one", "at-once", "only-one", "many"],
+)
+async def test_a_server_that_caps_images_always_gets_the_newest(project, dialect, most, steps, complaint, last_seen):
+    widths = [width for step in steps for width in step]
+    for width in widths:
+        project.write(f"{width}.png", png(width))
+    fake, accepted = FakeProvider(*(look(*(f"{width}.png" for width in step)) for step in steps), Say("Seen.")), []
+
+    def capped(method, path, headers, body):
+        held = [width for width in widths if b64encode(png(width)) in body]
+        if len(held) > most:
+            return Raw([json.dumps({"error": {"message": complaint}}).encode()], 400)
+        accepted.extend([held] * (method == "POST"))
+        return fake.answer(method, path, headers, body)
+
+    with route(capped) as url:
+        project.use(url, dialect)
+        async with project.session() as (session, events):
+            end = await session.prompt("Look")
+
+    assert (end.outcome, accepted[-1]) == ("done", last_seen)
+    assert [held[-1] for held in accepted[1:]] == [step[-1] for step in steps]
+    assert "only so many images" in json.dumps(fake.requests[-1])
+    assert "you have not seen" not in json.dumps(fake.requests)
+    assert sum("the oldest are left out" in notice.text for notice in events.of(Notice)) == 1
 
 
 async def test_a_model_without_vision_gets_past_the_users_own_image(project, fake, pictures):
