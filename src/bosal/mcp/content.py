@@ -1,6 +1,7 @@
 """What a server returns, as text and images for the model. No I/O."""
 
 import base64
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -14,11 +15,29 @@ MOST_IMAGES = 8
 def of_call(result: Json) -> tuple[str, tuple[Image, ...]]:
     blocks = result["content"] if isinstance(result.get("content"), list) else []
     text, images = joined(blocks)
+    data = result.get("structuredContent")
     # Servers are meant to repeat it as text, and it should be paid for only once.
-    repeated = any(isinstance(each, dict) and each.get("text") for each in blocks)
-    if result.get("structuredContent") is not None and not repeated:
-        text = f"{text}\n{msgspec.json.encode(result['structuredContent']).decode()}".lstrip("\n")
+    if data is not None and not _is_repeated(data, blocks):
+        text = f"{text}\n{msgspec.json.encode(data).decode()}".lstrip("\n")
     return text, images
+
+
+def _is_repeated(data: Any, blocks: list[Any]) -> bool:
+    texts = [each["text"] for each in blocks if isinstance(each, dict) and isinstance(each.get("text"), str)]
+    values = [_json_in(text) for text in texts]
+    if isinstance(data, dict) and data.keys() == {"result"}:  # How the Python SDK wraps what is not an object.
+        inner = data["result"]
+        if inner in texts or inner in values or (texts and inner in (texts, values)):
+            return True
+    return data in values
+
+
+def _json_in(text: str) -> Any:
+    """The value that a text holds, perhaps after a caption or in a code block. Failing that, the text itself."""
+    for candidate in (text, text[text.find("{") : text.rfind("}") + 1]):
+        with suppress(ValueError, RecursionError):
+            return msgspec.json.decode(candidate)
+    return text
 
 
 def joined(blocks: Any, most_images: int = MOST_IMAGES) -> tuple[str, tuple[Image, ...]]:

@@ -82,7 +82,12 @@ def encoded(data):
     ("result", "text", "images"),
     [
         ({"structuredContent": {"n": 1}}, '{"n":1}', []),
-        ({"content": [{"type": "text", "text": "1"}], "structuredContent": {"n": 1}}, "1", []),
+        ({"content": [{"text": "2 tickets"}], "structuredContent": {"ids": [4, 5]}}, '2 tickets\n{"ids":[4,5]}', []),
+        ({"content": [{"text": '{"a": 1}'}], "structuredContent": {"a": 1, "b": 2}}, '{"a": 1}\n{"a":1,"b":2}', []),
+        ({"content": [{"text": '{"b": 2,\n"a": 1}'}], "structuredContent": {"a": 1, "b": 2}}, '{"b": 2,\n"a": 1}', []),
+        ({"content": [{"text": 'Found: {"a": 1}.'}], "structuredContent": {"a": 1}}, 'Found: {"a": 1}.', []),
+        ({"content": [{"text": "hello"}], "structuredContent": {"result": "hello"}}, "hello", []),
+        ({"content": [{"text": "1"}, {"text": "2"}], "structuredContent": {"result": [1, 2]}}, "1\n2", []),
         ({"content": [{"data": encoded(png()), "mimeType": "image/jpeg"}]}, "[Image 1]", ["image/png"]),
         ({"content": [{"data": encoded(b"<svg/>"), "mimeType": "image/svg"}]}, "[Left out: 6 bytes of image/svg]", []),
         ({"content": [{"resource": {"uri": "a://b", "text": "Hi"}}]}, "[a://b]\nHi", []),
