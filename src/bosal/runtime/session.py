@@ -146,7 +146,7 @@ class Session:
     async def _work(self, model: ModelClient, schema: AnswerSchema | None) -> TurnEnd:
         tools = self.toolbox.dispatcher
         for left in reversed(range(MOST_CORRECTIONS + 1)):
-            end = await run_turn(self.context, model, tools, self._inbox)
+            end = await run_turn(self.context, model, tools, self._inbox, self._journal.emit)
             answer = self._journal.turn_state
             if not (schema and end.outcome == "done" and isinstance(answer, Reply)):
                 return end

@@ -73,7 +73,7 @@ class _Watcher:
             self._session.undo.hear(replace(event, call_id=self.scope + event.call_id))
         match event:
             case Reply():
-                self.answer = event.text if event.finished else self.answer
+                self.answer = event.text if event.finished and event.text.strip() else self.answer
                 self._replies.append(replace(event, parts=()))
             case Compaction():
                 self._replies += event.replies
@@ -129,7 +129,7 @@ async def run_subagent(
             errand = Errand(Prefix(sections, tools.specs()), task, tools.budget, log.emit, objection)
             end = TurnEnd("interrupted")
             try:
-                end = await run_turn(context, model, tools, errand)
+                end = await run_turn(context, model, tools, errand, log.emit)
             finally:
                 footer = watcher.shelve(log.entries)
                 if end.outcome == "interrupted":

@@ -5,7 +5,8 @@ from typing import Any
 from msgspec import Struct
 
 from bosal.agent.answer_schema import AnswerSchema
-from bosal.core.entries import Compaction, Outcome, Reply, ToolResult, Totals, TurnEnd
+from bosal.core import tasks
+from bosal.core.entries import Compaction, Outcome, Reply, ToolResult, Totals, TurnEnd, UserMessage
 from bosal.core.events import Event
 from bosal.core.messages import Usage
 
@@ -31,15 +32,25 @@ class Tally:
     def __init__(self) -> None:
         self._totals = Totals()
         self._answer = ""
+        self._beside_tasks = ""
         self._denials: list[ToolResult] = []
 
     def hear(self, event: Event) -> None:
         if isinstance(event, Reply | Compaction | ToolResult):
             self._totals = self._totals.after(event)
-        if isinstance(event, Reply):  # What the model says on its way to a call is not an answer.
-            self._answer = event.text if event.finished and not event.calls else ""
+        if isinstance(event, Reply):
+            self._hear_reply(event)
+        elif isinstance(event, UserMessage):
+            self._beside_tasks = ""
         elif isinstance(event, ToolResult):
             self._denials += [each for each in (*event.refused, event) if each.status == "denied"]
+
+    def _hear_reply(self, reply: Reply) -> None:
+        """What the model says on its way to a call is no answer, unless it only kept its list and said no more."""
+        is_blank = not (reply.calls or reply.text.strip())
+        if not is_blank:
+            self._beside_tasks = reply.text if {call.name for call in reply.calls} == {tasks.TOOL} else ""
+        self._answer = "" if reply.calls or not reply.finished else self._beside_tasks if is_blank else reply.text
 
     def result(self, end: TurnEnd, schema: AnswerSchema | None = None) -> Result:
         return Result(

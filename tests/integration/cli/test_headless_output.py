@@ -121,9 +121,9 @@ def test_a_wrong_address_exits_1_with_a_result(project):
 
 
 def test_a_run_with_no_answer_exits_1_with_a_reason(project, served):
-    served.play(Say(" ", usage=Usage()))
+    served.play(*[Say(" ", usage=Usage())] * 3)
 
-    failure(project.cli("run", "hi", "--output-format", "json"), 1, "no answer", num_turns=1, result=ANY)
+    failure(project.cli("run", "hi", "--output-format", "json"), 1, "no answer", num_turns=3, result=ANY)
 
 
 def test_a_limit_exits_3_and_passes_nothing_off_as_the_answer(project, notes):

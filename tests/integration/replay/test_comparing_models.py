@@ -27,7 +27,7 @@ def live(project, served, bosal):
 
 
 def test_models_are_judged_by_the_checks_alone_and_shown_side_by_side(live, served):
-    served.play(*SOLVE, does("write", path="made", content=""), Say(""), Say("I made it."), Refuse(500))
+    served.play(*SOLVE, does("write", path="made", content=""), *[Say("")] * 3, Say("I made it."), Refuse(500))
 
     done = live("task.yaml", "--model", "paid/a", "--model", "custom/b", "--runs", "2")
 
@@ -35,9 +35,9 @@ def test_models_are_judged_by_the_checks_alone_and_shown_side_by_side(live, serv
     assert done.returncode == 1
     assert rows["pass rate"] == "pass rate 100% (2/2) 0% (0/1)"
     assert rows["not judged"] == "not judged 0 1"
-    assert rows["mean steps"] == "mean steps 2.0 1.0"
-    assert rows["mean tokens in"] == "mean tokens in 200 100"
-    assert rows["total cost"] == "total cost $0.40 unknown"
+    assert rows["mean steps"] == "mean steps 3.0 1.0"
+    assert rows["mean tokens in"] == "mean tokens in 300 100"
+    assert rows["total cost"] == "total cost $0.60 unknown"
 
 
 def test_json_and_junit_tell_provider_errors_from_failures_and_are_redacted(project, live, served):

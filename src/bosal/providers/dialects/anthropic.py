@@ -8,7 +8,7 @@ from bosal.core.request import Request
 from bosal.providers.dialects import base
 from bosal.providers.dialects.base import Route, number, string, table
 from bosal.providers.dialects.drafts import Draft, finished
-from bosal.providers.dialects.errors import event_error
+from bosal.providers.dialects.errors import event_error, stop_for
 from bosal.providers.dialects.memo import once_per_reply
 
 # Not the newest, which compatible servers and gateways may not know.
@@ -163,15 +163,13 @@ class _Parser(base.Parser):
         return []
 
     def _finish(self, delta: Json) -> None:
-        match reason := string(delta.get("stop_reason")):
+        match reason := delta.get("stop_reason"):
             case "refusal":
                 why = string(table(delta.get("stop_details")).get("explanation"))
                 raise ProviderError("refusal", f"The model refused to go on. {why}".strip(), code=reason)
-            case "model_context_window_exceeded":
-                raise ProviderError("overflow", "The reply ran into the end of the model's window.", code=reason)
             case "schema_enforcement_failed":
                 raise ProviderError("transient", "The model's output did not fit its schema.", code=reason)
-            case "max_tokens":
+            case _ if reason and stop_for(reason) == "length":
                 self.stop = "length"
 
     def _count(self, usage: Json) -> None:

@@ -132,6 +132,15 @@ def dollars(value: Any) -> float | None:
     return float(value) if isinstance(value, int | float) and 0 <= value < 1e9 else None
 
 
+def stated_cost(usage: Json) -> float | None:
+    """With the user's own key at the vendor, OpenRouter's figure is only its fee, and the vendor bills the rest."""
+    cost = dollars(usage.get("cost"))
+    if usage.get("is_byok") is not True:
+        return cost
+    upstream = dollars(table(usage.get("cost_details")).get("upstream_inference_cost"))
+    return None if upstream is None else upstream + (cost or 0)
+
+
 def argument_text(value: Any) -> str:
     """Some servers send a call's arguments as an object where a string is due."""
     return json.dumps(value, ensure_ascii=False) if isinstance(value, dict) else string(value)

@@ -4,14 +4,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from bosal.core.entries import Reply, ToolResult, UserMessage
-from bosal.core.errors import ProviderError
 from bosal.core.events import Delta, ReasoningDelta, TextDelta
 from bosal.core.messages import Json, Part, Reasoning, Text, ToolCall, Usage
 from bosal.core.request import Message, Request
 from bosal.providers.dialects import base
 from bosal.providers.dialects.base import Route, number, string, table, tables
 from bosal.providers.dialects.drafts import Draft, finished
-from bosal.providers.dialects.errors import event_error
+from bosal.providers.dialects.errors import event_error, stop_for
 from bosal.providers.dialects.memo import once_per_reply
 from bosal.providers.dialects.think_tags import ThinkTags
 
@@ -161,7 +160,7 @@ class _Parser(base.Parser):
         choice = table(choices[0]) if isinstance(choices, list) and choices else {}
         deltas = self._take(table(choice.get("delta")))
         self._deltas += deltas
-        if reason := choice.get("finish_reason"):
+        if (reason := choice.get("finish_reason")) and reason != "null":  # Some servers quote their null.
             self._finish(reason, choice)
         return deltas
 
@@ -217,11 +216,9 @@ class _Parser(base.Parser):
     def _finish(self, reason: Any, choice: Json) -> None:
         if reason == "error":
             raise event_error(choice if choice.get("error") else {"message": "The model failed in mid-reply."})
-        if reason == "content_filter":
-            raise ProviderError("refusal", "The provider's content filter stopped the reply.", code=reason)
-        self.complete = True
-        if reason in ("length", "model_length"):
+        if stop_for(reason) == "length":
             self.stop = "length"
+        self.complete = True
 
     def _count(self, usage: Json) -> None:
         prompt = table(usage.get("prompt_tokens_details"))
@@ -233,7 +230,7 @@ class _Parser(base.Parser):
             reasoning_tokens=number(table(usage.get("completion_tokens_details")).get("reasoning_tokens")),
             cache_write_tokens=number(prompt.get("cache_write_tokens")),
         )
-        self.cost = base.dollars(usage.get("cost"))
+        self.cost = base.stated_cost(usage)
 
     def held(self) -> list[Delta]:
         return self._tags.held()

@@ -4,6 +4,7 @@ import json
 import re
 from typing import Literal
 
+from bosal.core.entries import Stop
 from bosal.core.errors import ErrorKind, ProviderError
 from bosal.core.messages import Json
 from bosal.core.text import clean
@@ -36,6 +37,13 @@ _NO_TOOLS = _any_of(
 )
 _NO_IMAGES = _any_of("image input is not supported", "failed to (load|process) image", "required for image input")
 _LONGEST_MESSAGE = 16_000
+# Reasons for a reply's end. Gateways pass on the words of whichever dialect lies behind them.
+_WHOLE = (
+    "stop", "end", "end_turn", "eos", "eos_token", "stop_sequence", "completed",
+    "tool_calls", "tool_call", "tool_use", "function_call",
+)  # fmt: skip
+_AT_OUTPUT_LIMIT = ("length", "model_length", "max_tokens", "max_output_tokens")
+_FILTERED = ("content_filter", "content_filtered", "sensitive", "refusal", "safety", "guardrail_intervened")
 
 Topic = Literal[
     "free_tier",
@@ -74,6 +82,21 @@ def topic(error: ProviderError) -> Topic | None:
     topics = _TOPICS | _REQUEST_TOPICS if error.kind == "request" else _TOPICS
     text = f"{error.code} {str(error)[:2000]}"
     return next((name for name, pattern in topics.items() if re.search(pattern, text)), None)
+
+
+def stop_for(reason: object) -> Stop:
+    """How a reply ended. Raises ProviderError unless the reason is known to be good, as it may be half a reply."""
+    code = clean(str(reason))[:100]
+    name = code.lower()
+    if name in _WHOLE:
+        return "end"
+    if name in _AT_OUTPUT_LIMIT:
+        return "length"
+    if name in _FILTERED:
+        raise ProviderError("refusal", "The provider's content filter stopped the reply.", code=code)
+    if name == "model_context_window_exceeded":
+        raise ProviderError("overflow", "The reply ran into the end of the model's window.", code=code)
+    raise ProviderError("transient", f"The provider stopped the reply early ({code}).", code=code)
 
 
 def http_error(status: int, body: bytes) -> ProviderError:

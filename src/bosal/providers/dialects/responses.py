@@ -1,7 +1,6 @@
 """OpenAI's Responses, kept stateless. An echo is the output item, less what its part holds, under the key `item`."""
 
 from bosal.core.entries import Reply, ToolResult, UserMessage
-from bosal.core.errors import ProviderError
 from bosal.core.events import Delta
 from bosal.core.messages import Image, Json, Part, Reasoning, Text, ToolCall, Usage
 from bosal.core.request import Request
@@ -9,7 +8,7 @@ from bosal.core.text import json_object
 from bosal.providers.dialects import base
 from bosal.providers.dialects.base import Route, number, string, table, tables
 from bosal.providers.dialects.drafts import Draft, Kind, finished
-from bosal.providers.dialects.errors import event_error
+from bosal.providers.dialects.errors import event_error, stop_for
 from bosal.providers.dialects.memo import once_per_reply
 
 NAMESPACE = "bosal"
@@ -160,12 +159,9 @@ class _Parser(base.Parser):
         self._count(table(response.get("usage")))
         if name == "response.failed" or response.get("error"):
             raise event_error({"error": response.get("error") or "The model failed in mid-reply."})
-        if name == "response.incomplete" or response.get("status") == "incomplete":
-            reason = string(table(response.get("incomplete_details")).get("reason"))
-            if reason == "content_filter":
-                raise ProviderError("refusal", "The provider's content filter stopped the reply.", code=reason)
-            if reason not in ("", "max_output_tokens", "max_tokens"):
-                raise ProviderError("transient", f"The provider stopped the reply early ({reason}).", code=reason)
+        status = "incomplete" if name == "response.incomplete" else response.get("status") or "completed"
+        reason = table(response.get("incomplete_details")).get("reason") or status
+        if reason == "incomplete" or stop_for(reason) == "length" or status == "incomplete":
             self.stop = "length"
         self.complete = self.ended = True
         # The final list serves only where no items were streamed: ChatGPT's is empty, and others' has new ids.
@@ -183,7 +179,7 @@ class _Parser(base.Parser):
             reasoning_tokens=number(table(usage.get("output_tokens_details")).get("reasoning_tokens")),
             cache_write_tokens=number(details.get("cache_write_tokens")),
         )
-        self.cost = base.dollars(usage.get("cost"))
+        self.cost = base.stated_cost(usage)
 
     def parts(self) -> list[Part]:
         return finished(sorted(self._order, key=self._order.__getitem__))
