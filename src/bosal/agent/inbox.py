@@ -147,11 +147,8 @@ class Inbox:
             self._emit(Note("enclosure", document))
         for note in notes:
             self._emit(Note("hook", note))
-        for path in mentioned(text, policy):
-            if os.path.isdir(policy.workspace.locate(path)):
-                await self.call_for_user("find", {"pattern": "*", "path": path}, f"The user mentioned {path}")
-            else:
-                await self.call_for_user("read", {"path": path}, f"The user mentioned {path}")
+        for mention in mentioned(text, policy):
+            await self.call_for_user(mention.tool, mention.arguments, f"The user mentioned {mention.written}")
 
     def _catch_up(self) -> None:
         if self.stale:

@@ -61,12 +61,22 @@ def detect(data: bytes) -> Encoding | None:
     """The encoding of a file's bytes, or None if they are not text."""
     if declared := _wide_or_marked(data):
         return declared if _round_trips(declared, data) else None
-    if b"\0" in data[:_SAMPLE_BYTES]:
+    if is_binary(data):
         return None
     text = Encoding().decode(data)
     if text.isascii() or not re.search(_STRAY_BYTE, text) or _is_damaged_utf8(text):
         return Encoding()
     return _guess(data)
+
+
+def is_binary(data: bytes) -> bool:
+    """By its start. Source code can hold a few NUL bytes in a string, but is otherwise plain UTF-8."""
+    sample = data[:_SAMPLE_BYTES]
+    if b"\0" not in sample:
+        return False
+    text = codecs.getincrementaldecoder("utf-8")("replace").decode(sample)  # It holds back a character that was cut.
+    controls = len(re.findall(r"[\0-\x08\x0e-\x1a\x1c-\x1f]", text))
+    return "\ufffd" in text or "\0" * 16 in text or controls * 10 > len(text)
 
 
 def _is_damaged_utf8(text: str) -> bool:

@@ -9,6 +9,7 @@ import msgspec
 
 from bosal.core.messages import Json
 from bosal.dispatch.contract import Arguments, Freeform
+from bosal.workspace.paths import as_on_disk
 
 NAMES = {
     "shell": "Bash", "read": "Read", "write": "Write", "edit": "Edit", "find": "Glob", "grep": "Grep",
@@ -122,6 +123,6 @@ def _our_question(tool_input: Json) -> Json:
 
 
 def _absolute(written: str, root: Path) -> Path:
-    path = root / os.path.expanduser(written)
+    path = as_on_disk(root / os.path.expanduser(written))
     # After a link, `..` leads somewhere else than it seems to, and a guard must see where.
     return Path(os.path.realpath(path.parent), path.name) if ".." in path.parts else path

@@ -33,8 +33,8 @@ def file_tools(policy: Policy, seen: Seen, secrets: Secrets) -> list[Tool[Any]]:
         Edit(workspace, seen, secrets),
         ApplyPatch(workspace, seen, secrets),
         Write(workspace, seen, secrets),
-        Grep(workspace, policy.may_read, secrets),
-        Find(workspace, policy.may_list),
+        Grep(policy, secrets),
+        Find(policy),
     ]
     if find_spec("ast_grep_py"):  # The `ast` extra.
         search = AstSearch(workspace, policy.may_read, secrets)

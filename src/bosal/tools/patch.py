@@ -4,6 +4,7 @@ import os.path
 from pathlib import Path
 
 from bosal.core.encoding import read_text
+from bosal.core.errors import ToolError
 from bosal.core.messages import Json
 from bosal.core.text import clean
 from bosal.dispatch.contract import Arguments, Writes
@@ -47,7 +48,10 @@ class ApplyPatch(SeveralFiles[PatchArguments]):
         for section in parse(args.patch):
             path = self._workspace.locate(section.path)
             discards = section.action == "add" or (section.action == "delete" and not os.path.islink(path))
-            if section.move_to and real(self._workspace.locate(section.move_to)) != real(path):
+            target = self._workspace.locate(section.move_to) if section.move_to else path
+            if target == path and section.move_to and Path(section.move_to).name != path.name:
+                raise ToolError(f"{section.move_to} only looks like the file's own name. Rename it in the shell.")
+            if real(target) != real(path):
                 moved.add(real(path))
             elif discards and real(path) not in moved:
                 self._refuse_if_read_in_part(real(path), section.path)

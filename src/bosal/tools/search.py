@@ -3,7 +3,7 @@
 import os.path
 import re
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import groupby, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TypeVar
@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from bosal.core.errors import ToolError
 from bosal.core.secrets import Secrets
 from bosal.dispatch.contract import Arguments, Output, Progress, Searches, Tool
+from bosal.dispatch.policy import Policy
 from bosal.workspace import files
 from bosal.workspace.paths import Workspace, real
 
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from bosal.workspace.search import Hit, Search
 
 MAX_ROWS = 200
+_MOST_LINKS = 5
 _CUT_WORDS = r"\A…\S+|(?<!\S)\S+…(?= \[cut from)"
 
 
@@ -58,9 +60,9 @@ class _SearchTool(Tool[A]):
     read_only = True
     _hint: str
 
-    def __init__(self, workspace: Workspace, may_read: Callable[[Path], bool]) -> None:
-        self._workspace = workspace
-        self._may_read = may_read
+    def __init__(self, policy: Policy) -> None:
+        self._workspace = policy.workspace
+        self._policy = policy
 
     def access(self, args: A) -> Searches:
         return Searches(self._workspace.locate(args.path or "."))
@@ -72,10 +74,14 @@ class _SearchTool(Tool[A]):
         return Output(await anyio.to_thread.run_sync(self._answer, args))
 
     def _answer(self, args: A) -> str:
-        rows = first_rows(self._rows(search_in(self._workspace, args.path), args))
-        return (
-            "\n".join(rows) or f"No matches. {self._hint} To search a folder that .gitignore excludes, give it as path."
-        )
+        search = search_in(self._workspace, args.path)
+        if rows := first_rows(self._rows(search, args)):
+            return "\n".join(rows)
+        answer = f"No matches. {self._hint} To search a folder that .gitignore excludes, give it as path."
+        links = islice(filter(self._policy.may_list, map(Path, sorted(search.skipped_links))), _MOST_LINKS)
+        if named := ", ".join(map(self._workspace.show, links)):
+            answer += f" Do the same for a link that was not followed, such as: {named}"
+        return answer
 
 
 class Grep(_SearchTool[GrepArguments]):
@@ -87,12 +93,12 @@ class Grep(_SearchTool[GrepArguments]):
     arguments = GrepArguments
     _hint = r"Each line is matched alone, and \| is a literal bar."
 
-    def __init__(self, workspace: Workspace, may_read: Callable[[Path], bool], secrets: Secrets) -> None:
-        super().__init__(workspace, may_read)
+    def __init__(self, policy: Policy, secrets: Secrets) -> None:
+        super().__init__(policy)
         self._secrets = secrets
 
     def _rows(self, search: "Search", args: GrepArguments) -> Iterator[str]:
-        for file, hits in groupby(search.hits(args.pattern, args.glob, self._may_read), lambda hit: hit.file):
+        for file, hits in groupby(search.hits(args.pattern, args.glob, self._policy.may_read), lambda hit: hit.file):
             for hit in self._masked(Path(file), hits, args.pattern):
                 yield f"{self._workspace.show(Path(file))}:{hit.line}:{hit.excerpt}"
 
@@ -126,4 +132,4 @@ class Find(_SearchTool[FindArguments]):
     _hint = "Only files are listed, and by their whole name: try *name* or folder/**."
 
     def _rows(self, search: "Search", args: FindArguments) -> Iterator[str]:
-        return map(self._workspace.show, filter(self._may_read, map(Path, search.files(args.pattern))))
+        return map(self._workspace.show, filter(self._policy.may_list, map(Path, search.files(args.pattern))))

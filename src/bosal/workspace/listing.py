@@ -1,12 +1,14 @@
-"""The files under a folder that git would not ignore."""
+"""The files under a folder that git tracks or would not ignore."""
 
 import os
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from pathlib import Path
 
 from bosal.core.encoding import read_text
 from bosal.core.text import clean
-from bosal.workspace import ignore_file
+from bosal.workspace import git, ignore_file
 from bosal.workspace.ignore_file import IgnoreFile
 from bosal.workspace.paths import git_root
 
@@ -14,24 +16,46 @@ Rules = tuple[tuple[int, IgnoreFile], ...]
 """Each ignore file in force, nearest first, with the length of its folder's path."""
 
 
+class _Tracked:
+    """What git tracks below a folder. It is asked only when something there turns out to be ignored."""
+
+    def __init__(self, folder: str) -> None:
+        self._folder = os.path.join(folder, "")
+
+    @cached_property
+    def _names(self) -> list[bytes]:
+        return git.tracked(self._folder) if git_root(Path(self._folder)) else []
+
+    def has(self, path: str) -> bool:
+        """That path, or one below it."""
+        name, names = os.fsencode(path[len(self._folder) :]), self._names
+        at, below = bisect_left(names, name), bisect_left(names, name + b"/")
+        return name in names[at : at + 1] or any(each.startswith(name + b"/") for each in names[below : below + 1])
+
+
 def walk(start: Path, root: Path, check: Callable[[], None]) -> Iterator[os.DirEntry[str]]:
     """Files and links. Links are not followed, and `.git` is never entered. `check` may raise to end the walk."""
-    folders = [(str(start), inherited_rules(start, root))]
+    folders = [(str(start), inherited_rules(start, root), _Tracked(str(start)), False)]
     while folders:
         check()
-        folder, above = folders.pop()
+        folder, above, tracked, in_ignored = folders.pop()
         try:
             with os.scandir(folder) as scan:
                 entries = {entry.name: entry for entry in scan}
         except OSError:
             continue
         rules = rules_in(folder, above) if ".gitignore" in entries or ".git" in entries else above
+        if ".git" in entries:
+            tracked, in_ignored = _Tracked(folder), False
         for name, entry in entries.items():
+            if name == ".git":
+                continue
             is_folder = entry.is_dir(follow_symlinks=False)
-            if name == ".git" or is_ignored(rules, entry.path, is_folder):
+            ignored = in_ignored or is_ignored(rules, entry.path, is_folder)
+            if ignored and not tracked.has(entry.path):
                 continue
             if is_folder:
-                folders.append((entry.path, rules))
+                folders.append((entry.path, rules, tracked, ignored))
             elif entry.is_symlink() or entry.is_file():
                 yield entry
 

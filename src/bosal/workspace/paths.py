@@ -3,8 +3,9 @@
 import os
 import re
 import stat
+import unicodedata
 from collections.abc import Collection, Iterable
-from functools import cached_property
+from functools import cached_property, reduce
 from pathlib import Path
 
 from bosal.core.errors import ToolError, UsageError
@@ -34,6 +35,30 @@ def spellings(path: Path) -> set[Path]:
     """The path as written, with the links to its folder followed, and with all links followed."""
     found = unfollowed(path)
     return {Path(os.path.normpath(path)), found, real(found) if os.path.islink(found) else found}
+
+
+def plain_form(name: str) -> str:
+    """The same for names that look the same. macOS has unusual spaces and apostrophes in its screenshots' names."""
+    if name.isascii():
+        return name
+    return re.sub(r"[^\S\0-\x7f]", " ", unicodedata.normalize("NFC", name)).replace("\u2019", "'")
+
+
+def as_on_disk(path: Path) -> Path:
+    """A model cannot see or type the difference between some names, so a missing one stands for its only look-alike."""
+    if (str(path).isascii() and {" ", "'"}.isdisjoint(str(path))) or os.path.lexists(path):
+        return path
+    return reduce(_entry_like, path.parts, Path())
+
+
+def _entry_like(folder: Path, name: str) -> Path:
+    if os.path.lexists(folder / name):
+        return folder / name
+    try:
+        alike = [each for each in os.listdir(folder) if plain_form(each) == plain_form(name)]
+    except (OSError, ValueError):
+        alike = []
+    return folder / (alike[0] if len(alike) == 1 else name)
 
 
 def git_root(folder: Path) -> Path | None:
@@ -83,7 +108,7 @@ class Workspace:
         """The absolute path that a tool's argument names. Links are not yet followed."""
         if not written.strip() or "\0" in written:
             raise ToolError("The path is empty or not valid. Give a path relative to the workspace root.")
-        return self.root / os.path.expanduser(written)
+        return as_on_disk(self.root / os.path.expanduser(written))
 
     def show(self, path: Path) -> str:
         return str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)

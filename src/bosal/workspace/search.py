@@ -8,22 +8,28 @@ import io
 import os
 import re
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from itertools import islice, product
 from pathlib import Path
 
 import regex
 from msgspec import Struct
 from wcmatch import glob as wc
 
+from bosal.core.encoding import is_binary
 from bosal.core.errors import ToolError
 from bosal.workspace import listing, ripgrep
+from bosal.workspace.paths import plain_form, real
 
 TIME_LIMIT = 60.0
 MATCH_TIME_LIMIT = 3.0
+_SAMPLE_BYTES = 8192
 _BLOCK_CHARS = 64 << 10
 _MOST_LINE_CHARS = 16 << 20
 _EXCERPT_CHARS = 300
+_MOST_READINGS = 32
 # Patterns that neither look past a line's end nor run far beyond it, so that many lines can be tried at once.
 _WITHIN_A_LINE = re.compile(r"(\(\?i\))?([^\\\[(]|\\[\WbwdsS_]|\((?!\?[^:])|\[[\w -]+\])*")
 
@@ -42,17 +48,41 @@ class Search:
         self._root = root
         self._cancelled = cancelled
         self._deadline = time.monotonic() + TIME_LIMIT
+        self.skipped_links: list[str] = []
+        """Those that lead away from where it searched, so that what is behind them was not looked at."""
 
     def files(self, glob: str, *, links: bool = True) -> list[str]:
         """Sorted absolute paths."""
         if not self._start.is_dir():
             return [str(self._start)] if self._start.is_file() else []
         wanted = _glob_matcher(glob, self._start, self._root)
-        entries = listing.walk(self._start, self._root, self.check)
-        return sorted(entry.path for entry in entries if (links or not entry.is_symlink()) and wanted(entry.path))
+        found = []
+        folders = [(str(self._start), self._start, Counter(re.split(r"[/{,}]", plain_form(glob))))]
+        while folders:
+            shown, folder, spelled = folders.pop()
+            for entry in listing.walk(folder, self._root, self.check):
+                path = shown + entry.path.removeprefix(str(folder))
+                target = self._through(entry.path, path, spelled, wanted) if entry.is_symlink() else None
+                if target and os.path.isdir(target):  # Each name in the glob serves once, so a ring of links ends.
+                    folders.append((path, target, spelled - Counter([plain_form(entry.name)])))
+                if wanted(path) and (links or not entry.is_symlink() or (target and os.path.isfile(target))):
+                    found.append(path)
+        return sorted(found)
+
+    def _through(self, link: str, shown: str, spelled: Counter[str], wanted: Callable[[str], bool]) -> Path | None:
+        """Where a link leads, if the glob spells out its name. Permission was not asked for other places outside."""
+        target = real(Path(link))
+        is_near = target.is_relative_to(self._start)
+        if plain_form(os.path.basename(link)) in spelled and (is_near or target.is_relative_to(self._root)):
+            return target
+        if not is_near and (os.path.isdir(target) or (wanted(shown) and os.path.isfile(target))):
+            self.skipped_links.append(shown)
+        return None
 
     def hits(self, pattern: str, glob: str, may_read: Callable[[Path], bool]) -> Iterator[Hit]:
         compiled = _compile(pattern)
+        if self._start.is_file() and _codec(str(self._start)) is None:
+            raise ToolError("That file is binary or cannot be read, so it was not searched. Try grep -a in the shell.")
         by_block = bool(_WITHIN_A_LINE.fullmatch(pattern))
         for file in ripgrep.narrow(self.files(glob, links=False), pattern, self.check):
             hits = self._hits_in(file, compiled, by_block)
@@ -107,18 +137,34 @@ def _glob_matcher(glob: str, start: Path, root: Path) -> Callable[[str], bool]:
     if glob.startswith("./"):
         glob, flags = glob[2:], flags & ~wc.MATCHBASE
     try:
-        matcher = wc.compile(glob, flags=flags)
+        matcher = wc.compile(_readings(plain_form(glob)), flags=flags)
     except Exception as error:  # The library's limit on brace expansion has no public error class.
         raise ToolError(f"The glob is not valid: {error}. Use one such as src/**/*.py.") from error
-    return lambda file: matcher.match(file[len(folder) :])
+    return lambda file: matcher.match(plain_form(file[len(folder) :]))
+
+
+def _readings(glob: str) -> list[str]:
+    """Brackets hold a set of characters, or are part of a name, as in a web framework's `app/[slug]/page.tsx`."""
+    parts = re.split(r"((?<![\\\[])\[+[^\]/]*\]+)", glob)
+    ways = ((re.sub(r"[][]", r"\\\g<0>", part), part) if at % 2 else (part,) for at, part in enumerate(parts))
+    return [glob, *map("".join, islice(product(*ways), _MOST_READINGS))]
+
+
+def _codec(file: str) -> str | None:
+    """None for a file that is binary, or cannot be read."""
+    with suppress(OSError), open(file, "rb") as raw:
+        return _codec_of(raw.read(_SAMPLE_BYTES))
+    return None
+
+
+def _codec_of(start: bytes) -> str | None:
+    return "utf-16" if start[:2] in (b"\xff\xfe", b"\xfe\xff") else None if is_binary(start) else "utf-8-sig"
 
 
 def _blocks(file: str) -> Iterator[str]:
     """A text file in runs of whole lines, so that memory stays flat. A binary file gives none."""
     with suppress(OSError), open(file, "rb") as raw:
-        start = raw.read(8192)
-        codec = "utf-16" if start[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-        if codec != "utf-16" and b"\0" in start:
+        if (codec := _codec_of(raw.read(_SAMPLE_BYTES))) is None:
             return
         raw.seek(0)
         text = io.TextIOWrapper(raw, codec, errors="replace", newline="\n")

@@ -1,5 +1,6 @@
 import os
 
+import anyio
 import pytest
 
 from bosal.core.entries import ToolResult
@@ -166,7 +167,9 @@ async def test_control_sequences_from_a_model_or_a_command_never_reach_the_scree
 async def test_a_mention_is_completed_and_its_file_reaches_the_model(project, fake):
     project.write("src/my notes.txt", "buy milk\n")
     project.write("ignored/notes.txt", "")
-    project.write(".gitignore", "ignored/")
+    project.write(".gitignore", "ignored/\nsrc/")
+    for command in (["init", "-q"], ["add", "-f", "src"]):
+        await anyio.run_process(["git", *command], cwd=project.root, env=project.environ)
     fake.play(Say("Milk."))
 
     async with open_app(project) as app:

@@ -39,6 +39,7 @@ PATTERNS = [
 def engine(request, project, monkeypatch):
     folder = project.user / "bin"
     folder.mkdir()
+    (folder / "git").symlink_to(shutil.which("git"))
     if request.param == "with ripgrep":
         (folder / "rg").symlink_to(RIPGREP or pytest.skip("ripgrep is not installed"))
     monkeypatch.setenv("PATH", str(folder))
@@ -217,3 +218,114 @@ async def test_a_broken_ripgrep_changes_no_answer(project, monkeypatch):
         assert rows(await tools.grep(pattern="needle")) == ["a:1:needle"]
 
     assert (project.user / "rg.ran").exists()
+
+
+@pytest.mark.usefixtures("engine")
+async def test_a_tracked_file_is_searched_though_a_pattern_ignores_it(project):
+    tracked = ["build/deep/é.sh", "build/release.sh", "kept.log", "src/kept.log"]
+    for name in (*tracked, "build/deep/out", "build/release", "build.log", "src/gone.log", "sub/own.log", "sub/x.log"):
+        project.write(name, "needle\n")
+    project.write(".gitignore", "build/\n*.log\n")
+    project.write("sub/.gitignore", "*.log\n")
+    git(project, "init", "-q")
+    git(project, "add", "-f", *tracked, "src/gone.log")
+    git(project, "-C", "sub", "init", "-q")
+    git(project, "-C", "sub", "add", "-f", "own.log")
+    (project.root / "src/gone.log").unlink()
+
+    async with project.tools() as tools:
+        found, matched = await tools.find(pattern="!.gitignore"), await tools.grep(pattern="needle")
+        below = await tools.find(pattern="*", path="src")
+
+    assert rows(found) == [*tracked, "sub/own.log"]
+    assert rows(matched) == [f"{name}:1:needle" for name in rows(found)]
+    assert rows(below) == ["src/kept.log"]
+
+
+async def test_a_search_starts_no_program_that_the_repository_names(project):
+    project.write(".gitignore", "*.log\n")
+    project.write("a.log", "")
+    git(project, "init", "-q")
+    git(project, "add", "-f", "a.log")
+    git(project, "config", "core.fsmonitor", "touch ran #")
+
+    async with project.tools() as tools:
+        assert rows(await tools.find(pattern="*.log")) == ["a.log"]
+
+    assert not (project.root / "ran").exists()
+
+
+@pytest.mark.usefixtures("engine")
+@pytest.mark.parametrize(
+    ("glob", "expected"),
+    [
+        ("app/[slug]/*.tsx", ["app/[slug]/page.tsx"]),
+        ("app/[slug]/*.[jt]sx", ["app/[slug]/page.tsx"]),
+        (r"app/\[slug\]/*", ["app/[slug]/page.tsx"]),
+        ("app/[[]slug]/*", ["app/[slug]/page.tsx"]),
+        ("**/[[...all]]/*", ["app/(shop)/[[...all]]/page.tsx"]),
+        ("[id].{js,ts}", ["[id].ts", "i.ts"]),
+        ("!app/{[slug],(shop)}/**", ["[id].ts", "i.ts"]),
+    ],
+)
+async def test_brackets_in_a_glob_also_stand_for_themselves(project, glob, expected):
+    for name in ("app/[slug]/page.tsx", "app/(shop)/[[...all]]/page.tsx", "[id].ts", "i.ts"):
+        project.write(name, "x")
+
+    async with project.tools() as tools:
+        found, matched = await tools.find(pattern=glob), await tools.grep(pattern="x", glob=glob)
+
+    assert rows(found) == expected
+    assert rows(matched) == [f"{name}:1:x" for name in expected]
+
+
+@pytest.fixture
+def linked(project):
+    for name in ("packages/ui/a.ts", "packages/ui/private.ts", "icons/b.ts", "../user/far/c.ts"):
+        project.write(name, "x")
+    links = {"app/ui": "../packages/ui", "packages/ui/art": "../../icons", "icons/ui": "../packages/ui"}
+    for name, target in (links | {"app/one.ts": "../icons/b.ts", "app/far": "../../user/far"}).items():
+        (project.root / name).parent.mkdir(exist_ok=True)
+        (project.root / name).symlink_to(target)
+
+
+@pytest.mark.usefixtures("engine", "linked")
+@pytest.mark.parametrize(
+    ("glob", "path", "expected"),
+    [
+        ("app/ui/*.ts", ".", "app/ui/a.ts"),
+        ("**/ui/*.ts", "app", "app/ui/a.ts"),
+        ("{app,web}/ui/art/**/b.ts", ".", "app/ui/art/b.ts"),
+        ("app/one.ts", ".", "app/one.ts"),
+    ],
+)
+async def test_a_link_that_the_glob_spells_out_is_followed_within_the_rules(project, glob, path, expected):
+    async with project.tools(deny=["Read(packages/ui/private.ts)"]) as tools:
+        found, matched = await tools.find(pattern=glob, path=path), await tools.grep(pattern="x", glob=glob, path=path)
+
+    assert (found.text, matched.text) == (expected, f"{expected}:1:x")
+
+
+@pytest.mark.usefixtures("linked")
+async def test_a_search_with_no_match_names_the_links_that_it_did_not_follow(project):
+    async with project.tools() as tools:
+        outside, below = await tools.find(pattern="app/far/*.ts"), await tools.grep(pattern="x", path="app")
+
+    assert outside.text.endswith("was not followed, such as: app/far")
+    assert below.text.endswith("was not followed, such as: app/far, app/one.ts, app/ui")
+
+
+@pytest.mark.usefixtures("engine")
+async def test_code_with_a_nul_in_a_string_is_text_and_a_binary_file_is_named_as_one(project):
+    project.write("a.js", "const gap = '\0';\nfunction join() {}\n")
+    project.write("a.out", b"\x7fELF\2\1\1\0\0\0 function join")
+
+    async with project.tools() as tools:
+        matched, named = await tools.grep(pattern="join"), await tools.grep(pattern="join", path="a.out")
+        read = await tools.read(path="a.js")
+        await tools.edit(path="a.js", old_string="join", new_string="glue")
+
+    assert matched.text == "a.js:2:function join() {}"
+    assert "That file is binary" in named.text
+    assert read.text == "1\tconst gap = '\0';\n2\tfunction join() {}"
+    assert project.read("a.js") == b"const gap = '\0';\nfunction glue() {}\n"

@@ -212,3 +212,16 @@ async def test_the_tools_are_small_and_are_left_out_without_their_extra(project,
     assert len(present) == 2
     assert len(msgspec.json.encode(present)) <= 750
     assert await specs() == []
+
+
+@pytest.mark.usefixtures("in_process")
+async def test_a_tracked_file_in_an_ignored_folder_is_rewritten(project):
+    project.write(".gitignore", "build/\n")
+    for name in ("kept", "made"):
+        project.write(f"build/{name}.py", "old(1)\n")
+    for command in (["init", "-q"], ["add", "-f", "build/kept.py"]):
+        await anyio.run_process(["git", *command], cwd=project.root, env=project.environ)
+
+    await run(project, "ast_rewrite", RENAME)
+
+    assert (project.read("build/kept.py"), project.read("build/made.py")) == (b"new(1)\n", b"old(1)\n")

@@ -72,6 +72,11 @@ def test_binary_data_is_not_text(data):
     assert detect(data) is None
 
 
+@pytest.mark.parametrize(("stray", "is_text"), [(b"\0", True), (b"\0" * 100, False), (b"\0\xff", False)])
+def test_a_few_nul_bytes_in_sound_text_leave_it_text(stray, is_text):
+    assert (detect(stray + "é".encode() * 5000) is not None) == is_text
+
+
 @given(st.sampled_from([b"", codecs.BOM_UTF8, codecs.BOM_UTF16_LE]), st.binary(max_size=40))
 def test_whatever_is_taken_for_text_encodes_back_to_the_same_bytes(mark, data):
     encoding = detect(mark + data)
