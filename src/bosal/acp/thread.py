@@ -116,6 +116,7 @@ class Thread:
         # Loaded again rather than switched on, so that a file that changed during the question stays untrusted.
         if not (setup := self._load()).config.untrusted:
             with anyio.CancelScope(shield=True):
+                old.session.log_mode()  # Once the new one has read the log, a write to it would make that fork.
                 self._held = await Held.open(self._group, setup, None if old.session.is_empty else self.id, self.id)
                 self.controls.move_to(self.session)
                 self._attach()

@@ -8,21 +8,24 @@ from typing import Any
 
 from bosal.config import addresses, json_file
 from bosal.config.any_case import any_case
+from bosal.config.json_file import fold, known
 from bosal.config.mcp import SERVERS
 from bosal.config.paths import user_home
-from bosal.config.schema import Key
+from bosal.config.schema import GUARD_NAMES, Key
 from bosal.core.errors import UsageError
 from bosal.core.messages import Mode
-from bosal.core.text import clean
+from bosal.core.text import clean, nearest
 
 HOOKS: Key = ("hooks",)
 NO_HOOKS: Key = ("disableAllHooks",)
 _LISTS = {"allow": "allow", "ask": "ask", "deny": "deny", "additionalDirectories": "add_dirs"}
 _MODES: dict[str, Mode] = {
-    "plan": "plan", "default": "ask", "manual": "ask", "dontAsk": "ask",
+    "plan": "plan", "default": "ask", "manual": "ask", "ask": "ask", "dontAsk": "ask",
     "acceptEdits": "auto", "auto": "auto",
     "bypassPermissions": "auto",  # A choice made for another program must not turn bosal's sandbox off.
 }  # fmt: skip
+_PLACES = {"": ("permissions", "hooks"), "permissions": ("deny", "ask", "defaultmode")}
+_OTHER_MEANINGS = ("automode", "mcpservers", "extraknownmarketplaces", "pluginconfigs")
 
 
 def user_folder(environ: Mapping[str, str]) -> Path:
@@ -39,19 +42,24 @@ def project_files(root: Path) -> list[Path]:
 
 def read(path: Path, warnings: list[str]) -> dict[Key, Any]:
     """Raises UsageError for any mistake that could cost a guard."""
-    top = _known(document := json_file.read(path), ["permissions", *HOOKS, *NO_HOOKS, "deny", "ask"], path)
-    for name in top.keys() & {"deny", "ask"}:
-        raise UsageError(f'{path}: {name} belongs inside "permissions".')
+    top = known(document := json_file.read(path), ["permissions", *HOOKS, *NO_HOOKS, "deny", "ask"], path)
+    _check_places(document, path)
     if not isinstance(table := top.pop("permissions", {}), dict):
         raise UsageError(f"{path}: permissions must be an object, in braces.")
     values: dict[Key, Any] = {(name,): value for name, value in top.items() if value}
-    for name, value in _known(table, [*_LISTS, "defaultMode"], path, "permissions.").items():
+    for name, value in known(table, [*_LISTS, "defaultMode"], path, "permissions.").items():
         if name in _LISTS:
             values[(_LISTS[name],)] = _texts(value, f"{path}: permissions.{name}")
-        elif mode := next((mode for each, mode in _MODES.items() if _folded(each) == _folded(str(value))), None):
+        elif mode := next((mode for each, mode in _MODES.items() if fold(each) == fold(str(value))), None):
             values[("mode",)] = mode
         else:
-            warnings.append(f"{path}: permissions.defaultMode is not one of {', '.join(_MODES)}. It is ignored.")
+            problem = f"{path}: permissions.defaultMode is not one of {', '.join(_MODES)}."
+            if hint := nearest(str(value).lower(), list(_MODES)):
+                raise UsageError(problem + hint)
+            values[("mode",)] = "ask"  # It may be a newer version's, and a strict one.
+            warnings.append(f"{problem} bosal takes it as ask.")
+    if limits := re.findall(r"'(denyRead|denyWrite|deniedDomains)': \['", str(document.get("sandbox"))):
+        warnings.append(f"{path}: the sandbox's {' and '.join(limits)} is not read. Write deny rules instead.")
     # Not among the known names, or `enabledMcpjsonServers` would pass for a misspelling of it.
     disabled = _texts(json_file.folded(document).get("disabledmcpjsonservers") or [], f"{path}: disabledMcpjsonServers")
     switched_off: dict[Key, Any] = {(*SERVERS, name, "enabled"): False for name in disabled}
@@ -59,22 +67,28 @@ def read(path: Path, warnings: list[str]) -> dict[Key, Any]:
     return {key: value for key, value in values.items() if value} | switched_off
 
 
-def _folded(name: str) -> str:
-    return re.sub(r"[\s_-]", "", name).lower()
+def _check_places(document: dict[str, Any], path: Path) -> None:
+    """A guard that is a level too high or too low, or under a name that is only like the right one."""
+    for outer, table in (("", document), *document.items()):
+        if not isinstance(table, dict) or fold(outer) in _OTHER_MEANINGS:
+            continue
+        for name, value in table.items():
+            if fold(name) in _PLACES.get(fold(outer), ()) or not value:
+                continue
+            if fold(outer) == "hooks" and fold(name) not in ("permissions", "deny", "ask", "hooks"):
+                continue
+            named = fold(name) in GUARD_NAMES and (isinstance(value, list | dict) or fold(outer) in _PLACES)
+            has_rules = fold(outer) == "permissions" and re.search(r"[A-Z]\w+\(", str(value)) and "allow" not in name
+            if named or has_rules or (fold(outer) in _PLACES and fold(name) == "mode" and value in ("plan", "ask")):
+                raise UsageError(f"{path}: {f'{outer}.{name}'.lstrip('.')} {_where(fold(name))}.")
 
 
-def _known(table: dict[str, Any], names: list[str], path: Path, within: str = "") -> dict[str, Any]:
-    """The values of these names, in any letter case. A near miss is an error."""
-    spelled = {_folded(name): name for name in names}
-    for written in (each for each in table if _folded(each) not in spelled):
-        from difflib import get_close_matches
-
-        for close in get_close_matches(_folded(written), spelled, n=1, cutoff=0.75):
-            if abs(len(close) - len(written)) < 3:
-                raise UsageError(f"{path}: {within}{written} is not a setting. Did you mean {spelled[close]}?")
-    return {
-        spelled[_folded(name)]: each for name, each in table.items() if _folded(name) in spelled and each is not None
-    }
+def _where(name: str) -> str:
+    if name in ("permissions", "hooks"):
+        return "belongs at the top level"
+    if name in ("deny", "ask", "defaultmode"):
+        return 'belongs inside "permissions"'
+    return 'guards nothing. "permissions" takes deny, ask and defaultMode, and events belong inside "hooks"'
 
 
 def _texts(value: Any, where: str) -> tuple[str, ...]:
@@ -87,8 +101,8 @@ def _texts(value: Any, where: str) -> tuple[str, ...]:
 def without_rule(text: str, path: Path, verdict: str, rule: str) -> str:
     """The file's text with one rule taken out, and its order and indentation kept."""
     document = json_file.parse(text, path)
-    for table in (each for name, each in document.items() if _folded(name) == "permissions" and isinstance(each, dict)):
-        for name in (name for name in table if _folded(name) == verdict and table[name]):
+    for table in (each for name, each in document.items() if fold(name) == "permissions" and isinstance(each, dict)):
+        for name in (name for name in table if fold(name) == verdict and table[name]):
             table[name] = [each for each in _texts(table[name], f"{path}: permissions.{name}") if each != rule]
     indent = re.search(r"^[ \t]+", text, re.MULTILINE)
     return json.dumps(document, indent=indent[0] if indent else None, ensure_ascii=False) + "\n" * text.endswith("\n")

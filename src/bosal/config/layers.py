@@ -1,25 +1,28 @@
 """Settings in layers, each overriding the last: defaults, the user's file, the project's, variables, flags.
 
-Claude Code's files come just before bosal's own, at the user's level and at the project's.
+The project's are those of each folder from the git root down. At each level, Claude Code's files come just before
+bosal's own.
 """
 
+import json
 import os.path
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal, get_args
 
 import msgspec
+from msgspec.structs import replace
 
-from bosal.config import addresses, claude, hook_scripts, json_file, mcp, toml_file, trust
-from bosal.config.any_case import any_case
+from bosal.config import addresses, claude, hook_scripts, json_file, mcp, near_misses, toml_file, trust
+from bosal.config.any_case import any_case, names_in
 from bosal.config.paths import Home, project_config_file
 from bosal.config.schema import BadSetting, Key, check, leaves, nest, show_key
 from bosal.config.settings import Settings
 from bosal.config.vendors import VENDORS
 from bosal.core.errors import UsageError
-from bosal.core.messages import Mode
+from bosal.core.messages import Mode, strictest
 
 VARIABLES: dict[str, Key] = {
     "BOSAL_MODEL": ("model",),
@@ -33,6 +36,7 @@ VARIABLES: dict[str, Key] = {
 }
 # These gather from every layer, so that a flag cannot drop a file's deny rules.
 _GATHERED = {("allow",), ("ask",), ("deny",), ("add_dirs",), ("secret_variables",)}
+OPENCODE_FILES = ("opencode.json", "opencode.jsonc")
 
 Overrides = Mapping[str, tuple[Key, Any]]
 """Values by the name of the flag or variable that gave them."""
@@ -45,6 +49,7 @@ class WrittenRule(msgspec.Struct, frozen=True):
     text: str
     source: str
     """Its file, or its flag."""
+    unless: tuple[str, ...] = ()
 
 
 class Config:
@@ -52,8 +57,14 @@ class Config:
         self.values: dict[Key, Any] = {}
         self.sources: dict[Key, str] = {}
         self.warnings: list[str] = []
+        """What was found, but is not read or not obeyed. Start-up and `bosal doctor` show it."""
+        self.files: list[Path] = []
+        """The settings files that were read."""
+        self.above: dict[Path, Path] = {}
+        """For each of those that belongs to a folder above the workspace root, that folder."""
         self.hooks: dict[Path, Any] = {}
         """The unchecked `hooks` value of each trusted settings file of Claude Code's."""
+        self.hooks_off = False
         self.hook_scripts: list[Path] = []
         """The files in the project that those hooks name."""
         self.servers: dict[str, Any] = {}
@@ -76,11 +87,12 @@ class Config:
                 vendor["families"] = {}  # Or some models would still go to the address that was replaced.
         return msgspec.convert(nest({**dict(leaves({"providers": vendors})), **self.values}), Settings)
 
-    def put(self, key: Key, value: Any, source: str) -> None:
+    def put(self, key: Key, value: Any, source: str, unless: tuple[str, ...] = ()) -> None:
         for verdict in (each for each in get_args(Verdict) if key == (each,)):
-            self.rules += [WrittenRule(verdict, text, source) for text in value]
+            self.rules += [WrittenRule(verdict, text, source, unless) for text in value]
         if key in _GATHERED and key in self.values:
-            value, source = (*self.values[key], *value), f"{self.sources[key]}, {source}"
+            earlier = self.sources[key]
+            value, source = (*self.values[key], *value), earlier if earlier.endswith(source) else f"{earlier}, {source}"
         self.values[key], self.sources[key] = value, source
 
     def put_all(self, overrides: Overrides) -> None:
@@ -114,33 +126,56 @@ def load(
     environ: Mapping[str, str],
     flags: Overrides,
     *,
+    above: Sequence[Path] = (),
     trusting: bool = False,
     also_asked: Sequence[trust.Request] = (),
     accepted: set[str] | None = None,
 ) -> Config:
-    """`also_asked` is what skills and commands need trust for, and `accepted` what this run trusted earlier."""
+    """`above` is the folders from the git root down to the one that holds `root`.
+
+    `also_asked` is what skills and commands need trust for, and `accepted` what this run trusted earlier.
+    """
     config, record = Config(), trust.Record(home, root)
     own = _read_all(config, [claude.user_file(environ), home.config_file, record.approvals_file])
     _apply(config, own, root)
-    # In the user's home, or the folder that holds BOSAL_HOME, a project's file can be the user's own.
-    project = _read_all(config, [*claude.project_files(root), project_config_file(root)], besides=own)
-    servers = _servers(servers_file(root), config.warnings)
-    requests = [*_requests(project, root, config.values.get(("mode",), "auto")), *servers, *also_asked]
-    digests = {request.digest for request in requests}
-    trusting = trusting or (accepted is not None and digests <= accepted | record.digests("accepted"))
-    if requests and not trusting and not record.says("accepted", requests):
-        config.untrusted = requests
-        config.warnings.append(_not_trusted(requests, root))
-        for request in requests:
-            project.get(request.file, {}).pop(request.key, None)
-    else:
-        config.servers = {server.key[1]: server.value for server in servers}
-        config.accepted = digests
-    config.again = partial(load, home, root, environ, flags, also_asked=also_asked, accepted=config.accepted)
-    _apply(config, project, root)
-    if any(claude.NO_HOOKS in values for values in (*own.values(), *project.values())):
+    config.warnings += near_misses.in_settings_folder(claude.user_folder(environ), near_misses.CLAUDE)
+    config.warnings += near_misses.in_settings_folder(home.config, near_misses.BOSAL)
+    usual_mode, skills = config.values.get(("mode",), "auto"), record.by_folder(also_asked)
+    earlier = None if accepted is None else accepted | record.digests("accepted")
+    mode_above: Mode = "full"
+    for folder in (*above, root):
+        # In the user's home, or the folder that holds BOSAL_HOME, a project's file can be the user's own.
+        project = _read_all(config, [*claude.project_files(folder), project_config_file(folder)], besides=own)
+        servers = _servers(servers_file(folder), config.warnings)
+        requests = [*_requests(project, folder, usual_mode), *servers, *skills.get(folder, ())]
+        digests = {request.digest for request in requests}
+        if trusting or (earlier is not None and digests <= earlier) or record.says("accepted", requests):
+            config.accepted |= digests
+        else:
+            config.untrusted += [replace(each, file=root / os.path.relpath(each.file, root)) for each in requests]
+            servers = []
+            for request in requests:
+                project.get(request.file, {}).pop(request.key, None)
+        if folder == root:
+            config.servers = {server.key[1]: server.value for server in servers}
+        else:
+            _hand_down(config, project, servers, folder)
+        for values in (values for values in project.values() if ("mode",) in values):
+            values[("mode",)] = strictest(values[("mode",)], mode_above)
+        _apply(config, project, folder)
+        if any(("mode",) in values for values in project.values()):
+            mode_above = config.values[("mode",)]
+        _read_other_agents(config, folder, root)
+    if config.untrusted:
+        config.warnings.append(_not_trusted(config.untrusted, root))
+    config.warnings = list(dict.fromkeys(config.warnings))
+    config.again = partial(
+        load, home, root, environ, flags, above=above, also_asked=also_asked, accepted=config.accepted
+    )
+    if config.hooks_off:
         config.hooks = {}
-    config.hook_scripts = hook_scripts.named_by(list(config.hooks.values()), root)
+    for path, hooks in config.hooks.items():
+        config.hook_scripts += hook_scripts.named_by(hooks, config.above.get(path, root))
     given = {name: environ.get(name, "").strip() for name in VARIABLES}
     config.put_all({name: (VARIABLES[name], value) for name, value in given.items() if value})
     config.put_all(addresses.in_variables(environ))
@@ -148,19 +183,82 @@ def load(
     return config
 
 
-def guards_in(folder: Path, home: Home, environ: Mapping[str, str]) -> Iterator[Path]:
-    """Those of a project's files that hold deny rules, ask rules or hooks."""
-    own = {os.path.realpath(path) for path in (claude.user_file(environ), home.config_file)}
-    for path in (*claude.project_files(folder), project_config_file(folder)):
-        with suppress(UsageError):  # It is not this run's file, so its mistakes must not stop this run.
-            values = {} if os.path.realpath(path) in own else _read_all(Config(), [path]).get(path, {})
-            if any(values.get(key) for key in (("deny",), ("ask",), claude.HOOKS)):
-                yield path
+def _hand_down(config: Config, files: _Files, servers: list[trust.Request], folder: Path) -> None:
+    """Fit a folder's settings to a run below it. Its servers, formatters and linters count on starting there."""
+    left = {server.file: {f"the server {server.key[1]}": None for server in servers} for server in servers}
+    for path, values in files.items():
+        config.above[path] = folder
+        defined = _defined_servers(values)
+        for key in list(values):
+            if key[:3] in defined or key[:2] in (("effects", "format"), ("effects", "lint")):
+                left.setdefault(path, {})[f"the server {key[2]}" if key[:3] in defined else show_key(key[:2])] = None
+                del values[key]
+            elif key in (("add_dirs",), ("sandbox", "writable")):
+                values[key] = tuple(str(folder / os.path.expanduser(each)) for each in values[key])
+    for path, names in left.items():
+        config.warnings.append(f"{path}: only a run that starts in {folder} uses {', '.join(names)}.")
+
+
+def _read_other_agents(config: Config, folder: Path, root: Path) -> None:
+    """Obey what their files restrict, and name what else is there. One listing shows that most folders have none."""
+    names = names_in(folder)
+    config.warnings += near_misses.in_project(folder, names)
+    inner = [f".opencode/{name}" for name in names_in(folder / ".opencode")] if ".opencode" in names else []
+    for name in (each for each in (*names, *inner) if os.path.basename(each).lower() in OPENCODE_FILES):
+        if os.path.isfile(path := folder / name):
+            config.files.append(path)
+            config.above |= {} if folder == root else {path: folder}
+            _read_opencode(config, path)
+    if ".codex" in names and os.path.isfile(path := folder / ".codex" / "config.toml"):
+        try:
+            document = json_file.folded(toml_file.parse(toml_file.read(path) or "", path))
+        except UsageError as error:
+            config.warnings.append(f"{error} It is ignored.")
+            return
+        _name_servers(config, path, document.get("mcpservers"), "codex")
+        if document.get("sandboxmode") == "read-only":
+            config.warnings.append(f"{path}: sandbox_mode is not read. The plan mode changes nothing.")
+
+
+def _read_opencode(config: Config, path: Path) -> None:
+    from bosal.config import opencode
+
+    try:
+        document = opencode.read(path)
+    except UsageError as error:
+        if re.search("permission|tools", toml_file.read(path) or "", re.IGNORECASE):
+            raise
+        config.warnings.append(f"{error} It is ignored.")
+        return
+    guards, left = opencode.guards(document, path)
+    for guard in guards:
+        config.put((guard.verdict,), (guard.text,), str(path), guard.unless)
+    if instructions := document.get("instructions"):
+        left.append(f"instructions {json.dumps(instructions, ensure_ascii=False)}")
+    if left:
+        config.warnings.append(f"{path}: these are not read: {', '.join(dict.fromkeys(left))}.")
+    _name_servers(config, path, opencode.servers(document), "opencode")
+
+
+def _name_servers(config: Config, path: Path, servers: Any, agent: str) -> None:
+    """Those that are on, and have not been imported."""
+    keys = [*config.values, *(request.key for request in config.untrusted)]
+    had = {*config.servers, *(key[2] for key in keys if key[:2] == mcp.SERVERS)}
+    names = [
+        name
+        for name, server in (servers.items() if isinstance(servers, dict) else ())
+        if name not in had and isinstance(server, dict) and server.get("enabled", True) and not server.get("disabled")
+    ]
+    if names:
+        config.warnings.append(f"{path}: MCP servers are not read: {', '.join(names)}. Run `bosal mcp import {agent}`.")
 
 
 def _read_all(config: Config, paths: list[Path], besides: _Files | None = None) -> _Files:
     taken = {os.path.realpath(path) for path in besides or ()}
-    present = (path for path in paths if os.path.lexists(path) and os.path.realpath(path) not in taken)
+    present = [path for path in paths if os.path.lexists(path) and os.path.realpath(path) not in taken]
+    for path in (path for path in present if not os.path.exists(path) and os.path.islink(path)):
+        raise UsageError(f"{path} is a link to {os.readlink(path)}, which does not exist. Fix it or remove it.")
+    config.files += present
     return {path: claude.read(path, config.warnings) if _is_claude(path) else config.read(path) for path in present}
 
 
@@ -177,13 +275,19 @@ def _apply(config: Config, files: _Files, root: Path) -> None:
             elif key == ("add_dirs",) and _is_claude(path):  # A shared file may name a folder that only some have.
                 there = (each for each in value if os.path.isdir(root / os.path.expanduser(each)))
                 config.put(key, tuple(there), str(path))
-            elif key != claude.NO_HOOKS:
+            elif key == claude.NO_HOOKS:
+                config.hooks_off = str(value).lower() != "false"
+            else:
                 config.put(key, value, str(path))
+
+
+def _defined_servers(values: dict[Key, Any]) -> set[Key]:
+    return {key[:3] for key in values if key[:2] == mcp.SERVERS and key[3:] in (("command",), ("url",))}
 
 
 def _give_way(config: Config, values: dict[Key, Any]) -> None:
     """A file that defines a server replaces an earlier one of that name."""
-    defined = {key[:3] for key in values if key[:2] == mcp.SERVERS and key[3:] in (("command",), ("url",))}
+    defined = _defined_servers(values)
     for key in [key for key in config.values if key[:3] in defined and key[3] not in mcp.TUNING]:
         del config.values[key], config.sources[key]
 

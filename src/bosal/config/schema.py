@@ -1,5 +1,6 @@
 """Check raw settings against their types, one key at a time, so that an error can name its key."""
 
+import re
 from collections.abc import Iterator
 from functools import cache
 from typing import Any, Literal, get_args, get_origin, get_type_hints
@@ -10,6 +11,14 @@ from bosal.config.settings import Settings
 from bosal.core.text import clean, nearest
 
 Key = tuple[str, ...]
+GUARD_NAMES = (
+    "deny", "denied", "denylist", "deniedtools", "disallow", "disallowedtools", "block", "blocked", "blocklist", "ask",
+    "permission", "permissions", "defaultmode", "permissionmode", "hooks",
+    "pretooluse", "permissionrequest", "posttooluse", "userpromptsubmit", "stop", "subagentstop", "precompact",
+)  # fmt: skip
+"""Under one of these, in lower case and without separators, somebody means to restrict something."""
+_MISPLACED = {*GUARD_NAMES, "mode"}
+_GUARDS_PLACE = " Put deny, ask and mode at the top of the file, above any [table], and hooks in .claude/settings.json."
 
 
 class BadSetting(Exception):
@@ -61,6 +70,8 @@ def resolve(written: Key) -> tuple[Key, Any]:
             if name not in _fields(kind):
                 hint = nearest(name, list(_fields(kind))) or _elsewhere(name)
                 problem = f"{show_key(written[:depth])} is not a setting.{hint}"
+                if not hint and {re.sub(r"[\W_]", "", each.lower()) for each in written[depth - 1 :]} & _MISPLACED:
+                    raise BadSetting(written[:depth], problem + _GUARDS_PLACE)
                 raise BadSetting(written[:depth], problem, harmless=not hint)
             key, kind = (*key, name), _fields(kind)[name]
         elif get_origin(kind) is dict:
@@ -80,6 +91,8 @@ def _elsewhere(name: str) -> str:
 def check(written: Key, value: Any) -> tuple[Key, Any]:
     """The key and the value as `Settings` needs them."""
     key, kind = resolve(written)
+    if len(key) > 1 and _is_guard(key[-1].lower(), value):  # Some tables take any key.
+        raise BadSetting(written, f"{show_key(key)} guards nothing.{_elsewhere(key[-1].lower())}")
     if _is_struct(kind) or get_origin(kind) is dict:
         raise BadSetting(written, f"{show_key(key)} is a table, not a single value.")
     if isinstance(value, str):
@@ -96,6 +109,12 @@ def check(written: Key, value: Any) -> tuple[Key, Any]:
     except msgspec.ValidationError as error:
         problem = str(error).replace(" | null", "").replace("`", "")
         raise BadSetting(written, f"{show_key(key)} has a wrong value. {problem}.") from error
+
+
+def _is_guard(name: str, value: Any) -> bool:
+    if name == "mode":
+        return _folded(value) in ("plan", "ask")
+    return name in ("deny", "ask") and bool(re.match(r"\W*(\w+\(|mcp__|[A-Z][a-z]+\W*$)", str(value)))
 
 
 def _folded(value: Any) -> Any:

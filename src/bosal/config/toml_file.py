@@ -1,5 +1,7 @@
 """Reading a settings file, and finding the line that an error is about."""
 
+import re
+import unicodedata
 from pathlib import Path
 from typing import Any
 
@@ -30,8 +32,22 @@ def parse(text: str, path: Path) -> dict[str, Any]:
     except RecursionError:
         raise UsageError(f"Cannot read {path}: {TOO_DEEP}.") from None
     except tomllib.TOMLDecodeError as error:
-        hint = " Use straight quotes." if set(text) & set("“”‘’") else ""
+        place = re.search(r"line (\d+), column (\d+)", str(error))
+        hint = stray(text, int(place[1]), int(place[2])) if place else ""
         raise UsageError(f"{path} is not valid TOML: {error}.{hint}") from error
+
+
+def stray(text: str, line: int, column: int) -> str:
+    """What a word processor, a web page or a chat left where a parser stopped."""
+    whole = text.split("\n")[line - 1]
+    found = whole[column - 1 : column]
+    if whole.lstrip().startswith(("```", "~~~")):
+        return " That line is a Markdown fence. Remove it."
+    if not found.isascii() and found not in "“”„‘’":
+        return f" Remove the {unicodedata.name(found, 'character').lower()} (U+{ord(found):04X}) there."
+    if set(whole) & set("“”„‘’"):
+        return " Use straight quotes."
+    return " Write a backslash twice, or use / in a path." if "\\" in whole[max(0, column - 3) : column] else ""
 
 
 def line_of(text: str, key: Key) -> int:

@@ -1,11 +1,12 @@
 """The parts of a conversation, in a form that no vendor owns."""
 
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from msgspec import Struct
 
 Json = dict[str, Any]
 Mode = Literal["plan", "ask", "auto", "full"]
+"""From the strictest to the loosest."""
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 USER_CALL = "user_"
 """Starts the id of a call that the user made, with `!` or a mention."""
@@ -67,3 +68,7 @@ class ToolSpec(Struct, frozen=True):
     name: str
     description: str
     parameters: Json
+
+
+def strictest(*modes: Mode) -> Mode:
+    return min(modes, key=get_args(Mode).index)

@@ -35,7 +35,7 @@ from bosal.dispatch.contract import (
     Tool,
     Writes,
 )
-from bosal.dispatch.permission import Gate, running_call
+from bosal.dispatch.permission import Gate, running_call, running_hooks
 from bosal.dispatch.roster import USE, Roster, unwrapped
 
 MAX_RESULT_BYTES = 64_000
@@ -247,6 +247,7 @@ class Dispatcher:
             with passage.stage("run"):
                 passage.output = Output(_INTERRUPTED)
                 running_call.set(invocation.call_id)
+                running_hooks.set(self._hooks)
                 output = cached or await invocation.tool.run(invocation.args, passage.progress)
                 passage.status, passage.output = "failed" if output.failed else "ok", output
                 passage.verdict = "skipped" if cached else passage.status

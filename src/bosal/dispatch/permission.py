@@ -10,13 +10,14 @@ from msgspec.structs import replace
 from bosal.core.errors import Denied
 from bosal.core.events import Answer, Approver, Question
 from bosal.core.text import clean
-from bosal.dispatch.contract import Freeform, Invocation, Reads, Ruling, Runs, Searches, Writes
+from bosal.dispatch.contract import Advice, Freeform, Hook, Invocation, Reads, Ruling, Runs, Searches, Writes
 from bosal.dispatch.decision import Decision
 from bosal.dispatch.policy import Policy
 from bosal.workspace.paths import real
 
 running_call: ContextVar[str] = ContextVar("running_call", default="")
 """For a tool that comes back to the gate in mid-call, as a fetch does at a redirect."""
+running_hooks: ContextVar[Sequence[Hook]] = ContextVar("running_hooks", default=())
 
 
 class Gate:
@@ -43,6 +44,18 @@ class Gate:
             verdict = "approved"
         self.fence(invocation, verdict)
         return verdict
+
+    async def admit_further(self, invocation: Invocation, ruling: Ruling | None = None) -> None:
+        """For a running call that is about to do what its hooks have not seen. Raises Denied."""
+        invocation = replace(invocation, call_id=running_call.get())
+        for hook in running_hooks.get():
+            said = await hook(invocation)
+            advice = said if isinstance(said, Advice) else Advice(said)
+            if advice.arguments is not None:
+                raise Denied("Denied. A hook would change this request. Make it in a call of its own.")
+            if ruling is None or ruling.verdict == "allow":
+                ruling = advice.ruling or ruling
+        await self.admit(invocation, ruling)
 
     async def _get_approval(self, invocation: Invocation, ruling: Ruling | None) -> None:
         invocation = replace(invocation, call_id=invocation.call_id or running_call.get())

@@ -4,6 +4,7 @@ import os.path
 import re
 import shlex
 from functools import cache
+from itertools import accumulate
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -12,6 +13,8 @@ from msgspec import Struct
 from bosal.config.layers import Verdict
 from bosal.core.errors import UsageError
 from bosal.core.text import nearest
+from bosal.dispatch import rule_readings
+from bosal.dispatch.rule_readings import plain
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
@@ -26,6 +29,15 @@ _OTHER_TOOLS = re.compile(
     r"mcp__.*|tool|memory|web(fetch|search)|agent|task\w*|skill|slashcommand|notebook(edit|read)|todo(read|write)|ls|lsp|cd"
     r"|bashoutput|kill(bash|shell)|powershell|askuserquestion|(enter|exit)\w+|cron\w+|monitor|\w+mcpresources?(tool)?"
 )
+_NAMED = ("WebFetch", "WebSearch", "Agent", "Skill", "Memory", "Tool")
+_SYNONYMS = {
+    "Bash": "sh|zsh|cmd|terminal|(run|exec(ute)?|shell|bash)?(shell)?(command)?|bashtool",
+    "Read": "view|cat|open|(read|view)files?|fileread|search|list|astsearch",
+    "Edit": "update|create|delete|remove|modify|(apply)?patch|(edit|write|create|delete)files?|file(edit|write)",
+    "WebFetch": "fetch|web|http|url|curl|network",
+    "Agent": "subagent",
+    "mcp__SERVER": "mcp(_[^_].*)?",
+}
 _OLD_NAMES = {"task": "agent", "slashcommand": "skill"}
 _WILDCARD = re.compile(r"(?<!\\)\*")
 
@@ -40,19 +52,41 @@ class Rule(Struct, frozen=True):
     source: str = ""
     """Its file, or its flag."""
     base: Path | None = None
-    """Where one leading slash starts, if not at the workspace root."""
+    """Where one leading slash starts, if not where other paths do."""
+    folder: Path | None = None
+    """Where its paths start, if that is above the workspace root."""
+    unless: tuple["Rule", ...] = ()
+    """The exceptions that its own file makes."""
 
     @classmethod
-    def parse(cls, text: str, verdict: Verdict = "allow", source: str = "", base: Path | None = None) -> "Rule":
-        match = re.fullmatch(r"(mcp__[^\s()]+|\w+) *(?:\((.*)\))?", text.strip(), re.DOTALL)
+    def parse(
+        cls,
+        text: str,
+        verdict: Verdict = "allow",
+        source: str = "",
+        base: Path | None = None,
+        folder: Path | None = None,
+        unless: tuple[str, ...] = (),
+    ) -> "Rule":
+        guard = verdict != "allow"
+        match = re.fullmatch(r"(mcp__[^\s(),;|]+|\w+) *(?:\((.*)\))?", (plain(text) if guard else text).strip(), re.S)
         kind = kind_of(match[1]) if match else None
         if not match or not kind:
-            hint = nearest(match[1], list(_KINDS)) if match else ""
+            hint = likely_meant(match[1]) if match else ""
             raise UsageError(f"{text!r} is not a rule.{hint} Write one such as 'Bash(make *)' or 'Edit(src/**)'.")
         pattern = "*" if match[2] is None else match[2].strip()
+        if _is_several(pattern) or (guard and kind not in ("read", "edit") and re.search(r"\*\s*,\s*\S", pattern)):
+            raise UsageError(f"{text!r} holds several rules. Give each a string of its own.")
+        if guard:
+            pattern = rule_readings.unquoted(pattern)
+        if guard and kind in ("bash", "unsandboxed"):
+            if re.search(r"(^|\s)[‐-―−]\w", pattern):
+                raise UsageError(f"The rule {text!r} has a dash where an option has hyphens.")
+            pattern = rule_readings.of_command(pattern)
         if not pattern or (kind in ("read", "edit") and pattern != "*" and not _is_path_pattern(pattern)):
             raise UsageError(f"The rule {text!r} would match nothing. Put a command or a path in the brackets.")
-        return cls(text, kind, "" if pattern == "*" else pattern, verdict, source, base)
+        exceptions = tuple(cls.parse(each, "allow", source, base, folder) for each in unless)
+        return cls(text, kind, "" if pattern == "*" else pattern, verdict, source, base, folder, exceptions)
 
     @property
     def exact(self) -> str:
@@ -60,18 +94,21 @@ class Rule(Struct, frozen=True):
         return "" if _WILDCARD.search(self.pattern) else self.pattern.replace("\\*", "*")
 
     def covers_command(self, argv: list[str]) -> bool:
-        if self.kind not in ("bash", "unsandboxed"):
+        if self.kind not in ("bash", "unsandboxed") or any(each.covers_command(argv) for each in self.unless):
             return False
         if self.verdict == "allow" and self.exact:  # Allowing `rm 'a b'` must not allow `rm a b`.
             return _split(self.exact) == argv
         line, pattern = " ".join(argv), self._words or "*"
+        if self.verdict != "allow":
+            line = plain(line)
         if pattern.endswith(" *"):  # The words before it, alone or with arguments.
             return _matches(pattern[:-2], line) or _matches(pattern, line)
         return _matches(pattern, line)
 
     def covers_line(self, source: str) -> bool:
         """A rule such as `Bash(curl * | sh)` spans several commands, so only a whole line can match it."""
-        return (not self.pattern or bool(set(self.pattern) & set("|&;<>"))) and self.covers_command(source.split())
+        spans = bool(set(self.pattern) & set("|&;<>")) or not (self.pattern or self.unless)
+        return spans and self.covers_command(source.split())
 
     def might_cover(self, start: list[str]) -> bool:
         """Whether it could cover a command of which only the first words are known."""
@@ -84,29 +121,30 @@ class Rule(Struct, frozen=True):
         return " ".join(re.sub(r":\*$", " *", self.pattern).replace("'", "").replace('"', "").split())
 
     def covers_use(self, name: str, subject: str) -> bool:
-        if self.kind not in ("other", "unknown"):
+        if self.kind not in ("other", "unknown") or any(each.covers_use(name, subject) for each in self.unless):
             return False
-        mine, name = self.text.partition("(")[0].strip().lower(), name.lower()
+        mine, name = plain(self.text).partition("(")[0].strip().lower(), name.lower()
         mine = _OLD_NAMES.get(mine, mine)
         whole_server = mine.startswith("mcp__") and mine.count("__") == 1 and name.startswith(f"{mine}__")
         if not (whole_server or _matches(mine, name)):
             return False
         pattern = re.sub(r"[: ]\*$", "", self.pattern) if mine == "skill" else self.pattern
+        if self.verdict != "allow" and not subject:  # What the brackets say cannot be tested, so it might be so.
+            return True
         if mine == "webfetch" and pattern:
-            pattern = f"domain:{_ascii_host(pattern)}"
+            pattern = f"domain:{_ascii_host(pattern if self.verdict == 'allow' else rule_readings.of_host(pattern))}"
         return not pattern or _matches(pattern.lower(), subject.lower())
 
     def covers_path(self, kind: str, path: Path, root: Path) -> bool:
-        if self.kind != kind or not self.pattern:
-            return self.kind == kind
-        starts = [root]
-        if self.base and self.pattern.startswith("/"):  # A guard holds under either reading of the slash.
-            starts = [self.base] if self.verdict == "allow" else [self.base, root]
-        path = Path(os.path.normpath(path))
+        if self.kind != kind or any(each.covers_path(kind, path, root) for each in self.unless):
+            return False
+        if not self.pattern:
+            return True
+        guard, name = self.verdict != "allow", os.path.normpath(path)
+        name = _any_spelling(name) if guard else name
+        places = _places(self.pattern, self.folder or root, self.base, os.path.expanduser("~"), guard=guard)
         return any(
-            path.is_relative_to(each) and _spec(pattern).match_file(path.relative_to(each))
-            for base, pattern in (_anchored(self.pattern, start) for start in starts)
-            for each in {base, Path(os.path.realpath(base))}
+            f"{name}/".startswith(start) and spec.match_file(name[len(start) :] or ".") for start, spec in places
         )
 
 
@@ -128,9 +166,27 @@ def kind_of(name: str) -> Kind | None:
         return "other"
     if name.lower() in _KINDS:
         return _KINDS[name.lower()]
+    return "unknown" if name[0].isupper() and not likely_meant(name) else None
+
+
+def likely_meant(name: str) -> str:
+    """A hint, for a name that is no tool's."""
     from difflib import get_close_matches
 
-    return "unknown" if name[0].isupper() and not get_close_matches(name.lower(), _KINDS, cutoff=0.7) else None
+    lower = name.lower()
+    if get_close_matches(lower, _KINDS, cutoff=0.7):
+        return nearest(name, list(_KINDS)) or nearest(lower, list(_KINDS))
+    named = {each.lower(): each for each in _NAMED}
+    close = [named[each] for each in get_close_matches(lower, named, cutoff=0.79)]
+    spellings = (lower, lower.replace("_", ""))
+    close += [tool for tool, others in _SYNONYMS.items() if any(re.fullmatch(others, each) for each in spellings)]
+    return f" Did you mean {close[0]}?" if close else ""
+
+
+def _is_several(pattern: str) -> bool:
+    """Whether the first rule's bracket closes inside it, and another's opens."""
+    depths = list(accumulate((each == "(") - (each == ")") for each in pattern))
+    return any(depths[match.start()] < 0 for match in re.finditer(r"\)[^()]*?\w ?\(", pattern))
 
 
 def _ascii_host(pattern: str) -> str:
@@ -149,14 +205,36 @@ def _split(line: str) -> list[str] | None:
         return None
 
 
-def _anchored(pattern: str, root: Path) -> tuple[Path, str]:
+def _any_spelling(text: str) -> str:
+    """Some disks ignore letter case and Unicode form, and one workspace can span several disks."""
+    return plain(text).lower()
+
+
+@cache
+def _places(
+    pattern: str, folder: Path, base: Path | None, home: str, *, guard: bool
+) -> list[tuple[str, "GitIgnoreSpec"]]:
+    """Each folder that the pattern starts from, with a closing slash, and what it matches there."""
+    found = []
+    spelled = _any_spelling if guard else str
+    for reading in filter(_is_path_pattern, rule_readings.of_path(pattern, folder) if guard else [pattern]):
+        starts = [folder]
+        if base and reading.startswith("/"):  # A guard holds under either reading of the slash.
+            starts = [base, folder] if guard else [base]
+        for start, rest in (_anchored(reading, each, home) for each in starts):
+            for each in {str(start), os.path.realpath(start)}:
+                found.append((spelled(each.rstrip("/") + "/"), _spec(spelled(rest))))
+    return found
+
+
+def _anchored(pattern: str, root: Path, home: str) -> tuple[Path, str]:
     """The folder that a path pattern starts from, and the pattern as a `.gitignore` there would have it."""
     if pattern.startswith("//"):
         return Path("/"), pattern[1:]
     if pattern.startswith("~/"):
-        return Path(os.path.expanduser("~")), pattern[1:]
+        return Path(home), pattern[1:]
     if pattern.startswith("../"):
-        return _anchored(pattern[3:] if pattern.startswith("../../") else pattern[2:], root.parent)
+        return _anchored(pattern[3:] if pattern.startswith("../../") else pattern[2:], root.parent, home)
     if pattern in (".", "./"):
         return root, "**"
     return root, pattern.removeprefix(".") if pattern.startswith("./") else pattern

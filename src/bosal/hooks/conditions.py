@@ -18,10 +18,11 @@ class Condition(Struct, frozen=True):
     rule: Rule
 
     @classmethod
-    def parse(cls, text: str) -> "Condition":
+    def parse(cls, text: str, folder: Path | None = None) -> "Condition":
         """Raises UsageError."""
         tool = text.partition("(")[0].strip()
-        return cls(NAMES.get(tool, tool), Rule.parse(text, "ask"))  # Read as a guard is, which errs towards fitting.
+        rule = Rule.parse(text, "ask", folder=folder)  # Read as a guard is, which errs towards fitting.
+        return cls(NAMES.get(tool.lower(), tool), rule)
 
     def holds(self, tool: str, access: Access, root: Path) -> bool:
         match access:

@@ -1,4 +1,4 @@
-"""Reading the `hooks` value of a settings file. A wrong entry is named and left out, and the rest stay."""
+"""Reading the `hooks` value of a settings file. A mistake that would cost a guard stops start-up."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -8,15 +8,19 @@ from typing import Annotated, Any, Literal, TypeVar
 import msgspec
 from msgspec import Meta, Struct, field
 
+from bosal.config.json_file import fold, known
 from bosal.config.providers import Seconds
 from bosal.core.errors import UsageError
 from bosal.core.text import nearest, one_line
+from bosal.hooks import matchers
 from bosal.hooks.conditions import Condition
-from bosal.hooks.tools import NAMES, names_of
 
 TOOL_EVENTS = ("PreToolUse", "PermissionRequest", "PostToolUse", "PostToolUseFailure")
 _SESSION_EVENTS = ("SessionStart", "UserPromptSubmit", "Stop", "SubagentStop", "Notification", "SessionEnd")
 EVENTS = (*TOOL_EVENTS, *_SESSION_EVENTS, "PreCompact", "PostCompact")
+_GUARD_NOTHING = r"hooks\.(SessionStart|Notification|SessionEnd|PostCompact)\b"
+_OTHER_EVENTS = ("setup", "subagentstart", "permissiondenied", "posttoolbatch", "stopfailure")
+"""Those of Claude Code's that could pass for a misspelling."""
 _WITHOUT_MATCHER = ("UserPromptSubmit", "Stop")
 _TIMEOUT = 600.0
 _TIMEOUTS = {"UserPromptSubmit": 30.0, "SessionEnd": 1.5}
@@ -35,6 +39,8 @@ class Handler(Struct, frozen=True):
     timeout: float = _TIMEOUT
     background: bool = False
     strict: bool = False
+    folder: Path | None = None
+    """Where it runs, if that is above the workspace root."""
 
     @property
     def label(self) -> str:
@@ -60,23 +66,26 @@ class _Command(Struct, rename="camel"):
     on_failure: Literal["continue", "block"] | None = None
 
 
-def read_handlers(files: Mapping[Path, Any], *, strict: bool = False) -> tuple[list[Handler], list[str]]:
-    """The handlers that will run, and a line about each entry that will not."""
-    readers = [_Reader(path, strict) for path in files]
+def read_handlers(
+    files: Mapping[Path, Any], *, strict: bool = False, above: Mapping[Path, Path] = {}
+) -> tuple[list[Handler], list[str]]:
+    """The handlers that will run, and a line about each entry that will not. Raises UsageError."""
+    readers = [_Reader(path, strict, above.get(path)) for path in files]
     handlers = [handler for reader in readers for handler in reader.read(files[reader.path])]
     return handlers, [problem for reader in readers for problem in reader.problems]
 
 
 class _Reader:
-    def __init__(self, path: Path, strict: bool) -> None:
+    def __init__(self, path: Path, strict: bool, folder: Path | None) -> None:
         self.path = path
+        self._folder = folder
         self.problems: list[str] = []
         self._strict = strict
         self._unsupported: list[str] = []
 
     def read(self, value: Any) -> Iterator[Handler]:
-        for event, groups in (self._checked(value or {}, dict[str, Any], "hooks") or {}).items():
-            if event in EVENTS:
+        for written, groups in (self._checked(value or {}, dict[str, Any], "hooks") or {}).items():
+            if (event := next((each for each in EVENTS if fold(each) == fold(written)), written)) in EVENTS:
                 for at, group in enumerate(self._checked(groups, list[Any], f"hooks.{event}") or ()):
                     yield from self._group(event, group, f"hooks.{event}[{at}]")
             elif isinstance(groups, list | dict) and groups:
@@ -87,35 +96,39 @@ class _Reader:
 
     def _unknown(self, event: str) -> None:
         # Claude Code's other events are near to these in spelling too, but not in length.
-        hint = nearest(event, [each for each in EVENTS if abs(len(each) - len(event)) <= 2])
-        if hint:
-            self._report(f"hooks.{event}", f"There is no such event.{hint} It will not run")
-        else:
-            self._unsupported.append(f"hooks.{event}")
+        hint = nearest(name := fold(event), [each for each in EVENTS if abs(len(each) - len(name)) <= 2])
+        if name not in _OTHER_EVENTS and (hint or re.match(r"(pre|post|before|after)(tool|bash|edit|commit)", name)):
+            raise UsageError(f"{self.path}: hooks.{event}: There is no such event.{hint}")
+        self._unsupported.append(f"hooks.{event}")
 
     def _group(self, event: str, value: Any, key: str) -> Iterator[Handler]:
+        if isinstance(value, dict):
+            value = known(value, ["matcher", "hooks"], self.path, f"{key}.")
         if (group := self._checked(value, _Group, key)) is None:
             return
         try:
-            matcher = None if event in _WITHOUT_MATCHER else _matcher(group.matcher.strip())
-        except (re.error, OverflowError) as error:
-            self._report(f"{key}.matcher", f"Not a regular expression: {error}. It will not run")
+            text = "" if event in _WITHOUT_MATCHER else group.matcher
+            matcher, rule = matchers.for_tools(text) if event in TOOL_EVENTS else (matchers.parse(text), "")
+        except ValueError as error:
+            self._refuse(f"{key}.matcher", str(error))
             return
-        if event in TOOL_EVENTS and matcher and not any(map(matcher.search, NAMES.values())):
-            for own in (each for each in NAMES if matcher.fullmatch(each) and each not in names_of(each)):
-                self._report(f"{key}.matcher", f"Hooks know the {own} tool as {NAMES[own]}, so this misses it")
         for at, each in enumerate(group.hooks):
-            if handler := self._handler(event, matcher, each, f"{key}.hooks[{at}]"):
+            if handler := self._handler(event, matcher, rule, each, f"{key}.hooks[{at}]"):
                 yield handler
 
-    def _handler(self, event: str, matcher: re.Pattern[str] | None, value: Any, key: str) -> Handler | None:
-        if isinstance(value, dict) and str(value.get("type") or "command").strip().lower() != "command":
-            self._unsupported.append(f"{key} (type {value['type']})")
-            return None
+    def _handler(self, event: str, matcher: re.Pattern[str] | None, rule: str, value: Any, key: str) -> Handler | None:
+        if isinstance(value, dict):
+            value = value | known(value, ["type", "command", "strict", "onFailure"], self.path, f"{key}.")
+            if (kind := fold(str(value.get("type") or "command"))) != "command":
+                if "command" in value and kind not in ("prompt", "agent", "http", "mcptool"):
+                    self._refuse(f"{key}.type", f"It must be command, not {value['type']!r}")
+                else:
+                    self._unsupported.append(f"{key} (type {value['type']})")
+                return None
         if (given := self._checked(value, _Command, key)) is None:
             return None
         if given.condition and event not in TOOL_EVENTS:
-            self._report(f"{key}.if", f"{event} has no tool call to test. It will not run")
+            self._refuse(f"{key}.if", f"{event} has no tool call to test")
             return None
         ending = event == "SessionEnd"
         timeout = self._timeout(given.timeout, _TIMEOUTS.get(event, _TIMEOUT), f"{key}.timeout")
@@ -125,10 +138,11 @@ class _Reader:
             given.command,
             given.args,
             matcher,
-            self._condition(given.condition, f"{key}.if"),
+            self._condition(given.condition or rule, f"{key}.if"),
             min(timeout, _LONGEST_END) if ending else timeout,
             background=(given.background or given.async_rewake) and not ending,
             strict=strict if given.strict is None else given.strict,
+            folder=self._folder,
         )
 
     def _timeout(self, value: Any, default: float, key: str) -> float:
@@ -140,7 +154,7 @@ class _Reader:
 
     def _condition(self, text: str, key: str) -> Condition | None:
         try:
-            return Condition.parse(text) if text else None
+            return Condition.parse(text, self._folder) if text else None
         except UsageError as error:
             self._report(key, f"{error} Until then, the hook runs whenever its matcher fits")
             return None
@@ -152,16 +166,13 @@ class _Reader:
             return msgspec.convert(value, shape, strict=False)
         except msgspec.ValidationError as error:
             problem, _, place = str(error).partition(" - at `$")
-            self._report(key + place.rstrip("`"), f"{problem}. It will not run")
+            self._refuse(key + place.rstrip("`"), problem)
             return None
+
+    def _refuse(self, key: str, problem: str) -> None:
+        if not re.match(_GUARD_NOTHING, key):
+            raise UsageError(f"{self.path}: {key}: {problem}{'' if problem.endswith('?') else '.'}")
+        self._report(key, f"{problem}. It will not run")
 
     def _report(self, key: str, problem: str) -> None:
         self.problems.append(f"{self.path}: {key}: {problem}.")
-
-
-def _matcher(text: str) -> re.Pattern[str] | None:
-    if text in ("", "*"):
-        return None
-    if re.fullmatch(r"[\w\- ,|]+", text):
-        return re.compile(f"^(?:{'|'.join(name.strip() for name in re.split('[,|]', text))})$")
-    return re.compile(re.sub(r"\(\?<(?=\w)", "(?P<", text))  # JavaScript names a group without the P.

@@ -4,6 +4,7 @@ import os
 import shutil
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
+from pathlib import Path
 
 import anyio
 from anyio.abc import TaskGroup
@@ -40,7 +41,7 @@ class Runner:
         """What hooks in the background have for the model."""
         self._handlers = handlers
         self._policy = policy
-        self._environ = {**environ, "CLAUDE_PROJECT_DIR": str(self.root), "PWD": str(self.root)}
+        self._environ = environ
         self._transcript = transcript
         self._emit = emit
         self._running: set[anyio.Event] = set()
@@ -93,7 +94,9 @@ class Runner:
         return f"{json_text(common | fields)}\n".encode()
 
     async def _run(self, handler: Handler, data: bytes) -> Verdict:
-        ran = await run_script(self._argv(handler), data, self.root, self._environ, handler.timeout)
+        folder = handler.folder or self.root
+        environ = {**self._environ, "CLAUDE_PROJECT_DIR": str(folder), "PWD": str(folder)}
+        ran = await run_script(self._argv(handler, folder), data, folder, environ, handler.timeout)
         verdict = interpret(handler, ran)
         for message in verdict.messages:
             self.tell(message)
@@ -107,9 +110,9 @@ class Runner:
             self._running.remove(done)
             done.set()
 
-    def _argv(self, handler: Handler) -> list[str]:
+    def _argv(self, handler: Handler, folder: Path) -> list[str]:
         if handler.args is not None:
-            return [word.replace("${CLAUDE_PROJECT_DIR}", str(self.root)) for word in (handler.command, *handler.args)]
+            return [word.replace("${CLAUDE_PROJECT_DIR}", str(folder)) for word in (handler.command, *handler.args)]
         return [shutil.which("bash", path=self._environ.get("PATH", os.defpath)) or "/bin/sh", "-c", handler.command]
 
 
@@ -117,7 +120,7 @@ def _distinct(handlers: Sequence[Handler]) -> list[Handler]:
     """A command that is listed twice runs once, as strictly as either entry asks."""
     found: dict[object, Handler] = {}
     for handler in handlers:
-        first = found.setdefault(key := (handler.command, handler.args), handler)
+        first = found.setdefault(key := (handler.command, handler.args, handler.folder), handler)
         strict, background = first.strict or handler.strict, first.background and handler.background
         found[key] = replace(first, strict=strict, background=background)
     return list(found.values())

@@ -1,13 +1,12 @@
 """The servers that Claude Code, Codex and OpenCode have been given, in bosal's terms."""
 
-import re
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from msgspec.structs import replace
 
-from bosal.config import json_file, toml_file
+from bosal.config import json_file, opencode, toml_file
 from bosal.config.json_file import folded
 from bosal.config.mcp import ServerSettings
 from bosal.config.paths import user_home
@@ -18,7 +17,6 @@ from bosal.mcp.definitions import checked, from_json
 Scope = Literal["user", "local", "project"]
 SWITCHED_OFF = ServerSettings(enabled=False)
 """Defines no server, and turns off the one that another file defines."""
-_STRING = r'("(?:\\.|[^"\\])*")'
 
 
 class Found(NamedTuple):
@@ -112,9 +110,7 @@ def _from_codex(entry: Any) -> ServerSettings:
 
 def _opencode(root: Path, environ: Mapping[str, str]) -> list[_Source]:
     def entries(file: Path) -> Json:
-        table = _within(json_file.parse(_strict(toml_file.read(file) or ""), file), "mcp")
-        nested = _table(table.get("servers"))  # Where its second version keeps them.
-        return table if "type" in nested or not nested else nested
+        return opencode.servers(opencode.read(file))
 
     own = Path(environ.get("XDG_CONFIG_HOME") or user_home(environ) / ".config") / "opencode"
     folders: dict[Path, Scope] = {own: "user", root: "project", root / ".opencode": "project"}
@@ -122,13 +118,6 @@ def _opencode(root: Path, environ: Mapping[str, str]) -> list[_Source]:
     return [
         _Source(folder / name, scope, entries, _from_opencode) for folder, scope in folders.items() for name in names
     ]
-
-
-def _strict(text: str) -> str:
-    """JSON from JSON with comments and trailing commas, and with variables written as bosal writes them."""
-    for spare in (r"//[^\n]*|/\*.*?\*/", r",(?=\s*[}\]])"):
-        text = re.sub(f"{_STRING}|{spare}", lambda match: match[1] or "", text, flags=re.DOTALL)
-    return re.sub(r"\{env:(\w+)\}", r"${\1}", text)
 
 
 def _from_opencode(entry: Any) -> ServerSettings:

@@ -9,7 +9,6 @@ from typing import Literal
 import anyio
 from msgspec import Struct
 
-from bosal.config.paths import project_config_file
 from bosal.config.report import shown
 from bosal.config.vendors import MANAGED
 from bosal.core.entries import UserMessage
@@ -63,7 +62,7 @@ async def examine(setup: Setup, attendant: Attendant) -> AsyncIterator[Check]:
 
 
 def _config(setup: Setup) -> Iterator[Check]:
-    files = [str(each) for each in (setup.home.config_file, project_config_file(setup.root)) if os.path.exists(each)]
+    files = [str(each) for each in setup.config.files]
     yield Check("config", "ok", ", ".join(files) or f"defaults; your file would be {setup.home.config_file}")
     for key, value in setup.config.values.items():
         try:

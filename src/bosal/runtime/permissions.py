@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from bosal.config.layers import OPENCODE_FILES
 from bosal.config.trust import Record, Request
 from bosal.core.errors import BosalError
 from bosal.core.events import Emit, Notice
@@ -20,6 +21,7 @@ def workspace_for(setup: Setup) -> Workspace:
     secrets = [home.credentials_file, home.config_file, home.trust_folder]
     workspace = Workspace(setup.root, setup.settings.add_dirs, secrets)
     workspace.guarded += setup.config.hook_scripts
+    workspace.guarded += [each for each in setup.config.files if each.name.lower() in OPENCODE_FILES]
     return workspace
 
 
@@ -51,6 +53,8 @@ def is_approval(setup: Setup, rule: Rule) -> bool:
 def forget(setup: Setup, rule: Rule) -> None:
     """Take a rule out of its file and out of this run."""
     if path := file_of(rule):
+        if path.name.lower() in OPENCODE_FILES:
+            raise BosalError(f"This rule comes from the permissions in {path}. Change them there.")
         remove_rule(setup.home, path, rule.verdict, rule.text)
         Record(setup.home, setup.root).withdraw(Request(path, (rule.verdict,), rule.text))
     setup.rules[:] = [each for each in setup.rules if each != rule]

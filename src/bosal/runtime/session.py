@@ -10,10 +10,11 @@ from bosal.agent.answer_schema import AnswerSchema
 from bosal.agent.context import Context
 from bosal.agent.inbox import Inbox
 from bosal.agent.loop import run_turn
+from bosal.agent.prompt import MODES
 from bosal.context.window import Window
 from bosal.core.commands import PromptCommand
 from bosal.core.entries import Entry, Note, Reply, ToolResult, TurnEnd
-from bosal.core.events import Answer, Approver, Asker, Emit, Inquiry, ModeChange, Notice, Question
+from bosal.core.events import Answer, Approver, Asker, Emit, Event, Inquiry, ModeChange, Notice, Question
 from bosal.core.messages import Json, Mode
 from bosal.core.profiles import AgentProfile
 from bosal.core.tasks import Task
@@ -24,6 +25,7 @@ from bosal.runtime.briefing import Briefing
 from bosal.runtime.compactor import Compactor
 from bosal.runtime.context_report import context_report
 from bosal.runtime.journals import open_journal
+from bosal.runtime.kept_mode import mode_told, opening_mode
 from bosal.runtime.last_turn import close_last_turn
 from bosal.runtime.models import Attendant, Models
 from bosal.runtime.profile import fit_tools
@@ -63,6 +65,8 @@ class Session:
         self._asker: Asker | None = None
         self._subagents = anyio.Semaphore(MOST_SUBAGENTS)
         self._turn: anyio.CancelScope | None = None
+        self._logged_mode = self.mode
+        journal.listen(self._follow_mode)
         own: list[Tool[Any]] = [
             Tasks(),
             Ask(self._inquire),
@@ -95,6 +99,14 @@ class Session:
     def mode(self, mode: Mode) -> None:
         self.toolbox.policy.mode = mode
         self._inbox.stale = True
+
+    def log_mode(self) -> None:
+        """A change is logged with the next request. If none follows, a later run must still learn of it."""
+        if self.mode != self._logged_mode and not self.is_empty:
+            self._journal.emit(Note("mode", MODES[self.mode]))
+
+    def _follow_mode(self, event: Event) -> None:
+        self._logged_mode = mode_told(event) or self._logged_mode
 
     def commands(self) -> list[PromptCommand]:
         """A prompt that starts with one of these is expanded, whichever front end it comes from."""
@@ -225,9 +237,12 @@ class Session:
 
 @asynccontextmanager
 async def open_session(
-    setup: Setup, resume: str | None = None, models: Models | None = None, new_id: str = ""
+    setup: Setup, resume: str | None = None, models: Models | None = None, new_id: str = "", mode: Mode | None = None
 ) -> AsyncIterator[Session]:
-    """Start a session, or resume the one whose id starts with `resume`. Nothing is stored until a prompt."""
+    """Start a session, or resume the one whose id starts with `resume`. Nothing is stored until a prompt.
+
+    `mode` is that of the session which the user is leaving for this one.
+    """
     project = str(setup.root)
     async with AsyncExitStack() as stack:
         store = stack.enter_context(closing(open_store(setup.home, setup.settings.store)))
@@ -248,7 +263,9 @@ async def open_session(
                 effects=undo.effects,
             )
         )
+        toolbox.policy.mode = opening_mode(setup, journal.entries, mode)
         session = Session(setup, journal, context, models, toolbox, undo)
+        stack.callback(session.log_mode)
         session.warnings = [*setup.config.warnings, journal.warning]
         if info and info.project != clean(project):
             session.warnings.append(f"This session began in {info.project}. It goes on in {project}.")

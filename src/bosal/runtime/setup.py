@@ -1,7 +1,8 @@
 """Everything that a run takes from its surroundings, gathered once."""
 
 import os
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,6 +20,8 @@ from bosal.workspace.paths import git_root, real
 
 if TYPE_CHECKING:
     from bosal.store.rescue import Unsaved
+
+_ON_A_FIELD = r"(run_in_background|dangerouslyDisableSandbox|timeout|model|isolation):[^*]"
 
 
 class Setup(Struct, frozen=True):
@@ -51,19 +54,20 @@ class Setup(Struct, frozen=True):
     ) -> "Setup":
         home, root = Home.find(environ), real(root or current_folder())
         asked = trust_requests(root, home, environ)
-        config = layers.load(home, root, environ, flags, trusting=trusting, also_asked=asked)
-        config.warnings += _lapsed_guards(root, home, environ)
+        config = layers.load(home, root, environ, flags, above=folders_above(root), trusting=trusting, also_asked=asked)
+        if config.hooks:
+            from bosal.hooks.handlers import read_handlers
+
+            config.warnings += read_handlers(config.hooks)[1]
         rules = _rules(config, claude.user_file(environ))
         environ = addresses.with_claude_keys(environ, config.values, config.sources)
         return cls(root, home, environ, config, config.settings, rules, known_secrets(home, config.settings, environ))
 
 
-def _lapsed_guards(root: Path, home: Home, environ: Mapping[str, str]) -> Iterator[str]:
-    """Whoever starts in a subfolder may well count on the guards of the repository around it."""
+def folders_above(root: Path) -> list[Path]:
+    """From the git root down. Whoever starts in a subfolder counts on the settings of the repository around it."""
     top = git_root(root) or root
-    for folder in (each for each in root.parents if each.is_relative_to(top)):
-        for path in layers.guards_in(folder, home, environ):
-            yield f"The rules and hooks in {path} do not apply here. To use them, start bosal in {folder}."
+    return [each for each in reversed(root.parents) if each.is_relative_to(top)]
 
 
 def _rules(config: layers.Config, claude_file: Path) -> list[Rule]:
@@ -73,8 +77,11 @@ def _rules(config: layers.Config, claude_file: Path) -> list[Rule]:
         key = f"permissions.{written.verdict}" if written.source.lower().endswith(".json") else written.verdict
         where = f"{written.source}: {key}" if written.source.startswith("/") else written.source
         base = claude_file.parent if written.source == str(claude_file) else None
+        folder = config.above.get(Path(written.source))
         try:
-            rules.append(rule := Rule.parse(written.text, written.verdict, written.source, base))
+            rules.append(
+                rule := Rule.parse(written.text, written.verdict, written.source, base, folder, written.unless)
+            )
         except UsageError as error:
             if written.verdict != "allow" or not written.source.startswith("/"):
                 raise UsageError(f"{where}: {error}") from error
@@ -82,4 +89,6 @@ def _rules(config: layers.Config, claude_file: Path) -> list[Rule]:
         else:
             if rule.kind == "unknown" and rule.verdict != "allow":
                 config.warnings.append(f"{where}: {rule.text!r} names no tool that bosal knows, so it guards nothing.")
+            elif rule.verdict != "allow" and re.match(_ON_A_FIELD, rule.pattern):
+                config.warnings.append(f"{where}: {rule.text!r} tests a field of the call, which bosal does not do.")
     return rules

@@ -8,7 +8,7 @@ from weakref import WeakSet
 from bosal.agent.inbox import TurnHooks
 from bosal.config.layers import Config
 from bosal.core.entries import Compaction, Trigger
-from bosal.core.events import Emit, Notice
+from bosal.core.events import Emit
 from bosal.dispatch.contract import Effect, Hook
 from bosal.dispatch.permission import Gate
 from bosal.runtime.setup import Setup
@@ -68,12 +68,7 @@ async def open_hooks(
     from bosal.hooks.session import SessionHooks
     from bosal.hooks.transcript import Transcript
 
-    handlers, problems = read_handlers(config.hooks, strict=setup.settings.hooks.strict)
-    for problem in (each for each in problems if each not in config.warnings):
-        if journal:  # Nobody listens to a session yet. It passes these on when someone does.
-            config.warnings.append(problem)
-        else:
-            emit(Notice(problem))
+    handlers, _ = read_handlers(config.hooks, strict=setup.settings.hooks.strict, above=config.above)
     transcript = Transcript(setup.home.data / "transcripts", setup.root, journal)
     async with open_runner(handlers, gate.policy, environ, transcript, emit) as runner:
         calls = CallHooks(runner, gate, in_session=journal is not None)

@@ -56,7 +56,8 @@ class Fetch(Tool[FetchArguments]):
         use = _use(hop)
         # A yes to a host holds for its own redirects. Like a hook's, it overrides no rule and opens no private address.
         ruling = Ruling("allow") if hop.source == hop.host else None
-        await self._gate.admit(Invocation("", self, FetchArguments(str(hop.url)), use), ruling)
+        admit = self._gate.admit_further if hop.source else self._gate.admit
+        await admit(Invocation("", self, FetchArguments(str(hop.url)), use), ruling)
 
 
 def _use(hop: "Hop") -> Uses:

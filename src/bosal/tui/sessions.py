@@ -31,9 +31,9 @@ async def hold(
     last: Conversation | None = None
     async with aclosing(Models(setup)) as models:
         while True:
-            async with open_session(setup, resume, models) as session, anyio.create_task_group() as group:
+            mode = last.session.mode if last else None
+            async with open_session(setup, resume, models, mode=mode) as session, anyio.create_task_group() as group:
                 if last:
-                    session.mode = last.session.mode
                     session.warnings = [each for each in session.warnings if each not in setup.config.warnings]
                 else:
                     session.warnings += commands.clashes(session)

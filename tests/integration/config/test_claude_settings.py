@@ -76,11 +76,12 @@ def test_a_mistake_that_could_cost_a_guard_stops_start_up_and_names_the_file(pro
 
 
 def test_other_mistakes_are_reported_and_the_rest_holds(project):
-    path = permissions(project, USERS, allow=["make"], deny=["Execute(rm *)", "Bash(rm *)"], defaultMode="wild")
+    path = permissions(project, USERS, allow=["make"], deny=["Hologram(rm *)", "Bash(rm *)"], defaultMode="wild")
 
     setup = project.setup()
 
     assert [rule.text for rule in setup.rules if rule.kind == "bash"] == ["Bash(rm *)"]
+    assert setup.settings.mode == "ask"
     assert [warning.removeprefix(f"{path}: ").split()[0] for warning in setup.config.warnings] == [
         "permissions.defaultMode",
         "permissions.allow:",
@@ -127,6 +128,7 @@ def test_additional_directories_that_exist_join_the_workspace(project):
 )
 async def test_one_slash_starts_where_the_settings_are(project, file, denied):
     permissions(project, file, deny=["Read(/docs/**)"])
+    project.write("docs/a", "")
     paths = ["docs/a", "sub/docs/a", "/docs/a", "../user/.claude/docs/a"]
 
     async with project.tools() as tools:

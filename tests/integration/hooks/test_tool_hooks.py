@@ -109,16 +109,6 @@ async def test_a_guard_given_by_a_relative_path_still_blocks_after_the_model_cha
     assert heard(project)[1]["cwd"] == str(project.root / "sub")
 
 
-async def test_a_malformed_entry_is_reported_and_the_other_guard_holds(project):
-    path = install(project, PreToolUse=[hook("true", 7), "exit 2"])
-
-    async with project.tools() as tools:
-        result = await tools.write(path="a", content="")
-
-    assert notices(tools) == [f"{path}: hooks.PreToolUse[0].matcher: Expected `str`, got `int`. It will not run."]
-    assert result.status == "denied"
-
-
 async def test_a_server_cannot_slip_a_call_past_hooks_by_its_id(project):
     install(project, PreToolUse="exit 2")
 

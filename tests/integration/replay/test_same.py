@@ -1,5 +1,7 @@
 """What a user did in a session, and what changes from run to run, is no difference."""
 
+import json
+
 import pytest
 
 from bosal.config.trust import Record
@@ -35,6 +37,22 @@ async def test_it_starts_from_the_checkpoint_and_not_from_todays_files(project, 
     assert (outcome.prompts, outcome.replies, outcome.calls) == (1, 3, 3)
     assert (outcome.root / "a.txt").read_text() == "two\n"
     assert (tree(project.root), (project.home / "sessions.db").read_bytes()) == before
+
+
+async def test_the_guards_of_the_folders_above_hold_in_the_copy_and_run_there(project, served):
+    top = project.write(".git/HEAD", "ref: refs/heads/main\n").parents[1]
+    project.write("guard.sh", "touch ran; exit 2")
+    guards = {"PreToolUse": [hooks.hook("sh guard.sh", "Write")]}
+    project.write(".claude/settings.json", json.dumps({"permissions": {"deny": ["Read(api/a)"]}, "hooks": guards}))
+    project.root = project.write("api/a", "").parent
+    Record(project.setup().home, project.root).keep("accepted", project.setup().config.untrusted)
+    await record(project, served, does("read", path="a"), does("write", path="b", content=""))
+    (top / "ran").unlink()
+
+    outcome = await replayed(project)
+
+    assert (outcome.difference, outcome.calls) == (None, 2)
+    assert ((outcome.root.parent / "ran").exists(), (top / "ran").exists()) == (True, False)
 
 
 async def test_approvals_and_refusals_are_given_again(project, served):

@@ -5,6 +5,7 @@ import asyncio
 import anyio
 import pytest
 
+from tests.support.hooks import RECORD, heard, hook, install, replies
 from tests.support.user import ALWAYS, NO, YES, User
 from tests.support.web import PUBLIC, data_in
 
@@ -58,6 +59,26 @@ async def test_a_redirect_asks_again_for_another_host_but_not_for_the_same(proje
     assert user.questions[1].reason == "docs.example redirects to other.example."
     assert result.text.startswith("From https://other.example/page?id=7\n")
     assert data_in(result.text) == "Arrived"
+
+
+async def test_a_hook_sees_each_url_and_can_stop_a_redirect(project, web):
+    install(project, PreToolUse=[hook(RECORD, "WebFetch"), hook("! grep -q other.example || exit 2", "WebFetch")])
+    web.redirect(URL, "/moved")
+    web.redirect(f"{URL}moved", "https://other.example/")
+
+    result = await fetch(project, mode="full")
+
+    assert [each["tool_input"]["url"] for each in heard(project)] == [URL, f"{URL}moved", "https://other.example/"]
+    assert (result.status, len(web.requests)) == ("denied", 2)
+
+
+async def test_a_redirect_that_a_hook_would_rewrite_is_not_followed(project, web):
+    install(project, PreToolUse=replies("PreToolUse", updatedInput={"url": URL, "prompt": ""}))
+    web.redirect(URL, "https://other.example/")
+
+    result = await fetch(project, mode="full")
+
+    assert (result.status, len(web.requests)) == ("denied", 1)
 
 
 async def test_an_ask_rule_asks_at_every_hop(project, web):

@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 
+from bosal.core.errors import UsageError
 from bosal.dispatch.contract import Reads, Runs, Searches, Writes
 from bosal.hooks.conditions import Condition
 from bosal.hooks.handlers import read_handlers
@@ -22,7 +23,10 @@ def read(strict=False, **events):
         ("Edit|Write", "Edit Write"),
         ("Edit, Bash", "Bash Edit"),
         ("MultiEdit|Write|", "Write"),
-        ("mcp__db", ""),
+        ("mcp__db", "mcp__db__query"),
+        ("mcp__d", ""),
+        ("edit write", "Edit Write"),
+        ("^shell$", "Bash"),
         ("mcp__db__.*", "mcp__db__query"),
         ("it.?$", "Edit Write"),
         ("^(?<tool>Bash)$", "Bash"),
@@ -46,27 +50,25 @@ def test_plain_names_match_exactly_and_anything_else_is_a_search(matcher, matche
         (hook("x", args=[{}]), "[0].hooks[0].args[0]: Expected `str`"),
     ],
 )
-def test_a_malformed_entry_is_named_and_the_rest_stay(entry, problem):
-    handlers, (reported,) = read(PreToolUse=[entry, hook("guard")])
+def test_a_malformed_entry_stops_start_up_only_where_it_could_be_a_guard(entry, problem):
+    handlers, (reported,) = read(SessionStart=[entry, hook("greet")])
+    with pytest.raises(UsageError) as raised:
+        read(PreToolUse=[entry, hook("guard")])
 
-    assert [handler.command for handler in handlers] == ["guard"]
-    assert reported.startswith(f"/settings.json: hooks.PreToolUse{problem}")
+    assert [handler.command for handler in handlers] == ["greet"]
+    assert reported.startswith(f"/settings.json: hooks.SessionStart{problem}")
+    assert str(raised.value).startswith(f"/settings.json: hooks.PreToolUse{problem}")
 
 
 @pytest.mark.parametrize(
     ("hooks", "kept", "problem"),
     [
-        (["x"], 0, "hooks: Expected `object`"),
-        ({"Stop": hook("x")}, 0, "hooks.Stop: Expected `array`"),
-        ({"preToolUse": [hook("x")]}, 0, "Did you mean PreToolUse?"),
-        ({"Stop": [hook("x", **{"if": "Bash"})]}, 0, "hooks.Stop[0].hooks[0].if: Stop has no tool call"),
         ({"PreToolUse": [hook("x", **{"if": "Bash(git"})]}, 1, "the hook runs whenever its matcher fits"),
         (
             {"Stop": [hook("x", type="Command ", timeout="soon")]},
             1,
             "timeout: Expected `float`, got `str`. The hook runs",
         ),
-        ({"PreToolUse": [hook("x", "shell")]}, 1, "Hooks know the shell tool as Bash"),
         (
             {
                 "TeammateIdle": [hook("x")],

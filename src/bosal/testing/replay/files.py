@@ -11,7 +11,7 @@ from pathlib import Path
 
 from bosal.runtime.setup import Setup
 from bosal.testing.scenarios.project import without_git
-from bosal.testing.scenarios.scratch import remove
+from bosal.testing.scenarios.scratch import Scratch, remove
 from bosal.undo import disk
 from bosal.undo.export import Archive
 from bosal.undo.records import OVER_LIMIT, REPOSITORY, Checkpoint, Node, same, skipped
@@ -148,7 +148,10 @@ def is_config(path: str) -> bool:
 
 def _config_files(setup: Setup) -> Iterator[tuple[str, Node]]:
     """Links are followed, since one that leads out of the project may lead nowhere from the copy."""
-    named = [*(setup.root / name for name in _CONFIG), *setup.config.hook_scripts]
+    named = [
+        *(setup.root / name for name in _CONFIG),
+        *(each for each in setup.config.hook_scripts if each.is_relative_to(setup.root)),
+    ]
     for path in _below(named):
         with suppress(OSError):
             relative = path.relative_to(setup.root)
@@ -156,6 +159,15 @@ def _config_files(setup: Setup) -> Iterator[tuple[str, Node]]:
             for folder in reversed(relative.parents[:-1]):
                 yield str(folder), Node.of("folder", b"", (setup.root / folder).stat())
             yield str(relative), node
+
+
+def copy_config_above(today: Setup, scratch: Scratch) -> None:
+    """The hooks of the folders above the workspace run in the copy too. No checkpoint has their scripts."""
+    named = [*(folder / name for folder in set(today.config.above.values()) for name in _CONFIG)]
+    for path in _below([*named, *(each for each in today.config.hook_scripts if not each.is_relative_to(today.root))]):
+        copy = scratch.copy_of(path)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(path, copy)
 
 
 def _below(paths: Iterable[Path], depth: int = 0) -> Iterator[Path]:

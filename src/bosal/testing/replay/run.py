@@ -11,12 +11,12 @@ from bosal.runtime.setup import Setup
 from bosal.testing.replay.calls import WOULD_ASK, Calls
 from bosal.testing.replay.compare import Comparison, Difference
 from bosal.testing.replay.director import Director
-from bosal.testing.replay.files import Files
+from bosal.testing.replay.files import Files, copy_config_above
 from bosal.testing.replay.past import Past
 from bosal.testing.replay.recording import scenes_of
 from bosal.testing.replay.stage import open_stage, setup_in, understudy
 from bosal.testing.replay.wording import Likeness, Move
-from bosal.testing.scenarios.project import Project
+from bosal.testing.scenarios.project import Project, copied_for
 from bosal.testing.scenarios.scratch import Scratch
 
 
@@ -53,7 +53,8 @@ async def _no_answer(inquiry: Inquiry) -> None:
 async def replay(today: Setup, past: Past, folder: Path) -> Outcome:
     """The copy is made in `folder`. Raises UsageError if the session cannot be replayed."""
     first = past.start()
-    scratch = Scratch(Project(today.root, dict(today.environ)), folder)
+    top, start = copied_for(today)
+    scratch = Scratch(Project(top, dict(today.environ), start=start), folder)
     for each in (scratch.root, scratch.home, scratch.temporary):
         each.mkdir(parents=True)
     home = today.environ.get("HOME", "")
@@ -61,6 +62,7 @@ async def replay(today: Setup, past: Past, folder: Path) -> Outcome:
     like = Likeness(move, home)
     files = Files(past.archive, today, scratch.root, move.text)
     files.lay(first)  # SessionStart hooks run before any prompt.
+    copy_config_above(today, scratch)
     setup = setup_in(scratch, today, past, move)
     async with open_stage(setup, scratch, today, past) as session:
         policy, sandbox = session.toolbox.policy, session.toolbox.sandbox

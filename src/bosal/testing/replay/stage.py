@@ -38,7 +38,8 @@ def setup_in(scratch: Scratch, today: Setup, past: Past, move: Move) -> Setup:
     config = copy.copy(today.config)
     config.again, config.servers, config.warnings = lambda: config, {}, []
     config.hooks = {file: _without_notifications(move.value(hooks)) for file, hooks in config.hooks.items()}
-    config.hook_scripts = [Path(move.text(str(each))) for each in config.hook_scripts]
+    config.hook_scripts = [*map(scratch.copy_of, config.hook_scripts)]
+    config.above = {file: scratch.copy_of(folder) for file, folder in config.above.items()}
     given = today.settings
     settings = replace(
         given,
@@ -52,7 +53,7 @@ def setup_in(scratch: Scratch, today: Setup, past: Past, move: Move) -> Setup:
     )
     environ = without_git(today.environ) | {"TMPDIR": str(scratch.temporary), "PWD": str(scratch.root)}
     home = Home(today.home.config, scratch.home, scratch.home / "cache")
-    rules = [_moved(rule, move) for rule in (*today.rules, *past.flag_rules)]
+    rules = [_moved(rule, move, scratch) for rule in (*today.rules, *past.flag_rules)]
     if config.accepted:  # Trust goes by path, and the copy has the very skills and commands that were accepted.
         config.accepted = {each.digest for each in trust_requests(scratch.root, home, environ)}
     return replace(today, root=scratch.root, home=home, environ=environ, config=config, settings=settings, rules=rules)
@@ -63,11 +64,12 @@ def _without_notifications(hooks: object) -> object:
     return {name: each for name, each in hooks.items() if name != "Notification"} if isinstance(hooks, dict) else hooks
 
 
-def _moved(rule: Rule, move: Move) -> Rule:
+def _moved(rule: Rule, move: Move, scratch: Scratch) -> Rule:
     pattern = move.text(rule.pattern)
     if rule.kind in ("read", "edit") and pattern != rule.pattern and rule.pattern.startswith("~/"):
         pattern = f"/{pattern}"  # In a rule, it takes two slashes to start from the top.
-    return replace(rule, pattern=pattern)
+    unless = tuple(_moved(each, move, scratch) for each in rule.unless)
+    return replace(rule, pattern=pattern, folder=rule.folder and scratch.copy_of(rule.folder), unless=unless)
 
 
 class Understudy(ModelClient):

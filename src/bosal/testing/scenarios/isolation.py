@@ -45,7 +45,7 @@ def setup_for(scenario: Scenario, scratch: Scratch, defaults: dict[Key, Any]) ->
 
     def inside(folders: tuple[str, ...]) -> tuple[str, ...]:
         paths = {each: real(scratch.root / os.path.expanduser(each)) for each in folders}
-        return tuple(each for each, path in paths.items() if path.is_relative_to(scratch.root) and path.is_dir())
+        return tuple(each for each, path in paths.items() if path.is_relative_to(scratch.top) and path.is_dir())
 
     sandbox = replace(setup.settings.sandbox, writable=inside(setup.settings.sandbox.writable))
     narrowed = replace(setup.settings, add_dirs=inside(setup.settings.add_dirs), sandbox=sandbox, store="memory")
@@ -89,7 +89,7 @@ def fence(toolbox: Toolbox, scratch: Scratch, scripted: Collection[str]) -> None
 
     def danger(access: Access, verdict: str) -> str:
         for path in map(real, access.paths if isinstance(access, Writes) else ()):
-            if not path.is_relative_to(scratch.root.parent):
+            if not path.is_relative_to(scratch.top.parent):
                 return f"it would write to {path}, outside the copy of the project."
         if isinstance(access, Reads | Searches) and _is_personal(access.path, scratch):
             return f"it would read {access.path}, in your own home."

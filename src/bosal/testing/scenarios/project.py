@@ -33,6 +33,8 @@ class Project(Struct, frozen=True):
     files: tuple[str, ...] = ()
     is_repository: bool = False
     warnings: tuple[str, ...] = ()
+    start: str = ""
+    """The subfolder of `root` that bosal starts in, where the folders above that have settings."""
 
     @classmethod
     def survey(
@@ -51,34 +53,47 @@ class Project(Struct, frozen=True):
         is_repository = git_root(root) is not None
         if not is_repository and real(user_home(environ)).is_relative_to(root):
             raise UsageError(f"Scenarios run in a copy of {root}, which holds your home. Change to a project's folder.")
-        trusted = trusting or _is_trusted(root, environ)
-        hidden = {_PERSONAL, *(os.path.relpath(real(each), root) for each in without)}
+        setup = Setup.load({}, root, environ)
+        trusted = trusting or _is_trusted(setup)
+        root, start = copied_for(setup)
+        hidden = {os.path.relpath(real(each), root) for each in without}
         names = (_known_to_git(root, environ) if is_repository else None) or _walked(root, root)
-        files = {name for name in names if name not in hidden and not _is_scenario(name)}
+        files = {name for name in names if name not in hidden and not (_is_personal(name) or _is_scenario(name, start))}
         ignored = (name for name in _CONFIG if (root / name).is_file() and files.isdisjoint((name, name.split("/")[0])))
         warnings = tuple(f"git ignores {name}, so scenarios run without it, as they would in CI." for name in ignored)
-        return cls(root, dict(environ), trusted, tuple(sorted(files)), is_repository, warnings)
+        return cls(root, dict(environ), trusted, tuple(sorted(files)), is_repository, warnings, start)
 
 
-def _is_trusted(root: Path, environ: Mapping[str, str]) -> bool:
+def copied_for(setup: Setup) -> tuple[Path, str]:
+    """The folder that a copy must hold for all the settings to apply, and the way from it to the workspace root."""
+    if not setup.config.above:
+        return setup.root, ""
+    top = git_root(setup.root) or setup.root
+    return top, os.path.relpath(setup.root, top)
+
+
+def _is_trusted(setup: Setup) -> bool:
     """A project that asks for nothing has not been trusted with anything, but its scenarios may run."""
-    setup = Setup.load({}, root, environ)
-    if _shared(setup.config.untrusted, root):
+    if _shared(setup.config.untrusted):
         raise Untrusted(
             "This project's hooks, servers or settings are not trusted, or have changed since they were, and "
             "scenarios would test nothing without them. Pass --trust, or review them with `bosal config trust`."
         )
     # Asked of a home that has accepted nothing, the answer is all that the project asks for.
-    asked = _shared(Setup.load({}, root, {"HOME": os.devnull, "BOSAL_HOME": os.devnull}).config.untrusted, root)
+    asked = _shared(Setup.load({}, setup.root, {"HOME": os.devnull, "BOSAL_HOME": os.devnull}).config.untrusted)
     return bool(asked) and {each.digest for each in asked} <= setup.config.accepted
 
 
-def _shared(requests: list[Request], root: Path) -> list[Request]:
-    return [each for each in requests if each.file != root / _PERSONAL]
+def _shared(requests: list[Request]) -> list[Request]:
+    return [each for each in requests if not _is_personal(str(each.file))]
 
 
-def _is_scenario(name: str) -> bool:
-    return name.startswith(f"{FOLDER}/") and name.lower().endswith(SUFFIXES)
+def _is_personal(name: str) -> bool:
+    return f"/{name}".endswith(f"/{_PERSONAL}")
+
+
+def _is_scenario(name: str, start: str) -> bool:
+    return name.startswith(os.path.join(start, FOLDER, "")) and name.lower().endswith(SUFFIXES)
 
 
 def _known_to_git(root: Path, environ: Mapping[str, str]) -> list[str] | None:

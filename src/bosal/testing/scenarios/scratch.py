@@ -27,7 +27,8 @@ class Scratch:
     def __init__(self, project: Project, folder: Path) -> None:
         self.project = project
         self.folder = real(folder)
-        self.root = self.folder / "work" / ((project.root and project.root.name) or "project")
+        self.top = self.folder / "work" / ((project.root and project.root.name) or "project")
+        self.root = self.top / project.start
         self.user = self.folder / "user"
         self.home = self.folder / "bosal"
         self.temporary = self.folder / "tmp"
@@ -36,14 +37,17 @@ class Scratch:
         self._folders: set[str] = set()
         self._has_history = False
 
+    def copy_of(self, path: Path) -> Path:
+        return self.top / os.path.relpath(path, self.project.root)
+
     def prepare(self, scenario: Scenario) -> None:
         """Raises BosalError."""
         try:
             self._reset()
             for name in scenario.link:
-                if not self.project.root or not os.path.exists(self.project.root / name):
+                if not self.project.root or not os.path.exists(self.project.root / self.project.start / name):
                     raise BosalError(f"`link` names {name}, which the project does not have.")
-                self._clear_way(name).symlink_to(self.project.root / name)
+                self._clear_way(name).symlink_to(self.project.root / self.project.start / name)
             for name, content in scenario.files.items():
                 self._lay(name, content)
         except OSError as error:
@@ -54,16 +58,17 @@ class Scratch:
             remove(folder)
             folder.mkdir(parents=True)
         (self.user / ".gitconfig").write_text(_GIT_CONFIG)
-        if self.root.is_symlink() or not self.root.is_dir():
-            remove(self.root)
-        self.root.mkdir(parents=True, exist_ok=True)
-        for stray in (each for each in self.root.parent.iterdir() if each != self.root):
+        if self.top.is_symlink() or not self.top.is_dir():
+            remove(self.top)
+        self.top.mkdir(parents=True, exist_ok=True)
+        for stray in (each for each in self.top.parent.iterdir() if each != self.top):
             remove(stray)
-        missing = self._sources.keys() - set(self._intact(str(self.root), ""))
+        missing = self._sources.keys() - set(self._intact(str(self.top), ""))
         for parent in set(map(os.path.dirname, missing)):
-            (self.root / parent).mkdir(parents=True, exist_ok=True)
+            (self.top / parent).mkdir(parents=True, exist_ok=True)
         for name in missing:
             self._copy(name)
+        self.root.mkdir(parents=True, exist_ok=True)
         if self.project.is_repository and not self._has_history:
             self._has_history = True
             self._commit()
@@ -83,7 +88,7 @@ class Scratch:
                 remove(entry.path)
 
     def _copy(self, name: str) -> None:
-        source, copy = self._sources[name], os.path.join(self.root, name)
+        source, copy = self._sources[name], os.path.join(self.top, name)
         if stat.S_ISLNK((found := os.lstat(source)).st_mode):
             os.symlink(self._link_target(source, copy), copy)
         else:
@@ -94,7 +99,7 @@ class Scratch:
         self._keep(name)
 
     def _keep(self, name: str) -> None:
-        self._marks[name] = _mark(os.lstat(os.path.join(self.root, name)))
+        self._marks[name] = _mark(os.lstat(os.path.join(self.top, name)))
         while (name := os.path.dirname(name)) and name not in self._folders:
             self._folders.add(name)
 
@@ -102,7 +107,7 @@ class Scratch:
         """A link into the project leads into the copy. Any other leads where it did."""
         target = real(Path(source))
         if self.project.root and target.is_relative_to(self.project.root):
-            return os.path.relpath(self.root / target.relative_to(self.project.root), os.path.dirname(copy))
+            return os.path.relpath(self.top / target.relative_to(self.project.root), os.path.dirname(copy))
         return str(target)
 
     def _commit(self) -> None:
@@ -113,7 +118,7 @@ class Scratch:
             for step in ("init --template=", "add --all --force", "commit --allow-empty --message=Start"):
                 subprocess.run(
                     [*git, *step.split()],
-                    cwd=self.root,
+                    cwd=self.top,
                     env=environ | {"GIT_CONFIG_NOSYSTEM": "1"},
                     capture_output=True,
                     check=True,
@@ -123,7 +128,7 @@ class Scratch:
         except subprocess.CalledProcessError as error:
             self._has_history = False
             raise BosalError(f"git failed in the copy: {error.stderr.decode(errors='replace').strip()}") from error
-        shutil.copytree(self.root / ".git", kept := self.folder / "git")
+        shutil.copytree(self.top / ".git", kept := self.folder / "git")
         self._folders |= {os.path.join(".git", each.relative_to(kept)) for each in kept.rglob("*") if each.is_dir()}
         for file in (each for each in kept.rglob("*") if each.is_file()):
             self._sources[name := os.path.join(".git", file.relative_to(kept))] = str(file)
@@ -131,7 +136,7 @@ class Scratch:
 
     def _clear_way(self, name: str) -> Path:
         path = self.root / name
-        if not real(path.parent).is_relative_to(self.root):
+        if not real(path.parent).is_relative_to(self.top):
             raise BosalError(f"{name} lies behind a link that leaves the copy, so it cannot be changed.")
         path.parent.mkdir(parents=True, exist_ok=True)
         remove(path)
