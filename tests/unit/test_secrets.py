@@ -81,6 +81,57 @@ def test_a_known_value_is_masked(value, text, expected):
     assert untagged(knowing(value).mask(text)) == expected
 
 
+@pytest.mark.parametrize(
+    "layout",
+    [
+        "DB_PASS={}",
+        "./a/.env:3:DB_PASS = '{}'",
+        '{{"DB_PASS": "{}", "a": 1}}',
+        '{{\\"DB_PASS\\":\\"{}\\"}}',
+        "  - DB_PASS: {}\r\n",
+        'declare -x DB_PASS="{}"',
+        "[('DB_PASS', '{}')]",
+        "[DB_PASS] => {}",
+        "DB_PASS        {}",
+    ],
+)
+def test_a_short_word_is_masked_beside_its_name_and_nowhere_else(layout):
+    secrets = knowing()
+    secrets.add("postgres", "DB_PASS")
+
+    masked_text = secrets.mask(f"{layout.format('postgres')} image: postgres, DB_PASS=postgresql")
+
+    assert untagged(masked_text) == f"{layout.format('[secret]')} image: postgres, DB_PASS=postgresql"
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "source"),
+    [
+        ("password", "password", "password = password"),
+        ("DB_PASSWORD", "password", "DB_PASSWORD = password"),
+        ("token", "str", "token: str"),
+        ("token", "secret", "def sign(token, secret):"),
+        ("AUTH", "true", "AUTH=true"),
+        ("API_KEY", "3000", "API_KEY=3000"),
+        ("DB_PASSWORD", "password123", 'log_in("ada", "password123")'),
+        ("DB_PASSWORD", "dev_secret", "dev_secret = load()"),
+        ("DB_PASSWORD", "a1b2c3", "commit 0fa1b2c3d4"),
+    ],
+)
+def test_a_short_value_leaves_ordinary_source_alone(name, value, source):
+    secrets = knowing()
+    secrets.add(value, name)
+
+    assert secrets.mask(source) == source
+
+
+@pytest.mark.parametrize("offset", range(7))
+def test_a_value_is_found_among_very_many(offset):
+    secrets = knowing(*(noise(12, seed) for seed in range(100)))
+
+    assert untagged(secrets.mask("." * offset + noise(12, 50))) == "." * offset + "[secret]"
+
+
 def test_a_placeholder_depends_on_the_value_and_the_salt_alone():
     by_shape, by_value = knowing().mask(TOKEN), knowing(PLAIN, TOKEN).mask(TOKEN)
     others = knowing().mask(TOKENS["aws"]), knowing(salt=b"other").mask(TOKEN)
@@ -90,14 +141,22 @@ def test_a_placeholder_depends_on_the_value_and_the_salt_alone():
 
 
 PIECES = [PLAIN, PLAIN[:9], *TOKENS.values(), URL.format("hunter2"), armoured(KEY_LINES), "http://a:80", "ta", "sk-"]
-PIECES += [f"aws_secret_access_key = {noise(40)}"]
+PIECES += [
+    f"aws_secret_access_key = {noise(40)}",
+    "DB_PASS=postgres",
+    '"DB_PASS":  "',
+    "postgres",
+    "s3cr3t",
+    "Tr0ub4dor",
+]
 TEXTS = st.lists(st.sampled_from([*PIECES, " ", " ", "\n", "\\n", "%20", "-", "é", "."]), max_size=10).map("".join)
 
 
 @example(f"task-{TOKENS['deepseek']} disk-{noise(24)}", range(2000))
 @given(TEXTS, st.lists(st.integers(0, 400)) | st.just(range(2000)))
 def test_a_stream_is_masked_as_its_whole_text_is_wherever_it_is_split(text, cuts):
-    secrets = knowing(PLAIN)
+    secrets = knowing(PLAIN, "s3cr3t", "Tr0ub4dor")
+    secrets.add("postgres", "DB_PASS")
     stream = Stream(secrets)
 
     pieces = [stream.feed(text[start:end]) for start, end in pairwise([0, *sorted(cuts), None])]

@@ -33,8 +33,8 @@ def no_such_server(setup: Setup, name: str) -> UsageError:
 
 
 def target_of(setup: Setup, definition: Definition) -> str:
-    for secret in definition.secrets():
-        setup.secrets.add(secret)
+    for beside, secret in definition.secrets():
+        setup.secrets.add(secret, beside)
     return setup.secrets.mask(definition.target)
 
 

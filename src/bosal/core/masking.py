@@ -20,7 +20,7 @@ def masked(value: T, secrets: Secrets) -> T:
     """It goes by structure, so a new kind of entry or a new field is covered without being named here."""
     result: Any = value
     if isinstance(value, str):
-        result = secrets.mask(value) if len(value) > 8 else value
+        result = secrets.mask(value) if len(value) > 5 else value
     elif isinstance(value, Text | Reasoning | ToolCall):
         result = masked_part(value, secrets)
     elif isinstance(value, Struct) and not isinstance(value, _LEFT_ALONE):

@@ -10,6 +10,7 @@ from itertools import count
 
 from bosal.core.errors import ToolError
 from bosal.core.secrets import Secrets, replaced
+from bosal.core.token_shapes import SHORTEST
 
 PLACEHOLDER = r"(?i)\[secret: ?[0-9a-f]{4,}\]?"
 """Also one that was miscopied, which must no more reach a file than a true one."""
@@ -64,7 +65,8 @@ class Veil:
             value = self._values.get(piece, piece)
             if piece in self._values:
                 left[value] -= 1
-                if left[value] < 0:
+                # The model may write a short one by chance, as with a stock password for one more service.
+                if left[value] < 0 and len(value) >= SHORTEST:
                     raise self._refusal(value, "can be kept, moved or removed, but not copied")
                 if (at, at + len(value)) not in masked:
                     raise self._refusal(value, "would no longer be recognised there. Keep the text that is next to it")

@@ -5,9 +5,11 @@ is met, it differs between secrets, and without the salt a guess cannot be check
 text changes nothing. Whatever cuts text must mask it first, since half a secret cannot be recognised.
 """
 
-from collections.abc import Callable
+from bisect import bisect_left, insort
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import Any
+from urllib.parse import quote
 
 from bosal.core import token_shapes
 from bosal.core.token_shapes import SHORTEST, Span
@@ -16,6 +18,13 @@ MARK = "[secret:"
 _MOST_HELD = 32_000
 _CONTEXT = 3
 """How far a shape looks back."""
+_NAME_CONTEXT = 120
+"""How far a short value looks back for its name."""
+_AFTER_NAME = " \t=:>,\"'\\]"
+_DISTINCT = 8
+"""From this length, a value that is no ordinary word does not turn up inside another word either."""
+_FEW = 32
+_STRIDE = SHORTEST // 2
 
 
 def random_salt() -> bytes:
@@ -29,20 +38,53 @@ class Secrets:
 
     def __init__(self, salt: Callable[[], bytes] = random_salt) -> None:
         self._load_salt = salt
-        self._values: tuple[str, ...] = ()  # Replaced whole, since tools read it from other threads.
+        # Tools read these from other threads, so they only grow, and `_short` is replaced whole.
+        self._sorted: list[str] = []
+        self._initials: set[str] = set()
+        self._longest = 0
+        self._anywhere: list[str] = []
+        self._by_piece: dict[str, list[str]] = {}
+        self._short: dict[str, tuple[str, ...]] = {}
+        """The names beside which each is masked. An empty one stands for any place."""
 
     @cached_property
     def _salt(self) -> bytes:
         return self._load_salt()
 
-    def add(self, value: str) -> None:
+    def add(self, value: str, name: str = "") -> None:
         """A value of several lines is masked line by line, so that line numbers stay true."""
         for line in map(str.strip, value.splitlines()):
-            if len(line) < SHORTEST or line in self._values or line.startswith("-----") or MARK in line:
+            if line.startswith("-----") or MARK in line or token_shapes.is_stand_in(name, line):
                 continue
-            if not token_shapes.is_example(line):
-                in_json = line.replace("\\", "\\\\").replace('"', '\\"')
-                self._values = (*self._values, *{line, in_json})
+            for spelling in _spellings(line):
+                if len(line) >= SHORTEST:
+                    self._add_long(spelling)
+                elif not token_shapes.is_ordinary(line):
+                    self._add_short(spelling, "")
+                elif name:
+                    self._add_short(spelling, name)
+
+    def _add_long(self, value: str) -> None:
+        if value not in self._by_piece.get(value[: _STRIDE + 1], ()):
+            for piece in {value[at : at + _STRIDE + 1] for at in range(_STRIDE)}:
+                self._by_piece.setdefault(piece, []).append(value)
+            self._anywhere.append(value)
+            self._watch_for(value)
+
+    def _add_short(self, value: str, name: str) -> None:
+        if name not in (names := self._short.get(value, ())):
+            self._short = {**self._short, value: (*names, name)}
+            self._watch_for(value)
+
+    def _watch_for(self, value: str) -> None:
+        insort(self._sorted, value)
+        self._initials.add(value[0])
+        self._longest = max(self._longest, len(value))
+
+    @property
+    def context(self) -> int:
+        """How much of the text before a secret it may take to recognise it."""
+        return _NAME_CONTEXT if self._short else _CONTEXT
 
     def placeholder(self, value: str) -> str:
         from hashlib import blake2b
@@ -50,13 +92,13 @@ class Secrets:
         return f"{MARK}{blake2b(value.encode(errors='surrogatepass'), key=self._salt, digest_size=4).hexdigest()}]"
 
     def spans(self, text: str, *, shapes: bool = True, cut: bool = False) -> list[Span]:
-        """In order, and apart. With `cut`, the text may end inside a secret."""
-        found = list(token_shapes.spans(text)) if shapes else []
-        for value in self._values:
-            at = text.find(value)
-            while at >= 0:
-                found.append((at, at + len(value)))
-                at = text.find(value, at + 1)
+        """In order, and apart. With `cut`, the text may end inside a secret.
+
+        Without `shapes`, it leaves what someone could write with no knowledge of a secret, so short values too.
+        """
+        found = [*token_shapes.spans(text), *self._short_spans(text)] if shapes else []
+        for value in self._candidates(text):
+            found += _occurrences(value, text)
         if cut:
             starts = (self._unfinished_value(text), token_shapes.cut_off(text))
             found += [(at, len(text)) for at in starts if len(text) - at >= SHORTEST]
@@ -67,6 +109,27 @@ class Secrets:
             else:
                 joined.append((begin, end))
         return joined
+
+    def _candidates(self, text: str) -> Iterable[str]:
+        """A project's keys can have thousands of lines. Any occurrence covers one of the pieces that are sampled."""
+        if len(self._anywhere) <= _FEW:
+            return self._anywhere
+        pieces = (text[at : at + _STRIDE + 1] for at in range(0, len(text), _STRIDE))
+        return {value for piece in self._by_piece.keys() & pieces for value in self._by_piece[piece]}
+
+    def _short_spans(self, text: str) -> Iterator[Span]:
+        for value, names in self._short.items():
+            for start, end in _occurrences(value, text) if value in text else ():
+                before, ends_word = text[max(0, start - _NAME_CONTEXT) : start], not _is_word(text[end : end + 1])
+                if "" in names:
+                    starts_word = not _is_word(before[-1:]) or before.endswith(("\\n", "\\t"))
+                    is_secret = len(value) >= _DISTINCT or (starts_word and ends_word)
+                else:
+                    head = before.rstrip(_AFTER_NAME)
+                    gap = before[len(head) :]  # A bare comma is a list of names, as in `f(token, secret)`.
+                    is_secret = ends_word and bool(gap) and gap.strip() != "," and head.endswith(names)
+                if is_secret:
+                    yield start, end
 
     def mask(self, text: str, *, shapes: bool = True, cut: bool = False) -> str:
         return replaced(text, self.spans(text, shapes=shapes, cut=cut), self.placeholder)
@@ -83,14 +146,30 @@ class Secrets:
         return min(self._unfinished_value(text), token_shapes.unfinished(text))
 
     def _unfinished_value(self, text: str) -> int:
-        start = len(text)
-        for value in self._values:
-            at = text.find(value[0], 1 - len(value))
-            while at >= 0 and not value.startswith(text[at:]):
-                at = text.find(value[0], at + 1)
-            if 0 <= at < start:
-                start = at
-        return start
+        for at in range(max(0, len(text) - self._longest), len(text)):
+            if text[at] in self._initials:
+                place = bisect_left(self._sorted, ending := text[at:])
+                if place < len(self._sorted) and self._sorted[place].startswith(ending):
+                    return at
+        return len(text)
+
+
+def _spellings(value: str) -> set[str]:
+    """As it is, in JSON, as `declare` and `set` print it, and in a URL."""
+    in_json = value.replace("\\", "\\\\").replace('"', '\\"')
+    declared = in_json.replace("$", "\\$").replace("`", "\\`")
+    return {value, in_json, declared, value.replace("'", "'\\''"), quote(value, safe="", errors="replace")}
+
+
+def _occurrences(value: str, text: str) -> Iterator[Span]:
+    at = text.find(value)
+    while at >= 0:
+        yield at, at + len(value)
+        at = text.find(value, at + 1)
+
+
+def _is_word(char: str) -> bool:
+    return char == "_" or (char.isascii() and char.isalnum())
 
 
 def replaced(text: str, spans: list[Span], stand_in: Callable[[str], str], start: int = 0) -> str:
@@ -122,7 +201,8 @@ class Stream:
             spans = [span for span in spans if span[1] <= hold]
         ready = replaced(text[:hold], spans, self._secrets.placeholder, self._given)
         # What is dropped becomes one word character, or the end of `task-` would look like the start of a key.
-        kept = f"_{text[hold - _CONTEXT :]}" if hold > _CONTEXT else text
+        dropped = hold - self._secrets.context
+        kept = f"_{text[dropped:]}" if dropped > 0 else text
         self._text, self._given = kept, max(hold, self._given) - len(text) + len(kept)
         return ready
 

@@ -12,7 +12,7 @@ from functools import cache
 Span = tuple[int, int]
 
 SHORTEST = 12
-"""A shorter value occurs in ordinary text too often, and a shorter part of a longer one tells too little."""
+"""A shorter value may occur in ordinary text by chance, and a shorter part of a longer one tells too little."""
 
 _BODIES = {
     start: body
@@ -39,7 +39,19 @@ _LONGEST_START = max(map(len, _BODIES))
 _TOKEN_CHARS = string.ascii_letters + string.digits + "_-./"
 # Words joined by dashes are a name, and a run of one letter is documentation.
 _RANDOM = r"(?=[A-Za-z]*[0-9])(?=[0-9]*[A-Za-z])[A-Za-z0-9]{10}|[A-Za-z0-9]{20}|[a-z][A-Z]+[0-9]|[0-9][a-z]+[A-Z]"
-_EXAMPLE = r"(?i)example|x{8}|\Ayour[_-]|[_-]here\Z|change[_-]?me|placeholder|no-key-required|\A\$[{(]|\A<.*>\Z"
+_EXAMPLE = (
+    r"(?i)example|x{8}|\Ayour[_-]|[_-]here\Z|change[_-]?me|placeholder|no-key-required"
+    r"|\A(?:\$[{(]|\{\{|<%|(?:<.*>|(?-i:\$[A-Z_]+))\Z)"
+)
+_SETTING = (
+    r"(?i).{0,2}|\d{3}|\d{1,4}(?:ms|[smhd])|[*x.]+|true|false|yes|off|none|null|nil|undefined|(?:en|dis)abled|required"
+    r"|optional|auto|read|write|todo|str|string|int|bool|boolean|bytes|number|any"
+)
+_ORDINARY = (
+    r"(?:[A-Z]?[a-z]++(?:[A-Z][a-z]{2,}+)*+|[A-Z]++)(?:[-_./ ](?:[A-Z]?[a-z]++|[A-Z]++))*+|[\d.,:/-]+"
+    r"|(?i:test|pass|password|secret|admin|root|user|dev|demo|abc|key|token|postgres|mysql|redis|python|oauth|sha|base"
+    r"|aes|argon|ed)[-_]?\d+"
+)
 
 # A port before a query is no password, and nor is an image's tag before its digest.
 _URL_PASSWORD = r"""://[^\s:/@"'\[]{0,100}:(?!\d+[?#,;)])([^\s/"'`\[\]{}<>\\]{3,200})@(?!sha\d+:)(?=[\w\[])"""
@@ -70,6 +82,18 @@ def _at_word_start(start: str, body: str = "") -> re.Pattern[str]:
 def is_example(value: str) -> bool:
     """Whether it is what manuals and templates put in a secret's place."""
     return bool(_compiled(_EXAMPLE).search(value))
+
+
+def is_stand_in(name: str, value: str) -> bool:
+    """Whether a value under a secret's name is a switch, a number, a type, an example or just that name again."""
+    is_number = value.isdecimal() and len(value) < 6 and "PASS" not in name.upper()
+    repeats = f"_{name.lower()}".endswith(f"_{value.lower()}")
+    return is_number or repeats or is_example(value) or bool(_compiled(_SETTING).fullmatch(value))
+
+
+def is_ordinary(value: str) -> bool:
+    """Whether prose or code may well hold it: a word, an identifier, a number, or the likes of `test123`."""
+    return len(value) < 6 or bool(_compiled(_ORDINARY).fullmatch(value))
 
 
 def spans(text: str) -> Iterator[Span]:

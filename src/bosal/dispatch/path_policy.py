@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from bosal.core.messages import Mode
+from bosal.core.secret_files import format_of
 from bosal.dispatch.decision import ALLOW, NOT_IN_PLAN, Decision, by_rule
 from bosal.dispatch.rules import Rule, for_path
-from bosal.dispatch.secret_files import looks_secret
 from bosal.workspace.paths import Workspace, real, spellings
+from bosal.workspace.secret_files import is_secret_file
 
 RUNS_LATER = Decision("ask", "This file can make programs run later.", routine=False)
 
@@ -33,10 +34,9 @@ class PathPolicy:
         return self.guard("read", path) or self.secrecy(path) or ALLOW
 
     def secrecy(self, path: Path) -> Decision | None:
-        if self._mode == "full" or not (looks_secret(path.name) or os.path.islink(path)):
+        if self._mode == "full" or not (format_of(str(path)) or os.path.islink(path)):
             return None
-        secret = any(looks_secret(each.name) for each in spellings(path)) and os.path.isfile(path)
-        if not secret or self._allowed("read", path):
+        if not any(map(is_secret_file, spellings(path))) or self._allowed("read", path):
             return None
         reason = f"{self.workspace.show(path)} may hold secrets, which the model would see."
         return Decision("ask", reason, routine=False, cures=(self._rules_for("Read", path),))

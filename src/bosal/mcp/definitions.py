@@ -41,14 +41,17 @@ class Definition(msgspec.Struct, frozen=True):
         """As written, so that it shows no variable's value."""
         return shown(("url",), self.written.url) or f"{self.written.command} {shlex.join(self.written.args)}".strip()
 
-    def secrets(self) -> Iterator[str]:
+    def secrets(self) -> Iterator[variables.Named]:
         settings = self.settings
         flags = [(name, value) for name, value in pairwise(settings.args) if name.startswith("-")]
         pairs = [each.partition("=")[::2] for each in (*settings.args, *settings.url.partition("?")[2].split("&"))]
         urls = [("", each) for each in (*settings.args, settings.url)]
         values = variables.secret_values([*settings.env.items(), *flags, *pairs, *urls], ())
-        found = (*values, *variables.header_secrets(settings.headers), settings.client_secret)
-        return (each for each in found if not each.startswith(("/", "./", "~/", "${", "-")))
+        found = (
+            *values,
+            *(("", each) for each in (*variables.header_secrets(settings.headers), settings.client_secret)),
+        )
+        return ((name, each) for name, each in found if each and not each.startswith(("/", "./", "~/", "${", "-")))
 
 
 def definitions(config: Config, shared_file: Path, user_file: Path, environ: Mapping[str, str]) -> list[Definition]:

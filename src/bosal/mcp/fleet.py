@@ -45,8 +45,8 @@ class Fleet:
 
     def start(self, tasks: TaskGroup) -> None:
         for server in self.servers.values():
-            for secret in server.definition.secrets():
-                self._around.secrets.add(secret)
+            for beside, secret in server.definition.secrets():
+                self._around.secrets.add(secret, beside)
             tasks.start_soon(server.keep)
 
     async def stop(self) -> None:

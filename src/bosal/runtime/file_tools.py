@@ -16,7 +16,7 @@ from bosal.tools.seen import Seen
 from bosal.tools.syntax import AstRewrite, AstSearch, name_files
 
 FILE_HOOKS: tuple[Hook, ...] = (name_files, refuse_placeholders)
-"""These come before any other hook."""
+"""These come before any hook of the user's."""
 _TRAINED_ON_PATCHES = r"(?i)(?<![a-z0-9])(gpt-?(4\.1|[5-9]|[12]\d|oss)|codex|o[34])(?![a-z0-9])"
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from bosal.config.paths import Home
 from bosal.config.settings import Settings
 from bosal.core import variables
-from bosal.core.encoding import read_text
+from bosal.core.secret_files import secrets_in
 from bosal.core.secrets import Secrets, random_salt
 
 
@@ -20,19 +20,18 @@ def known_secrets(home: Home, settings: Settings, environ: Mapping[str, str]) ->
         listed.update(vendor.key_variables)
         for value in (vendor.api_key, *variables.header_secrets(vendor.headers)):
             secrets.add(value)
-    _learn(secrets, [*environ.items(), ("web.search_url", settings.web.search_url)], listed)
+    _learn(secrets, variables.secret_values([*environ.items(), ("web.search_url", settings.web.search_url)], listed))
     return secrets
 
 
-def learn_env_file(secrets: Secrets, content: bytes, settings: Settings) -> None:
-    _learn(secrets, variables.assignments(read_text(content) or ""), set(settings.secret_variables))
+def learn_file(secrets: Secrets, settings: Settings, path: str, content: bytes) -> None:
+    _learn(secrets, secrets_in(path, content, settings.secret_variables))
 
 
-def _learn(secrets: Secrets, pairs: Iterable[tuple[str, str]], listed: set[str]) -> None:
-    for value in variables.secret_values(pairs, listed):
-        is_path = value.startswith(("./", "../", "~/")) or (value.startswith("/") and os.path.exists(value))
-        if not is_path:
-            secrets.add(value.strip("\"' "))
+def _learn(secrets: Secrets, found: Iterable[variables.Named]) -> None:
+    for name, value in found:
+        if not (value.startswith("/") and os.path.exists(value)):
+            secrets.add(value, name)
 
 
 def _salt(path: Path) -> bytes:

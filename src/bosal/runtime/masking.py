@@ -1,26 +1,24 @@
 """How a run's secrets are kept out of its log."""
 
 import os
-import stat
-from collections.abc import Iterator
-from contextlib import suppress
-from itertools import islice
-from pathlib import Path
+import re
+from collections.abc import Iterable
+from functools import partial
 
+import anyio
 from msgspec.structs import replace
 
-from bosal.core import variables
 from bosal.core.entries import Stage, ToolResult, UserMessage
-from bosal.core.events import Event, Notice, ReasoningDelta, TextDelta, ToolStart
+from bosal.core.events import Emit, Event, Notice, ReasoningDelta, TextDelta
 from bosal.core.masking import masked
+from bosal.core.secret_files import format_of
 from bosal.core.secrets import MARK
-from bosal.runtime.known_secrets import learn_env_file
+from bosal.dispatch.contract import Invocation, Runs
+from bosal.runtime.known_secrets import learn_file
 from bosal.runtime.setup import Setup
+from bosal.workspace.secret_files import SecretFiles
 
-_MOST_ENV_BYTES = 1 << 20
-_MOST_FOLDERS = 200
-_MOST_ENTRIES = 2_000
-_NOT_THE_PROJECTS = ("node_modules", "venv", "target", "vendor", "__pycache__")
+_NAME_THEIR_FILES = ("read", "grep", "find", "edit", "write", "recall")
 _FOR_THE_MODEL = (
     f"Each {MARK}…] hides a secret; the real value is intact. In edit and write, copy the placeholder exactly "
     "to keep the value in that same file. It works nowhere else."
@@ -31,44 +29,52 @@ _FOR_THE_USER = (
 )
 
 
-def _is_the_projects_folder(entry: os.DirEntry[str]) -> bool:
-    return entry.is_dir(follow_symlinks=False) and not entry.name.startswith((".", *_NOT_THE_PROJECTS))
+def _secret_files(setup: Setup) -> SecretFiles:
+    return SecretFiles(setup.root, setup.settings.add_dirs, partial(learn_file, setup.secrets, setup.settings))
 
 
-class _EnvFiles:
-    """The workspace's `.env` files, which may appear and change while a session runs."""
+class SecretWatch:
+    """Learns the values in the project's files before a call can show them, and again before its result is logged."""
 
     def __init__(self, setup: Setup) -> None:
-        self._root = str(setup.root)
-        self._setup = setup
-        self._read: dict[str, tuple[int, int] | None] = {}
+        self._files = _secret_files(setup)
+        self._root = self._shell_folder = setup.root
+        self._searched = False
 
-    def refresh(self, folders: int = 1, named: object = None) -> None:
-        """Look in that many folders, the nearest to the root first, and at a path that a call has `named`."""
-        paths = [*self._read, *self._find(folders)]
-        if isinstance(named, str) and variables.is_env_file(os.path.basename(named)):
-            paths.append(os.path.join(self._root, os.path.expanduser(named)))
-        for path in dict.fromkeys(paths):
-            with suppress(OSError, ValueError):
-                self._load(path)
+    def hear(self, event: Event) -> None:
+        if isinstance(event, UserMessage):
+            self._searched = False
 
-    def _find(self, most: int) -> Iterator[str]:
-        folders = [self._root]
-        for folder in folders:
-            with suppress(OSError), os.scandir(folder) as entries:
-                for entry in islice(entries, _MOST_ENTRIES):
-                    if "env" in entry.name and variables.is_env_file(entry.name):
-                        yield entry.path
-                    elif len(folders) < most and _is_the_projects_folder(entry):
-                        folders.append(entry.path)
+    async def before(self, invocation: Invocation) -> None:
+        """A hook. Subfolders are searched at a prompt's first call, so that the first request does not wait."""
+        if not self._searched:
+            await anyio.to_thread.run_sync(self._files.look_everywhere)
+            self._searched = True
+        if isinstance(invocation.access, Runs):
+            self._shell_folder = invocation.access.folder
+        self._files.look_near(self._paths([getattr(invocation.args, "path", None)]))
 
-    def _load(self, path: str) -> None:
-        status = os.stat(path)
-        version = (status.st_ctime_ns, status.st_size)
-        # Password managers serve `.env` as a pipe, which would wait for the user.
-        if stat.S_ISREG(status.st_mode) and status.st_size <= _MOST_ENV_BYTES and self._read.get(path) != version:
-            learn_env_file(self._setup.secrets, Path(path).read_bytes(), self._setup.settings)
-            self._read[path] = version
+    def ahead_of(self, emit: Emit) -> Emit:
+        def learn_first(event: Event) -> None:
+            if isinstance(event, ToolResult) and any(stage.name == "run" for stage in event.stages):
+                self._after(event)
+            emit(event)
+
+        return learn_first
+
+    def _after(self, result: ToolResult) -> None:
+        if result.name not in _NAME_THEIR_FILES:
+            self._files.look_everywhere()
+        # A command's words and the starts of a search's lines lead to files that lie past the limits, or outside.
+        named = re.findall(r"""[^\s"'<>|;&()=]+""", str(result.arguments.get("command", "")))
+        named += re.findall(r"(?m)^([^:\n]{1,4096}):", result.text) if result.name != "read" else ()
+        self._files.look_near(self._paths([result.arguments.get("path"), *named]))
+
+    def _paths(self, named: Iterable[object]) -> set[str]:
+        texts = {
+            os.path.expanduser(each) for each in named if isinstance(each, str) and "\0" not in each and format_of(each)
+        }
+        return {os.path.join(folder, text) for text in texts for folder in (self._root, self._shell_folder)}
 
 
 class Masker:
@@ -76,16 +82,16 @@ class Masker:
 
     def __init__(self, setup: Setup) -> None:
         self._secrets = setup.secrets
-        self._env_files = _EnvFiles(setup)
-        self._env_files.refresh()
-        self._searched = False
+        self._files = _secret_files(setup)
+        self._files.look_near()
         self._explained = False
 
     def __call__(self, event: Event) -> list[Event]:
         # Only the model's client knows where a stream of deltas ends, so it masks them, with the same secrets.
         if isinstance(event, TextDelta | ReasoningDelta | Stage):
             return [event]
-        self._keep_up(event)
+        if isinstance(event, UserMessage):
+            self._files.look_near()
         safe = masked(event, self._secrets)
         if isinstance(safe, UserMessage) and safe is not event:
             return [safe, Notice(_FOR_THE_USER)]
@@ -93,14 +99,3 @@ class Masker:
             self._explained = True
             return [replace(safe, notes=(*safe.notes, _FOR_THE_MODEL))]
         return [safe]
-
-    def _keep_up(self, event: Event) -> None:
-        """Subfolders are searched once a prompt, at its first call, so that the first request does not wait."""
-        if isinstance(event, ToolStart):
-            self._env_files.refresh(1 if self._searched else _MOST_FOLDERS, event.arguments.get("path"))
-            self._searched = True
-        elif isinstance(event, ToolResult):
-            self._env_files.refresh(1, event.arguments.get("path"))
-        elif isinstance(event, UserMessage):
-            self._env_files.refresh()
-            self._searched = False

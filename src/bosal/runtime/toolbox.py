@@ -22,7 +22,7 @@ from bosal.dispatch.roster import Roster
 from bosal.runtime.effects import checks_for
 from bosal.runtime.file_tools import FILE_HOOKS, file_tools
 from bosal.runtime.library import Library
-from bosal.runtime.masking import Masker
+from bosal.runtime.masking import Masker, SecretWatch
 from bosal.runtime.permissions import gate_for, workspace_for
 from bosal.runtime.sandboxing import open_confined_shell, sandbox_for
 from bosal.runtime.servers import Servers, open_servers
@@ -63,6 +63,7 @@ class _Shared(Struct, frozen=True):
 
     gate: Gate
     secrets: Secrets
+    watch: SecretWatch
     new_instructions: Callable[[], Instructions]
     before: Sequence[Hook]
     checks: Sequence[Effect]
@@ -128,6 +129,9 @@ async def open_toolbox(
     """Leaving the block ends every process that the tools started."""
     secrets = setup.secrets
     emit = emit if journal else _through(Masker(setup), emit)
+    watch = SecretWatch(setup)
+    if journal:
+        journal.listen(watch.hear)
     workspace = workspace_for(setup)
     sandbox = sandbox_for(setup, workspace)
     gate = gate_for(setup, workspace, sandbox, emit)
@@ -150,13 +154,16 @@ async def open_toolbox(
         shared = _Shared(
             gate,
             secrets,
+            watch,
             new_instructions,
-            before=[*FILE_HOOKS, *user_hooks.before, *hooks],
+            before=[watch.before, *FILE_HOOKS, *user_hooks.before, *hooks],
             checks=checks_for(setup, policy, sandbox, shell, emit),
             last=[*user_hooks.after, *effects],
         )
         budget, after = Budget(setup.settings.limits), shared.after(instructions)
-        dispatcher = Dispatcher(roster, budget, shared.before, gate, after, _noting(seen, emit), secrets.mask)
+        dispatcher = Dispatcher(
+            roster, budget, shared.before, gate, after, _noting(seen, watch.ahead_of(emit)), secrets.mask
+        )
         library = Library(setup, dispatcher, journal, emit)
         memory = Memory(journal.store.memory if journal else None, clean(str(workspace.root)), secrets)
         others = [memory, *web_tools(setup, gate), *library.tools(), FindTools(roster), *extra_tools]
@@ -184,5 +191,9 @@ async def _branch(
         for group, (tools, on_demand) in parent.roster.groups().items():
             if group != IN_SESSION:
                 roster.put(group, tools if group else [own.get(tool.name, tool) for tool in tools], on_demand=on_demand)
-        before, after, emit = [*shared.before, limit], shared.after(told), _noting(seen, log.emit)
+        before, after, emit = (
+            [*shared.before, limit],
+            shared.after(told),
+            _noting(seen, shared.watch.ahead_of(log.emit)),
+        )
         yield Dispatcher(roster, parent.budget.branch(), before, shared.gate, after, emit, shared.secrets.mask, scope)

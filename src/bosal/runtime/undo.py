@@ -4,19 +4,20 @@ import os
 from collections.abc import AsyncIterator, Collection
 from contextlib import aclosing, asynccontextmanager, closing
 from functools import partial
+from operator import methodcaller
 from typing import TYPE_CHECKING
 
 import anyio
 from msgspec import Struct
 
-from bosal.core import variables
 from bosal.core.entries import Redo, Rewind, TurnEnd
 from bosal.core.errors import BosalError, UsageError
 from bosal.core.events import Emit
+from bosal.core.secret_files import format_of
 from bosal.core.text import count
 from bosal.dispatch.contract import Effect, Hook
 from bosal.runtime.journals import open_journal
-from bosal.runtime.known_secrets import learn_env_file
+from bosal.runtime.known_secrets import learn_file
 from bosal.runtime.last_turn import close_last_turn
 from bosal.runtime.permissions import workspace_for
 from bosal.runtime.setup import Setup
@@ -148,9 +149,9 @@ class Undo:
 
     async def _learn_secrets(self, plan: Plan) -> None:
         """A value that only a checkpoint still holds is unknown to a later run, and may have moved to any file."""
-        items = [item for item in plan.items if variables.is_env_file(os.path.basename(os.fsdecode(item.path)))]
-        for side in await self._worker.do(lambda keeper: [each for item in items for each in keeper.contents(item)]):
-            learn_env_file(self._setup.secrets, side, self._setup.settings)
+        for item in (item for item in plan.items if format_of(os.fsdecode(item.path))):
+            for side in await self._worker.do(methodcaller("contents", item)):
+                learn_file(self._setup.secrets, self._setup.settings, os.fsdecode(item.path), side)
 
     async def storage(self) -> "Storage":
         return await self._worker.do(lambda keeper: keeper.storage())

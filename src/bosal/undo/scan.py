@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 from msgspec import Struct, structs
 
-from bosal.core.variables import is_env_file
+from bosal.core.secret_files import format_of
 from bosal.undo import clock, disk, trees
 from bosal.undo.records import CREDENTIAL, IGNORED, OVER_LIMIT, REPOSITORY, UNREADABLE, Listing, Node, is_folder
 from bosal.undo.store import Scan, Store
@@ -174,7 +174,9 @@ class Scanner:
             and self._ignored_files < _IGNORED_FILES
             and status.st_size <= self._ignored_room
         )
-        if not (plain and status.st_size <= _IGNORED_FILE_BYTES and (has_room or is_env_file(os.fsdecode(name)))):
+        if not (
+            plain and status.st_size <= _IGNORED_FILE_BYTES and (has_room or format_of(os.fsdecode(name)) == "env")
+        ):
             return Node.of("skipped", IGNORED, status)
         self._ignored[above] += 1
         self._ignored_files += 1

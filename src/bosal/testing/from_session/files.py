@@ -7,9 +7,9 @@ from pathlib import Path
 
 from bosal.core.entries import ToolResult
 from bosal.core.placeholders import PLACEHOLDER
+from bosal.core.secret_files import format_of
 from bosal.core.secrets import MARK
-from bosal.core.variables import is_env_file
-from bosal.runtime.known_secrets import learn_env_file
+from bosal.runtime.known_secrets import learn_file
 from bosal.runtime.setup import Setup
 from bosal.testing.replay.files import is_config
 from bosal.testing.replay.past import Past
@@ -46,8 +46,8 @@ class SessionFiles:
             if not change.doubt
         }
         for path, node in (*self._nodes.items(), *self._changes.items()):
-            if node and node.kind == "file" and is_env_file(os.path.basename(path)):
-                learn_env_file(today.secrets, past.archive.get(node.content), today.settings)
+            if node and node.kind == "file" and format_of(path):
+                learn_file(today.secrets, today.settings, path, past.archive.get(node.content))
 
     def name(self, path: str) -> str:
         return os.path.normpath(self._relative.text(path))
