@@ -6,7 +6,6 @@ from pathlib import Path
 from bosal.core.encoding import read_text
 from bosal.core.errors import ToolError
 from bosal.core.messages import Json
-from bosal.core.text import clean
 from bosal.dispatch.contract import Arguments, Writes
 from bosal.tools.several import SeveralFiles
 from bosal.workspace import files
@@ -54,7 +53,7 @@ class ApplyPatch(SeveralFiles[PatchArguments]):
             if real(target) != real(path):
                 moved.add(real(path))
             elif discards and real(path) not in moved:
-                self._refuse_if_read_in_part(real(path), section.path)
+                self._refuse_if_unseen(real(path), section.path)
             staging.take(section)
         changes = staging.changes()
         for each in changes:
@@ -63,6 +62,7 @@ class ApplyPatch(SeveralFiles[PatchArguments]):
                 refuse_damage(self._workspace.show(real(each.path)), old, new)
         return changes
 
-    def _refuse_if_read_in_part(self, path: Path, shown: str) -> None:
-        if clean(str(path)) in self._seen.digests and os.path.isfile(path) and (data := files.read_bytes(path, shown)):
+    def _refuse_if_unseen(self, path: Path, shown: str) -> None:
+        """A binary file cannot be read, so it can be deleted without that."""
+        if os.path.isfile(path) and read_text(data := files.read_bytes(path, shown)):
             self._seen.require_whole(path, data, shown)

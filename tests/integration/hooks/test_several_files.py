@@ -43,7 +43,9 @@ async def test_each_file_is_an_edit_before_and_after(project, change, matcher):
 async def test_a_new_file_is_a_write_and_a_move_shows_both_of_its_paths(project):
     install(project, PreToolUse=hook(RECORD, "Edit|Write"))
 
-    await run(project, patch(add("c"), delete("a.py"), update("b.py", "old(1)", "new", to="d")))
+    change = patch(add("c"), delete("a.py"), update("b.py", "old(1)", "new", to="d"))
+    async with project.tools() as tools:
+        await tools.reply(call("read", path="a.py"), change)
 
     inputs = [(each["tool_name"], each["tool_input"]) for each in heard(project)]
     assert [

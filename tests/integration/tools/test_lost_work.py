@@ -34,6 +34,7 @@ async def turn(session, fake, *calls, prompt="Go."):
 @pytest.mark.parametrize(
     ("content", "earlier", "problem"),
     [
+        (LONG, [EDIT], "you have not read it"),
         (LONG, [read(limit=20)], ": 21-300. Use edit"),
         (LONG, [read(2, 98), read(201)], ": 1, 100-200. Use edit"),
         ("x\n" * 2500, [read()], ": 2001-2500."),
@@ -43,7 +44,17 @@ async def turn(session, fake, *calls, prompt="Go."):
         (LONG, [read(limit=20), HUNK, call("edit", path="a", old_string="first", new_string="1")], "only a part"),
         (LONG, [read(limit=20), EDIT, read(21)], ": 1-20."),
     ],
-    ids=["a page", "a gap", "many lines", "many bytes", "a long line", "an edit", "two changes", "two versions"],
+    ids=[
+        "no read",
+        "a page",
+        "a gap",
+        "many lines",
+        "many bytes",
+        "a long line",
+        "an edit",
+        "two changes",
+        "two versions",
+    ],
 )
 async def test_a_file_that_was_read_in_part_is_not_replaced(project, content, earlier, problem, replacing):
     project.write("a", content)

@@ -12,6 +12,7 @@ from bosal.workspace import files
 from tests.support.patches import add, delete, move, patch, tree, update
 from tests.support.secrets import TOKEN, leaks, placeholders
 
+READ_B = call("read", path="b")
 EVERYTHING = patch(add("sub/new"), update("a"), delete("b"), update("c", to="d"))
 
 
@@ -27,7 +28,7 @@ async def run(project, *calls, **settings):
 
 
 async def test_one_patch_adds_changes_deletes_and_moves(project, abc):
-    result = await run(project, EVERYTHING)
+    result = await run(project, READ_B, EVERYTHING)
 
     assert result.text == "Created sub/new (1 line).\nChanged a (+1 -1).\nDeleted b.\nMoved c to d (+1 -1)."
     assert list(tree(project)) == ["a", "d", "sub", "sub/new"]
@@ -41,7 +42,7 @@ async def test_the_user_is_asked_once_and_shown_each_files_diff(project, abc):
         asked.append(question)
         return Answer(True)
 
-    result = await run(project, EVERYTHING, mode="ask", approver=approver)
+    result = await run(project, READ_B, EVERYTHING, mode="ask", approver=approver)
 
     assert [(each.subject, each.diff) for each in asked] == [("sub/new, a, b, c, d", result.diff)]
     shown = [" ".join("".join(span.text for span in row.spans).split()) for row in diff_rows(result.diff, "", 40)]
@@ -68,7 +69,7 @@ async def test_the_user_is_asked_once_and_shown_each_files_diff(project, abc):
 async def test_one_bad_part_leaves_every_file_as_it_was(project, abc, last, problem):
     before = tree(project)
 
-    result = await run(project, patch(add("sub/new"), update("a"), delete("b"), last), deny=["Edit(locked/**)"])
+    result = await run(project, READ_B, patch(add("sub/new"), update("a"), delete("b"), last), deny=["Edit(locked/**)"])
 
     assert problem in result.text
     assert tree(project) == before
@@ -84,7 +85,7 @@ async def test_a_failure_midway_puts_back_what_was_done(project, abc, monkeypatc
         return works(path, *args, **options)
 
     monkeypatch.setattr(files, failing, full)
-    result = await run(project, EVERYTHING)
+    result = await run(project, READ_B, EVERYTHING)
 
     assert "No space left on device. No file was changed." in result.text
     assert tree(project) == before
@@ -100,7 +101,7 @@ async def test_an_interrupt_amid_the_writes_lets_them_all_finish_and_be_reported
     monkeypatch.setattr(files, "save", interrupted)
     async with project.tools() as tools:
         with scope:
-            await tools.reply(EVERYTHING)
+            await tools.reply(READ_B, EVERYTHING)
 
     assert list(tree(project)) == ["a", "d", "sub", "sub/new"]
     assert (tools.events[-1].status, tools.events[-1].text.count("\n")) == ("ok", 3)

@@ -14,7 +14,9 @@ async def test_undo_takes_back_all_of_a_patch_without_a_question(project, turn, 
 
     async with project.session() as (session, _):
         first = patch(add("deep/er/new"), update("a"), delete("b"), update("c", to="moved/c"), delete("link"))
-        await turn(session, first, patch(move("src/d", "b")), call("write", path="c", content="again"))
+        await turn(
+            session, call("read", path="b"), first, patch(move("src/d", "b")), call("write", path="c", content="again")
+        )
         after = picture()
         proposal = await session.undo.propose()
         await session.undo.carry_out(proposal)
