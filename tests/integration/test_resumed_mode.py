@@ -1,8 +1,10 @@
 import pytest
 
-from bosal.runtime.session import LATEST, open_session
-from bosal.runtime.setup import Setup
+import bosal
+from bosal.runtime.session import LATEST
 from bosal.testing.script import Say, call
+from tests.support.app import open_app
+from tests.support.editor import editing
 
 
 async def begin(project, fake, mode, then=None):
@@ -10,6 +12,7 @@ async def begin(project, fake, mode, then=None):
     async with project.session(mode=mode) as (session, _):
         await session.prompt("Look around")
         session.mode = then or mode
+    return session.id
 
 
 async def test_a_session_that_was_planning_still_changes_nothing(project, fake):
@@ -43,16 +46,35 @@ async def test_the_last_mode_is_kept_if_it_is_stricter_than_the_default(project,
         assert session.mode == expected
 
 
-async def test_a_mode_that_is_given_for_the_run_wins(project, fake):
+@pytest.mark.parametrize(("given", "expected"), [(None, "plan"), ("auto", "auto")])
+async def test_a_program_gets_the_kept_mode_unless_it_gives_one(project, fake, given, expected):
     await begin(project, fake, "plan")
+    fake.play(Say(calls=[call("write", path="a", content="")]), Say("Done."))
 
-    async with open_session(Setup.load({"--mode": (("mode",), "auto")}, project.root, project.environ), LATEST) as run:
-        assert run.mode == "auto"
+    async with bosal.open_session(project.root, resume="", mode=given, environ=project.environ) as session:
+        await session.run("Go on")
+
+    assert (project.root / "a").exists() is (expected == "auto")
 
 
 @pytest.mark.parametrize(("stored", "left"), [("plan", "auto"), ("auto", "plan")])
-async def test_changing_sessions_in_one_run_takes_the_stricter_mode(project, fake, stored, left):
-    await begin(project, fake, stored)
+async def test_resuming_in_the_app_takes_the_stricter_mode(project, fake, stored, left):
+    wanted = await begin(project, fake, stored)
+    project.configure(f'mode = "{left}"')
 
-    async with open_session(project.setup(), LATEST, mode=left) as session:
-        assert session.mode == "plan"
+    async with open_app(project) as app:
+        await app.submit("/resume")
+        await app.sees("Ready.")
+        await app.press("enter")
+        await app.until(lambda: app.director.talk.session.id == wanted)
+
+        assert app.director.talk.session.mode == "plan"
+
+
+async def test_an_editor_is_told_the_kept_mode(project, fake):
+    wanted = await begin(project, fake, "ask")
+
+    async with editing(project) as editor:
+        loaded = await editor.agent.load_session(cwd=editor.root, session_id=wanted)
+
+    assert loaded.modes.current_mode_id == "ask"

@@ -3,6 +3,7 @@
 import json
 import os.path
 import re
+import unicodedata
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,7 @@ def read(path: Path) -> dict[str, Any]:
 
 def fold(name: str) -> str:
     """In lower case, and without hyphens, underscores and spaces."""
-    return "".join(filter(str.isalnum, name.lower()))
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", name).lower()))
 
 
 def folded(table: dict[str, Any]) -> dict[str, Any]:

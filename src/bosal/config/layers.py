@@ -201,26 +201,26 @@ def _hand_down(config: Config, files: _Files, servers: list[trust.Request], fold
 
 def _read_other_agents(config: Config, folder: Path, root: Path) -> None:
     """Obey what their files restrict, and name what else is there. One listing shows that most folders have none."""
-    names = names_in(folder)
+    names, there = names_in(folder), "" if folder == root else f" in {folder}"
     config.warnings += near_misses.in_project(folder, names)
     inner = [f".opencode/{name}" for name in names_in(folder / ".opencode")] if ".opencode" in names else []
     for name in (each for each in (*names, *inner) if os.path.basename(each).lower() in OPENCODE_FILES):
         if os.path.isfile(path := folder / name):
             config.files.append(path)
             config.above |= {} if folder == root else {path: folder}
-            _read_opencode(config, path)
+            _read_opencode(config, path, there)
     if ".codex" in names and os.path.isfile(path := folder / ".codex" / "config.toml"):
         try:
             document = json_file.folded(toml_file.parse(toml_file.read(path) or "", path))
         except UsageError as error:
             config.warnings.append(f"{error} It is ignored.")
             return
-        _name_servers(config, path, document.get("mcpservers"), "codex")
+        _name_servers(config, path, document.get("mcpservers"), f"`bosal mcp import codex`{there}")
         if document.get("sandboxmode") == "read-only":
             config.warnings.append(f"{path}: sandbox_mode is not read. The plan mode changes nothing.")
 
 
-def _read_opencode(config: Config, path: Path) -> None:
+def _read_opencode(config: Config, path: Path, there: str) -> None:
     from bosal.config import opencode
 
     try:
@@ -237,10 +237,10 @@ def _read_opencode(config: Config, path: Path) -> None:
         left.append(f"instructions {json.dumps(instructions, ensure_ascii=False)}")
     if left:
         config.warnings.append(f"{path}: these are not read: {', '.join(dict.fromkeys(left))}.")
-    _name_servers(config, path, opencode.servers(document), "opencode")
+    _name_servers(config, path, opencode.servers(document), f"`bosal mcp import opencode`{there}")
 
 
-def _name_servers(config: Config, path: Path, servers: Any, agent: str) -> None:
+def _name_servers(config: Config, path: Path, servers: Any, cure: str) -> None:
     """Those that are on, and have not been imported."""
     keys = [*config.values, *(request.key for request in config.untrusted)]
     had = {*config.servers, *(key[2] for key in keys if key[:2] == mcp.SERVERS)}
@@ -250,7 +250,7 @@ def _name_servers(config: Config, path: Path, servers: Any, agent: str) -> None:
         if name not in had and isinstance(server, dict) and server.get("enabled", True) and not server.get("disabled")
     ]
     if names:
-        config.warnings.append(f"{path}: MCP servers are not read: {', '.join(names)}. Run `bosal mcp import {agent}`.")
+        config.warnings.append(f"{path}: MCP servers are not read: {', '.join(names)}. Run {cure}.")
 
 
 def _read_all(config: Config, paths: list[Path], besides: _Files | None = None) -> _Files:

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from itertools import takewhile
 from pathlib import Path
 
+from bosal.config.any_case import names_in
+
 _QUOTES = "\"'`“”„‘’«»"
 _UNSEEN = dict.fromkeys(map(ord, "\u00ad\u200b\u200c\u200d\u200e\u200f\u2060\ufeff"))
 # In a quoted string, the `\n` of `private\notes` has become one character by now.
@@ -19,6 +21,24 @@ def plain(text: str) -> str:
         return text
     text = unicodedata.normalize("NFC", text.translate(_UNSEEN))
     return "".join(" " if unicodedata.category(each) == "Zs" else each for each in text)
+
+
+def any_spelling(text: str) -> str:
+    """Some disks ignore letter case and Unicode form, and one workspace can span several disks."""
+    return plain(text).lower()
+
+
+def on_disk(pattern: str, folder: Path) -> Iterator[str]:
+    """The pattern in both Unicode forms, and with its leading names as they are spelled in `folder`."""
+    yield from (pattern, unicodedata.normalize("NFD", pattern))
+    steps = pattern.split("/")
+    for at, step in ((at, step) for at, step in enumerate(steps) if step):
+        alike = [name for name in names_in(folder) if any_spelling(name) == any_spelling(step)]
+        if not alike:
+            break
+        steps[at] = step if step in alike else alike[0]
+        folder /= steps[at]
+    yield "/".join(steps)
 
 
 def unquoted(pattern: str) -> str:

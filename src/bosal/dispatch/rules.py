@@ -3,6 +3,7 @@
 import os.path
 import re
 import shlex
+from collections.abc import Iterator
 from functools import cache
 from itertools import accumulate
 from pathlib import Path
@@ -14,7 +15,7 @@ from bosal.config.layers import Verdict
 from bosal.core.errors import UsageError
 from bosal.core.text import nearest
 from bosal.dispatch import rule_readings
-from bosal.dispatch.rule_readings import plain
+from bosal.dispatch.rule_readings import any_spelling, plain
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
@@ -135,13 +136,22 @@ class Rule(Struct, frozen=True):
             pattern = f"domain:{_ascii_host(pattern if self.verdict == 'allow' else rule_readings.of_host(pattern))}"
         return not pattern or _matches(pattern.lower(), subject.lower())
 
+    def anchors(self, root: Path) -> list[tuple[Path, str]]:
+        """Where to look for what it covers: real folders, each with a pattern as a `.gitignore` there would have it."""
+        home, guard = os.path.expanduser("~"), self.verdict != "allow"
+        found = []
+        for start, pattern in _anchors(self.pattern or ".", self.folder or root, self.base, home, guard=guard):
+            folder = Path(os.path.realpath(start))
+            found += [(folder, each) for each in (rule_readings.on_disk(pattern, folder) if guard else [pattern])]
+        return list(dict.fromkeys(found))
+
     def covers_path(self, kind: str, path: Path, root: Path) -> bool:
         if self.kind != kind or any(each.covers_path(kind, path, root) for each in self.unless):
             return False
         if not self.pattern:
             return True
         guard, name = self.verdict != "allow", os.path.normpath(path)
-        name = _any_spelling(name) if guard else name
+        name = any_spelling(name) if guard else name
         places = _places(self.pattern, self.folder or root, self.base, os.path.expanduser("~"), guard=guard)
         return any(
             f"{name}/".startswith(start) and spec.match_file(name[len(start) :] or ".") for start, spec in places
@@ -205,9 +215,12 @@ def _split(line: str) -> list[str] | None:
         return None
 
 
-def _any_spelling(text: str) -> str:
-    """Some disks ignore letter case and Unicode form, and one workspace can span several disks."""
-    return plain(text).lower()
+def _anchors(pattern: str, folder: Path, base: Path | None, home: str, *, guard: bool) -> Iterator[tuple[Path, str]]:
+    for reading in filter(_is_path_pattern, rule_readings.of_path(pattern, folder) if guard else [pattern]):
+        starts = [folder]
+        if base and reading.startswith("/"):  # A guard holds under either reading of the slash.
+            starts = [base, folder] if guard else [base]
+        yield from (_anchored(reading, each, home) for each in starts)
 
 
 @cache
@@ -215,16 +228,12 @@ def _places(
     pattern: str, folder: Path, base: Path | None, home: str, *, guard: bool
 ) -> list[tuple[str, "GitIgnoreSpec"]]:
     """Each folder that the pattern starts from, with a closing slash, and what it matches there."""
-    found = []
-    spelled = _any_spelling if guard else str
-    for reading in filter(_is_path_pattern, rule_readings.of_path(pattern, folder) if guard else [pattern]):
-        starts = [folder]
-        if base and reading.startswith("/"):  # A guard holds under either reading of the slash.
-            starts = [base, folder] if guard else [base]
-        for start, rest in (_anchored(reading, each, home) for each in starts):
-            for each in {str(start), os.path.realpath(start)}:
-                found.append((spelled(each.rstrip("/") + "/"), _spec(spelled(rest))))
-    return found
+    spelled = any_spelling if guard else str
+    return [
+        (spelled(each.rstrip("/") + "/"), _spec(spelled(rest)))
+        for start, rest in _anchors(pattern, folder, base, home, guard=guard)
+        for each in {str(start), os.path.realpath(start)}
+    ]
 
 
 def _anchored(pattern: str, root: Path, home: str) -> tuple[Path, str]:

@@ -17,9 +17,9 @@ def vet(key: Key, value: Any) -> None:
     match key:
         case ("app", "keys", action):
             Keymap({action: value})
-        case ("allow" | "ask" | "deny",):
+        case ("allow" | "ask" | "deny" as verdict,):
             for text in value:
-                Rule.parse(text)
+                Rule.parse(text, verdict)
         case ("model",) if value:
             routes.split_name(value, Settings(providers=VENDORS))
         case ("providers", name, *_) if name == MANAGED:

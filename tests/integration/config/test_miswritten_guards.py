@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from pathspec import GitIgnoreSpec
 
 from bosal.core.errors import UsageError
 from bosal.dispatch.contract import Uses
@@ -49,6 +50,10 @@ async def test_a_path_rule_fits_what_it_was_meant_to(project, rule, path):
         results = [await tools.read(path=each) for each in (path, "other.txt")]
 
     assert [each.status for each in results] == ["denied", "ok"]
+    anchors = project.setup().rules[0].anchors(project.root)
+    assert any(
+        GitIgnoreSpec.from_lines([each]).match_file((project.root / path).relative_to(at)) for at, each in anchors
+    )
 
 
 async def test_one_slash_before_a_name_that_also_holds_the_project_does_not_deny_all_of_it(project):

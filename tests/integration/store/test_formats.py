@@ -92,6 +92,14 @@ async def test_a_version_1_session_can_be_continued(project, fake):
     assert (end.outcome, results) == ("done", ["Edited sign.txt.\n\n<bosal-note>\nFormatted.\n</bosal-note>"])
 
 
+async def test_a_version_1_session_keeps_its_mode_under_a_looser_default(project):
+    restore(project)
+    project.configure('mode = "full"')
+
+    async with project.session(resume="0011") as (session, _):
+        assert session.mode == "auto"
+
+
 def test_version_1_credentials_open_whole(project):
     shutil.copy(V1 / "credentials.json", project.home)
     fake_keyrings.keep({f"bosal/anthropic in {project.home}": "dummy-in-keyring"})
