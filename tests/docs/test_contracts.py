@@ -70,6 +70,7 @@ SHAPES = {
         "receipt": [{"handle": str, "label": str, "fate": str, "reason": str, "tokens": int, "whole_tokens": int}],
         "reports_caching": bool,
         "cache_misses": list,
+        "not_read": list,
     },
     "memory add Tabs": NOTE,
     "memory add Tabs; memory": [NOTE],

@@ -153,13 +153,11 @@ async def test_a_list_of_the_steps_stands_in_for_a_summary_that_fails(project, m
     assert any("wrote no summary" in notice.text for notice in events.of(Notice))
 
 
-async def test_instructions_that_fill_the_window_stop_the_turn_with_a_breakdown(project, model):
-    project.write("AGENTS.md", "Mind this rule too. " * 1_500)
-
-    end, events, _ = await run(project, "Go.")
+async def test_a_system_prompt_that_fills_the_window_stops_the_turn_with_a_breakdown(project, model):
+    end, events, _ = await run(project, "Go.", append_system_prompt="Mind this rule too. " * 1_500)
 
     assert (end.outcome, end.limit, model.requests, events.of(Compaction)) == ("limit", "window", [], [])
-    assert re.search(r"tools [\d,]+, instructions 7,5\d\d", end.message)
+    assert re.search(r"system prompt 7,\d\d\d, tools [\d,]+", end.message)
 
 
 async def test_a_provider_that_rejects_every_size_is_not_asked_for_ever(project, model):

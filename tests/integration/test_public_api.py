@@ -358,3 +358,11 @@ async def test_a_value_can_always_be_written_as_json_again(project, fake):
         result = await session.run("go", output_schema=schema)
 
     assert result.value == ["\ufffd"]
+
+
+async def test_a_mistyped_command_is_raised_and_not_sent(project, fake):
+    async with bosal.open_session(project.root, environ=project.environ) as session:
+        with pytest.raises(bosal.BosalError, match="Did you mean review"):
+            await session.run("/revew")
+
+    assert fake.requests == []

@@ -63,12 +63,16 @@ class Context:
         self._limit = min(filter(None, (stated, self._ceilings.get(model.name))), default=None)
         return self.window
 
-    async def ask(self, model: Model, charge: Callable[[Reply], None]) -> Reply:
-        """Raises NoRoom."""
-        if self.fit(model).size > _ASK_ABOVE and model.context_window is None and model.name not in self._asked:
+    async def fit_for(self, model: Model, size: Callable[[], int]) -> Window:
+        """First asks the provider for an unknown window, if something of this size might not fit it."""
+        if model.context_window is None and model.name not in self._asked and size() > _ASK_ABOVE:
             self._asked.add(model.name)
             await self._learn_window()
-        if self.fit(model).is_over:
+        return self.fit(model)
+
+    async def ask(self, model: Model, charge: Callable[[Reply], None]) -> Reply:
+        """Raises NoRoom."""
+        if (await self.fit_for(model, lambda: self.fit(model).size)).is_over:
             with suppress(Denied):
                 await self._adopt(await self.compact(model, "auto", charge=charge))
         reply = await self._respond(model, charge)

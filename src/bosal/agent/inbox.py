@@ -104,7 +104,7 @@ class Inbox:
             # It stays in the queue while its hooks and commands run, so that an interrupt hands it back to the user.
             prompt = self.waiting[0]
             try:
-                notes = await self._hooks.screen(clean(prompt))
+                notes = await self._hooks.screen(clean("\n\n".join([prompt, *Enclosing.of(prompt).documents])))
                 expansion = await self._expand(clean(prompt))
             except BosalError as refusal:
                 self._claim(prompt)

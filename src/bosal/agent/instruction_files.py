@@ -4,18 +4,30 @@ import os
 import re
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from bosal.config import claude
 from bosal.config.any_case import any_case, names_in
 from bosal.config.paths import user_home
 from bosal.core.encoding import read_text
 from bosal.core.errors import ToolError
+from bosal.core.near_misses import meant_as_markdown
 from bosal.core.text import clean
 from bosal.workspace.files import read_bytes
 from bosal.workspace.paths import real
 
-NAMES = ("AGENTS.override.md", "AGENTS.md", "CLAUDE.md")
+if TYPE_CHECKING:
+    from bosal.core.front_matter import Document
+
+_NAMES = ("AGENTS.override.md", "AGENTS.md", "CLAUDE.md")
+_ALL_NAMES = {each.lower() for each in (*_NAMES, "CLAUDE.local.md", "GEMINI.md")}
+_OTHERS = (
+    "GEMINI.md", ".github/copilot-instructions.md", ".github/instructions", ".cursorrules", ".cursor/rules",
+    ".windsurfrules", ".windsurf/rules", ".clinerules",
+)  # fmt: skip
+"""Other programs' files and folders of rules, which serve where a folder has none of its own."""
+_WITH_LIBRARY = (".bosal", ".claude", ".agents", ".codex", ".opencode", ".pi")
+_POINTER = re.compile(r"(?:#.*\n+)?.{0,100}\b(?:AGENTS|CLAUDE)\.md.{0,100}")
 _MOST_RULE_FOLDERS = 200
 _PATTERN = re.compile(r"(?:[^,{\n]|\{[^}]*\})+")
 
@@ -27,6 +39,10 @@ class File(NamedTuple):
     """The files that a rule is for. Empty if it is for all."""
     base: Path = Path()
     """Where those start."""
+    unread: str = ""
+    """Why the model does not get it, unless another file imports it."""
+    is_meant: bool = False
+    """The user arranged that, so it is worth no warning at each start."""
 
     def covers(self, path: Path) -> bool:
         if not path.is_relative_to(self.base):
@@ -50,21 +66,34 @@ class InstructionFiles:
         self._warn = warn
 
     def of_user(self, folder: Path, environ: Mapping[str, str]) -> list[File]:
-        """bosal's own file, or else the one written for another program."""
+        """bosal's own files, or else those written for another program."""
         claudes = claude.user_folder(environ)
         codexs = Path(environ.get("CODEX_HOME") or user_home(environ) / ".codex")
-        found = (self._first(each, NAMES, names_in(each)) for each in (folder, claudes, codexs))
-        return [*next(filter(None, found), []), *self._rules(claudes, self._root)]
+        files: list[File] = []
+        for each in dict.fromkeys((folder, claudes, codexs)):
+            present = names_in(each)
+            found = self._own(each, present)
+            if first := next((file for file in files if not file.unread), None):
+                found = [file._replace(unread=f"{first.path} comes first", is_meant=True) for file in found]
+            files += [*found, *self._misnamed(each, present)]
+        return [*files, *self._rules(claudes / "rules", self._root)]
 
     def of_folder(self, folder: Path) -> list[File]:
         present = names_in(folder)
-        claudes = [folder / each for each in present if each.lower() == ".claude"]
-        if self._root in folder.parents:  # Down there, `agents.md` or `claude.md` is a page of documentation.
-            present = [each for each in present if not each.islower()]
-        files = self._first(folder, NAMES, present)
-        for each in claudes:
-            files += [*self._first(each, ("CLAUDE.md",), names_in(each)), *self._rules(each, folder)]
-        return files + self._first(folder, ("CLAUDE.local.md",), present)
+        is_nested = not self._root.is_relative_to(folder)
+        if is_nested:  # Down there, `agents.md` or `claude.md` is a page of documentation.
+            present = [each for each in present if each.startswith(".") or not each.islower()]
+        files, rules = self._own(folder, present), self._misnamed(folder, present)
+        for each in _among(folder, present, ".claude"):
+            files += self._named(each, names_in(each), "CLAUDE.md")
+            rules += [*self._rules(each / "rules", folder), *self._misnamed(each, names_in(each))]
+        others = list(self._of_others(folder, present))
+        if files:  # Projects keep one for each program, and they mostly say the same.
+            why = f"{files[0].path} is read instead. To have both, import them there with @PATH"
+            others = [file._replace(unread=why, is_meant=bool(_POINTER.fullmatch(file.text))) for file in others]
+        if is_nested:
+            self._name_library(folder, present)
+        return _distinct([*files, *others, *rules, *self._named(folder, present, "CLAUDE.local.md")])
 
     def text(self, path: Path) -> str:
         """Empty, after a warning, if it cannot be had."""
@@ -83,26 +112,52 @@ class InstructionFiles:
     def leave_out(self, reason: str) -> None:
         self._warn(f"Instructions left out: {reason}.")
 
-    def _first(self, folder: Path, names: tuple[str, ...], present: list[str]) -> list[File]:
-        for name in names:
-            for path in (folder / each for each in present if each.lower() == name.lower()):
-                if text := self.text(path):
-                    return [File(path, text)]
-        return []
+    def _own(self, folder: Path, present: list[str]) -> list[File]:
+        override, agents, claudes = (self._named(folder, present, name) for name in _NAMES)
+        if override and agents:  # It must not come back as a copy or an import.
+            claudes = [file for file in claudes if file.text not in (agents[0].text, "@AGENTS.md", "@./AGENTS.md")]
+            agents = [file._replace(unread=f"{override[0].path} replaces it", is_meant=True) for file in agents]
+        return _distinct([*override, *agents, *claudes])
 
-    def _rules(self, claudes: Path, base: Path) -> Iterator[File]:
-        for path in self._markdown_below(any_case(claudes / "rules"), set()):
+    def _named(self, folder: Path, present: list[str], name: str) -> list[File]:
+        return [File(path, text) for path in _among(folder, present, name) if (text := self.text(path))]
+
+    def _misnamed(self, folder: Path, present: list[str]) -> list[File]:
+        files = []
+        for name in (each for each in present if each.lower().startswith(("agent", "claude", "gemini"))):
+            meant = "AGENTS.md" if name == "AGENT.md" else meant_as_markdown(name)
+            # `agents.txt` may be any list.
+            if meant.lower() in _ALL_NAMES and (".md" in name or not name.islower()):
+                files.append(File(folder / name, self.text(folder / name), unread=f"its name must be {meant}"))
+        return files
+
+    def _of_others(self, folder: Path, present: list[str]) -> Iterator[File]:
+        for first, *rest in (each.split("/") for each in _OTHERS):
+            for path in (any_case(each.joinpath(*rest)) for each in _among(folder, present, first)):
+                if os.path.isdir(path):
+                    yield from self._rules(path, folder, of_others=True)
+                elif os.path.lexists(path):
+                    yield File(path, self.text(path))
+
+    def _name_library(self, folder: Path, present: list[str]) -> None:
+        for program in (folder / each for each in present if each.lower() in _WITH_LIBRARY):
+            for path in (program / each for each in ("skills", "commands", "agents")):
+                if names_in(path):
+                    self._warn(f"{path} is not loaded: to use it, start bosal in {folder}.")
+
+    def _rules(self, folder: Path, base: Path, *, of_others: bool = False) -> Iterator[File]:
+        for path in self._markdown_below(any_case(folder), set()):
             from bosal.core import front_matter
 
+            if path.suffix.lower() not in ((".md", ".mdc", ".txt") if of_others else (".md",)):
+                yield File(path, self.text(path), unread=f"its name must be {meant_as_markdown(path.name)}")
+                continue
             try:
                 document = front_matter.parse(self.text(path))
+                rule = File(path, document.body, _patterns(document, "paths"), base)
+                yield _as_others_mean_it(rule, document) if of_others else rule
             except ValueError as error:
                 self.leave_out(f"in {path}, {error}")
-            else:
-                patterns = (
-                    each.strip(" \"'") for value in document.values("paths") for each in _PATTERN.findall(value)
-                )
-                yield File(path, document.body, tuple(filter(None, patterns)), base)
 
     def _markdown_below(self, folder: Path, visited: set[Path]) -> Iterator[Path]:
         if not os.path.isdir(folder) or real(folder) in visited:
@@ -111,7 +166,36 @@ class InstructionFiles:
         if len(visited) == _MOST_RULE_FOLDERS + 1:  # A link can lead to a whole disk.
             self.leave_out(f"{folder} and the rest come after the first {_MOST_RULE_FOLDERS} folders of rules")
         for name in names_in(folder) if len(visited) <= _MOST_RULE_FOLDERS else ():
-            if name.lower().endswith(".md") and not name.startswith("."):
+            if (name.lower().endswith(".md") or meant_as_markdown(name)) and not name.startswith("."):
                 yield folder / name
             elif not real(folder).is_relative_to(real(folder / name)):
                 yield from self._markdown_below(folder / name, visited)
+
+
+def _among(folder: Path, present: list[str], name: str) -> list[Path]:
+    return [folder / each for each in present if each.lower() == name.lower()]
+
+
+def _distinct(files: list[File]) -> list[File]:
+    """Without the copies."""
+    first: dict[object, File] = {}
+    for file in files:
+        first.setdefault((file.text, file.patterns, file.unread and file.path), file)
+    return list(first.values())
+
+
+def _patterns(document: "Document", *keys: str) -> tuple[str, ...]:
+    written = (each for key in keys for value in document.values(key) for each in _PATTERN.findall(value))
+    return tuple(filter(None, (each.strip(" \"'") for each in written)))
+
+
+def _as_others_mean_it(rule: File, document: "Document") -> File:
+    """By the keys of Cursor, Copilot and Windsurf. Raises ValueError."""
+    patterns, trigger = _patterns(document, "paths", "globs", "applyTo"), document.text("trigger")
+    if document.flag("alwaysApply", False) or trigger == "always_on" or "**" in patterns:
+        return rule._replace(patterns=())
+    if patterns or not (trigger or document.has("alwaysApply")):
+        return rule._replace(patterns=patterns)
+    if rule.text and (occasion := document.text("description")):
+        return rule._replace(text=f"Follow this only where it fits the task. It is about: {occasion}\n\n{rule.text}")
+    return rule._replace(unread="it applies only when a prompt mentions it with @PATH")

@@ -7,13 +7,17 @@ from pathlib import Path
 
 from bosal.agent.imports import imports_in
 from bosal.agent.instruction_files import File, InstructionFiles
+from bosal.context.sizes import count_tokens
+from bosal.context.window import Window
 from bosal.core.entries import Entry, ToolResult, standing
 from bosal.core.events import Emit, Notice
 from bosal.core.text import clean
 from bosal.dispatch.contract import Invocation, Output, Reads, Writes
 from bosal.workspace.paths import git_root, real
 
-MAX_BYTES = 32 << 10
+_SHARE = 0.4
+"""Of what a request may take."""
+_ROOM_IF_UNKNOWN = 50_000
 _HEADING = "# Instructions from "
 _MOST_IMPORT_DEPTH = 4
 
@@ -29,9 +33,15 @@ class Instructions:
         user_folder: Path,
         may_read: Callable[[Path], bool],
         emit: Emit,
-        environ: Mapping[str, str] = os.environ,
+        environ: Mapping[str, str],
+        window: Callable[[], Window | None],
     ) -> None:
+        self.problems: list[str] = []
+        """All that has been left out or cut, also what was worth no warning."""
+        self._window = window
+        self._taken = 0
         self._root = root
+        self._top = git_root(root) or root
         self._user_folder = user_folder
         self._environ = environ
         self._files = InstructionFiles(root, may_read, self._warn)
@@ -41,7 +51,6 @@ class Instructions:
         """The rules that are for some files only."""
         self._told: dict[str, str] = {}
         """The latest text that the model has of each nested file, by its heading."""
-        self._warned: set[str] = set()
 
     def remember(self, entries: Sequence[Entry]) -> None:
         """A resumed session already has the nested files that it was given, and a rewound one has lost some."""
@@ -51,44 +60,74 @@ class Instructions:
 
     def standing(self) -> str:
         """The ones that hold everywhere in the workspace."""
-        top = git_root(self._root) or self._root
-        files = self._files.of_user(self._user_folder, self._environ)
-        for folder in reversed([each for each in (self._root, *self._root.parents) if each.is_relative_to(top)]):
-            files += self._files.of_folder(folder)
-        found = self._gather([file for file in files if not file.patterns], set())
-        self._loaded, self._waiting = set(found), [file for file in files if file.patterns]
-        return "\n\n".join(found.values())
+        found = self._standing()
+        self._loaded = set(found)
+        texts = self._fitted(found, self._room())
+        self._taken = sum(map(count_tokens, texts))
+        return "\n\n".join(texts)
+
+    def size(self) -> int:
+        """The tokens that those would take uncut."""
+        return sum(count_tokens(file.text) for file in self._standing().values())
 
     async def on_touch(self, invocation: Invocation, output: Output) -> Output:
-        """The effect that brings in a subfolder's file, or a rule, when a file that it is for is read or written."""
+        """The effect that brings in another folder's file, or a rule, when a file that it is for is read or written."""
         access = invocation.access
         if not isinstance(access, Reads | Writes):
             return output
         paths = [real(each) for each in (access.paths if isinstance(access, Writes) else [access.path])]
-        folders = dict.fromkeys(each for path in paths for each in reversed(path.parents) if self._root in each.parents)
+        above = dict.fromkeys(each for path in paths for each in reversed(path.parents) if self._top in each.parents)
+        folders = (each for each in above if not self._root.is_relative_to(each))
         files = [*self._waiting, *(file for folder in folders for file in self._files.of_folder(folder))]
         due = [file for file in files if not file.patterns or any(map(file.covers, paths))]
-        news = [text for text in self._gather(due, self._loaded).values() if self._told.get(_heading(text)) != text]
+        found = {target: file for target, file in self._gather(due).items() if target not in self._loaded}
+        texts = self._fitted(found, max(self._room() - self._taken, self._room() // 4))
+        news = [text for text in texts if self._told.get(_heading(text)) != text]
         self._told |= {_heading(text): text for text in news}
         return output.noting("\n\n".join(news))
 
-    def _gather(self, starts: list[File], skip: set[Path]) -> dict[Path, str]:
-        """Each file's text under its heading, by real path."""
+    def _room(self) -> int:
+        """In tokens."""
+        window = self._window()
+        return int(window.limit * _SHARE) if window and window.limit else _ROOM_IF_UNKNOWN
+
+    def _standing(self) -> dict[Path, File]:
+        files = self._files.of_user(self._user_folder, self._environ)
+        for folder in reversed([each for each in (self._root, *self._root.parents) if each.is_relative_to(self._top)]):
+            files += self._files.of_folder(folder)
+        self._waiting = [file for file in files if file.patterns and not file.unread]
+        return self._gather([file for file in files if file.unread or not file.patterns])
+
+    def _gather(self, starts: list[File]) -> dict[Path, File]:
+        """Those that are read, with their imports, by real path. The others are named, unless they add nothing."""
         files: dict[Path, File] = {}
-        for file in starts:
+        for file in (each for each in starts if not each.unread):
             self._add(file, files, 0)
-        # The nearest file matters most, so it has the first claim on the room.
-        gathered, room = {}, MAX_BYTES
-        for target, (path, text, *_) in reversed(files.items()):
-            if target in skip or not text:
-                continue
-            data = text.encode()
-            if len(data) > room:
-                self._warn(f"Instructions are capped at {MAX_BYTES >> 10} KiB, so {path} is cut short. Trim it.")
-                text = data[:room].decode(errors="ignore") + "\n[Cut short. Read the file for the rest.]"
-            room = max(0, room - len(data))
-            gathered[target] = clean(f"{_HEADING}{path}\n\n{text}")
-        return dict(reversed(gathered.items()))
+        texts = {"", *(each.text for each in (*starts, *self._waiting) if not each.unread)}
+        unread: dict[tuple[str, bool], list[str]] = {}
+        for file in starts:
+            if file.text not in texts and real(file.path) not in files.keys() | self._loaded:
+                unread.setdefault((file.unread, file.is_meant), []).append(str(file.path))
+        for (why, is_meant), paths in unread.items():
+            self._warn(f"Instructions left out: {', '.join(paths)}: {why}.", quietly=is_meant)
+        return {target: file for target, file in files.items() if file.text}
+
+    def _fitted(self, files: dict[Path, File], room: int) -> list[str]:
+        """Each text under its heading. Short files stay whole and long ones share the rest, so none is pushed out."""
+        texts = {file.path: file.text for file in files.values()}
+        if sum(map(len, texts.values())) > room:  # A token is at least a character.
+            sizes, left = {path: count_tokens(text) for path, text in texts.items()}, room
+            for done, path in enumerate(sorted(sizes, key=sizes.__getitem__)):
+                share = min(sizes[path], left // (len(sizes) - done))
+                left -= share
+                if share < sizes[path]:
+                    self._warn(
+                        f"Instructions may take {room:,} tokens with this model, so {path} is cut short. "
+                        "Trim it, or use a model with a larger window."
+                    )
+                    head = texts[path][: len(texts[path]) * share // sizes[path]]
+                    texts[path] = f"{head}\n[Cut short. Read the file for the rest.]"
+        return [clean(f"{_HEADING}{path}\n\n{text}") for path, text in texts.items()]
 
     def _add(self, file: File, files: dict[Path, File], depth: int) -> None:
         """Add a file, then those that it imports. A line that is only an import has nothing more to say."""
@@ -114,7 +153,8 @@ class Instructions:
                 found[each.written] = path
         return found
 
-    def _warn(self, text: str) -> None:
-        if text not in self._warned:
-            self._warned.add(text)
-            self._emit(Notice(clean(text)))
+    def _warn(self, text: str, *, quietly: bool = False) -> None:
+        if (text := clean(text)) not in self.problems:
+            self.problems.append(text)
+            if not quietly:
+                self._emit(Notice(text))

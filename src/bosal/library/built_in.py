@@ -8,8 +8,8 @@ Draft AGENTS.md at the workspace root: what a capable engineer who is new here m
 1. Read what is already written down: AGENTS.md, CLAUDE.md, the README, CONTRIBUTING, .cursor/rules, .cursorrules \
 and .github/copilot-instructions.md. Then read the build files and the CI config, and sample the code and its tests.
 2. If AGENTS.md exists, improve it with small edits and never write it anew. Keep its wording and its rules; add what \
-is missing, and correct only what you have shown to be wrong. If only CLAUDE.md exists, start AGENTS.md with the line \
-`@CLAUDE.md` and repeat none of it, since AGENTS.md is loaded in its place.
+is missing, and correct only what you have shown to be wrong. If only CLAUDE.md exists, repeat none of it, since both \
+are loaded.
 3. Cover the exact commands to set up, build, lint, test, and run one test; how the parts fit together, where that \
 takes several files to see; conventions that differ from the language's usual ones; and traps, such as generated files.
 4. Write only what you found in this project: no general advice, no list of every file, no secrets. Stay under about \

@@ -9,7 +9,7 @@ from bosal.core.entries import Entry
 from bosal.core.messages import Json
 
 
-def context_report(log: Sequence[Entry], window: Window, size: int | None) -> Json:
+def context_report(log: Sequence[Entry], window: Window, size: int | None, not_read: Sequence[str] = ()) -> Json:
     return {
         "tokens": window.size,
         "window": size,
@@ -18,4 +18,5 @@ def context_report(log: Sequence[Entry], window: Window, size: int | None) -> Js
         "receipt": window.receipt(),
         "reports_caching": reports_caching(log),
         "cache_misses": list(misses(log)),
+        "not_read": list(dict.fromkeys(not_read)),
     }

@@ -24,6 +24,7 @@ from bosal.runtime.permissions import workspace_for
 from bosal.runtime.providers import Providers
 from bosal.runtime.sandboxing import sandbox_for, shortcomings
 from bosal.runtime.setup import Setup
+from bosal.runtime.unread import unread
 from bosal.runtime.vetting import vet
 from bosal.store.open import open_store
 
@@ -54,11 +55,13 @@ async def examine(setup: Setup, attendant: Attendant) -> AsyncIterator[Check]:
             client = await models.use(setup.settings.model, lambda _: None, attendant)
         except BosalError as error:
             yield Check("model", "failed", str(error))
-            return
-        yield Check("model", "ok", f"{client.name}, in the {client.route.vendor.dialect} dialect")
-        yield await _endpoint(client)
-        yield await _tools(client)
-        yield await _window(client, models)
+        else:
+            yield Check("model", "ok", f"{client.name}, in the {client.route.vendor.dialect} dialect")
+            yield await _endpoint(client)
+            yield await _tools(client)
+            yield await _window(client, models)
+        for problem in unread(setup, models.current.context_window if models.current else None):
+            yield Check("files", "warning", problem)
 
 
 def _config(setup: Setup) -> Iterator[Check]:

@@ -66,7 +66,7 @@ class Turn:
         try:
             with self._scope:
                 await session.await_servers(patient=True)
-                end = await session.prompt(prompt, schema)
+                end = await session.submit(prompt, schema)
         except Exception as error:
             self._failure = error
         finally:

@@ -12,8 +12,9 @@ from bosal.agent.inbox import Inbox
 from bosal.agent.loop import run_turn
 from bosal.agent.prompt import MODES
 from bosal.context.window import Window
-from bosal.core.commands import PromptCommand
+from bosal.core.commands import PromptCommand, named, objection, split_command
 from bosal.core.entries import Entry, Note, Reply, ToolResult, TurnEnd
+from bosal.core.errors import BosalError, UsageError
 from bosal.core.events import Answer, Approver, Asker, Emit, Event, Inquiry, ModeChange, Notice, Question
 from bosal.core.messages import Json, Mode
 from bosal.core.profiles import AgentProfile
@@ -123,10 +124,10 @@ class Session:
         """The one in use; or else the one that this run names, the session's last, or the usual one."""
         if self.models.current:
             return self.models.current
-        named = self.setup.settings.model
+        chosen = self.setup.settings.model
         last = next((each.model for each in reversed(self.entries) if isinstance(each, Reply)), "")
         for_this_run = self.setup.config.sources.get(("model",)) in ("--model", "BOSAL_MODEL")
-        return await self.models.use(named if for_this_run else last or named, self._journal.emit, attendant)
+        return await self.models.use(chosen if for_this_run else last or chosen, self._journal.emit, attendant)
 
     async def prompt(self, text: str | None = None, schema: AnswerSchema | None = None) -> TurnEnd:
         """Run one turn, on `text` and whatever is queued. With `schema`, it is done only once its answer fits.
@@ -141,6 +142,7 @@ class Session:
         self.toolbox.dispatcher.budget.reset()
         try:
             with anyio.CancelScope() as self._turn:
+                await self.context.fit_for(model, self.toolbox.instructions.size)
                 await self.await_servers()
                 end = await self._work(model, schema)
         finally:
@@ -148,6 +150,24 @@ class Session:
             end = end or TurnEnd("interrupted", "Interrupted.")
             self._journal.emit(end)
         return end
+
+    async def submit(self, text: str, schema: AnswerSchema | None = None) -> TurnEnd:
+        """Like `prompt`, but a slash command is never sent as a task. Raises UsageError if it cannot be carried out."""
+        name, given = split_command(text) or ("", "")
+        if name == "compact" and not named(name, self.commands()):
+            if schema:
+                raise UsageError("/compact gives no answer, so it takes no output schema.")
+            try:
+                if given.lower() == "undo":
+                    self.compactor.expand()
+                else:
+                    await self.compactor.compact(given)
+            except BosalError as error:
+                raise UsageError(str(error)) from error
+            return TurnEnd("done")
+        if name and (why := objection(name, self.commands(), ["compact"])):
+            raise UsageError(why)
+        return await self.prompt(text, schema)
 
     async def await_servers(self, *, patient: bool = False) -> None:
         """Only a run that nobody watches is patient with an MCP server that is slow to start."""
@@ -221,12 +241,16 @@ class Session:
             self._journal.emit(TurnEnd("done"))
 
     async def context_report(self) -> Json:
+        from bosal.runtime.unread import unread
+
         await self.models.learn()
         model = self.models.current
         window = self.context.fit(model) if model else self.context.window
         if not window.held:  # No prompt yet, but the first will carry all of this.
             window = Window(self.briefing.news(), window.limit)
-        return context_report(self.entries, window, model.context_window if model else None)
+        size = model.context_window if model else None
+        not_read = [*self.setup.config.warnings, *unread(self.setup, size), *self.toolbox.instructions.problems]
+        return context_report(self.entries, window, size, not_read)
 
     async def _known_model(self) -> ModelClient:
         """With all that its server says of it, such as the size of its window."""

@@ -138,7 +138,7 @@ async def open_toolbox(
     policy = gate.policy
     warn_once = cache(emit)  # Each subagent reads the same files.
     new_instructions = partial(
-        Instructions, workspace.root, setup.home.config, policy.may_read, warn_once, setup.environ
+        Instructions, workspace.root, setup.home.config, policy.may_read, warn_once, setup.environ, window
     )
     instructions = new_instructions()
     seen = Seen(secrets, window)

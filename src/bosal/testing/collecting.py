@@ -17,6 +17,7 @@ class Collector:
     def __init__(self, config: pytest.Config) -> None:
         self._folder = config.rootpath / loading.FOLDER
         self._collected = config.stash.setdefault(COLLECTED, [])
+        self._found = False
         # `testpaths` would leave the folder out.
         if config.args_source is pytest.Config.ArgsSource.TESTPATHS and self._folder.is_dir():
             config.args.append(str(self._folder))
@@ -35,9 +36,22 @@ class Collector:
         self._collected.append(file_path)
         return _File.from_parent(parent, path=file_path)
 
-    def pytest_report_collectionfinish(self) -> list[str]:
+    def pytest_itemcollected(self, item: pytest.Item) -> None:
+        self._found = self._found or isinstance(item, _Item)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
+        """There, only the workers collect."""
+        self._found = any(Path(each.partition("::")[0]).suffix.lower() in loading.SUFFIXES for each in ids)
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
         """`pytest --bosal tests` would otherwise pass as if it had run them."""
-        return [] if self._collected else [f"--bosal found no scenario. With other paths, name {self._folder} too."]
+        if not self._found and session.exitstatus == pytest.ExitCode.OK:
+            session.exitstatus = pytest.ExitCode.NO_TESTS_COLLECTED
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        if not (self._found or self._collected):
+            terminalreporter.line(f"--bosal found no scenario. With other paths, name {self._folder} too.", red=True)
 
 
 class _File(pytest.File):

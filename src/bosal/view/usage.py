@@ -50,6 +50,9 @@ def _report(report: dict[str, Any], width: int) -> list[Row]:
         f"{each.handle}  {each.whole_tokens:,} → {each.tokens:,}  {each.label} ({each.reason})" for each in changed
     ]
     rows += _section("Shortened or left out", fates[::-1], width)
+    if report["not_read"]:
+        rows += [BLANK, *paragraph("Found, but not read", width, "bold")]
+        rows += paragraph("\n".join(report["not_read"]), width)
     causes = [
         f"request {each.request}: {each.cause} ({each.tokens:,} tokens read again)" for each in report["cache_misses"]
     ]

@@ -47,3 +47,16 @@ async def test_a_window_from_the_servers_list_is_asked_for_or_else_called_unknow
 
     assert (live["window"], listed["window"]) == (24_000, 24_000)
     assert "the window is unknown" in without_server.stdout
+
+
+async def test_context_and_doctor_name_what_was_found_but_not_read(project, served):
+    project.write("AGENTS.override.md", "Read.")
+    paths = [project.write(name, name) for name in ("AGENTS.md", "GEMINI.md", ".claude/skills/a/SKILL.md.txt")]
+    served.play(Say("Hello."), Say("Hello."))
+    async with project.session() as (session, _):
+        await session.prompt("Hi")
+        live = "".join((await session.context_report())["not_read"])
+
+    shown = ["".join(project.cli(command).stdout.split()) for command in ("context", "doctor")]
+
+    assert [path for text in (live, *shown) for path in paths if str(path) not in text] == []

@@ -1,13 +1,16 @@
 import os
 import subprocess
+import sys
 from contextlib import contextmanager
 
 import pytest
 
 from bosal.cli import stdin
+from bosal.cli.commands.run import headless
 from bosal.core.errors import UsageError
-from bosal.testing.script import Say
+from bosal.testing.script import Say, call
 from tests.support.headless import running
+from tests.support.library import accept
 from tests.support.project import PATIENCE
 
 
@@ -26,7 +29,7 @@ def as_stdin(file):
 def prompt_with(project):
     def prompt(argument, piped):
         with project.write("piped", piped).open() as file, as_stdin(file):
-            return stdin.prompt_from(argument)
+            return stdin.prompt_from(argument)[0]
 
     return prompt
 
@@ -74,7 +77,7 @@ def test_a_pipe_that_has_begun_is_waited_for_with_a_note(pipe, monkeypatch):
     monkeypatch.setattr(stdin, "tell", lambda note: (notes.append(note), pipe.write(b" and more"), pipe.close()))
     pipe.write(b"some")
 
-    assert stdin.prompt_from("explain") == "explain\n\nsome and more"
+    assert stdin.prompt_from("explain") == ("explain\n\nsome and more", None)
     assert notes == ["bosal: Waiting for stdin to end."]
 
 
@@ -89,7 +92,7 @@ def test_a_dash_waits_for_a_pipe_that_is_silent_at_first(pipe, monkeypatch):
 
     monkeypatch.setattr(os, "read", write_once_it_reads)
 
-    assert stdin.prompt_from("-") == "late"
+    assert stdin.prompt_from("-") == ("late", None)
 
 
 def test_piped_input_reaches_the_model(project, served):
@@ -109,5 +112,85 @@ def test_a_pipe_that_stays_silent_is_given_up_with_a_note(project, served):
 
         assert (process.returncode, process.stdout.read()) == (0, "Hello.\n")
         assert (
-            process.stderr.read() == "bosal: Nothing came on stdin in 3 s, so it is left out. Use - to wait for it.\n"
+            process.stderr.read() == "bosal: Nothing came on stdin in 3 s, so the run starts. Use - to wait for it.\n"
         )
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux shows who writes to a pipe")
+def test_a_pipelines_command_is_waited_for_however_long_it_is_silent(monkeypatch):
+    monkeypatch.setattr(stdin, "SILENCE_SECONDS", 0)
+    with subprocess.Popen(["sh", "-c", "read go; echo FAILED"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as slow:
+        monkeypatch.setattr(stdin, "tell", lambda _: slow.stdin.close())
+
+        with as_stdin(slow.stdout):
+            assert stdin.prompt_from("explain") == ("explain\n\nFAILED\n", None)
+
+
+async def test_text_that_comes_during_the_run_reaches_the_model(project, fake, pipe):
+    prompt, late = stdin.prompt_from("explain")
+    fake.play(Say(calls=[call("shell", command="true")]), Say("It failed."))
+    pipe.write(b"/review FAILED")
+    pipe.close()
+
+    code = await headless(project.setup(), prompt, late=late)
+
+    assert (code, fake.requests[-1]["messages"][-1]["content"].endswith("\n\n/review FAILED")) == (0, True)
+
+
+@pytest.mark.parametrize(("piece", "ends", "code"), [(b"FAI", False, 1), (b"\0\1\2", True, 1), (b"\n", False, 0)])
+async def test_late_input_that_the_model_did_not_get_fails_the_run(project, fake, pipe, capfd, piece, ends, code):
+    prompt, late = stdin.prompt_from("explain")
+    fake.play(Say("Nothing failed."))
+    pipe.write(piece)
+    if ends:
+        pipe.close()
+
+    assert await headless(project.setup(), prompt, late=late) == code
+    assert ("the model did not get" in capfd.readouterr().err) == bool(code)
+
+
+@pytest.mark.parametrize("argument", ["", "-"])
+@pytest.mark.parametrize("piped", ["/review", "/revew", "/compact"])
+async def test_piped_text_is_never_a_command(project, fake, prompt_with, argument, piped):
+    fake.play(Say("Seen."))
+
+    code = await headless(project.setup(), prompt_with(argument, piped))
+
+    assert (code, fake.requests[0]["messages"][-1]["content"].strip()) == (0, piped)
+
+
+async def test_piped_text_goes_beside_a_command_and_not_into_its_arguments(project, fake, prompt_with):
+    project.write(".claude/commands/do.md", "Ran: !`echo $ARGUMENTS.`")
+    accept(project)
+    fake.play(Say("Seen."))
+
+    await headless(project.setup(), prompt_with("/do this", "the log"))
+
+    sent = fake.requests[0]["messages"][-1]["content"]
+    assert ("Ran: this." in sent, sent.count("the log")) == (True, 1)
+
+
+def test_a_mistyped_command_is_refused_with_the_nearest_name(project, served):
+    run = project.cli("run", "/revew")
+
+    assert (run.returncode, served.requests) == (2, [])
+    assert "There is no /revew. Did you mean review?" in run.stderr
+
+
+@pytest.mark.parametrize("prompt", ["/etc/hosts is wrong", "/index.html is blank", " /revew"])
+async def test_a_prompt_that_only_starts_like_a_command_is_sent(project, fake, prompt):
+    fake.play(Say("Seen."))
+
+    assert (await headless(project.setup(), prompt), fake.requests[0]["messages"][-1]["content"]) == (0, prompt)
+
+
+async def test_compact_is_carried_out_or_refused(project, fake):
+    fake.play(Say("Words. " * 400), Say("More."), Say("The summary."), Say("Done."))
+    with pytest.raises(UsageError, match="nothing to compact"):
+        await headless(project.setup(), "/compact")
+
+    codes = [await headless(project.setup(), "One")]
+    codes += [await headless(project.setup(), prompt, "") for prompt in ("Two", "/compact", "Three")]
+
+    sent = str(fake.requests[-1])
+    assert (codes, "The summary." in sent, "/compact" in sent) == ([0] * 4, True, False)

@@ -39,11 +39,15 @@ class TestMine(StoreContract):
 """
 
 
-def pytest_in(project, *arguments):
+def run_pytest(project, *arguments):
     """bosal's is the only plugin, which is quicker."""
     argv = [sys.executable, "-m", "pytest", "-p", "bosal", "-v", *arguments]
     environ = project.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
-    return subprocess.run(argv, cwd=project.root, env=environ, capture_output=True, text=True).stdout
+    return subprocess.run(argv, cwd=project.root, env=environ, capture_output=True, text=True)
+
+
+def pytest_in(project, *arguments):
+    return run_pytest(project, *arguments).stdout
 
 
 def test_unused_it_imports_nothing_beyond_itself_and_collects_nothing(project):
@@ -72,8 +76,10 @@ def test_it_gives_fixtures_scenario_files_and_the_store_contract(project):
     assert 'expected  the answer contains "other"' in out
 
 
-def test_it_says_so_when_the_paths_given_leave_every_scenario_out(project):
+def test_it_fails_when_the_paths_given_leave_every_scenario_out(project):
     project.write("tests/test_a.py", "def test_a(): pass")
     project.write(".bosal/tests/a.yaml", PASSING)
 
-    assert "--bosal found no scenario" in pytest_in(project, "--bosal", "tests")
+    run = run_pytest(project, "--bosal", "tests")
+
+    assert (run.returncode, "--bosal found no scenario" in run.stdout) == (5, True)

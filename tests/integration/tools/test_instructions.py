@@ -1,10 +1,13 @@
+import json
 import re
 
 import pytest
 
 from bosal.core.entries import Prefix, ToolResult
 from bosal.core.events import Notice
-from bosal.testing.script import Say, call
+from bosal.testing.fake import FakeProvider
+from bosal.testing.script import Raw, Say, call
+from bosal.testing.server import serve
 
 
 async def standing(project, **settings):
@@ -23,7 +26,16 @@ async def standing(project, **settings):
             "user top here",
         ),
         ({"../AGENTS.md": "not in a repository", "AGENTS.md": "here", "sub/AGENTS.md": "later"}, "here"),
-        ({"AGENTS.override.md": "override", "AGENTS.md": "agents", "CLAUDE.md": "claude"}, "override"),
+        ({"AGENTS.override.md": "override", "AGENTS.md": "agents", "CLAUDE.md": "claude"}, "override claude"),
+        ({"AGENTS.override.md": "override", "AGENTS.md": "agents", "CLAUDE.md": "@AGENTS.md"}, "override"),
+        ({"AGENTS.md": "agents", "CLAUDE.md": "claude"}, "agents claude"),
+        ({"AGENTS.md": "same\n", "CLAUDE.md": "same\r\n", "GEMINI.md": "same", "AGENT.md": "same"}, "same"),
+        ({"AGENTS.md": "agents\n@GEMINI.md", "GEMINI.md": "gemini", ".cursorrules": "See AGENTS.md."}, "agents gemini"),
+        (
+            {"GEMINI.md": "gemini", ".github/copilot-instructions.md": "copilot", ".clinerules": "cline"},
+            "gemini copilot cline",
+        ),
+        ({".cursor/rules/a.mdc": "---\nglobs: *.ts\nalwaysApply: true\n---\na", ".cursor/rules/b.mdc": "b"}, "a b"),
         ({"AGENTS.md": " \n", "CLAUDE.md": "claude"}, "claude"),
         ({"agents.MD": "any-case"}, "any-case"),
         ({"AGENTS.md": "agents", "CLAUDE.md": "@AGENTS.md\n"}, "agents"),
@@ -37,7 +49,7 @@ async def standing(project, **settings):
         ({"AGENTS.md": "@dataclass"}, "@dataclass"),
     ],
 )
-async def test_one_file_a_folder_is_loaded_with_the_nearest_last(project, files, expected):
+async def test_each_file_is_loaded_once_with_the_nearest_last(project, files, expected):
     for name, text in files.items():
         project.write(name, text)
 
@@ -124,14 +136,93 @@ async def test_other_encodings_give_the_same_text(project, codec):
     assert await standing(project) == (["Say “café”.\nAlways."], [])
 
 
-async def test_at_the_cap_the_farthest_file_is_cut_and_the_user_warned(project):
-    project.write("../bosal-home/AGENTS.md", "é" * 20_000)
-    project.write("AGENTS.md", "near!")
+def lines(word, number):
+    return "\n".join(f"The {word} rule number {each} holds for all of the code." for each in range(number))
 
-    (far, near), (warning,) = await standing(project)
 
-    assert (far, near) == ("é" * 16_381 + "\n[Cut short. Read the file for the rest.]", "near!")
-    assert f"32 KiB, so {project.home}/AGENTS.md is cut short" in warning
+@pytest.mark.parametrize("settings", [{}, {"context_window": 128_000}])
+async def test_long_files_are_sent_whole_where_the_window_has_room(project, fake, settings):
+    texts = [
+        project.write(name, lines(name, size)).read_text() for name, size in (("AGENTS.md", 700), ("CLAUDE.md", 1_200))
+    ]
+    fake.play(Say("Done."))
+
+    async with project.session(**settings) as (session, events):
+        await session.prompt("Go.")
+
+    assert [text in fake.requests[0]["messages"][0]["content"] for text in texts] == [True, True]
+    assert events.of(Notice) == []
+
+
+async def test_in_a_small_window_the_long_files_share_the_room_and_the_short_stay_whole(project):
+    project.write("../bosal-home/AGENTS.md", lines("user", 3))
+    long = [project.write(name, lines(name, 1_000)) for name in ("AGENTS.md", "CLAUDE.md")]
+    provider = FakeProvider(Say("Done."))
+
+    def answer(method, *request):
+        listed = json.dumps({"data": [{"id": "fake", "context_length": 16_000}]}).encode()
+        return Raw([listed], headers={}) if method == "GET" else provider.answer(method, *request)
+
+    with serve(answer) as url:
+        project.use(url)
+        async with project.session() as (session, events):
+            end = await session.prompt("Go.")
+
+    system = provider.requests[0]["messages"][0]["content"]
+    assert (end.outcome, system.count("[Cut short.")) == ("done", 2)
+    assert all(text in system for text in (lines("user", 3), lines("AGENTS.md", 100), lines("CLAUDE.md", 100)))
+    assert [f"{path} is cut short" in each.text for path, each in zip(long, events.of(Notice), strict=True)] == [
+        True
+    ] * 2
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "reason"),
+    [
+        ("AGENTS.md.txt", "lost", "its name must be AGENTS.md"),
+        ("CLAUDE.local.txt", "lost", "its name must be CLAUDE.local.md"),
+        ("AGENT.md", "lost", "its name must be AGENTS.md"),
+        (".claude/CLAUDE.md.md", "lost", "its name must be CLAUDE.md"),
+        (".claude/rules/style.md.txt", "lost", "its name must be style.md"),
+        ("../bosal-home/AGENTS.md.txt", "lost", "its name must be AGENTS.md"),
+        ("GEMINI.md", "lost", "CLAUDE.md is read instead"),
+        (".cursor/rules/ui.mdc", "---\nglobs: *.ts\n---\nlost", "CLAUDE.md is read instead"),
+    ],
+)
+async def test_a_file_that_is_not_read_is_named_with_the_reason(project, name, text, reason):
+    project.write("CLAUDE.md", "read")
+    path = project.write(name, text).resolve()
+
+    texts, (warning,) = await standing(project)
+
+    assert (texts, str(path) in warning, reason in warning) == (["read"], True, True)
+
+
+async def test_other_programs_rules_come_when_those_would_bring_them(project):
+    project.write(".cursor/rules/a.mdc", "---\ndescription:\nglobs: *.ts,*.tsx\nalwaysApply: false\n---\nCursor's.")
+    project.write(".github/instructions/b.instructions.md", '---\napplyTo: "**/*.ts"\n---\nCopilot\'s.')
+    project.write(".cursor/rules/c.mdc", "---\ndescription: Releases\nalwaysApply: false\n---\nTag it.")
+    manual = project.write(".cursor/rules/d.mdc", "---\nglobs:\nalwaysApply: false\n---\nOn request.")
+    project.write("src/a.ts", "")
+
+    (text,), (warning,) = await standing(project)
+    async with project.tools() as tools:
+        tools.toolbox.instructions.standing()
+        (note,) = (await tools.read(path="src/a.ts")).notes
+
+    assert (text.endswith("Releases\n\nTag it."), str(manual) in warning) == (True, True)
+    assert ("Cursor's." in note, "Copilot's." in note) == (True, True)
+
+
+async def test_a_start_in_a_subfolder_gets_a_neighbours_files_on_touch_and_names_its_skills(project):
+    for name in (".git", "web/a.ts", "web/AGENTS.md", "web/CLAUDE.md", "web/.claude/skills/ui/SKILL.md"):
+        project.write(f"../{name}", f"of {name}")
+
+    async with project.tools(mode="full") as tools:
+        (note,) = (await tools.read(path="../web/a.ts")).notes
+
+    assert ("of web/AGENTS.md" in note, "of web/CLAUDE.md" in note) == (True, True)
+    assert any("web/.claude/skills is not loaded" in each.text for each in tools.events.of(Notice))
 
 
 @pytest.mark.parametrize("how", ["link", "import", "binary"])

@@ -17,6 +17,7 @@ from bosal.runtime import routes
 from bosal.runtime.context_report import context_report
 from bosal.runtime.providers import Providers
 from bosal.runtime.setup import Setup
+from bosal.runtime.unread import unread
 from bosal.store.open import open_store
 from bosal.view.usage import context_rows
 
@@ -33,7 +34,9 @@ def run(options: Namespace) -> int:
         log = store.read(store.find(str(setup.root), options.session).id).entries
     last = next((each.model for each in reversed(log) if isinstance(each, Reply)), "")
     size = anyio.run(_window_of, vars(options).get("--model") or last, setup)
-    report = context_report(log, Window(log, size and usable(size)), size)
+    report = context_report(
+        log, Window(log, size and usable(size)), size, [*setup.config.warnings, *unread(setup, size)]
+    )
     if options.json:
         show_json(report)
     else:

@@ -14,13 +14,14 @@ from bosal.cli.output import show, show_json, tell
 from bosal.cli.parser import Parser, overrides
 from bosal.cli.progress import unattended
 from bosal.cli.signals import Stops
-from bosal.cli.stdin import prompt_from
+from bosal.cli.stdin import LateInput, prompt_from
 from bosal.cli.unsaved import any_lost, naming_unsaved
 from bosal.config import json_file, toml_file
 from bosal.core.entries import Compaction, Reply, ToolResult, TurnEnd
 from bosal.core.errors import UsageError
 from bosal.core.events import Emit, Event, Notice, Retry, ToolStart
 from bosal.core.text import clean, count, one_line
+from bosal.net.background import background
 from bosal.runtime.session import Session, open_session
 from bosal.runtime.setup import Setup
 from bosal.runtime.tally import Tally
@@ -40,9 +41,9 @@ def add_arguments(parser: Parser) -> None:
 def run(options: Namespace) -> int:
     setup = Setup.load(overrides(options), trusting=options.trust)
     schema = None if options.output_schema is None else _schema(options.output_schema)
-    prompt = prompt_from(options.prompt)
+    prompt, late = prompt_from(options.prompt)
     with naming_unsaved(setup.unsaved):
-        return anyio.run(headless, setup, prompt, options.resume, options.output_format, options.yes, schema)
+        return anyio.run(headless, setup, prompt, options.resume, options.output_format, options.yes, schema, late)
 
 
 def _schema(given: str) -> AnswerSchema:
@@ -60,6 +61,7 @@ async def headless(
     output_format: str = "text",
     yes: bool = False,
     schema: AnswerSchema | None = None,
+    late: LateInput | None = None,
 ) -> int:
     started = time.monotonic()
     end = TurnEnd("interrupted", "Interrupted.")
@@ -69,6 +71,8 @@ async def headless(
     def hear(event: Event) -> None:
         tally.hear(event)
         report(event)
+        if late:
+            late.hear(event)
 
     with Stops().caught() as stops:
         async with open_session(setup, resume) as session:
@@ -80,7 +84,7 @@ async def headless(
                 if output_format == "stream-json":  # Its first line must be the opening one.
                     show_json(_opening(session, model.name))
                     report = show_json
-                end = await session.prompt(prompt, schema)
+                end = await (_minding(late, session, prompt, schema) if late else session.submit(prompt, schema))
     outcome = tally.result(end, schema)
     summary = result.as_json(outcome, session.id, time.monotonic() - started)
     for unsaved in setup.unsaved:
@@ -99,6 +103,21 @@ async def headless(
     if end.outcome != "done":
         tell(f"bosal: {end.message}")
     return stops.status or (status.FAILED if any_lost(setup.unsaved) else status.OF_OUTCOME[end.outcome])
+
+
+async def _minding(late: LateInput, session: Session, prompt: str, schema: AnswerSchema | None) -> TurnEnd:
+    """A turn that takes in what comes on stdin meanwhile, and fails if that comes too late."""
+
+    async def pass_on() -> None:
+        if message := await late.message():
+            session.queue(message)
+
+    async with background() as tasks:
+        tasks.start_soon(pass_on)
+        end = await session.submit(prompt, schema)
+    if end.outcome == "done" and late.has_unused():
+        return TurnEnd("failed", "Input came on stdin that the model did not get. To wait for all of it, use -.")
+    return end
 
 
 def _opening(session: Session, model: str) -> dict[str, object]:

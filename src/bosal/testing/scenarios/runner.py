@@ -7,9 +7,9 @@ from contextlib import ExitStack
 import anyio
 from msgspec.structs import replace
 
-from bosal.core.commands import objection, split_command
+from bosal.core.commands import split_command
 from bosal.core.entries import Entry, Note, Prefix, Reply, ToolResult, TurnEnd, UserMessage
-from bosal.core.errors import BosalError
+from bosal.core.errors import BosalError, UsageError
 from bosal.runtime.models import Models
 from bosal.runtime.session import Session, open_session
 from bosal.testing.scenarios import inspection, isolation, judge
@@ -121,19 +121,15 @@ class _Run:
 
 async def _send(session: Session, prompt: str) -> TurnEnd:
     """As the app takes what is typed."""
-    name, _ = split_command(prompt) or ("", "")
     if prompt.startswith("!"):
         await session.run_command(prompt[1:].strip())
-    elif prompt.split()[0] == "/compact":
-        try:
-            await session.compactor.compact(prompt.strip().removeprefix("/compact").strip())
-        except BosalError as error:
-            return TurnEnd("failed", str(error))
-    elif name and (why := objection(name, session.commands())):
-        return TurnEnd("failed", why)
-    else:
+        return TurnEnd("done")
+    if not split_command(prompt):
         return await session.prompt(prompt)
-    return TurnEnd("done")
+    try:
+        return await session.submit(prompt)
+    except UsageError as error:
+        return TurnEnd("failed", str(error))
 
 
 def _told(entries: Sequence[Entry]) -> list[str]:
