@@ -159,17 +159,17 @@ async def test_a_broken_hook_fails_the_scenario_with_its_own_error_unless_that_i
 
 
 @pytest.mark.parametrize(
-    "hooks",
+    ("hooks", "problem"),
     [
-        {"PreTooluse": [{"hooks": [{"command": "exit 2"}]}]},
-        {"PreToolUse": [{"command": "exit 2"}]},
-        {"PreToolUse": [{"matcher": "Bash(", "hooks": [{"command": "exit 2"}]}]},
+        ({"PreTolUse": [{"hooks": [{"command": "exit 2"}]}]}, "There is no such event"),
+        ({"PreToolUse": [{"matcher": "Bash(", "hooks": [{"command": "exit 2"}]}]}, "Not a regular expression"),
+        ({"SessionStart": [{"command": "exit 2"}]}, "expected  every hook works"),
     ],
 )
-async def test_a_hook_that_cannot_be_loaded_fails_the_scenario(play, project, hooks):
+async def test_a_hook_that_cannot_be_loaded_fails_the_scenario(play, project, hooks, problem):
     project.write(".claude/settings.json", json.dumps({"hooks": hooks}))
 
-    assert "expected  every hook works" in await play("prompt: go\nreplies: [ok]\nexpect: [answer: ok]")
+    assert problem in await play("prompt: go\nreplies: [ok]\nexpect: [answer: ok]")
 
 
 async def test_lines_of_a_file_count_as_told_though_they_were_numbered(play):
