@@ -339,8 +339,8 @@ async def test_a_limit_ends_the_turn_and_the_next_one_can_go_on(project, fake, d
     assert (stopped.outcome, stopped.limit, made, done.outcome) == ("limit", limit, requests, "done")
 
 
-async def test_an_empty_reply_fails_the_turn_and_is_not_sent_back(project, fake, dialect):
-    fake.play(Say(" \n"), Say("Hello."))
+async def test_three_empty_replies_fail_the_turn_and_are_not_sent_back(project, fake, dialect):
+    fake.play(*[Say(" \n")] * 3, Say("Hello."))
 
     first, _ = await run(project)
     second, _ = await run(project, resume=LATEST)

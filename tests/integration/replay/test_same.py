@@ -55,6 +55,14 @@ async def test_the_guards_of_the_folders_above_hold_in_the_copy_and_run_there(pr
     assert ((outcome.root.parent / "ran").exists(), (top / "ran").exists()) == (True, False)
 
 
+async def test_a_blank_reply_is_nudged_again(project, served):
+    await record(project, served, does("write", path="a", content="a"), Say(""))
+
+    outcome = await replayed(project)
+
+    assert (outcome.difference, outcome.replies) == (None, 3)
+
+
 async def test_approvals_and_refusals_are_given_again(project, served):
     writes = [does("write", path=name, content=str(number)) for number, name in enumerate("abbb")]
     answers = answering(Answer(True), Answer(False, reason="not yet"), Answer(True, always=True))

@@ -159,7 +159,9 @@ async def serve_http():
             sessions.update(value for name, value in event.get("headers", ()) if name == b"mcp-session-id")
             await send(event)
 
-        scope["path"] = scope["path"].removeprefix(base)  # As a proxy is asked for it.
+        if scope["path"].startswith("http://"):  # As a proxy is asked for it, under another name.
+            scope["path"] = "/" + scope["path"].split("/", 3)[3]
+            scope["headers"] = list((dict(scope["headers"]) | {b"host": base.partition("//")[2].encode()}).items())
         headers = dict(scope["headers"])
         if scope["path"] == "/new/mcp" and b"mcp-method" not in headers:
             error = {"code": -32022, "message": "Unsupported protocol version"}
