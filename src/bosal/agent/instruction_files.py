@@ -14,7 +14,7 @@ from bosal.core.errors import ToolError
 from bosal.core.near_misses import meant_as_markdown
 from bosal.core.text import clean
 from bosal.workspace.files import read_bytes
-from bosal.workspace.paths import real
+from bosal.workspace.paths import bracket_readings, real
 
 if TYPE_CHECKING:
     from bosal.core.front_matter import Document
@@ -51,7 +51,7 @@ class File(NamedTuple):
 
         flags = glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB | glob.MATCHBASE | glob.NEGATE
         inner = path.relative_to(self.base)
-        patterns = [each.removeprefix("./").strip("/") for each in self.patterns]
+        patterns = [way for each in self.patterns for way in bracket_readings(each.removeprefix("./").strip("/"))]
         patterns += [f"{each}/**" for each in patterns]
         try:
             return glob.globmatch(inner, patterns, flags=flags)

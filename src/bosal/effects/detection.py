@@ -13,7 +13,7 @@ from msgspec import Struct
 from bosal.config.settings import EffectSettings
 from bosal.core.errors import ToolError
 from bosal.workspace.files import read_bytes
-from bosal.workspace.paths import git_root
+from bosal.workspace.paths import bracket_readings, git_root
 
 Role = Literal["format", "lint"]
 
@@ -103,7 +103,7 @@ def checker_for(role: Role, file: Path, root: Path, settings: EffectSettings) ->
 def _matches(glob: str, path: Path) -> bool:
     from wcmatch import glob as wc
 
-    return wc.globmatch(str(path), glob, flags=wc.GLOBSTAR | wc.BRACE | wc.DOTGLOB | wc.MATCHBASE)
+    return wc.globmatch(str(path), bracket_readings(glob), flags=wc.GLOBSTAR | wc.BRACE | wc.DOTGLOB | wc.MATCHBASE)
 
 
 def _detected(role: Role, file: Path, root: Path) -> Checker | None:

@@ -6,10 +6,12 @@ import stat
 import unicodedata
 from collections.abc import Collection, Iterable
 from functools import cached_property, reduce
+from itertools import islice, product
 from pathlib import Path
 
 from bosal.core.errors import ToolError, UsageError
 
+_MOST_READINGS = 32
 _CREDENTIALS_AT_HOME = (
     ".ssh", ".gnupg", ".aws", ".azure", ".kube", ".netrc", ".git-credentials", ".npmrc", ".pypirc", ".pgpass",
     ".password-store", ".vault-token", ".cargo/credentials.toml", ".docker/config.json", ".config/gh",
@@ -59,6 +61,13 @@ def _entry_like(folder: Path, name: str) -> Path:
     except (OSError, ValueError):
         alike = []
     return folder / (alike[0] if len(alike) == 1 else name)
+
+
+def bracket_readings(glob: str) -> list[str]:
+    """Brackets hold a set of characters, or are part of a name, as in a web framework's `app/[slug]/page.tsx`."""
+    parts = re.split(r"((?<![\\\[])\[+[^\]/]*\]+)", glob)
+    ways = ((re.sub(r"[][]", r"\\\g<0>", part), part) if at % 2 else (part,) for at, part in enumerate(parts))
+    return list(dict.fromkeys([glob, *map("".join, islice(product(*ways), _MOST_READINGS))]))
 
 
 def git_root(folder: Path) -> Path | None:

@@ -11,7 +11,6 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from itertools import islice, product
 from pathlib import Path
 
 import regex
@@ -21,7 +20,7 @@ from wcmatch import glob as wc
 from bosal.core.encoding import is_binary
 from bosal.core.errors import ToolError
 from bosal.workspace import listing, ripgrep
-from bosal.workspace.paths import plain_form, real
+from bosal.workspace.paths import bracket_readings, plain_form, real
 
 TIME_LIMIT = 60.0
 MATCH_TIME_LIMIT = 3.0
@@ -29,7 +28,6 @@ _SAMPLE_BYTES = 8192
 _BLOCK_CHARS = 64 << 10
 _MOST_LINE_CHARS = 16 << 20
 _EXCERPT_CHARS = 300
-_MOST_READINGS = 32
 # Patterns that neither look past a line's end nor run far beyond it, so that many lines can be tried at once.
 _WITHIN_A_LINE = re.compile(r"(\(\?i\))?([^\\\[(]|\\[\WbwdsS_]|\((?!\?[^:])|\[[\w -]+\])*")
 
@@ -137,17 +135,10 @@ def _glob_matcher(glob: str, start: Path, root: Path) -> Callable[[str], bool]:
     if glob.startswith("./"):
         glob, flags = glob[2:], flags & ~wc.MATCHBASE
     try:
-        matcher = wc.compile(_readings(plain_form(glob)), flags=flags)
+        matcher = wc.compile(bracket_readings(plain_form(glob)), flags=flags)
     except Exception as error:  # The library's limit on brace expansion has no public error class.
         raise ToolError(f"The glob is not valid: {error}. Use one such as src/**/*.py.") from error
     return lambda file: matcher.match(plain_form(file[len(folder) :]))
-
-
-def _readings(glob: str) -> list[str]:
-    """Brackets hold a set of characters, or are part of a name, as in a web framework's `app/[slug]/page.tsx`."""
-    parts = re.split(r"((?<![\\\[])\[+[^\]/]*\]+)", glob)
-    ways = ((re.sub(r"[][]", r"\\\g<0>", part), part) if at % 2 else (part,) for at, part in enumerate(parts))
-    return [glob, *map("".join, islice(product(*ways), _MOST_READINGS))]
 
 
 def _codec(file: str) -> str | None:

@@ -100,6 +100,15 @@ async def test_with_no_sandbox_a_detected_tool_does_not_run_and_the_user_is_told
     assert [text[:41] for text in notices(tools)] == ["This project uses ruff, but with no sandb"]
 
 
+async def test_a_formatter_can_be_for_a_folder_with_brackets_in_its_name(project):
+    project.configure("[effects.format]\n'app/[slug]/*' = 'tr -s + # {name}'")
+
+    async with project.tools(mode="full") as tools:
+        await tools.write(path="app/[slug]/a", content="one ++ two\n")
+
+    assert project.read("app/[slug]/a") == b"one + two\n"
+
+
 @pytest.mark.parametrize("switch", ["no-config", "detect = false", "format = {'*.py' = ''}"])
 async def test_nothing_runs_unless_the_project_asks_for_it(project, ruff, switch):
     if switch == "no-config":

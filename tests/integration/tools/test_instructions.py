@@ -112,6 +112,17 @@ async def test_a_rule_with_paths_comes_once_with_the_first_file_that_it_is_for(p
     assert notes == [(), (f"# Instructions from {rule}\n\nUse hooks.",), ()]
 
 
+async def test_a_rule_can_be_for_a_folder_with_brackets_in_its_name(project):
+    project.write(".claude/rules/ui.md", "---\npaths: app/[slug]/**\n---\nUse hooks.")
+    project.write("app/[slug]/page.tsx", "")
+
+    async with project.tools() as tools:
+        tools.toolbox.instructions.standing()
+        (note,) = (await tools.read(path="app/[slug]/page.tsx")).notes
+
+    assert note.endswith("Use hooks.")
+
+
 async def test_links_among_rules_are_followed_but_not_round_in_circles(project):
     shared = project.write("../shared/team.md", "team").parent
     rules = project.write(".claude/rules/own.md", "own").parent
