@@ -2,6 +2,7 @@
 
     .venv/bin/python -m benchmarks.checkpoint [FILES]
 
+Beside the files lie an ignored `node_modules` and an ignored data folder of 2 GB.
 The model is the fake one, in this process, and answers at once: the worst case for a checkpoint's head start.
 """
 
@@ -17,17 +18,19 @@ from statistics import median
 import anyio
 
 from benchmarks.support import TimedProvider, scratch_environ
+from bosal.config.settings import UndoSettings
 from bosal.core.entries import Reply, ToolResult
 from bosal.runtime.session import open_session
 from bosal.runtime.setup import Setup
 from bosal.testing.script import Say, call
 from bosal.testing.server import serve
 from bosal.undo.keeper import Keeper
-from bosal.undo.scan import Scope
+from bosal.undo.scope import Scope
 from bosal.workspace.paths import Workspace
 
 FILES = int(sys.argv[1]) if sys.argv[1:] else 50_000
 PER_FOLDER, RUNS, STEPS = 25, 7, 60
+PACKAGES, DATA_FILES, DATA_BYTES = 1_000, 20_000, 2 << 30
 TARGET_MS = 300
 
 
@@ -40,7 +43,15 @@ def make_tree(root: Path) -> None:
         if number % PER_FOLDER == 0:
             source(root, number).parent.mkdir(parents=True)
         source(root, number).write_text(f"value = {number}\n" * 80)
-    (root / ".gitignore").write_text("*.pyc\n__pycache__/\n/build\n")
+    (root / ".gitignore").write_text("*.pyc\n__pycache__/\n/build\n/data\nnode_modules/\n")
+    for number in range(PACKAGES):
+        (package := root / "node_modules" / f"package{number}").mkdir(parents=True)
+        for file in range(PER_FOLDER):
+            (package / f"file{file}.js").write_text("module.exports = 1\n")
+    (root / "data").mkdir()
+    for number in range(DATA_FILES):  # Sparse, so that the benchmark needs no 2 GB of disk.
+        with open(root / "data" / f"sample{number}.bin", "wb") as file:
+            file.truncate(DATA_BYTES // DATA_FILES)
 
 
 def checkpoint(keeper: Keeper, root: Path, run: int) -> float:
@@ -54,7 +65,9 @@ def checkpoint(keeper: Keeper, root: Path, run: int) -> float:
 
 def checkpoints(root: Path, home: Path) -> float:
     def opened() -> Keeper:
-        return Keeper(home / "checkpoints", Scope(Workspace(root), (home,), 20 << 20, 1000 << 20))
+        limits = UndoSettings()
+        scope = Scope(Workspace(root), (home,), limits.max_file_mb << 20, limits.max_total_mb << 20)
+        return Keeper(home / "checkpoints", scope)
 
     keeper = opened()
     with closing(keeper.store):

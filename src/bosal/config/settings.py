@@ -51,8 +51,8 @@ class EffectSettings(Struct, frozen=True):
 
 class UndoSettings(Struct, frozen=True):
     enabled: bool = True
-    max_file_mb: Count = 20
-    max_total_mb: Count = 1_000
+    max_file_mb: Count = 256
+    max_total_mb: Count = 2_000
 
 
 class Settings(Struct, frozen=True):

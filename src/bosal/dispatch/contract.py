@@ -180,6 +180,8 @@ class Invocation(Struct, frozen=True):
     access: Access
     by_user: bool = False
     """The user made it, with `!` or a mention. The id cannot show that, since a server chooses ids."""
+    irreversible: str = ""
+    """Why undo could not take it back, if it could not."""
 
 
 class Ruling(Struct, frozen=True):
@@ -195,6 +197,7 @@ class Advice(Struct, frozen=True):
     arguments: Json | None = None
     ruling: Ruling | None = None
     notes: tuple[str, ...] = ()
+    irreversible: str = ""
 
 
 class Halt(Denied):

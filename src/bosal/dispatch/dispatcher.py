@@ -233,6 +233,8 @@ class Dispatcher:
             passage.notes += advice.notes
             if advice.arguments is not None:
                 invocation, passage.verdict = passage.invoke(invocation.tool, advice.arguments), "changed"
+            if advice.irreversible:
+                invocation = replace(invocation, irreversible=advice.irreversible)
             if ruling is None or ruling.verdict == "allow":
                 # An allow was for the arguments that its hook saw, and an ask beats it.
                 ruling = advice.ruling or (ruling if advice.arguments is None else None)

@@ -70,7 +70,7 @@ class Gate:
 
     def _open_point(self, invocation: Invocation, ruling: Ruling | None) -> Decision | None:
         """What the user must be asked, if anything. Raises Denied."""
-        decision = self.policy.decide(invocation.access)
+        decision = self.policy.decide(invocation.access, invocation.irreversible)
         if decision.verdict == "deny":
             raise Denied(f"Denied. {decision.reason}{' Do not work around it.' if decision.rules else ''}")
         if ruling and ruling.verdict == "ask":

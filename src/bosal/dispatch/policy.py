@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from bosal.core.errors import UsageError
 from bosal.core.messages import Mode
 from bosal.dispatch.contract import Access, Reads, Remembers, Runs, Searches, Uses, Writes
@@ -32,8 +34,13 @@ class Policy:
     def in_mode(self, mode: Mode) -> "Policy":
         return Policy(self.workspace, mode, [*self._rules, *self.for_turn], self._sandbox)
 
-    def decide(self, access: Access) -> Decision:
-        return self._decide(access, [*self._rules, *self.for_turn])
+    def decide(self, access: Access, irreversible: str = "") -> Decision:
+        """`auto` spares a question only because undo can take the call back. `irreversible` says why it cannot."""
+        decision = self._decide(access, [*self._rules, *self.for_turn])
+        if irreversible and self.mode == "auto" and decision.verdict == "allow" and isinstance(access, Runs | Writes):
+            decision = self.in_mode("ask").decide(access)
+            return decision if decision.verdict == "allow" else replace(decision, reason=irreversible)
+        return decision
 
     def _decide(self, access: Access, rules: Sequence[Rule]) -> Decision:
         paths = PathPolicy(self.workspace, self.mode, rules)

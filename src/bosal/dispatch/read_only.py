@@ -2,11 +2,12 @@
 
 import re
 
-from bosal.dispatch.commands import Command
+from bosal.dispatch.commands import Command, parse
 
 _ALWAYS = {
     "basename", "cat", "cd", "cmp", "comm", "cut", "df", "dirname", "echo", "false", "head", "id", "ls", "md5sum",
-    "nl", "pwd", "readlink", "realpath", "sha256sum", "stat", "tail", "tr", "true", "uname", "which", "whoami",
+    "nl", "pwd", "readlink", "realpath", "sha256sum", "sleep", "stat", "tail", "tr", "true", "uname", "which",
+    "whoami",
 }  # fmt: skip
 # The options by which each of these writes, runs another program, follows links or reads files named in a file.
 # GNU programs take any unambiguous start of a long option, so those are matched by their first letters.
@@ -56,6 +57,11 @@ def only_reads(command: Command) -> bool:
         shows_lines = len(arguments) > 1 and arguments[0] == "-n" and re.fullmatch(r"\d+(,(\d+|\$))?p", arguments[1])
         return bool(shows_lines) and not _any_option("-", arguments[2:])
     return program in _UNLESS and not _any_option(_UNLESS[program], arguments)
+
+
+def line_only_reads(line: str) -> bool:
+    script = parse(line)
+    return script is not None and script.plain and not script.writes and all(map(only_reads, script.commands))
 
 
 def _git_only_reads(arguments: list[str]) -> bool:

@@ -283,6 +283,7 @@ async def open_session(
                 journal.emit,
                 journal=journal,
                 window=lambda: context.window,
+                workspace=undo.workspace,
                 hooks=undo.hooks,
                 effects=undo.effects,
             )
@@ -290,7 +291,8 @@ async def open_session(
         toolbox.policy.mode = opening_mode(setup, journal.entries, mode)
         session = Session(setup, journal, context, models, toolbox, undo)
         stack.callback(session.log_mode)
-        session.warnings = [*setup.config.warnings, journal.warning]
+        undo.mind_jobs(lambda: any(not job.gone.is_set() for job in toolbox.shell.jobs.values()))
+        session.warnings = [*setup.config.warnings, journal.warning, *await undo.damage()]
         if info and info.project != clean(project):
             session.warnings.append(f"This session began in {info.project}. It goes on in {project}.")
         yield session

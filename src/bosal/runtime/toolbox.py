@@ -36,6 +36,7 @@ from bosal.tools.recall import Recall
 from bosal.tools.seen import Seen
 from bosal.tools.shell import ManageJob, RunCommand
 from bosal.workspace.capture import Capture
+from bosal.workspace.paths import Workspace
 from bosal.workspace.sandbox import Sandbox
 from bosal.workspace.shell import Shell
 
@@ -122,6 +123,7 @@ async def open_toolbox(
     *,
     journal: Journal | None = None,
     window: GetWindow = lambda: None,
+    workspace: Workspace | None = None,
     hooks: Sequence[Hook] = (),
     effects: Sequence[Effect] = (),
     extra_tools: Sequence[Tool[Any]] = (),
@@ -132,7 +134,7 @@ async def open_toolbox(
     watch = SecretWatch(setup)
     if journal:
         journal.listen(watch.hear)
-    workspace = workspace_for(setup)
+    workspace = workspace or workspace_for(setup)
     sandbox = sandbox_for(setup, workspace)
     gate = gate_for(setup, workspace, sandbox, emit)
     policy = gate.policy

@@ -1,14 +1,14 @@
 """A session's undo, as every front end drives it: propose, show, and carry out."""
 
 import os
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import aclosing, asynccontextmanager, closing
 from functools import partial
 from operator import methodcaller
 from typing import TYPE_CHECKING
 
 import anyio
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from bosal.core.entries import Redo, Rewind, TurnEnd
 from bosal.core.errors import BosalError, UsageError
@@ -28,11 +28,12 @@ from bosal.undo.history import History, Only, Prompt
 from bosal.undo.plan import Item, Plan
 from bosal.undo.recorder import Recorder
 from bosal.undo.worker import Worker
-from bosal.workspace.paths import real
+from bosal.workspace.paths import Workspace, real
 
 if TYPE_CHECKING:
     from bosal.undo.keeper import Keeper, Storage
     from bosal.undo.restore import Outcome
+    from bosal.undo.scope import Scope
 
 MOST_DIFFS = 300
 
@@ -61,15 +62,34 @@ class Undo:
         self.root = bytes(setup.root)
         self._journal = journal
         self._setup = setup
-        self._worker = Worker(partial(_open_keeper, setup))
+        self.workspace = workspace_for(setup)
+        self._worker = Worker(partial(_open_keeper, setup, self.workspace))
         prompts = self.history().prompts
-        self._recorder = Recorder(self._worker, journal.emit, prompts[-1].mark if prompts else "")
+        self._recorder = Recorder(self._worker, journal, self.workspace, prompts[-1].mark if prompts else "")
         self.hooks: list[Hook] = [self._recorder.before_call]
         self.effects: list[Effect] = [self._recorder.after_call]
         self.hear: Emit = self._recorder.hear
         """For a subagent's calls, which are not in this session's log."""
         if setup.settings.undo.enabled:
             journal.listen(self._recorder.hear)
+
+    def mind_jobs(self, any_running: Callable[[], bool]) -> None:
+        self._recorder.has_jobs = any_running
+
+    async def damage(self) -> list[str]:
+        """What to tell the user who resumes a session that was killed as it wrote."""
+        if isinstance(self._journal.turn_state, TurnEnd | None) or not self._setup.settings.undo.enabled:
+            return []
+        last = self.history().prompts[-1].mark
+        try:
+            checkpoint = await self._worker.do(lambda keeper: keeper.settle(last))
+        except BosalError:  # The next checkpoint reports it.
+            return []
+        names = (report.label(path, self.root) for path in (checkpoint.torn if checkpoint else ()))
+        return [
+            f"bosal was stopped as it wrote {name}, which may be damaged. Undo that prompt to mend it."
+            for name in names
+        ]
 
     def history(self) -> History:
         return History(self._journal.entries)
@@ -138,6 +158,8 @@ class Undo:
         """All that the session changed, as the plan to undo it, with a summary and hunks for its first items."""
         prompts, running = self.history().choices("files"), self._recorder.running
         plan = await self._worker.do(lambda keeper: keeper.plan_undo(prompts, running=running, partly=True))
+        files = sorted((item for item in plan.items if not item.repository), key=lambda item: item.is_ignored)
+        plan = structs.replace(plan, items=files)
         await self._learn_secrets(plan)
 
         def compare(keeper: "Keeper") -> list[tuple[str, str]]:
@@ -157,18 +179,22 @@ class Undo:
         return await self._worker.do(lambda keeper: keeper.storage())
 
     async def aclose(self) -> None:
-        self._recorder.end()
+        self._recorder.close()
         await self._worker.close(hurry=not self._recorder.acted)
 
 
-def _open_keeper(setup: Setup) -> "Keeper":
+def _open_keeper(setup: Setup, workspace: Workspace) -> "Keeper":
     from bosal.undo.keeper import Keeper
-    from bosal.undo.scan import Scope
+
+    return Keeper(setup.home.data / "checkpoints", scope_for(setup, workspace))
+
+
+def scope_for(setup: Setup, workspace: Workspace) -> "Scope":
+    from bosal.undo.scope import Scope
 
     home, limits = setup.home, setup.settings.undo
     own = tuple(real(folder) for folder in (home.config, home.data, home.cache))
-    scope = Scope(workspace_for(setup), own, limits.max_file_mb << 20, limits.max_total_mb << 20)
-    return Keeper(home.data / "checkpoints", scope)
+    return Scope(workspace, own, limits.max_file_mb << 20, limits.max_total_mb << 20)
 
 
 @asynccontextmanager

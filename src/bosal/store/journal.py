@@ -65,6 +65,10 @@ class Journal:
     def is_empty(self) -> bool:
         return not self._count
 
+    @property
+    def unsaved(self) -> Iterable[Entry]:
+        return self._unsaved
+
     def release(self) -> None:
         """Stop holding the log in memory, which would otherwise grow for as long as the session does."""
         if not self._unsaved:

@@ -6,10 +6,12 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from bosal.undo.clock import latest
-from bosal.undo.records import Change, Changes, Node, Step, is_folder, same, skipped
+from bosal.undo.records import Call, Change, Changes, Node, Step, is_folder, same, skipped
 
 UNEXPLAINED = "changed during the turn, with no call that explains it"
 ONLY_COPY = "seems to have been moved here from a path that is not covered"
+OTHER_SESSION = "changed by another bosal session, or while its command ran"
+_LONGEST_WRITE = 10_000_000_000
 
 
 class Moment(NamedTuple):
@@ -24,7 +26,7 @@ class _Spans:
     """The times at which calls ran. Calls that can write run one after another."""
 
     def __init__(self, steps: Iterable[Step]) -> None:
-        self._spans = sorted((step.started, step.ended) for step in steps)
+        self._spans = sorted((step.started, _end(step)) for step in steps)
 
     def __bool__(self) -> bool:
         return bool(self._spans)
@@ -34,9 +36,16 @@ class _Spans:
         return at > 0 and stamp <= self._spans[at - 1][1]
 
 
+def _end(step: Step) -> int:
+    """Nothing records when a write was killed, but it cannot have been long after it began."""
+    return step.ended + _LONGEST_WRITE if step.running and step.path else step.ended
+
+
 class Blame:
-    def __init__(self, steps: Sequence[Step]) -> None:
-        """`steps` are one turn's, of the calls that ran."""
+    def __init__(self, steps: Sequence[Step], others: Sequence[Call] = ()) -> None:
+        """`steps` are one turn's, of the calls that ran and could write. `others` are other sessions' calls since."""
+        self._written_by_others = {call.path for call in others if not call.is_command}
+        self._commands_of_others = [call for call in others if call.is_command]
         self._calls = _Spans(steps)
         self._commands = _Spans(step for step in steps if not step.path)
         self._new_folders = {folder for step in steps for folder in step.new_folders}
@@ -45,7 +54,15 @@ class Blame:
             self._writes[step.path].append(step)
 
     def doubt(self, path: bytes, change: Change, moment: Moment) -> str:
+        if path in self._written_by_others or (path not in self._writes and self._was_within_reach(path, moment)):
+            return OTHER_SESSION
         return "" if self._is_explained(path, change, moment) else UNEXPLAINED
+
+    def _was_within_reach(self, path: bytes, moment: Moment) -> bool:
+        return any(
+            call.started <= latest(moment.at) and moment.at <= call.ended and path.startswith(call.path + b"/")
+            for call in self._commands_of_others
+        )
 
     def _is_explained(self, path: bytes, change: Change, moment: Moment) -> bool:
         if path in self._new_folders and is_folder(change.after):

@@ -5,15 +5,18 @@ counts as gone, and nothing is read or written through the link.
 """
 
 import errno
+import io
 import os
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 
 from bosal.undo.records import LARGE, SPECIAL, UNREADABLE, Node
+from bosal.workspace.drafts import draft_name
 
-Keep = Callable[[bytes], bytes]
-"""Takes a file's content, and gives its digest."""
+Keep = Callable[[Iterable[bytes]], bytes]
+"""Takes a file's content in parts, and gives its digest."""
+_PART_BYTES = 1 << 20
 
 _FOLDER = os.O_DIRECTORY | os.O_NOFOLLOW | os.O_RDONLY
 _ON_THE_WAY = _FOLDER | getattr(os, "O_PATH", 0)  # Passing through a folder needs no right to list it.
@@ -50,19 +53,23 @@ def capture(folder: int, name: bytes, status: os.stat_result, most: int, keep: K
             return Node.of("link", os.readlink(name, dir_fd=folder), status)
         if not stat.S_ISREG(status.st_mode):
             return Node.of("skipped", SPECIAL, status)
-        data = _content(folder, name, status.st_size, most) if status.st_size <= most else None
-    except OSError:
-        return Node.of("skipped", UNREADABLE, status)
-    return Node.of("skipped", LARGE, status) if data is None else Node.of("file", keep(data), status)
+        if status.st_size > most:
+            return Node.of("skipped", LARGE, status)
+        return Node.of("file", keep(_parts(folder, name, status.st_size, most)), status)
+    except OSError as error:
+        return Node.of("skipped", LARGE if error.errno == errno.EFBIG else UNREADABLE, status)
 
 
-def _content(folder: int, name: bytes, size: int, most: int) -> bytes | None:
+def _parts(folder: int, name: bytes, size: int, most: int) -> Iterator[bytes]:
     """It may have grown, or become a pipe, since it was measured."""
-    with open(os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder), "rb") as file:
-        data = file.read(size + 1) or b""
-        if len(data) > size:
-            data += file.read(most - size) or b""
-    return data if len(data) <= most else None
+    file = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
+    try:
+        while part := os.read(file, min(size + io.DEFAULT_BUFFER_SIZE, _PART_BYTES)):
+            if (most := most - len(part)) < 0:
+                raise OSError(errno.EFBIG, LARGE.decode())
+            yield part
+    finally:
+        os.close(file)
 
 
 def look(path: bytes, most: int, keep: Keep) -> Node | None:
@@ -86,29 +93,44 @@ def remove(path: bytes, node: Node) -> None:
         (os.rmdir if node.kind == "folder" else os.unlink)(name, dir_fd=folder)
 
 
-def put(path: bytes, node: Node, data: bytes) -> None:
+def put(path: bytes, node: Node, parts: Iterable[bytes]) -> None:
     """A file or link takes the place of another in one step. A folder gets its mode later. Raises OSError."""
     with _parent(path, making=True) as (folder, name), _writable(folder):
         if node.kind == "folder":
             os.mkdir(name, node.mode | 0o700, dir_fd=folder)
             _hand_over(folder, name, name=b".")
             return
-        draft = f".bosal-{os.urandom(6).hex()}.tmp".encode()
+        draft = draft_name().encode()
         try:
             if node.kind == "link":
                 os.symlink(node.content, draft, dir_fd=folder)
                 _hand_over(folder, draft, name)
             else:
                 with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder), "wb") as file:
-                    file.write(data)
+                    file.writelines(parts)
                     file.flush()
                     _hand_over(folder, draft, name)
                     os.fchmod(file.fileno(), node.mode)
-            os.replace(draft, name, src_dir_fd=folder, dst_dir_fd=folder)
-        except BaseException:
+            if not _copied_in_place(folder, draft, name, node):
+                os.replace(draft, name, src_dir_fd=folder, dst_dir_fd=folder)
+        finally:
             with suppress(OSError):
                 os.unlink(draft, dir_fd=folder)
-            raise
+
+
+def _copied_in_place(folder: int, draft: bytes, name: bytes, node: Node) -> bool:
+    """A file that was changed under all its names must come back under them all."""
+    try:
+        found = os.lstat(name, dir_fd=folder)
+    except FileNotFoundError:
+        return False
+    if node.kind != "file" or not stat.S_ISREG(found.st_mode) or found.st_ino != node.inode or found.st_nlink == 1:
+        return False
+    with open(os.open(name, os.O_WRONLY | os.O_NOFOLLOW, dir_fd=folder), "wb") as file:
+        file.writelines(_parts(folder, draft, node.size, node.size))
+        file.truncate()
+        os.fchmod(file.fileno(), node.mode)
+    return True
 
 
 def set_folder_mode(path: bytes, mode: int) -> None:

@@ -39,7 +39,7 @@ class Archive(Store):
             path = above + os.fsdecode(name)
             # In a worktree or a submodule it is a file, which would lead git to the real repository.
             yield path, Node("skipped", REPOSITORY) if name == b".git" else node
-            if node.kind == "folder":
+            if node.kind == "folder" and name != b".git":
                 yield from self.nodes(node.content, f"{path}/")
 
 

@@ -1,28 +1,30 @@
 """One workspace's checkpoints: taking them, working out what a turn changed, and going back. All of it blocks."""
 
 import os
-from collections.abc import Sequence
+import time
+from collections import Counter
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from msgspec import structs
 
-from bosal.undo import clock, commits, disk, trees
+from bosal.undo import clock, disk, repositories, trees
 from bosal.undo.blame import ONLY_COPY, Blame, Moment, only_copies
 from bosal.undo.history import Prompt
 from bosal.undo.plan import Item, Plan, combined, gap, plan, rebased
 from bosal.undo.records import CREDENTIAL, OUTSIDE, Change, Changes, Checkpoint, Node, Step, same, skipped
+from bosal.undo.report import MOST_DIFF_BYTES
 from bosal.undo.restore import Outcome, restore
-from bosal.undo.scan import Scanner, Scope
-from bosal.undo.store import CheckpointError, Store, digest
-from bosal.workspace.paths import real
+from bosal.undo.scan import Scanner
+from bosal.undo.scope import Scope
+from bosal.undo.store import CheckpointError, Store, digest_parts
 
-BEYOND_THE_ROOT = "What commands did outside the project folder is not covered."
-NOT_SCANNED = "What commands changed is not covered: a home folder is too much to copy. Start bosal in a project."
-REPOSITORY_LOST = (
-    "The git repository is gone or damaged, and undo cannot restore it. Get its history from a remote or a backup."
-)
-PARTIAL = "The project is larger than a checkpoint's limits, so commands may have changed more than is listed."
+BEYOND_THE_ROOT = "What commands did outside the workspace is not covered."
+TOO_LARGE = "Undo cannot take back a command here: the workspace is more than a checkpoint takes (undo.max_total_mb)."
+_MOST_UNSAVED = 500
+"""The sandbox has a rule for each."""
+_MOST_GATHERED = 20
 
 
 class Gone(CheckpointError):
@@ -35,30 +37,49 @@ class Storage(NamedTuple):
     cap: int
 
 
+class Coverage(NamedTuple):
+    """What a checkpoint could not bring back."""
+
+    unsaved: tuple[Path, ...] = ()
+    gap: str = ""
+    """Why that is too much to list, if it is."""
+
+
 class Keeper:
     def __init__(self, folder: Path, scope: Scope) -> None:
         self.store = Store(folder)
         self.scanner = Scanner(self.store, scope)
         self._scope = scope
-        root = scope.workspace.root
-        self._root = bytes(root)
-        self._scans = not (real(Path(os.path.expanduser("~"))).is_relative_to(root) or scope.is_private(root))
+        self._root = bytes(scope.workspace.root)
 
-    def begin(self, mark: str) -> None:
+    def begin(self, mark: str) -> Coverage:
         """Take the checkpoint from which a turn starts."""
+        scope = self._scope
         with self.store.in_use():
-            taken, head = clock.file_time(), commits.head(self._scope.workspace.root)
-            repository = commits.repository(self._scope.workspace.root)
-            settings = commits.settings(repository) if repository else {}
-            tree = self.scanner.scan().tree if self._scans else b""
-            remarks = () if self.scanner.complete else (PARTIAL,)
-            self.store.save(mark, Checkpoint(self._root, tree, taken, head, None, remarks, repository, settings))
-        self.store.prune(self._scope.total_bytes)
+            begun, taken, head = time.time_ns(), clock.file_time(), repositories.head(scope.workspace.root)
+            found = self.scanner.scan({})
+            unsaved = _gathered(found.unsaved, found.trees)
+            missing = scope.gap or (TOO_LARGE if len(unsaved) > _MOST_UNSAVED else "")
+            checkpoint = Checkpoint(
+                self._root,
+                found.trees.pop(self._root, b""),
+                taken,
+                head,
+                remarks=(missing or BEYOND_THE_ROOT,),
+                repository=repositories.shared_folder(scope.workspace.root),
+                other_trees=found.trees,
+                repositories=tuple(found.repositories),
+                begun=begun,
+            )
+            self.store.save(mark, checkpoint)
+        self.store.prune(scope.total_bytes)
+        return Coverage(() if missing else tuple(Path(os.fsdecode(each)) for each in unsaved), missing)
 
-    def before_call(self, mark: str, number: int, written: Sequence[Path]) -> list[Step]:
+    def before_call(self, mark: str, number: int, written: Sequence[Path], only_reads: bool) -> list[Step]:
         """A call's steps are numbered on from `number`. One that names no path is a command."""
         with self.store.in_use():
-            return self._save(mark, number, [self._before_write(path) for path in written] or [Step()])
+            steps = [self._before_write(path) for path in written]
+            return self._save(mark, number, steps or [Step(only_reads=only_reads)])
 
     def _before_write(self, path: Path) -> Step:
         missing = tuple(bytes(each) for each in path.parents if not os.path.lexists(each))
@@ -75,13 +96,13 @@ class Keeper:
 
     def _save(self, mark: str, number: int, steps: list[Step]) -> list[Step]:
         for at, step in enumerate(steps, number):
-            self.store.save_step(mark, at, step)
+            self.store.save_step(mark, at, step, [bytes(each) for each in self._scope.folders])
         return steps
 
-    def settle(self, mark: str) -> None:
+    def settle(self, mark: str) -> Checkpoint | None:
         """Work out what a turn changed, now that it has ended or is found to have been killed."""
         with self.store.in_use():
-            self._settled(mark)
+            return self._settled(mark)
 
     def _settled(self, mark: str, *, running: bool = False) -> Checkpoint | None:
         checkpoint = self.store.checkpoint(mark)
@@ -90,24 +111,26 @@ class Keeper:
         if checkpoint.root != self._root:  # Only a scan of its own folder can tell.
             return None
         # A call that has ended without starting was refused.
-        steps = [step for step in self.store.steps(mark) if step.started or not step.ended]
+        steps = [step for step in self.store.steps(mark) if (step.started or not step.ended) and not step.only_reads]
         commands = any(not step.path for step in steps)
-        changes = self._changes(checkpoint, steps, commands) if steps else {}
-        remarks = self._remarks(checkpoint) if commands else ()
-        checkpoint = structs.replace(checkpoint, changes=changes, remarks=remarks, git_settings={})
+        changes = self._with_doubts(mark, checkpoint, steps, self._changes(checkpoint, steps)) if steps else {}
+        torn = tuple(step.path for step in steps if step.running and not step.after and step.path in changes)
+        remarks = checkpoint.remarks if commands else ()
+        checkpoint = structs.replace(checkpoint, changes=changes, remarks=remarks, torn=torn)
         if not running:
             self.store.save(mark, checkpoint)
         return checkpoint
 
-    def _changes(self, checkpoint: Checkpoint, steps: list[Step], commands: bool) -> Changes:
+    def _changes(self, checkpoint: Checkpoint, steps: list[Step]) -> Changes:
         changes: Changes = {}
-        if checkpoint.tree and self._scans:
-            now = self.scanner.scan(checkpoint.tree).tree
-            found = trees.differences(self.scanner.listing, self._root, checkpoint.tree, now)
+        now = self.scanner.scan(checkpoint.trees)
+        for folder, tree in checkpoint.trees.items():
+            if folder in now.trees or not os.path.lexists(folder):  # A later run may have other folders added.
+                changes.update(trees.differences(self.scanner.listing, folder, tree, now.trees.get(folder, b"")))
+        if all(step.path for step in steps):
             # With no command, a change to a log or an editor's swap file is none of the agent's.
-            changes = {path: change for path, change in found if commands or not (gap(change) or _is_ignored(change))}
-        if commands:
-            changes |= _git_changes(checkpoint)
+            changes = {path: change for path, change in changes.items() if not (gap(change) or change.is_ignored)}
+        changes = repositories.interpret(changes, checkpoint.repositories, now.repositories, self.store)
         # In reverse, so that the first write to a path has the last word on what it held.
         written = {path: None for step in steps for path in step.new_folders}
         for path, held in {**written, **{step.path: step.before for step in reversed(steps) if step.path}}.items():
@@ -115,42 +138,36 @@ class Keeper:
             changes.pop(path, None)
             if not same(change.before, change.after):
                 changes[path] = change
-        blame, moved = Blame([step for step in steps if step.started]), only_copies(changes)
+        return changes
+
+    def _with_doubts(self, mark: str, checkpoint: Checkpoint, steps: list[Step], changes: Changes) -> Changes:
+        others = self.store.calls_beside(mark, checkpoint.begun or checkpoint.taken)
+        blame, moved = Blame([step for step in steps if step.started], others), only_copies(changes)
         for path, change in changes.items():
             doubt = ONLY_COPY if path in moved else blame.doubt(path, change, self._moment(path, checkpoint.taken))
             changes[path] = structs.replace(change, doubt=doubt)
-        return changes
+        return repositories.with_doubts(changes, self._scope.other_checkouts(checkpoint.repositories))
 
     def _held(self, checkpoint: Checkpoint, path: bytes, before_write: Node | None) -> Node | None:
         """What a written path held when the turn began. The scan knows best, as a command may have come first."""
-        if not checkpoint.tree or not path.startswith(self._root + b"/"):
-            return before_write
-        scanned = trees.find(self.scanner.listing, checkpoint.tree, path[len(self._root) + 1 :])
-        return before_write if skipped(scanned) else scanned
+        for folder, tree in checkpoint.trees.items():
+            if path.startswith(folder + b"/"):
+                scanned = trees.find(self.scanner.listing, tree, path[len(folder) + 1 :])
+                return before_write if skipped(scanned) else scanned
+        return before_write
 
     def _moment(self, path: bytes, since: int) -> Moment:
         own = True
-        while clock.latest(at := disk.changed_at(path)) < since and len(path) > len(self._root):
+        while clock.latest(at := disk.changed_at(path)) < since and path.count(b"/") > 1:
             path, own = os.path.dirname(path), False
         return Moment(at, own)
-
-    def _remarks(self, checkpoint: Checkpoint) -> tuple[str, ...]:
-        remarks = [*checkpoint.remarks, BEYOND_THE_ROOT if checkpoint.tree else NOT_SCANNED]
-        if not self.scanner.complete:
-            remarks.append(PARTIAL)
-        if _lost_its_repository(checkpoint):
-            remarks.append(REPOSITORY_LOST)
-        elif (head := commits.head(self._scope.workspace.root)) != checkpoint.head:
-            was, now = checkpoint.head[:7] or "no commit", head[:7] or "no commit"
-            remarks.append(f"Git's HEAD moved from {was} to {now}. Commits, branches and the index stay as they are.")
-        return tuple(dict.fromkeys(remarks))
 
     def _look(self, path: bytes) -> Node | None:
         """Store what is at a path that a call names, whether it is ignored or not."""
         named = Path(os.fsdecode(path))
         private = self._scope.is_private(named)
         if not private and self._scope.workspace.contains(named.parent):
-            return disk.look(path, self._scope.file_bytes, self.store.put)
+            return disk.look(path, self._scope.file_bytes, self.store.put_parts)
         try:
             return Node.of("skipped", CREDENTIAL if private else OUTSIDE, os.lstat(path))
         except OSError:
@@ -186,42 +203,30 @@ class Keeper:
             return self._plan(checkpoint.changes or {}, ())
 
     def _plan(self, changes: Changes, remarks: tuple[str, ...]) -> Plan:
-        paths = (path for path, change in changes.items() if not gap(change))
-        return plan(changes, {path: disk.look(path, self._scope.file_bytes, digest) for path in paths}, remarks)
+        most, covered = self._scope.file_bytes, ((path, each) for path, each in changes.items() if not gap(each))
+        now = {path: repositories.look(path, change.repository, most, digest_parts) for path, change in covered}
+        made = plan(changes, now, remarks)
+        return structs.replace(made, items=repositories.consistent(made.items))
 
     def restore(self, mark: str, items: Sequence[Item]) -> Outcome:
         with self.store.in_use():
             return restore(self.store, mark, items, self._scope.file_bytes)
 
     def contents(self, item: Item) -> tuple[bytes, bytes]:
-        """What a path held, and what it holds. Anything but a file is empty."""
-        held: list[bytes] = [b""]
-
-        def keep(data: bytes) -> bytes:
-            held.append(data)
-            return b""
-
-        disk.look(item.path, self._scope.file_bytes, keep)
+        """What a path held, and what it holds. Anything but a file that is small enough to show is empty."""
+        old, new = item.target, disk.look(item.path, MOST_DIFF_BYTES, b"".join)
         with self.store.in_use():
-            return self.store.get(item.target.content) if item.target and item.target.kind == "file" else b"", held[-1]
+            held = self.store.get(old.content) if old and old.kind == "file" and old.size <= MOST_DIFF_BYTES else b""
+        return held, new.content if new and new.kind == "file" else b""
 
     def storage(self) -> Storage:
         with self.store.in_use():
             return Storage(self.store.count(), self.store.size(), self._scope.total_bytes)
 
 
-def _is_ignored(change: Change) -> bool:
-    return all(node.ignored for node in (change.before, change.after) if node)
-
-
-def _lost_its_repository(checkpoint: Checkpoint) -> bool:
-    return bool(checkpoint.repository) and not commits.is_intact(checkpoint.repository, checkpoint.head)
-
-
-def _git_changes(checkpoint: Checkpoint) -> Changes:
-    """They can only be named. Where the whole repository came or went, that says it all."""
-    if not checkpoint.repository or _lost_its_repository(checkpoint):
-        return {}
-    before, after = checkpoint.git_settings, commits.settings(checkpoint.repository)
-    changes = {path: Change(before.get(path), after.get(path)) for path in before.keys() | after.keys()}
-    return {path: change for path, change in changes.items() if not same(change.before, change.after)}
+def _gathered(unsaved: list[bytes], roots: Collection[bytes]) -> list[bytes]:
+    """Where they are too many, the folders with the most of them stand for all that they hold."""
+    for folder, _ in Counter(map(os.path.dirname, unsaved)).most_common(_MOST_GATHERED):
+        if len(unsaved) > _MOST_UNSAVED and folder not in roots:
+            unsaved = [folder, *(path for path in unsaved if not path.startswith(folder + b"/"))]
+    return unsaved

@@ -18,6 +18,8 @@ class Item(Struct, frozen=True):
     target: Node | None
     doubt: str = ""
     """If there is one, the path is left alone unless the user says otherwise."""
+    repository: bytes = b""
+    is_ignored: bool = False
 
     @property
     def action(self) -> Literal["remove", "recreate", "restore"]:
@@ -43,7 +45,7 @@ def combined(turns: Iterable[Changes]) -> Changes:
         for path, change in changes.items():
             if earlier := total.get(path):
                 between = "" if same(earlier.after, change.before) else CHANGED_BETWEEN
-                change = Change(earlier.before, change.after, earlier.doubt or change.doubt or between)
+                change = replace(change, before=earlier.before, doubt=earlier.doubt or change.doubt or between)
             total[path] = change
     return total
 
@@ -75,9 +77,9 @@ def plan(changes: Changes, now: Mapping[bytes, Node | None], remarks: tuple[str,
         if current and skipped(current):  # It could not be kept for a redo, so it is not overwritten.
             uncovered[path] = current.content.decode()
             continue
-        doubt = change.doubt if same(current, change.after) else CHANGED_SINCE
+        doubt = change.doubt or ("" if same(current, change.after) else CHANGED_SINCE)
         above = items.get(path.rpartition(b"/")[0])
         if above and not is_folder(above.current):  # It has no place unless its folder comes back.
             doubt = doubt or above.doubt
-        items[path] = Item(path, current, change.before, doubt)
+        items[path] = Item(path, current, change.before, doubt, change.repository, change.is_ignored)
     return Plan(list(items.values()), uncovered, remarks)

@@ -2,7 +2,7 @@
 
 The scan starts once the request is out, and a call that can write waits for it. After that, a call costs a
 record of its own: when it ran and, for a write, what the file held. One more scan, after the turn has ended,
-finds what commands did. A checkpoint that fails never stops the work; the user is told.
+finds what commands did. Whatever could not be taken back is marked as such, for the permission stage to ask about.
 """
 
 import asyncio
@@ -16,30 +16,35 @@ from msgspec import structs
 
 from bosal.core.entries import Reply, Stage, ToolResult, TurnEnd, UserMessage, is_user_command, mark
 from bosal.core.errors import BosalError
-from bosal.core.events import Emit, Event, Notice, ReasoningDelta, TextDelta, ToolProgress, ToolStart
-from bosal.dispatch.contract import Invocation, Output, Writes
+from bosal.core.events import Event, Notice, ReasoningDelta, TextDelta, ToolProgress, ToolStart
+from bosal.dispatch.contract import Advice, Invocation, Output, Runs, Writes
+from bosal.store.journal import Journal
 from bosal.undo import clock
-from bosal.undo.records import Step
+from bosal.undo.records import Step, skipped
 from bosal.undo.worker import Worker
-from bosal.workspace.paths import real, unfollowed
+from bosal.workspace.paths import Workspace, real, unfollowed
 
 if TYPE_CHECKING:
-    from bosal.undo.keeper import Keeper
+    from bosal.undo.keeper import Coverage, Keeper
 
 T = TypeVar("T")
 _REQUEST_SECONDS = 0.25
 """By now a request is on its way, even if nothing has come back."""
+NOT_STORED = "Undo could not take this back, since the session store would not take the prompt."
 
 
 class Recorder:
-    def __init__(self, worker: Worker, emit: Emit, last: str) -> None:
+    def __init__(self, worker: Worker, journal: Journal, workspace: Workspace, last: str) -> None:
         """`last` marks a resumed session's last prompt, whose turn may have been killed."""
         self.running = ""
         """The mark of the prompt that is being answered."""
         self.acted = False
         """The latest prompt has led to a call that can write."""
+        self.has_jobs: Callable[[], bool] = lambda: False
         self._worker = worker
-        self._emit = emit
+        self._journal = journal
+        self._workspace = workspace
+        self._coverage: asyncio.Future[Coverage] | None = None
         self._last = last
         self._answered = True
         self._due: asyncio.TimerHandle | None = None
@@ -65,18 +70,18 @@ class Recorder:
                     number,
                     [structs.replace(each, disturbed=_has_moved(each)) for each in steps],
                 )
-                self._revise(event.call_id, started=clock.file_time(), ended=time.time_ns())
+                self._revise(event.call_id, started=clock.file_time(), ended=time.time_ns(), running=True)
             case ToolProgress() | ToolResult() if event.call_id in self._calls:
-                self._revise(event.call_id, ended=time.time_ns())
+                self._revise(event.call_id, ended=time.time_ns(), running=isinstance(event, ToolProgress))
                 if isinstance(event, ToolResult):
                     del self._calls[event.call_id]
             case TurnEnd():
                 self.end()
 
-    async def before_call(self, invocation: Invocation) -> None:
+    async def before_call(self, invocation: Invocation) -> Advice | None:
         """The hook."""
         if invocation.tool.read_only or not self.running:
-            return
+            return None
         self._take()
         named = invocation.access.paths if isinstance(invocation.access, Writes) else ()
         # A write follows a link, and a deletion does not.
@@ -85,9 +90,23 @@ class Recorder:
         self.acted, self._count = True, self._count + max(1, len(written))
         # Known before the wait, so that a call that is interrupted in it is recorded as one that never ran.
         self._calls[invocation.call_id] = number, [Step()] * max(1, len(written))
-        with suppress(Exception):  # `_start` reports it.
-            steps = await asyncio.shield(self._start(lambda keeper: keeper.before_call(turn, number, written)))
+        only_reads = isinstance(invocation.access, Runs) and _only_reads(invocation.access.command)
+        try:
+            steps = await asyncio.shield(self._start(lambda it: it.before_call(turn, number, written, only_reads)))
             self._calls[invocation.call_id] = number, steps
+            assert self._coverage
+            return Advice(irreversible=self._gap(steps, await self._coverage))
+        except Exception as error:
+            return Advice(irreversible=f"Undo could not take this back. {_explained(error)}")
+
+    def _gap(self, steps: list[Step], coverage: "Coverage") -> str:
+        """Why a call with these steps could not be taken back, if it could not."""
+        self._workspace.unsaved = coverage.unsaved
+        if any(mark(entry) == self.running for entry in self._journal.unsaved):
+            return NOT_STORED
+        for step in (each for each in steps if each.before and skipped(each.before)):
+            return f"Undo has no copy of {os.fsdecode(step.path)} ({step.before and step.before.content.decode()})."
+        return "" if steps[0].path else coverage.gap
 
     async def after_call(self, invocation: Invocation, output: Output) -> Output:
         """The effect. It comes last, so it sees a file as the formatter left it."""
@@ -100,8 +119,17 @@ class Recorder:
 
     def end(self) -> None:
         self._take()
-        self._settle(self.running)
+        # What a job does between turns must be in some plan too, so its turn stays open until the next.
+        if self.running:
+            self._last = self.running
+            if not self.has_jobs():
+                self._settle()
         self.running, self._answered = "", True
+
+    def close(self) -> None:
+        self.end()
+        if self._coverage:
+            self._settle()
 
     def _open(self, turn: str) -> None:
         self.end()
@@ -111,11 +139,14 @@ class Recorder:
     def _take(self) -> None:
         if self._due:
             self._due.cancel()
-            self._settle(self._last)
-            self._due, self._last, turn = None, "", self.running
-            self._start(lambda keeper: keeper.begin(turn))
+            self._settle()
+            self._due, turn = None, self.running
+            self._coverage = self._start(lambda keeper: keeper.begin(turn))
+            if self.has_jobs():  # They count as a command that ran at no known time.
+                self._start(lambda keeper: keeper.note(turn, 0, [Step()]))
 
-    def _settle(self, turn: str) -> None:
+    def _settle(self) -> None:
+        turn, self._last = self._last, ""
         if turn:
             self._start(lambda keeper: keeper.settle(turn))
 
@@ -133,8 +164,17 @@ class Recorder:
     def _report(self, future: "asyncio.Future[Any]") -> None:
         if (error := future.exception()) and not self._warned:
             self._warned = True
-            problem = str(error) if isinstance(error, BosalError) else f"A checkpoint failed inside bosal: {error!r}."
-            self._emit(Notice(f"{problem} Changes to files may not be undoable."))
+            self._journal.emit(Notice(f"{_explained(error)} Until then, changes cannot be undone."))
+
+
+def _explained(error: BaseException) -> str:
+    return str(error) if isinstance(error, BosalError) else f"A checkpoint failed inside bosal: {error!r}."
+
+
+def _only_reads(command: str) -> bool:
+    from bosal.dispatch.read_only import line_only_reads
+
+    return line_only_reads(command)
 
 
 def _has_moved(step: Step) -> bool:

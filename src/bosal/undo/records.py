@@ -10,11 +10,11 @@ from msgspec import Struct
 
 Kind = Literal["file", "link", "folder", "skipped"]
 
-IGNORED = b"ignored"
+REGENERABLE = b"a tool makes it again"
+BULK = b"ignored, and too much to copy"
 LARGE = b"too large"
 CREDENTIAL = b"credential"
 REPOSITORY = b"a repository"
-GIT_SETTING = b"git's settings and hooks"
 UNREADABLE = b"unreadable"
 SPECIAL = b"not a regular file"
 OUTSIDE = b"outside the workspace"
@@ -33,7 +33,9 @@ class Node(Struct, frozen=True, array_like=True, gc=False):
     ctime: int = 0
     inode: int = 0
     ignored: bool = False
-    """A pattern matches it, and it was copied only because it is small."""
+    """Git does not track it."""
+    meaning: bytes = b""
+    """A digest of what counts in it, where git can store one thing in several ways."""
 
     @classmethod
     def of(cls, kind: Kind, content: bytes, status: os.stat_result) -> "Node":
@@ -60,6 +62,8 @@ def same(one: Node | None, other: Node | None) -> bool:
         return one.kind == other.kind and one.mode == other.mode
     if skipped(one) or skipped(other):
         return (one.size, one.mtime, one.ctime) == (other.size, other.mtime, other.ctime)
+    if one.meaning and other.meaning:
+        return one.meaning == other.meaning
     return (one.kind, one.content) == (other.kind, other.content) and (one.kind == "link" or one.mode == other.mode)
 
 
@@ -68,6 +72,12 @@ class Change(Struct, frozen=True, array_like=True):
     after: Node | None
     doubt: str = ""
     """Why it may not be the agent's, or not the agent's alone."""
+    repository: bytes = b""
+    """The folder of git's that it lies in, if any."""
+
+    @property
+    def is_ignored(self) -> bool:
+        return all(node.ignored for node in (self.before, self.after) if node)
 
 
 Changes = dict[bytes, Change]
@@ -89,6 +99,10 @@ class Step(Struct, frozen=True, array_like=True):
     """The file changed while the call waited for approval."""
     removed: bool = False
     """The call worked, and left nothing at the path."""
+    running: bool = False
+    """It has started and not ended. If that is still so later, bosal was killed."""
+    only_reads: bool = False
+    """A command that cannot have changed anything."""
 
 
 class Checkpoint(Struct, frozen=True, array_like=True):
@@ -105,4 +119,26 @@ class Checkpoint(Struct, frozen=True, array_like=True):
     repository: bytes = b""
     """The folder that held git's objects. Empty if there was none in working order."""
     git_settings: dict[bytes, Node] = {}
-    """The stamps of its settings and hooks, by path. Dropped once the turn has ended."""
+    """Only version 1 filled this in."""
+    other_trees: dict[bytes, bytes] = {}
+    """Like `tree`, for each added folder, and for a git folder that lies outside them all."""
+    repositories: tuple[bytes, ...] = ()
+    """All the folders of git's in those trees."""
+    begun: int = 0
+    """Unlike `taken`, by the exact clock."""
+    torn: tuple[bytes, ...] = ()
+    """Files that were being written when bosal was killed."""
+
+    @property
+    def trees(self) -> dict[bytes, bytes]:
+        return ({self.root: self.tree} if self.tree else {}) | self.other_trees
+
+
+class Call(Struct, frozen=True):
+    """A step as other sessions see it."""
+
+    path: bytes
+    """The file that it wrote, or a folder in which it could write."""
+    is_command: bool
+    started: int
+    ended: int

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from bosal.undo.keeper import Storage
     from bosal.undo.restore import Outcome
 
-_MOST_DIFF_BYTES = 1 << 20
+MOST_DIFF_BYTES = 1 << 20
 
 
 def name(path: bytes, root: bytes) -> str:
@@ -28,7 +28,12 @@ def label(path: bytes, root: bytes, item: Item | None = None) -> str:
 
 def plan_lines(plan: Plan, root: bytes, most: int | None = None) -> list[str]:
     """`most` caps each list."""
-    sure = [f"{item.action:<9}{label(item.path, root, item)}" for item in plan.items if not item.doubt]
+    from bosal.undo.repositories import is_bookkeeping
+
+    certain = sorted((item for item in plan.items if not item.doubt), key=lambda item: bool(item.repository))
+    sure = [f"{item.action:<9}{label(item.path, root, item)}" for item in certain if not is_bookkeeping(item)]
+    if rest := len(certain) - len(sure):
+        sure.append(f"{'restore':<9}{count(rest, 'file')} of git's own, such as objects and logs")
     unsure = [f"{item.action:<9}{label(item.path, root, item)} ({item.doubt})" for item in plan.doubtful]
     return [*_section("Files:", sure, most), *_section("In doubt:", unsure, most), *gap_lines(plan, root, most)]
 
@@ -67,7 +72,7 @@ def difference(item: Item, old: bytes, new: bytes, mask: Callable[[str], str] = 
     if after and after.kind == "link":
         facts.append(f"a link to {label(after.content, b'-')}")
     hunks = ""
-    if max(len(old), len(new)) > _MOST_DIFF_BYTES:
+    if any(node and node.size > MOST_DIFF_BYTES for node in (before, after)):
         facts.append("too large to show")
     elif (old_text := read_text(old)) is None or (new_text := read_text(new)) is None:
         facts.append("binary")

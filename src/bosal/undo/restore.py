@@ -2,13 +2,14 @@
 
 import errno
 import os
+import time
 from collections.abc import Callable, Sequence
 
 from msgspec import Struct, structs
 
-from bosal.undo import disk
+from bosal.undo import clock, disk, repositories
 from bosal.undo.plan import Item
-from bosal.undo.records import Change, Checkpoint, is_folder, same
+from bosal.undo.records import Change, Checkpoint, Step, is_folder, same
 from bosal.undo.store import CheckpointError, Store
 
 MEANWHILE = "it changed while you were deciding"
@@ -24,16 +25,16 @@ class Outcome(Struct):
 
 def restore(store: Store, mark: str, items: Sequence[Item], most: int) -> Outcome:
     """Stores the checkpoint `mark`, which takes this back in turn."""
-    outcome = Outcome()
+    outcome, started = Outcome(), clock.file_time()
     ready = []
     for item in items:
-        if same(disk.look(item.path, most, store.put), item.current):
+        if same(repositories.look(item.path, item.repository, most, store.put_parts), item.current):
             ready.append(item)
         else:
             outcome.failed[item.path] = MEANWHILE
     # An attempt that was killed half-way has left the same mark, and what it overwrote is only there.
     earlier = store.checkpoint(mark) or Checkpoint(b"")
-    changes = {item.path: Change(item.current, item.target) for item in ready}
+    changes = {item.path: Change(item.current, item.target, repository=item.repository) for item in ready}
     for path, change in (earlier.changes or {}).items():
         if path not in changes or changes[path].before is None:
             changes[path] = change
@@ -55,20 +56,22 @@ def restore(store: Store, mark: str, items: Sequence[Item], most: int) -> Outcom
 
     def put(item: Item) -> None:
         if item.target and not (is_folder(item.target) and is_folder(item.current)):
-            disk.put(item.path, item.target, store.get(item.target.content) if item.target.kind == "file" else b"")
+            repositories.make_way(item.path, item.repository)
+            disk.put(item.path, item.target, store.get_parts(item.target.content))
 
     attempt(_clear, ready[::-1])
     attempt(put, ready)
     attempt(_set_mode, ready[::-1])
     left = {*outcome.failed, *outcome.occupied}
     outcome.restored = [item.path for item in ready if item.path not in left]
+    store.save_restored(mark, Step(b"/", started, time.time_ns()), outcome.restored)
     return outcome
 
 
 def _clear(item: Item) -> None:
     """Remove what the target cannot simply replace."""
     if item.current and (item.target is None or is_folder(item.current) != is_folder(item.target)):
-        disk.remove(item.path, item.current)
+        repositories.remove(item.path, item.repository, item.current)
 
 
 def _set_mode(item: Item) -> None:

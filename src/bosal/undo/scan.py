@@ -1,4 +1,4 @@
-"""A folder as a tree of listings, in which whatever has not changed is shared with the tree before.
+"""Folders as trees of listings, in which whatever has not changed is shared with the tree before.
 
 A file is read again unless its size, inode and both timestamps are as they were, and it was already older
 than the scan that saw them. Without that last rule, a second write within one clock tick would be missed.
@@ -6,50 +6,37 @@ By the same rule, a folder is not listed again, though each thing in it is still
 """
 
 import os
+import shutil
 import stat
 import time
-import zlib
-from collections import Counter, deque
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
-from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from msgspec import Struct, structs
 
-from bosal.core.secret_files import format_of
-from bosal.undo import clock, disk, trees
-from bosal.undo.records import CREDENTIAL, IGNORED, OVER_LIMIT, REPOSITORY, UNREADABLE, Listing, Node, is_folder
+from bosal.undo import clock, disk, ignored
+from bosal.undo.records import BULK, CREDENTIAL, LARGE, OVER_LIMIT, REGENERABLE, UNREADABLE, Listing, Node, is_folder
+from bosal.undo.scope import Scope
 from bosal.undo.store import Scan, Store
+from bosal.undo.trees import listed
+from bosal.workspace import drafts
 from bosal.workspace.listing import Rules, inherited_rules, is_ignored, rules_in
-from bosal.workspace.paths import Workspace, is_placeholder
+from bosal.workspace.paths import is_placeholder
 
-_SMALL_BYTES = 1 << 20
 _MOST_DEPTH = 100
-_SAMPLED = 300
-"""How many entries of an ignored folder, nearest first, are watched for a sign that it changed."""
-_IGNORED_FILE_BYTES = 256 << 10
-_IGNORED_BYTES = 32 << 20
-_IGNORED_FILES = 1_000
-_IGNORED_IN_A_FOLDER = 50
-"""So that one folder of object files does not use up what local settings elsewhere need."""
+_GIT_FILE_BYTES = 32 << 20
+"""Git never changes a pack, so keeping a larger one read-only costs nothing, and a copy would cost much."""
+_COULD_BE_LOST = (BULK, LARGE, OVER_LIMIT, UNREADABLE)
 
 
-class Scope(Struct, frozen=True):
-    """What checkpoints may copy."""
-
-    workspace: Workspace
-    own: tuple[Path, ...]
-    """bosal's folders."""
-    file_bytes: int
-    total_bytes: int
-    entries: int = 150_000
-    seconds: float = 10.0
-    """For copying. Listing may take as long again."""
-
-    def is_private(self, path: Path) -> bool:
-        return any(path.is_relative_to(folder) for folder in self.own) or self.workspace.is_credential(path)
+class Found(Struct):
+    trees: dict[bytes, bytes] = {}
+    """The digest of each scanned folder's listing."""
+    repositories: list[bytes] = []
+    unsaved: list[bytes] = []
+    """Files and folders of which there is no copy, and that no tool would make again."""
 
 
 class _Place(NamedTuple):
@@ -58,68 +45,79 @@ class _Place(NamedTuple):
     rules: Rules
     guarded: bool
     """Credentials lie somewhere below. Asking that of every file would take seconds."""
+    most: int
+    """The bytes of the largest file to copy."""
+    then: bytes
+    """Its listing in the tree that this one will be compared with."""
+    in_git: bool = False
+    ignored: bool = False
     depth: int = 0
 
 
 class Scanner:
     def __init__(self, store: Store, scope: Scope) -> None:
-        self.complete = True
-        """The last scan stayed within its limits."""
         self.hurried = False
         """Set from any thread, so that no more is copied."""
         self._store = store
         self._scope = scope
         self._own = set(map(os.fsencode, scope.own))
         self._known: dict[bytes, Listing] = {}
-        self._found: dict[bytes, Listing] = {}
+        self._listed: dict[bytes, Listing] = {}
+        self._found = Found()
         self._last = Scan()
         self._room = self._entries = self._size = 0
         self._deadline = 0.0
-        self._since = b""
-        self._ignored: Counter[bytes] = Counter()
-        self._ignored_files = self._ignored_room = 0
 
-    def scan(self, since: bytes = b"") -> Scan:
-        """`since` is the tree that this one will be compared with. Its folders stay covered, even if now ignored."""
-        scope, root = self._scope, self._scope.workspace.root
-        taken, self._last = clock.file_time(), self._store.last_scan(bytes(root))
-        self.complete, self._entries, self._size = True, 0, 0
-        self._room, self._deadline = scope.total_bytes // 2 - self._last.size, time.monotonic() + scope.seconds
-        self._since, self._ignored, self._ignored_files = since, Counter(), 0
-        self._ignored_room = min(_IGNORED_BYTES, scope.total_bytes // 16)
-        guarded = scope.workspace.holds_credentials(root)
-        tree = self._folder(bytes(root), self._last.tree, _Place(inherited_rules(root, root), guarded))
-        self._known, self._found = self._found, {}
-        scan = Scan(tree, taken, self._size)
-        self._store.save_scan(bytes(root), scan)
-        return scan
+    def scan(self, since: Mapping[bytes, bytes]) -> Found:
+        """`since` has the trees that these will be compared with. The folders in those stay covered."""
+        scope = self._scope
+        lasts = {bytes(folder): self._store.last_scan(bytes(folder)) for folder in scope.folders}
+        room = scope.total_bytes // 2 - sum(last.size for last in lasts.values())
+        self._room = min(room, shutil.disk_usage(self._store.path).free // 2)
+        self._found, self._entries, self._deadline = Found(), 0, time.monotonic() + scope.seconds
+        for folder in scope.folders:
+            path, taken = bytes(folder), clock.file_time()
+            self._last, self._size = lasts[path], 0
+            guarded = scope.workspace.holds_credentials(folder)
+            place = _Place(inherited_rules(folder, folder), guarded, scope.file_bytes, since.get(path, b""))
+            if not os.path.isdir(path):
+                continue
+            place = self._in_git(place) if folder in scope.git_folders else place
+            self._found.trees[path] = tree = self._folder(path, self._last.tree, self._names(path), place)
+            self._store.save_scan(path, Scan(tree, taken, self._size))
+        self._known, self._listed = self._listed, {}
+        return self._found
 
     def listing(self, name: bytes) -> Listing:
-        return self._known.get(name) or self._store.listing(name)
+        if name not in self._known:
+            self._known[name] = self._store.listing(name)
+        return self._known[name]
 
-    def _folder(self, path: bytes, old_name: bytes, place: _Place, *, same_names: bool = False) -> bytes:
+    def _folder(self, path: bytes, old_name: bytes, names: Collection[bytes], place: _Place) -> bytes:
         old = self.listing(old_name)
         new: Listing = {}
-        names = old if same_names else self._names(path)
-        self.complete &= len(names) < self._scope.entries
         self._entries += len(names)
-        if b".gitignore" in names or b".git" in names:
+        if place.in_git and b"HEAD" in names and (b"objects" in names or b"commondir" in names):
+            self._found.repositories.append(path)
+        elif not place.ignored and (b".gitignore" in names or b".git" in names):
             place = place._replace(rules=rules_in(os.fsdecode(path), place.rules))
         folder = os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
         try:
             for name, status in self._changed(folder, names, {} if place.guarded else old, new):
                 inner = path + b"/" + name
-                if not (status.st_mode & stat.S_ISVTX and is_placeholder(Path(os.fsdecode(inner)))):
-                    new[name] = self._entry(folder, inner, name, status, old.get(name), place)
+                if not _is_bosals_own(inner, name, status):
+                    new[name] = node = self._entry(folder, inner, name, status, old.get(name), place)
+                    if node.kind == "skipped" and node.content in _COULD_BE_LOST:
+                        self._found.unsaved.append(inner)
         finally:
             os.close(folder)
         name = old_name if old_name and new == old else self._store.put_listing(new)
-        self._found[name] = new
+        self._listed[name] = new
         return name
 
     def _names(self, path: bytes) -> list[bytes]:
         with os.scandir(path) as found:
-            return sorted([entry.name for entry in islice(found, self._scope.entries)])
+            return sorted([entry.name for entry in found])
 
     def _changed(
         self, folder: int, names: Iterable[bytes], old: Listing, new: Listing
@@ -140,7 +138,6 @@ class Scanner:
                 and node.size == status.st_size
                 and node.inode == status.st_ino
                 and node.kind == "file"
-                and not node.ignored  # These are counted anew.
                 and (node.ctime < surely_trusted or clock.latest(node.ctime) < trusted)
             ):
                 new[name] = node
@@ -156,100 +153,71 @@ class Scanner:
         is_dir = stat.S_ISDIR(status.st_mode)
         if path in self._own or (place.guarded and self._scope.is_private(Path(os.fsdecode(path)))):
             return Node("skipped", CREDENTIAL) if is_dir else Node.of("skipped", CREDENTIAL, status)
-        if is_dir:
-            return Node("skipped", REPOSITORY) if name == b".git" else self._subfolder(path, status, old, place)
-        # As in git, a file that is covered stays so when a pattern comes to match it.
-        if old and old.kind == "file" and not old.ignored:
-            return self._file(folder, name, status, old.size)
-        if is_ignored(place.rules, os.fsdecode(path), False):
-            return self._ignored_file(folder, path, status, old)
-        return self._file(folder, name, status, 0)
-
-    def _ignored_file(self, folder: int, path: bytes, status: os.stat_result, old: Node | None) -> Node:
-        """Small ones are copied, since `.env` and local settings are what no repository can give back."""
-        above, name = os.path.split(path)
-        plain = stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)
-        has_room = (
-            self._ignored[above] < _IGNORED_IN_A_FOLDER
-            and self._ignored_files < _IGNORED_FILES
-            and status.st_size <= self._ignored_room
-        )
-        if not (
-            plain and status.st_size <= _IGNORED_FILE_BYTES and (has_room or format_of(os.fsdecode(name)) == "env")
-        ):
-            return Node.of("skipped", IGNORED, status)
-        self._ignored[above] += 1
-        self._ignored_files += 1
-        self._ignored_room -= status.st_size
-        if old is None or old.kind != "file":
-            return structs.replace(self._file(folder, name, status, 0), ignored=True)
-        as_it_was = structs.replace(Node.of("file", old.content, status), ignored=True) == old
-        if as_it_was and clock.latest(old.ctime) < self._last.taken:
-            self._size += old.size
-            return old
-        return structs.replace(self._file(folder, name, status, old.size), ignored=True)
-
-    def _subfolder(self, path: bytes, status: os.stat_result, old: Node | None, place: _Place) -> Node:
-        if self._is_spent() or place.depth >= _MOST_DEPTH:
-            self.complete = False
-            return Node("skipped", OVER_LIMIT)
-        if (is_ignored(place.rules, os.fsdecode(path), True) or _ignores_itself(path)) and not self._was_covered(path):
-            return self._sample(path, status)
-        guarded = place.guarded and self._scope.workspace.holds_credentials(Path(os.fsdecode(path)))
-        known = old.content if old and old.kind == "folder" else b""
-        same_names = old == Node.of("folder", known, status) and clock.latest(status.st_ctime_ns) < self._last.taken
+        untracked = place.ignored or is_ignored(place.rules, os.fsdecode(path), is_dir)
         try:
-            tree = self._folder(path, known, _Place(place.rules, guarded, place.depth + 1), same_names=same_names)
+            if is_dir:
+                node = self._subfolder(path, name, status, old, place, untracked)
+            else:
+                node = self._file(folder, name, status, old, place, untracked)
         except OSError:
-            return Node("skipped", UNREADABLE)
-        return Node.of("folder", tree, status)
+            node = Node("skipped", UNREADABLE)
+        return structs.replace(node, ignored=True) if untracked else node
 
-    def _was_covered(self, folder: bytes) -> bool:
-        relative = folder.removeprefix(bytes(self._scope.workspace.root) + b"/")
-        return is_folder(trees.find(self._listing_since, self._since, relative))
+    def _subfolder(
+        self, path: bytes, name: bytes, status: os.stat_result, old: Node | None, above: _Place, untracked: bool
+    ) -> Node:
+        scope = self._scope
+        known = old.content if old and old.kind == "folder" else b""
+        is_as_it_was = old and known and (old.ctime, old.inode) == (status.st_ctime_ns, status.st_ino)
+        same_names = is_as_it_was and clock.latest(status.st_ctime_ns) < self._last.taken
+        then = self.listing(above.then).get(name)
+        guarded = above.guarded and scope.workspace.holds_credentials(Path(os.fsdecode(path)))
+        place = _Place(above.rules, guarded, above.most, listed(then), above.in_git, untracked, above.depth + 1)
+        if name == b".git":
+            place = self._in_git(place)
+        elif untracked or ignored.by_itself(path):
+            most = self._most_in(path, above)
+            if isinstance(most, bytes) and not is_folder(then):
+                return ignored.sample(path, most, status)
+            place = place._replace(ignored=True, most=ignored.SMALL_BYTES if isinstance(most, bytes) else most)
+        names = self.listing(known) if same_names else self._names(path)
+        is_late = time.monotonic() > self._deadline + scope.seconds
+        if is_late or self._entries + len(names) > scope.entries or place.depth > _MOST_DEPTH:
+            return Node("skipped", OVER_LIMIT)
+        return Node.of("folder", self._folder(path, known, names, place), status)
 
-    def _listing_since(self, name: bytes) -> Listing:
-        """Remembered, since each ignored folder asks for all that lie above it."""
-        if name not in self._known:
-            self._known[name] = self._store.listing(name)
-        return self._known[name]
+    def _most_in(self, path: bytes, above: _Place) -> int | bytes:
+        """The bytes of the largest file to copy from a folder that git does not track, or why none is copied."""
+        if not above.in_git and ignored.is_made_again(path):
+            return REGENERABLE
+        is_weighed = path.endswith((b"/lfs/objects", b"/annex/objects")) if above.in_git else not above.ignored
+        return ignored.weigh(path, above.most, self._scope.total_bytes // 4) if is_weighed else above.most
 
-    def _is_spent(self) -> bool:
-        return self._entries >= self._scope.entries or time.monotonic() > self._deadline + self._scope.seconds
+    def _in_git(self, place: _Place) -> _Place:
+        return place._replace(rules=(), in_git=True, ignored=True, most=min(self._scope.file_bytes, _GIT_FILE_BYTES))
 
-    def _file(self, folder: int, name: bytes, status: os.stat_result, old_size: int) -> Node:
-        growth = status.st_size - old_size
-        # Data files must leave room for the source files that come after them.
-        reserve = self._scope.total_bytes // 8 if status.st_size > _SMALL_BYTES else 0
-        late = self.hurried or time.monotonic() > self._deadline
-        if status.st_size <= self._scope.file_bytes and (late or growth > max(0, self._room - reserve)):
-            self.complete = False
-            return Node.of("skipped", OVER_LIMIT, status)
-        node = disk.capture(folder, name, status, self._scope.file_bytes, self._store.put)
+    def _file(
+        self, folder: int, name: bytes, status: os.stat_result, old: Node | None, place: _Place, untracked: bool
+    ) -> Node:
+        scope, size = self._scope, status.st_size
+        old_size = old.size if old and old.kind == "file" else 0
+        if size <= scope.file_bytes:
+            if size > place.most and not old_size:
+                return Node.of("skipped", LARGE if place.in_git else BULK, status)
+            # Data must leave room for the source files that come after it.
+            reserve = scope.total_bytes // 8 if untracked or size > ignored.SMALL_BYTES else 0
+            if self.hurried or time.monotonic() > self._deadline or size - old_size > max(0, self._room - reserve):
+                return Node.of("skipped", OVER_LIMIT, status)
+        node = disk.capture(folder, name, status, scope.file_bytes, self._store.put_parts)
         if node.kind == "file":
-            self._room -= growth
-            self._size += node.size
+            self._room -= size - old_size
+            self._size += size
         return node
 
-    def _sample(self, path: bytes, own: os.stat_result) -> Node:
-        """An ignored folder, with a sum of its first entries' stamps in place of a size."""
-        folders, left, total = deque([path]), _SAMPLED, 0
-        while folders and left:
-            with suppress(OSError), os.scandir(folders.popleft()) as found:
-                for entry in islice(found, left):
-                    left -= 1
-                    status = entry.stat(follow_symlinks=False)
-                    total += zlib.crc32(b"%b %d %d" % (entry.name, status.st_size, status.st_ctime_ns))
-                    if stat.S_ISDIR(status.st_mode):
-                        folders.append(entry.path)
-        return Node("skipped", IGNORED, size=total, mtime=own.st_mtime_ns, inode=own.st_ino)
 
-
-def _ignores_itself(folder: bytes) -> bool:
-    """As the caches of pytest, mypy and ruff do, and virtual environments."""
-    path = folder + b"/.gitignore"
-    with suppress(OSError):
-        if os.path.isfile(path) and os.path.getsize(path) <= _IGNORED_FILE_BYTES:
-            with open(path, "rb") as file:
-                return {line.strip() for line in file if not line.startswith(b"#")} - {b""} == {b"*"}
-    return False
+def _is_bosals_own(path: bytes, name: bytes, status: os.stat_result) -> bool:
+    """A placeholder of the sandbox's, or a draft. One that a killed bosal left is removed."""
+    if drafts.is_abandoned(name):
+        with suppress(OSError):
+            os.unlink(path)
+    return drafts.is_draft(name) or bool(status.st_mode & stat.S_ISVTX and is_placeholder(Path(os.fsdecode(path))))

@@ -21,7 +21,7 @@ def differences(read: Read, path: bytes, old: bytes, new: bytes) -> Iterator[tup
             yield inner, Change(before, after)
         # What a skipped folder holds is unknown, which is not the same as gone or new.
         if not skipped(before) and not skipped(after):
-            yield from differences(read, inner, _listed(before), _listed(after))
+            yield from differences(read, inner, listed(before), listed(after))
 
 
 def find(read: Read, tree: bytes, relative: bytes) -> Node | None:
@@ -30,9 +30,9 @@ def find(read: Read, tree: bytes, relative: bytes) -> Node | None:
     for name in relative.split(b"/"):
         if skipped(node):
             break
-        node = read(_listed(node)).get(name)
+        node = read(listed(node)).get(name)
     return node
 
 
-def _listed(node: Node | None) -> bytes:
+def listed(node: Node | None) -> bytes:
     return node.content if node and is_folder(node) else b""

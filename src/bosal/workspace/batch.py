@@ -13,6 +13,7 @@ from msgspec import Struct
 
 from bosal.core.errors import ToolError
 from bosal.workspace import files
+from bosal.workspace.drafts import draft_name
 from bosal.workspace.paths import real, unfollowed
 
 
@@ -43,7 +44,8 @@ def commit(changes: Sequence[FileChange]) -> None:
     for change in sorted(changes, key=lambda each: each.after is None):
         try:
             if change.after is None:
-                set_aside.append(spare := files.draft_beside(path := unfollowed(change.path)))
+                path = unfollowed(change.path)
+                set_aside.append(spare := path.with_name(draft_name()))
                 path.rename(spare)
                 undoing.append((change.name, partial(os.rename, spare, path)))
             else:

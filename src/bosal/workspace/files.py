@@ -12,6 +12,7 @@ from msgspec import Struct
 from bosal.core.encoding import Encoding, detect
 from bosal.core.errors import ToolError
 from bosal.core.text import clean, nearest
+from bosal.workspace.drafts import draft_name
 from bosal.workspace.paths import real
 
 MAX_FILE_BYTES = 32 << 20
@@ -133,10 +134,6 @@ def save(path: Path, data: bytes, *, new_mode: int = 0o666, like: Path | None = 
     _overwrite(target, data)
 
 
-def draft_beside(path: Path) -> Path:
-    return path.with_name(f".bosal-{os.urandom(6).hex()}.tmp")
-
-
 def _take_after(model: Path, target: Path) -> None:
     """As far as that is allowed: not every file system has modes, and only root can give a file away."""
     with suppress(OSError):
@@ -148,7 +145,7 @@ def _take_after(model: Path, target: Path) -> None:
 
 
 def _swap_in(target: Path, data: bytes, mode: int, old: os.stat_result | None) -> None:
-    draft = draft_beside(target)
+    draft = target.with_name(draft_name())
     try:
         with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
             file.write(data)

@@ -45,6 +45,14 @@ def _pids() -> list[int]:
     return [int(pid) for pid in subprocess.run(["ps", "-axo", "pid="], capture_output=True).stdout.split()]
 
 
+def is_alive(pid: int) -> bool:
+    try:
+        os.kill(pid, 0)
+    except OSError as error:
+        return isinstance(error, PermissionError)
+    return not is_zombie(pid)
+
+
 def is_zombie(pid: int, table: str = "/proc") -> bool:
     """In a container with no init, nothing ever clears these away."""
     try:

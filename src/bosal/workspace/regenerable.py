@@ -8,9 +8,9 @@ _NAMES = {
     ".pytest_cache", ".ruff_cache", ".hypothesis", ".next", ".nuxt", ".svelte-kit", ".angular", ".turbo",
     ".parcel-cache", ".gradle", ".dart_tool", ".stack-work", ".zig-cache", "dist-newstyle", "DerivedData", "Pods",
 }  # fmt: skip
-_MARKERS = ("CACHEDIR.TAG", "pyvenv.cfg", "conda-meta")
+MARKERS = ("CACHEDIR.TAG", "pyvenv.cfg", "conda-meta")
 
 
 def is_regenerable(path: str, names: Container[str]) -> bool:
     """`names` are those of the things in the folder."""
-    return os.path.basename(path) in _NAMES or any(marker in names for marker in _MARKERS)
+    return os.path.basename(path) in _NAMES or any(marker in names for marker in MARKERS)

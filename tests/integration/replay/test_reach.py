@@ -143,19 +143,22 @@ async def test_a_hook_that_names_the_project_in_full_acts_on_the_copy(project, s
     assert not (project.root / "seen").exists()
 
 
-async def test_files_that_are_too_large_or_ignored_are_named(project, served):
-    project.write(".gitignore", "build/\n")
-    project.write("build/log", "built\n")
+async def test_files_that_are_too_large_or_made_again_are_named(project, served):
+    project.write(".gitignore", "node_modules/\n")
+    project.write("node_modules/log", "built\n")
     project.write("big.csv", "1,2\n" * 300_000)
-    steps = does("read", path="big.csv", limit=1), does("read", path="build/log")
+    steps = does("read", path="big.csv", limit=1), does("read", path="node_modules/log")
     await record(project, served, *steps, undo={"max_file_mb": 1})
 
     outcome = await replayed(project)
 
     assert outcome.difference is None
-    assert [(each.path, each.reason) for each in outcome.missing] == [("big.csv", "too large"), ("build", "ignored")]
+    assert [(each.path, each.reason) for each in outcome.missing] == [
+        ("big.csv", "too large"),
+        ("node_modules", "a tool makes it again"),
+    ]
     assert [each.reason for each in outcome.recorded] == [
-        f"the copy does not have {name} as it was" for name in ("big.csv", "build")
+        f"the copy does not have {name} as it was" for name in ("big.csv", "node_modules")
     ]
 
 

@@ -30,7 +30,7 @@ def test_without_a_terminal_or_yes_it_shows_the_plan_and_changes_nothing(project
         "  recreate b",
         "In doubt:",
         "  restore  a (changed since, and not by the agent)",
-        "What commands did outside the project folder is not covered.",
+        "What commands did outside the workspace is not covered.",
     ]
 
 
@@ -48,7 +48,7 @@ def test_a_later_process_undoes_and_reports_it_as_json(project, worked, flags, s
     assert [project.read(name) for name in sorted(os.listdir(project.root))] == held
     assert [(each["path"], each["status"]) for each in report["files"]] == list(zip("ab", statuses, strict=True))
     assert (report["session_id"], report["prompts"], report["done"]) == (worked, ["tidy up"], "--yes" in flags)
-    assert report["storage"]["cap_bytes"] == 1000 << 20
+    assert report["storage"]["cap_bytes"] == 2000 << 20
 
 
 def test_on_a_terminal_it_asks_about_each_doubt_and_redo_brings_that_file_back(project, worked):

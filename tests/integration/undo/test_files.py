@@ -1,7 +1,6 @@
 import contextlib
 import os
 import shutil
-import subprocess
 
 import pytest
 
@@ -10,42 +9,9 @@ from bosal.core.errors import BosalError
 from bosal.core.events import Answer
 from bosal.testing.script import call
 from bosal.undo import disk
-from bosal.undo.blame import ONLY_COPY, UNEXPLAINED
-from bosal.undo.keeper import REPOSITORY_LOST
+from bosal.undo.blame import UNEXPLAINED
 from bosal.undo.plan import CHANGED_SINCE
-
-TOO_MUCH_IF_IGNORED = "x" * (300 << 10)
-COMMIT = "git -c user.name=A -c user.email=a@example.com commit -q --allow-empty -m x"
-
-
-def shell(command):
-    return call("shell", command=command)
-
-
-def edit(path, old, new):
-    return call("edit", path=path, old_string=old, new_string=new)
-
-
-def listed(proposal):
-    return {os.path.basename(os.fsdecode(item.path)): item.doubt or item.action for item in proposal.plan.items}
-
-
-def uncovered(proposal):
-    return {os.path.basename(os.fsdecode(path)): why for path, why in proposal.plan.uncovered.items()}
-
-
-async def undo(session, turns=1, only=None, *, force=False):
-    proposal = await session.undo.propose(turns, only)
-    return await session.undo.carry_out(proposal, {item.path for item in proposal.plan.items if force})
-
-
-async def redo(session):
-    return await session.undo.carry_out(await session.undo.propose_redo())
-
-
-def git(project, *arguments):
-    argv = ["git", "-c", "user.name=Ada", "-c", "user.email=ada@example.com", *arguments]
-    return subprocess.run(argv, cwd=project.root, env=project.environ, capture_output=True, check=True).stdout
+from tests.support.undo import edit, git, listed, redo, shell, uncovered, undo
 
 
 @pytest.fixture
@@ -183,29 +149,8 @@ async def test_a_turn_whose_calls_were_refused_has_changed_nothing_whatever_the_
         assert (listed(await session.undo.propose()), project.read("b")) == ({}, b"user's")
 
 
-async def test_what_cannot_be_covered_is_named_and_left(project, turn):
-    project.write(".gitignore", "*.log\nbuild/\nquiet/\n")
-    for name in ("old.log", "quiet.log", "build/deep/out", "quiet/out"):
-        project.write(name, TOO_MUCH_IF_IGNORED)
-    os.truncate(project.write("big", ""), 2 << 20)
-    project.write("grows", "small")
-    git(project, "init")
-    command = f"rm old.log; echo new | tee build/deep/out >> big; cp big grows; cp big new.log; {COMMIT}"
-
-    async with project.session(mode="full", undo={"max_file_mb": 1}) as (session, _):
-        await turn(session, shell(command), call("write", path=str(project.user / "elsewhere"), content="x"))
-        proposal = await session.undo.propose()
-
-    ignored, large = (
-        dict.fromkeys(["old.log", "new.log", "build"], "ignored"),
-        dict.fromkeys(["big", "grows"], "too large"),
-    )
-    assert (listed(proposal), uncovered(proposal)) == ({}, {**ignored, **large, "elsewhere": "outside the workspace"})
-    assert f"HEAD moved from no commit to {git(project, 'rev-parse', 'HEAD').decode()[:7]}" in proposal.plan.remarks[-1]
-
-
 @pytest.mark.parametrize("command", ["echo X > .env", "rm .env sub/a.local", "mv .env .env.old", "touch b.local"])
-async def test_what_a_command_did_to_a_small_ignored_file_is_undone(project, turn, picture, command):
+async def test_what_a_command_did_to_an_ignored_file_is_undone(project, turn, picture, command):
     project.write(".gitignore", ".env\n*.local\n")
     project.write(".env", "A=1\n").chmod(0o600)
     project.write("sub/a.local", "mine")
@@ -228,50 +173,6 @@ async def test_an_ignored_file_that_changes_in_a_turn_with_no_command_is_not_lis
         await turn(session, call("write", path="a", content="x"))
 
         assert listed(await session.undo.propose()) == {"a": "remove"}
-
-
-@pytest.mark.parametrize(
-    ("ignoring", "items"),
-    [("echo made > .gitignore", {".gitignore": "remove"}), ("printf '# A cache.\\n*\\n' > made/.gitignore", {})],
-)
-async def test_a_new_folder_that_is_ignored_from_outside_or_within_is_named_once(project, turn, ignoring, items):
-    async with project.session(mode="full") as (session, _):
-        await turn(session, shell(f"mkdir -p made/v; touch made/README made/v/f; {ignoring}"))
-        proposal = await session.undo.propose()
-
-    assert (listed(proposal), uncovered(proposal)) == (items, {"made": "ignored"})
-
-
-@pytest.mark.parametrize(
-    ("command", "lost"),
-    [
-        ("rm -rf .git", True),
-        ("rm -rf .git/objects/*", True),
-        ("rm .git/HEAD", True),
-        ("rm -rf .git; git init -q", True),
-        ("git checkout -q --orphan other", False),
-        (f"git gc -q; {COMMIT}", False),
-    ],
-)
-async def test_undo_says_when_the_repository_is_lost(project, turn, command, lost):
-    git(project, "init")
-    git(project, "commit", "--allow-empty", "-m", "first")
-
-    async with project.session(mode="full") as (session, _):
-        await turn(session, shell(command))
-        remarks = (await session.undo.propose()).plan.remarks
-
-    assert (REPOSITORY_LOST in remarks, "stay as they are" in remarks[-1]) == (lost, not lost)
-
-
-async def test_changes_to_gits_hooks_and_settings_are_named_as_not_covered(project, turn):
-    git(project, "init")
-
-    async with project.session(mode="full") as (session, _):
-        await turn(session, shell("mkdir -p .git/hooks; echo true > .git/hooks/pre-push; git config alias.s status"))
-        proposal = await session.undo.propose()
-
-    assert (listed(proposal), set(uncovered(proposal))) == ({}, {"pre-push", "config"})
 
 
 async def test_the_diff_masks_a_secret_that_only_a_checkpoint_tells_of(project, turn):
@@ -299,18 +200,6 @@ async def test_an_ignored_file_is_not_taken_for_new_when_its_pattern_goes(projec
         b"mine",
         b"mine",
     ]
-
-
-async def test_what_was_moved_out_of_an_ignored_path_is_not_removed_unasked(project, turn):
-    project.write(".gitignore", "local*\n")
-    project.write("local.txt", TOO_MUCH_IF_IGNORED)
-    project.write("local/notes", "mine")
-
-    async with project.session(mode="full") as (session, _):
-        await turn(session, shell("mv local.txt file; mv local folder; touch new"))
-        proposal = await session.undo.propose()
-
-    assert listed(proposal) == {"file": ONLY_COPY, "folder": ONLY_COPY, "notes": ONLY_COPY, "new": "remove"}
 
 
 async def test_a_written_file_is_covered_where_it_is_ignored_or_in_an_added_folder(project, turn, picture):

@@ -1,4 +1,4 @@
-"""Checkpoints and rewinds as version 1 wrote them. If one stops opening, mend the code and leave the file alone."""
+"""Checkpoints and rewinds as each version wrote them. If one stops opening, mend the code and leave the file alone."""
 
 import json
 import sqlite3
@@ -6,10 +6,15 @@ from contextlib import closing
 from pathlib import Path
 
 import msgspec
+import pytest
 
 from bosal.core.entries import Entry, Note, standing
-from bosal.undo.records import IGNORED, Change, Checkpoint, Node, Step
+from bosal.undo.history import Prompt
+from bosal.undo.keeper import Keeper
+from bosal.undo.records import Call, Change, Checkpoint, Node, Step
+from bosal.undo.scope import Scope
 from bosal.undo.store import Scan, Store, digest
+from bosal.workspace.paths import Workspace
 
 V1 = Path(__file__).parents[3] / "fixtures" / "formats" / "v1"
 THEN = 1767225600_000000001
@@ -38,7 +43,47 @@ def test_version_1_checkpoints_open_with_every_field(tmp_path):
     rest = {"new_folders": (b"/project/new",), "disturbed": True}
     assert steps == [Step(path=b"/project/sign.txt", before=OLD, after=NEW, **times, **rest)]
     assert (scan, content, link.content) == (Scan(scan.tree, taken=THEN + 1, size=5), b"opne\n", b"../sign.txt")
-    assert (top[b"sign.txt"], top[b"build"]) == (OLD, Node("skipped", IGNORED, size=77))
+    assert (top[b"sign.txt"], top[b"build"]) == (OLD, Node("skipped", b"ignored", size=77))
+
+
+def moved(value, root):
+    if isinstance(value, dict):
+        return {moved(key, root): moved(each, root) for key, each in value.items()}
+    if isinstance(value, list):
+        return [moved(each, root) for each in value]
+    return value.replace(b"/project", root) if isinstance(value, bytes) else value
+
+
+@pytest.mark.parametrize("mark", ["1767225601.0", "user_0a0b0c0d"], ids=["ended", "killed"])
+def test_a_turn_that_version_1_recorded_is_undone(project, mark):
+    project.write("sign.txt", "open\n").chmod(0o755)
+    with closing(sqlite3.connect(project.home / "checkpoints.db")) as db, db:
+        db.executescript((V1 / "checkpoints.sql").read_text())
+        root, msgpack = bytes(project.root), msgspec.msgpack
+        db.create_function("moved", 1, lambda body: msgpack.encode(moved(msgpack.decode(body), root)))
+        db.executescript("UPDATE checkpoints SET body = moved(body); UPDATE steps SET body = moved(body)")
+    keeper = Keeper(project.home, Scope(Workspace(project.root), (), 1 << 20, 1 << 30))
+
+    with closing(keeper.store):
+        keeper.restore("undo", keeper.plan_undo([Prompt(mark, "", 0, acted=True)]).items)
+
+    assert project.read("sign.txt") == b"opne\n"
+
+
+def test_version_2_checkpoints_open_with_every_new_field(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "checkpoints.db")) as db:
+        db.executescript((V1.with_name("v2") / "checkpoints.sql").read_text())
+
+    with closing(Store(tmp_path)) as store, store.in_use():
+        checkpoint, steps, calls = store.checkpoint("ended"), store.steps("killed"), store.calls_beside("", 0)
+        ((path, change),) = checkpoint.changes.items()
+        content = store.get(change.before.content)
+
+    assert (path, change.repository, change.before.meaning) == (b"/repo/.git/index", b"/repo/.git", b"staged")
+    assert (content, list(checkpoint.trees)) == (b"in two parts", [b"/repo/api", b"/repo/.git"])
+    assert (checkpoint.repositories, checkpoint.begun, checkpoint.torn) == ((b"/repo/.git",), THEN, (b"/repo/api/a",))
+    assert steps == [Step(started=THEN, ended=THEN + 1), Step(started=THEN + 2, running=True, only_reads=True)]
+    assert calls == [Call(b"/repo/api", True, THEN, THEN + 1)]
 
 
 def test_version_1_rewinds_open_with_every_field_and_mean_what_they_meant():

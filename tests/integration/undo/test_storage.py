@@ -15,9 +15,10 @@ from bosal.core.entries import Reply
 from bosal.core.events import Notice
 from bosal.testing.script import call
 from bosal.undo import clock, disk
-from bosal.undo.keeper import NOT_SCANNED, Gone, Keeper
+from bosal.undo.keeper import Gone, Keeper
 from bosal.undo.records import Checkpoint
-from bosal.undo.scan import Scanner, Scope
+from bosal.undo.scan import Scanner
+from bosal.undo.scope import NOT_SCANNED, Scope
 from bosal.undo.store import CheckpointError, Store
 from bosal.workspace.paths import Workspace
 
@@ -40,7 +41,8 @@ def scan(project):
             limits = {"file_bytes": 20 << 20, "total_bytes": 100 << 20, **limits}
             scanner = Scanner(store, Scope(Workspace(project.root), (), **limits))
             with store.in_use():
-                return store.listing(scanner.scan().tree), scanner.complete
+                found = scanner.scan({})
+                return store.listing(found.trees[bytes(project.root)]), not found.unsaved
 
         yield run
 
@@ -126,20 +128,8 @@ def test_a_scan_stops_at_its_limits_and_says_so(project, scan, limits, kinds):
     assert ([node.kind for node in listing.values()], complete) == (kinds, not limits)
 
 
-def test_only_so_many_ignored_files_are_copied_however_often_it_scans_and_env_files_always_are(project, scan):
-    project.write(".gitignore", "*.o\n*.env\n")
-    for name in (*(f"{number}.o" for number in range(60)), "prod.env"):
-        project.write(name, "x")
-
-    scan()
-    listing, complete = scan()
-
-    copied = [name for name, node in listing.items() if node.kind == "file"]
-    assert (sum(name.endswith(b".o") for name in copied), b"prod.env" in copied, complete) == (50, True, True)
-
-
-def test_a_folder_that_is_now_ignored_is_left_out_of_the_next_checkpoint(project, scan):
-    project.write("build/out", "x")
+def test_a_cache_that_is_now_ignored_is_left_out_of_the_next_checkpoint(project, scan):
+    project.write("build/CACHEDIR.TAG", "x")
     scan()
     project.write(".gitignore", "build/\n")
 
@@ -171,7 +161,7 @@ async def test_in_a_home_folder_only_written_files_are_copied_and_undo_says_so(p
     project.write("a", "old")
 
     async with project.session(mode="full") as (session, _):
-        await turn(session, call("edit", path="a", old_string="old", new_string="new"), call("shell", command="true"))
+        await turn(session, call("edit", path="a", old_string="old", new_string="new"), call("shell", command="exit"))
         proposal = await session.undo.propose()
         await session.undo.carry_out(proposal)
 
@@ -242,10 +232,10 @@ def test_nothing_is_pruned_while_another_instance_is_taking_a_checkpoint(project
 
 
 @pytest.mark.parametrize(("newer", "problem"), [(True, "newer bosal"), (False, "remove that folder")])
-async def test_a_store_that_cannot_be_used_is_left_untouched_and_the_work_goes_on(project, fake, newer, problem):
+async def test_a_store_that_cannot_be_used_is_left_untouched_and_full_mode_goes_on(project, fake, newer, problem):
     database(project).parent.mkdir()
     with closing(sqlite3.connect(database(project))) as db:
-        db.execute("PRAGMA user_version = 2")
+        db.execute("PRAGMA user_version = 3")
     if not newer:
         database(project).write_bytes(b"damaged" * 100)
     held = database(project).read_bytes()

@@ -2,12 +2,12 @@ import pytest
 
 from bosal.undo.blame import UNEXPLAINED, Blame, Moment
 from bosal.undo.plan import CHANGED_BETWEEN, CHANGED_SINCE, combined, plan
-from bosal.undo.records import IGNORED, LARGE, Change, Node, Step
+from bosal.undo.records import LARGE, Change, Node, Step
 
 A, B, C = (Node("file", name, 0o644, 1, at, at) for name, at in ((b"a", 1), (b"b", 15), (b"c", 25)))
 TOUCHED_B = Node("file", b"b", 0o644, 1, 99, 99)
 FOLDER, LINK = Node("folder", mode=0o755), Node("link", b"elsewhere")
-IGNORED_FILE, LARGE_FILE = Node("skipped", IGNORED, size=7), Node("skipped", LARGE, size=8)
+IGNORED_FILE, LARGE_FILE = Node("skipped", b"ignored", size=7), Node("skipped", LARGE, size=8)
 
 
 @pytest.mark.parametrize(

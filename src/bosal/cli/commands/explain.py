@@ -11,6 +11,7 @@ from bosal.dispatch.contract import Runs
 from bosal.runtime.permissions import policy_for, workspace_for
 from bosal.runtime.sandboxing import sandbox_for
 from bosal.runtime.setup import Setup
+from bosal.runtime.undo import scope_for
 
 
 def add_arguments(parser: Parser) -> None:
@@ -28,7 +29,8 @@ def run(options: Namespace) -> int:
         tell(f"bosal: {warning}")
     workspace, mode = workspace_for(setup), setup.settings.mode
     with closing(sandbox_for(setup, workspace)) as sandbox:
-        decision = policy_for(setup, workspace, sandbox).decide(Runs(line, setup.root))
+        gap = scope_for(setup, workspace).gap if setup.settings.undo.enabled else ""
+        decision = policy_for(setup, workspace, sandbox).decide(Runs(line, setup.root), gap)
         kind = "" if mode == "full" else sandbox.kind
     reason = decision.reason or "Full mode runs whatever no rule stops."
     if options.json:

@@ -15,7 +15,7 @@ from bosal.testing.scenarios.scratch import Scratch, remove
 from bosal.undo import disk
 from bosal.undo.export import Archive
 from bosal.undo.records import OVER_LIMIT, REPOSITORY, Checkpoint, Node, same, skipped
-from bosal.undo.store import digest
+from bosal.undo.store import digest, digest_parts
 from bosal.workspace.git import branch
 from bosal.workspace.paths import git_root, is_placeholder
 
@@ -98,7 +98,7 @@ class Files:
                 self._changed.add(path)
         elif node.kind == "file":
             data = self._archive.get(node.content)
-        disk.put(os.fsencode(self._root / path), node, data)
+        disk.put(os.fsencode(self._root / path), node, [data])
         os.utime(self._root / path, ns=(node.mtime, node.mtime), follow_symlinks=False)
 
     def _moved(self, data: bytes) -> bytes:
@@ -112,7 +112,7 @@ class Files:
             return False
         # A short run ends before its checkpoint is whole. A file that has not changed since is as good.
         source = Path(os.fsdecode(checkpoint.root), path)
-        if not same(disk.look(bytes(source), 0, digest), node) or node.size > _MOST_COPIED:
+        if not same(disk.look(bytes(source), 0, digest_parts), node) or node.size > _MOST_COPIED:
             return False
         remove(self._root / path)
         shutil.copy2(source, self._root / path, follow_symlinks=False)
