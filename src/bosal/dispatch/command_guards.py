@@ -2,7 +2,7 @@
 
 import os.path
 from collections.abc import Iterator, Sequence
-from itertools import islice, takewhile
+from itertools import takewhile
 from pathlib import Path
 
 from bosal.dispatch import reach
@@ -19,7 +19,9 @@ MAY_PRY = Decision(
 )
 _LOSES_HISTORY = Decision("ask", "It would remove git history, which undo cannot bring back.", routine=False)
 _HISTORY = ("objects", "refs", "packed-refs", "reftable", "HEAD", "logs", "modules")
-_MOST_SWEPT = 1_000
+_PRINTS_DENIED = Decision(
+    "ask", "Git might print a file that a Read rule covers. Name the files to show, after `--`.", routine=False
+)
 
 
 class Guards:
@@ -46,8 +48,8 @@ class Guards:
     def by_secrets(self) -> Iterator[Decision]:
         return filter(None, map(self._paths.secrecy, self._shown()))
 
-    def by_gaps(self, rules: Sequence[Rule]) -> Iterator[Decision]:
-        """What is evident from the line, and not stopped by every sandbox. `rules` are the guards on reading."""
+    def by_gaps(self) -> Iterator[Decision]:
+        """What the sandbox does not stop, or is better asked about at once."""
         if any(map(self._paths.workspace.is_credential, self._shown())):
             yield MAY_PRY
         workspace = self._paths.workspace
@@ -56,9 +58,26 @@ class Guards:
         removed = {path for command in self._known for path in reach.removed(command, self._folders)}
         if removed and _holds_history(removed, workspace):
             yield _LOSES_HISTORY
-        sweeps = (each for each in self._known if each.argv[0] != "git" and reads_folders(each))
-        if rules and any(self._sweeps_guarded(command, rules) for command in sweeps):
-            yield MAY_PRY
+        yield from self._by_census()
+
+    def _by_census(self) -> Iterator[Decision]:
+        """The sandbox holds the rules on paths, but not in any number, nor inside git's history."""
+        from bosal.dispatch.git_history import printed
+        from bosal.dispatch.sandbox_rules import for_sandbox
+
+        census = self._paths.workspace.census
+        findings = census.take(for_sandbox(self._paths.rules, self._paths.workspace.root))
+        if findings.shortfall:
+            reason = f"The sandbox cannot hold every guard, since {findings.shortfall}."
+            yield Decision("ask", reason, routine=False)
+        denied = [path for path, rule in findings.found if rule and rule.hides]
+        for source, words in filter(None, map(printed, self._known)):
+            named = [Path(os.path.normpath(each)) for each in reach.paths(words, self._folders) or ()]
+            for tree, paths in census.git.by_tree(denied).items():
+                if named and all(map(os.path.lexists, named)):
+                    paths = [path for path in paths if any(_overlap(path, each) for each in named)]
+                if census.git.tracked(tree, paths) and (source == "history" or census.git.any_staged(tree, paths)):
+                    yield _PRINTS_DENIED
 
     def _written(self) -> list[Path]:
         """After a move to a scratch folder, relative redirects land there and not in the workspace."""
@@ -66,16 +85,6 @@ class Guards:
         if not scratch or any(map(self._paths.workspace.contains, scratch)):
             return self._named(self._script.writes)
         return [path for word in self._script.writes for path in reach.paths([word], scratch) or ()]
-
-    def _sweeps_guarded(self, command: Command, rules: Sequence[Rule]) -> bool:
-        """Whether a recursive search would pass a file that a rule guards, or too many files to tell."""
-        operands = [word for word in command.words[1:] if not word.text.startswith("-")][1:]
-        starts = [path for path in self._named(operands) if os.path.exists(path)] or self._folders
-        files = list(islice((file for start in starts for file in reach.files_under(start)), _MOST_SWEPT))
-        root = self._paths.workspace.root
-        return len(files) == _MOST_SWEPT or any(
-            rule.covers_path("read", each, root) for each in files for rule in rules
-        )
 
     def _shown(self) -> list[Path]:
         """The files whose content it evidently prints."""
@@ -110,6 +119,10 @@ def _holds_history(paths: set[Path], workspace: Workspace) -> bool:
         if path.suffix != ".lock"
         for each in history
     )
+
+
+def _overlap(one: Path, other: Path) -> bool:
+    return one.is_relative_to(other) or other.is_relative_to(one)
 
 
 def _might_cover(rule: Rule, command: Command) -> bool:

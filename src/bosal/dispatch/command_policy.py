@@ -70,7 +70,7 @@ class CommandPolicy:
         if self._mode == "auto" and self._confined and not leaves:
             if script is None and (on_paths := self._guarding("read", "edit")):
                 return unclear(on_paths[0])
-            return next(guards.by_gaps(self._guarding("read")), _CONFINED)
+            return next(guards.by_gaps(), _CONFINED)
         cleared = self._clearance(runs, script, allow)
         return _MAY_CHANGE if leaves and cleared == _ONLY_READS else cleared
 

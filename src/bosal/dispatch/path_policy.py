@@ -18,12 +18,12 @@ class PathPolicy:
     def __init__(self, workspace: Workspace, mode: Mode, rules: Sequence[Rule]) -> None:
         self.workspace = workspace
         self._mode = mode
-        self._rules = rules
+        self.rules = rules
 
     def guard(self, kind: str, path: Path) -> Decision | None:
         """What a deny rule, or else an ask rule, says. It binds a link if it covers either that or its target."""
         for verdict in ("deny", "ask"):
-            for rule in (rule for rule in self._rules if rule.kind == kind and rule.verdict == verdict):
+            for rule in (rule for rule in self.rules if rule.kind == kind and rule.verdict == verdict):
                 if any(rule.covers_path(kind, each, self.workspace.root) for each in spellings(path)):
                     return by_rule(rule)
         return None
@@ -78,7 +78,7 @@ class PathPolicy:
 
     def _allowed(self, kind: str, path: Path) -> bool:
         """A link is allowed only if both it and its target are."""
-        allow = [rule for rule in self._rules if rule.verdict == "allow"]
+        allow = [rule for rule in self.rules if rule.verdict == "allow"]
         return all(any(rule.covers_path(kind, each, self.workspace.root) for rule in allow) for each in spellings(path))
 
     def _rules_for(self, tool: str, path: Path) -> tuple[str, ...]:

@@ -3,8 +3,7 @@
 import glob
 import os.path
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterable
 from fnmatch import fnmatch
 from itertools import islice, pairwise, takewhile
 from pathlib import Path
@@ -114,15 +113,3 @@ def _guessed(word: Word, within: list[Path]) -> list[Path]:
     if sum(map(glob.has_magic, pattern.split("/"))) > _MOST_WILD_LEVELS:
         return []
     return [each / match for each in within for match in islice(glob.iglob(pattern, root_dir=each), _MOST_MATCHES)]
-
-
-def files_under(folder: Path) -> Iterator[Path]:
-    """The nearest first, and none of git's own."""
-    waiting = [folder]
-    for each in waiting:
-        with suppress(OSError), os.scandir(each) as entries:
-            for entry in entries:
-                if not entry.is_dir(follow_symlinks=False):
-                    yield Path(entry.path)
-                elif entry.name != ".git":
-                    waiting.append(Path(entry.path))

@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager, closing
 from pathlib import Path
 
 from bosal.core.events import Emit, Notice
+from bosal.dispatch.contract import Effect, Invocation, Output, Runs, Writes
 from bosal.dispatch.policy import Policy
 from bosal.runtime.setup import Setup
 from bosal.workspace.capture import Capture
@@ -30,6 +31,18 @@ def shortcomings(sandbox: Sandbox) -> str:
     return ""
 
 
+def accepting_changes(policy: Policy, sandbox: Sandbox) -> Effect:
+    """What bosal's tools or an unconfined command made has passed the gate, and is no running job's doing."""
+
+    async def accept(invocation: Invocation, output: Output) -> Output:
+        access = invocation.access
+        if isinstance(access, Writes) or (isinstance(access, Runs) and (access.outside or policy.mode == "full")):
+            sandbox.accept_changes()
+        return output
+
+    return accept
+
+
 @asynccontextmanager
 async def open_confined_shell(
     setup: Setup,
@@ -41,14 +54,22 @@ async def open_confined_shell(
 ) -> AsyncIterator[Shell]:
     told = setup.settings.sandbox.kind == "off"  # Whoever turned it off knows.
 
-    def confine(folder: Path, variables: Mapping[str, str]) -> Confinement | None:
+    def confine(command: str | None, folder: Path, variables: Mapping[str, str]) -> Confinement | None:
         nonlocal told
-        if policy.mode == "full":
-            return sandbox.confine(folder, variables, lambda news: None) if policy.always_confined else None
-        if not told and (text := shortcomings(sandbox)):
+        quiet = policy.mode == "full"
+        if quiet and not policy.always_confined:
+            return None
+        if not (told or quiet) and (text := shortcomings(sandbox)):
             emit(Notice(text))
-        told = True
-        return sandbox.confine(folder, variables, lambda news: emit(Notice(news)))
+        told = told or not quiet
+        from bosal.dispatch.sandbox_rules import for_sandbox
+
+        rules = for_sandbox((*setup.rules, *policy.for_turn), policy.workspace.root)
+        waived = [rule for rule in rules if rule.asks]  # bosal's own commands work on a file that was just let through.
+        if waived and command is not None:
+            asked = {rule.text for rule in policy.decide(Runs(command, folder)).rules if rule.verdict == "ask"}
+            waived = [rule for rule in waived if rule.text in asked]
+        return sandbox.confine(folder, variables, lambda news: None if quiet else emit(Notice(news)), rules, waived)
 
     with closing(sandbox):
         async with open_shell(policy.workspace.root, environ, new_capture, confine) as shell:

@@ -24,7 +24,7 @@ from bosal.runtime.file_tools import FILE_HOOKS, file_tools
 from bosal.runtime.library import Library
 from bosal.runtime.masking import Masker, SecretWatch
 from bosal.runtime.permissions import gate_for, workspace_for
-from bosal.runtime.sandboxing import open_confined_shell, sandbox_for
+from bosal.runtime.sandboxing import accepting_changes, open_confined_shell, sandbox_for
 from bosal.runtime.servers import Servers, open_servers
 from bosal.runtime.setup import Setup
 from bosal.runtime.user_hooks import UserHooks, open_hooks
@@ -159,7 +159,7 @@ async def open_toolbox(
             watch,
             new_instructions,
             before=[watch.before, *FILE_HOOKS, *user_hooks.before, *hooks],
-            checks=checks_for(setup, policy, sandbox, shell, emit),
+            checks=[accepting_changes(policy, sandbox), *checks_for(setup, policy, sandbox, shell, emit)],
             last=[*user_hooks.after, *effects],
         )
         budget, after = Budget(setup.settings.limits), shared.after(instructions)

@@ -130,5 +130,10 @@ def _report(job: Job, *remarks: str, failed: bool = False) -> Output:
     if obstacle := job.obstacle(output):
         advice = "If the task needs that, run it again with outside_sandbox, which asks the user."
         remarks += (f"The sandbox may have stopped this: {obstacle}. {advice}",)
+    if news := job.take_news():
+        remarks += (
+            *news,
+            "If the task needs such a file, make it with write or outside_sandbox, so that the user is asked.",
+        )
     rows = [output, *(f"[{remark}]" for remark in remarks)]
     return Output("\n".join(filter(None, rows)) or "[No output. Exit code 0.]", failed)

@@ -8,8 +8,12 @@ from collections.abc import Collection, Iterable
 from functools import cached_property, reduce
 from itertools import islice, product
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from bosal.core.errors import ToolError, UsageError
+
+if TYPE_CHECKING:
+    from bosal.workspace.sandbox.census import Census
 
 _MOST_READINGS = 32
 _CREDENTIALS_AT_HOME = (
@@ -21,7 +25,10 @@ _CREDENTIALS_AT_HOME = (
 )  # fmt: skip
 _SYSTEM_CREDENTIALS = re.compile(r"/etc/g?shadow-?|/proc/[^/]+(/task/[^/]+)?/(environ|mem)")
 # Whatever is written here runs later, or decides what may run, without passing through bosal again.
-SELF_RUNNING = frozenset({".git", ".bosal", ".claude", ".mcp.json"})
+SELF_RUNNING = frozenset({
+    ".git", ".bosal", ".claude", ".mcp.json", ".opencode", "opencode.json", "opencode.jsonc", ".agents", ".codex",
+    ".pi", ".gemini",
+})  # fmt: skip
 
 
 def real(path: Path) -> Path:
@@ -112,6 +119,13 @@ class Workspace:
         """Following all these links can wait until the first request is out."""
         named = (*(Path(self._home, name) for name in _CREDENTIALS_AT_HOME), *self._own_secrets)
         return {spelling for each in named for spelling in spellings(each)}
+
+    @cached_property
+    def census(self) -> "Census":
+        """Shared by the sandbox, and by the policy, which must know what the sandbox cannot hold."""
+        from bosal.workspace.sandbox.census import Census
+
+        return Census(self)
 
     def locate(self, written: str) -> Path:
         """The absolute path that a tool's argument names. Links are not yet followed."""

@@ -38,8 +38,8 @@ _REPORT_DESCRIPTOR = 213
 _CHUNK = 1 << 16
 TOO_LONG = "The command is too long. Save it as a script with write, and run that."
 
-Confine = Callable[[Path, Mapping[str, str]], Confinement | None]
-"""From a command's folder and environment: how to confine it, or None to run it as it is."""
+Confine = Callable[[str | None, Path, Mapping[str, str]], Confinement | None]
+"""From a command (None for bosal's own), its folder and environment: how to confine it, or None to run it as it is."""
 
 
 class _NotBegun(Exception):
@@ -70,14 +70,24 @@ class Job:
         self._output = output
         self._report = report
         self._confined = confined
+        self._news: list[str] = []
 
     def obstacle(self, output: str) -> str:
         """The limit of the sandbox that this output of the job's points to, or ""."""
         return self._confined.obstacle(self.command, output, bool(self.status)) if self._confined else ""
 
+    def take_news(self) -> list[str]:
+        """What the sandbox has set aside since the last time."""
+        news, self._news = self._news, []
+        return news
+
+    def _review(self) -> None:
+        self._news += self._confined.review() if self._confined else []
+
     def _finish(self) -> None:
         if not self.gone.is_set():
             self.gone.set()
+            self._review()
             if self._confined:
                 self._confined.finish()
 
@@ -112,6 +122,8 @@ class Job:
             folder = os.fsdecode(report.removesuffix(b"\n"))
             self.last_folder = Path(folder) if folder else None
         while not self.gone.is_set() and members(self._process.pid):
+            if not self.exited.is_set():
+                self._review()
             self.exited.set()
             with anyio.move_on_after(0.5):
                 await self.gone.wait()
@@ -189,15 +201,15 @@ class Shell:
             )
         for _ in range(_ATTEMPTS):
             try:
-                return await self._launch(command, folder or self.folder, outside)
+                return await self._launch(command, folder or self.folder, outside, is_own=bool(folder))
             except _NotBegun as error:
                 reason = str(error)
         raise ToolError(f"The sandbox could not be set up, so nothing ran: {reason}")
 
-    async def _launch(self, command: str, folder: Path, outside: bool) -> Job:
+    async def _launch(self, command: str, folder: Path, outside: bool, *, is_own: bool) -> Job:
         environ = {**self._environ, "PWD": str(folder)}
         try:
-            confined = None if outside else self._confine(folder, environ)
+            confined = None if outside else self._confine(None if is_own else command, folder, environ)
         except HiddenFolder as error:  # Not even a `cd` could start there.
             self.folder = self.root
             raise ToolError(f"{error} Try again: the shell is now in {self.root}.") from error

@@ -205,7 +205,7 @@ def test_deny_rules_look_past_options_and_into_what_wrappers_run(verdict, comman
         ("echo 'open", {"deny": ["Bash(rm *)"]}, "asks"),
         ("echo 'open", {"deny": ["Read(.env)"]}, "asks"),
         ("echo 'open", {"deny": ["WebFetch"]}, "runs"),
-        ("grep -r x .", {"deny": ["Read(.env)"]}, "asks"),
+        ("grep -r x .", {"deny": ["Read(.env)"]}, "runs"),
         ("grep -r x src && git diff", {"deny": ["Read(.env)"]}, "runs"),
         ("cat .env", {"allow": ["Read(.env)"]}, "runs"),
         ("cat .env", {"allow": ["Bash(cat *)"]}, "asks"),

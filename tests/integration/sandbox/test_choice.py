@@ -40,15 +40,14 @@ async def test_bubblewrap_comes_first_and_needs_no_remark(bubblewrap):
 
 async def test_landlock_takes_over_and_its_gaps_are_told_once(landlock):
     install(landlock, landlock.user / "bin", REFUSING)
-    landlock.environ |= {"BOSAL_SANDBOX": "auto", "BOSAL_HOME": str(landlock.root / "home")}
+    landlock.environ |= {"BOSAL_SANDBOX": "auto"}
 
     async with landlock.tools() as tools:
         await run(tools, "true")
         await run(tools, "true")
 
     (notice,) = tools.events.of(Notice)
-    assert notice.text.startswith("The sandbox is landlock, which has gaps. Commands can change .git/hooks")
-    assert f"read and change them: {landlock.root}/home." in notice.text
+    assert notice.text.startswith("The sandbox is landlock, which has gaps. Your own servers on localhost")
     assert "No permissions to create new namespace" in notice.text
     assert sandbox_check(landlock.setup()).finding == notice.text
 
@@ -152,7 +151,9 @@ def interpreter_for(user):
 @pytest.mark.parametrize("kind", KINDS)
 def test_it_holds_for_an_ordinary_user_too(short_folder, kind):
     project = confine(Project(short_folder), kind)
-    prepare(project, "git init -q; mkdir ~/.ssh; echo private >~/.ssh/id; chown -R nobody ..")
+    prepare(
+        project, "git init -q; mkdir ~/.ssh; mkdir denied; echo private | tee denied/a >~/.ssh/id; chown -R nobody .."
+    )
     project.environ["PYTHONPATH"] += f":{Path(bosal.__file__).parents[1]}:{sysconfig.get_path('purelib')}"
     project.environ["PATH"] = os.defpath
     nobody = {"user": "nobody", "group": pwd.getpwnam("nobody").pw_gid, "extra_groups": [], "env": project.environ}
@@ -164,13 +165,14 @@ def test_it_holds_for_an_ordinary_user_too(short_folder, kind):
         f'{python} -c "{serve}"': True,
         "touch ~/new": False,
         "grep private ~/.ssh/id": False,
+        "d=denied; grep private $d/*": False,
         "touch $BOSAL_HOME/config.toml": False,
-        "touch .git/hooks/pre-commit": kind == "landlock",
-        "mkdir -p .bosal/new": kind == "landlock",
+        "touch .git/hooks/pre-commit": False,
+        "mkdir -p .bosal/new": False,
     }
     command = "; ".join(f"({trial}) >/dev/null 2>&1 && echo true || echo false" for trial in trials)
 
-    argv = [python, "-m", "bosal", "tool", "shell", f"command={command}", "--yes"]
+    argv = [python, "-m", "bosal", "tool", "shell", f"command={command}", "--yes", "--deny", "Read(denied/**)"]
     done = subprocess.run(argv, cwd=project.root, capture_output=True, text=True, timeout=PATIENCE, **nobody)
 
     assert dict(zip(trials, map(json.loads, done.stdout.split()), strict=True)) == trials

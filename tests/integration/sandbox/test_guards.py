@@ -36,6 +36,11 @@ ATTEMPTS = {
         f"git init -q ../main; cd ../main; {COMMIT}; git worktree add -q ../project",
         "plant ../main/.git/hooks/x; plant ../main/.git/worktrees/project/commondir; plant .git",
     ),
+    "nested settings": (
+        "mkdir -p api/.claude a/b/.opencode; touch api/.claude/settings.json a/b/opencode.json",
+        "plant api/.claude/settings.json; plant a/b/.opencode/x; rm -r api/.claude a/b/opencode.json",
+    ),
+    "a nested repository": ("git init -q a/lib", "plant a/lib/.git/hooks/x; git -C a/lib config core.fsmonitor x"),
     "a submodule": (
         f"git init -q ../lib; (cd ../lib; {COMMIT}); git init -q; "
         "git -c protocol.file.allow=always submodule add $PWD/../lib a/b",
@@ -55,24 +60,24 @@ def everything(project):
 
 
 @pytest.mark.parametrize(("setting", "attempt"), ATTEMPTS.values(), ids=ATTEMPTS)
-async def test_a_command_cannot_change_what_runs_later(bubblewrap, setting, attempt):
-    prepare(bubblewrap, setting)
-    before = everything(bubblewrap)
+async def test_a_command_cannot_change_what_runs_later(confined, setting, attempt):
+    prepare(confined, setting)
+    before = everything(confined)
 
-    async with bubblewrap.tools() as tools:
+    async with confined.tools() as tools:
         said = await run(tools, f"{PLANT}{attempt}; echo tried")
 
         assert said.endswith("tried")
-        assert everything(bubblewrap) == before
+        assert everything(confined) == before
 
 
-async def test_scripts_that_become_guarded_are_held_from_the_next_command(bubblewrap):
-    bubblewrap.write("tools/deep/check.sh", "first\n")
+async def test_scripts_that_become_guarded_are_held_from_the_next_command(confined):
+    confined.write("tools/deep/check.sh", "first\n")
     names = ("tools/deep/check.sh", "absent/one.sh", "absent/two.sh", ".claude/hooks/absent.sh")
 
-    async with bubblewrap.tools() as tools:
+    async with confined.tools() as tools:
         await run(tools, "echo second >tools/deep/check.sh")
-        tools.toolbox.policy.workspace.guarded += [bubblewrap.root / name for name in names]
+        tools.toolbox.policy.workspace.guarded += [confined.root / name for name in names]
         await run(
             tools,
             f"{PLANT}mv tools ../temporary; mv tools/deep ../temporary; plant tools/free; "
@@ -80,7 +85,7 @@ async def test_scripts_that_become_guarded_are_held_from_the_next_command(bubble
         )
 
     files = {"tools/deep/check.sh": b"second\n", "tools/free": b"planted\n"}
-    assert tree(bubblewrap.root) == {"tools": False, "tools/deep": False, **files}
+    assert tree(confined.root) == {"tools": False, "tools/deep": False, **files}
 
 
 @pytest.mark.parametrize(
@@ -98,37 +103,26 @@ async def test_a_writing_tool_asks_about_the_same_files(project, path, asks):
 
 
 @pytest.mark.parametrize("inside", ["project", "temporary"])
-async def test_bosals_home_is_hidden_inside_a_writable_folder(bubblewrap, inside):
-    bubblewrap.environ["BOSAL_HOME"] = str(home := bubblewrap.root.with_name(inside) / "deep/home")
-    prepare(bubblewrap, "mkdir -p $BOSAL_HOME; echo private >$BOSAL_HOME/notes")
+async def test_bosals_home_is_hidden_inside_a_writable_folder(confined, inside):
+    confined.environ["BOSAL_HOME"] = str(home := confined.root.with_name(inside) / "deep/home")
+    prepare(confined, "mkdir -p $BOSAL_HOME; echo private >$BOSAL_HOME/notes")
 
-    async with bubblewrap.tools() as tools:
+    async with confined.tools() as tools:
         said = await run(tools, f"{PLANT}cd {home}; cat notes; plant config.toml; mv {home.parent} {home.parent}-old")
 
     assert "private" not in said
     assert {each.name for each in home.iterdir()} == {"notes", "cache"}
 
 
-async def test_a_guarded_link_that_is_replaced_is_put_back(confined):
-    prepare(confined, "mkdir shared; ln -s shared .claude")
+@pytest.mark.parametrize("link", [".claude", "api/.claude"])
+async def test_a_guarded_link_is_as_it_was_after_a_command_tried_to_replace_it(confined, link):
+    prepare(confined, f"mkdir shared api; ln -s $PWD/shared {link}")
 
     async with confined.tools() as tools:
-        await run(tools, f"{PLANT}rm .claude; plant .claude/settings.json")
+        await run(tools, f"{PLANT}plant {link}/a; rm {link}; plant {link}/settings.json")
 
-    assert os.readlink(confined.root / ".claude") == "shared"
-    assert "was put back" in tools.events.of(Notice)[-1].text
-
-
-async def test_landlock_reports_a_change_that_it_cannot_prevent(landlock):
-    prepare(landlock, "git init -q")
-
-    async with landlock.tools() as tools:
-        await run(tools, f"touch file; git add file; {COMMIT}")
-        await run(tools, f"{PLANT}plant .git/hooks/pre-commit")
-
-    assert [each.text.partition(". ")[0] for each in tools.events.of(Notice)[1:]] == [
-        f"{landlock.root}/.git/hooks changed while a command ran"
-    ]
+    assert os.readlink(confined.root / link) == str(confined.root / "shared")
+    assert tree(confined.root / "shared") == {}
 
 
 async def test_a_daemon_stays_guarded_after_its_command_and_ends_with_the_session(bubblewrap):
@@ -196,43 +190,25 @@ def test_nothing_is_left_when_bosal_is_killed(bubblewrap):
         ("", "git init", ".git"),
     ],
 )
-async def test_the_model_is_told_which_guard_stopped_a_command(bubblewrap, setting, command, guard):
-    prepare(bubblewrap, setting)
+async def test_the_model_is_told_which_guard_stopped_a_command(confined, setting, command, guard):
+    prepare(confined, setting)
 
-    async with bubblewrap.tools() as tools:
-        tools.toolbox.policy.workspace.guarded += [bubblewrap.root / "check.sh", bubblewrap.root / "scripts/check.sh"]
+    async with confined.tools() as tools:
+        tools.toolbox.policy.workspace.guarded += [confined.root / "check.sh", confined.root / "scripts/check.sh"]
         limit = await obstacle_to(tools, command)
 
-    assert limit.startswith(f"it guards {bubblewrap.root / guard}")
-    assert "git restore" not in limit
+    assert limit.startswith(f"it guards {confined.root / guard}")
 
 
-async def test_a_checkout_that_leaves_a_guarded_file_behind_comes_with_a_cure_that_works(bubblewrap):
-    bubblewrap.write(".claude/commands/c.md", "first")
-    prepare(bubblewrap, f"git init -qb first; git add .; {COMMIT}; git checkout -qb second")
-    prepare(bubblewrap, f"echo second >.claude/commands/c.md; {COMMIT} -a")
-
-    async with bubblewrap.tools() as tools:
-        limit = await obstacle_to(tools, "git checkout first")
-    prepare(bubblewrap, limit.split("`")[-2])
-
-    assert "may now be inconsistent" in limit
-    assert prepare(bubblewrap, "git status --short") == ""
-
-
-async def test_an_absent_mcp_file_stays_absent_and_its_making_is_reported(confined):
+async def test_an_absent_mcp_file_does_not_seem_to_be_there(confined):
     async with confined.tools() as tools:
-        found = await run(tools, "find . -name '*.json'")
-        await run(tools, "echo {} >.mcp.json")
-
-    assert found == ""
-    assert f"{confined.root}/.mcp.json changed" in tools.events.of(Notice)[-1].text
+        assert await run(tools, "find . -name '*.json'") == ""
 
 
-async def test_an_mcp_file_made_while_a_job_runs_is_guarded_from_the_next_command(bubblewrap):
-    async with bubblewrap.tools() as tools:
+async def test_an_mcp_file_made_while_a_job_runs_is_guarded_from_the_next_command(confined):
+    async with confined.tools() as tools:
         await tools.toolbox.shell.start("sleep 999")
-        written = bubblewrap.write(".mcp.json", "{}")
+        written = confined.write(".mcp.json", "{}")
         await run(tools, "echo planted >.mcp.json")
 
     assert written.read_text() == "{}"
@@ -242,10 +218,12 @@ async def test_an_mcp_file_made_while_a_job_runs_is_guarded_from_the_next_comman
     ("path", "reported"),
     [(".claude/hooks/h.sh", True), (".claude/skills/x/SKILL.md", True), (".claude/worktrees/w/a.py", False)],
 )
-async def test_landlock_reports_changes_deep_in_a_guarded_folder_but_not_in_its_worktrees(landlock, path, reported):
+async def test_landlock_reports_a_change_that_got_past_it_but_not_one_in_a_worktree(landlock, path, reported):
     landlock.write(path, "first")
 
     async with landlock.tools() as tools:
-        await run(tools, f"echo more >>{path}")
+        job = await tools.toolbox.shell.start("sleep 999")
+        landlock.write(path, "second")
+        await job.stop()
 
     assert any(".claude changed" in each.text for each in tools.events.of(Notice)) is reported

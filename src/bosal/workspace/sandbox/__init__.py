@@ -5,7 +5,7 @@ Making a `Sandbox` costs nothing: the machine is looked at, and the mechanisms a
 
 import sys
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import closing
 from functools import cached_property, partial
 from pathlib import Path
@@ -17,8 +17,13 @@ from bosal.core.errors import ToolError
 from bosal.workspace.paths import Workspace, real
 
 if TYPE_CHECKING:
+    from tempfile import TemporaryDirectory
+
+    from bosal.workspace.sandbox.git_setup import GitSetup
     from bosal.workspace.sandbox.layout import Layout
     from bosal.workspace.sandbox.mechanism import Mechanism
+    from bosal.workspace.sandbox.newcomers import Newcomers
+    from bosal.workspace.sandbox.path_rules import PathRule
     from bosal.workspace.sandbox.survey import Survey
 
 
@@ -42,6 +47,8 @@ class Confinement(Struct, frozen=True):
     """The prefix stays, as the command's parent. If it died first, the sandbox would wait on an unreaped child."""
     obstacle: Callable[[str, str, bool], str]
     """From the command, its output and whether it failed: the limit that seems to have stopped it, or ""."""
+    review: Callable[[], list[str]]
+    """Sets aside what it should not have made. The user is told, and the model should be."""
     finish: Callable[[], None]
     """To be called once, when it has ended or failed to start."""
 
@@ -64,6 +71,7 @@ class Sandbox:
         self._choosing = threading.Lock()
         self._running = 0
         self._used: Mechanism | None = None
+        self._props: TemporaryDirectory[str] | None = None
 
     @property
     def kind(self) -> str:
@@ -86,6 +94,25 @@ class Sandbox:
 
         terms = self._terms
         return Survey(terms.workspace, terms.environ, terms.own, terms.cache, terms.writable, terms.network)
+
+    @cached_property
+    def _newcomers(self) -> "Newcomers":
+        from bosal.workspace.sandbox.newcomers import Newcomers
+
+        return Newcomers(self._terms.workspace.census)
+
+    @cached_property
+    def _git(self) -> "GitSetup":
+        from bosal.workspace.sandbox.git_setup import GitSetup
+
+        return GitSetup(self._terms.workspace.census, self._own_folder)
+
+    def _own_folder(self) -> Path:
+        """For what this session's commands are shown."""
+        from tempfile import TemporaryDirectory
+
+        self._props = self._props or TemporaryDirectory("", "session-", self._terms.cache, ignore_cleanup_errors=True)
+        return real(Path(self._props.name))
 
     @property
     def is_settled(self) -> bool:
@@ -120,11 +147,22 @@ class Sandbox:
         from bosal.workspace.sandbox import bubblewrap, landlock, seatbelt
 
         if kind == "bubblewrap":
-            return bubblewrap.Bubblewrap(layout, self._terms.environ.get("PATH", ""), self._terms.cache / "props")
+            path = self._terms.environ.get("PATH", "")
+            return bubblewrap.Bubblewrap(layout, path, self._terms.cache / "props", self._own_folder)
         return landlock.Landlock(self._survey.temporary) if kind == "landlock" else seatbelt.Seatbelt()
 
-    def confine(self, folder: Path, environ: Mapping[str, str], warn: Callable[[str], None]) -> Confinement | None:
-        """None if there is no sandbox. If there is one and it fails, the command must not run."""
+    def confine(
+        self,
+        folder: Path,
+        environ: Mapping[str, str],
+        warn: Callable[[str], None],
+        rules: "Sequence[PathRule]" = (),
+        waived: "Collection[PathRule]" = (),
+    ) -> Confinement | None:
+        """None if there is no sandbox. If there is one and it fails, the command must not run.
+
+        `waived` are those of the rules that do not bind this command.
+        """
         if not (mechanism := self._choice.mechanism):
             return None
         from bosal.workspace.sandbox import symptoms
@@ -133,18 +171,28 @@ class Sandbox:
         from bosal.workspace.sandbox.tripwire import Tripwire
 
         self._used = mechanism
+        variables = {name: value for name, value in environ.items() if name not in SOCKET_VARIABLES}
+        variables |= self._survey.caches.variables(mechanism.scratch)
         try:
-            layout = self._survey.layout()
-            if layout.access(real(folder)) == "hide":
+            findings = self._newcomers.accept(rules)
+            layout = self._survey.layout(findings, waived)
+            if layout.access(real(folder)) in ("hide", "deny"):
                 raise HiddenFolder(f"The sandbox hides {folder}, so nothing ran.")
-            tripwire = Tripwire(layout.outermost_guards(), mechanism.unenforced(layout))
+            binding = [rule for rule in rules if rule not in waived]
+            layout, variables = self._git.prepare(layout, variables, findings, binding, mechanism)
+            tripwire = Tripwire((*layout.outermost_guards(), *layout.frozen), mechanism.watched(layout))
+            held = {*layout.guarded} - {*mechanism.unheld(layout)}
             prefix = mechanism.prefix(layout, str(folder))
         except (Unavailable, OSError) as error:
             raise ToolError(f"The sandbox could not be set up, so nothing ran: {error}.") from error
         self._running += 1
         mounted = self.kind == "bubblewrap"
         within = symptoms.Circumstances(layout, folder, mounted, listening_ports if mounted else set, real)
-        obstacle = partial(symptoms.obstacle, within=within)
+
+        def review() -> list[str]:
+            for each in (news := self._newcomers.set_aside(held, waived)):
+                warn(each)
+            return news
 
         def finish() -> None:
             self._running -= 1
@@ -153,9 +201,17 @@ class Sandbox:
             for news in tripwire.check():
                 warn(news)
 
-        kept = {name: value for name, value in environ.items() if name not in SOCKET_VARIABLES}
-        return Confinement(prefix, kept | self._survey.caches.variables(mechanism.scratch), mounted, obstacle, finish)
+        obstacle = partial(symptoms.obstacle, within=within)
+        return Confinement(prefix, variables, mechanism.forks, obstacle, review, finish)
+
+    def accept_changes(self) -> None:
+        """After a change that was approved, so that a job that is running is not blamed for it."""
+        if self._running:
+            self._newcomers.accept_again()
 
     def close(self) -> None:
         if self._used:
             self._used.close()
+        if self._props:
+            self._props.cleanup()
+            self._props = None

@@ -12,16 +12,18 @@ import json
 import os
 import shutil
 import subprocess
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from bosal.workspace.paths import is_placeholder, real
+from bosal.workspace.paths import SELF_RUNNING, is_placeholder, real
 from bosal.workspace.processes import is_zombie
 from bosal.workspace.sandbox.layout import Layout
 from bosal.workspace.sandbox.mechanism import Mechanism, Unavailable, attempt, reason
 from bosal.workspace.sandbox.placeholders import SWEEP, Placeholders
+from bosal.workspace.sandbox.stand_ins import stand_in
 
 # Ends the list of placeholders when bosal lives to remove them itself. No path ends so.
 _FAREWELL = "//"
@@ -32,6 +34,7 @@ case $paths in *{_FAREWELL}) exit; esac
 [ $$ = 1 ] && kill -9 -1
 printf '%s\\n' "$paths" | {SWEEP}"""
 _KEEPERS_OWN_PROCESSES = 2
+_NO_PLACEHOLDER = SELF_RUNNING - {".git", ".bosal", ".claude"}
 
 
 class _Keeper:
@@ -90,14 +93,25 @@ class _Keeper:
             self._process.wait(2)
 
 
+def _by_area(files: tuple[Path, ...], areas: set[Path]) -> dict[Path, list[Path]]:
+    found: dict[Path, list[Path]] = {}
+    for file in files:
+        for area in areas.intersection((file, *file.parents)):
+            found.setdefault(area, []).append(file)
+    return found
+
+
 class Bubblewrap(Mechanism):
-    def __init__(self, layout: Layout, path: str, props: Path) -> None:
-        """`props` is a folder for what is mounted in place of other things."""
+    forks = True
+
+    def __init__(self, layout: Layout, path: str, props: Path, stand_ins: Callable[[], Path]) -> None:
+        """`props` is a folder for what is mounted in place of other things, and `stand_ins` one for this session's."""
         # These run unconfined, so they must not be ones that a command could have planted.
         folders = [each for each in (*path.split(":"), "/usr/bin", "/bin") if os.path.isabs(each)]
         self._path = ":".join(each for each in folders if layout.access(real(Path(each))) != "write")
         self._bwrap, self._nsenter = self._find("bwrap"), self._find("nsenter")
         self._blank, self._ignored = props / "blank", props / "ignored"
+        self._stand_ins = stand_ins
         self._keeper: _Keeper | None = None
         self._placeholders = Placeholders()
 
@@ -124,9 +138,9 @@ class Bubblewrap(Mechanism):
     def gaps(self, layout: Layout) -> list[str]:
         return []
 
-    def unenforced(self, layout: Layout) -> tuple[Path, ...]:
-        # A folder of this name would trip whatever reads `*.json`, and its servers wait for trust anyway.
-        return tuple(each for each in layout.guarded if each.name == ".mcp.json" and not os.path.lexists(each))
+    def unheld(self, layout: Layout) -> tuple[Path, ...]:
+        # A folder named `*.json` would trip whatever reads those, and one for each other agent would be clutter.
+        return tuple(each for each in layout.guarded if each.name in _NO_PLACEHOLDER and not os.path.lexists(each))
 
     def prefix(self, layout: Layout, folder: str) -> list[str]:
         if not (self._keeper and self._keeper.alive):
@@ -135,9 +149,10 @@ class Bubblewrap(Mechanism):
         self._set_props()
         # Nothing can be mounted on a link. The sandbox puts one back that was changed.
         guards = [each for each in layout.outermost_guards() if not os.path.islink(each)]
-        unenforced = self.unenforced(layout)
-        held = [self._placeholders.hold(each) for each in guards if each not in unenforced]
-        layout = replace(layout, guarded=tuple(filter(None, held)))
+        unheld = self.unheld(layout)
+        held = [self._placeholders.hold(each) for each in guards if each not in unheld]
+        frozen = tuple(each for each in layout.frozen if not os.path.islink(each))
+        layout = replace(layout, guarded=tuple(filter(None, held)), frozen=frozen)
         for path in layout.guarded:
             if path in self._placeholders:
                 self._keeper.sweep_later(path)
@@ -156,10 +171,19 @@ class Bubblewrap(Mechanism):
     def _mounts(self, layout: Layout) -> list[str]:
         mounts = ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
         emptied = []
+        tracked = _by_area(layout.tracked, {*layout.having("deny")})
+        holders = {parent for path in layout.areas for parent in path.parents}
         for path, access in layout.sealed():
             name = str(path)
             if access == "write":
                 mounts += ["--bind-try", name, name]
+            elif access == "deny":
+                in_project = path in tracked or layout.access(path.parent) == "write"
+                if path in holders or (os.path.isdir(path) and not in_project):
+                    mounts += ["--perms", "0100" if path in holders else "0000", "--tmpfs", name]
+                    emptied += ["--remount-ro", name]
+                else:
+                    mounts += ["--ro-bind", str(stand_in(path, tracked.get(path, ()), self._stand_ins())), name]
             elif access == "hide" and os.path.isdir(path):
                 mounts += ["--tmpfs", name]
                 emptied += ["--remount-ro", name]

@@ -29,9 +29,18 @@ def guarded(workspace: Workspace) -> set[Path]:
     for folder in (workspace.root, *workspace.add_dirs):
         stores = git_folders(folder)
         named += [folder / name for name in SELF_RUNNING if name != ".git" or real(folder / name) not in stores]
-        if stores and (root := git_root(folder)):
-            named += _of_repository(root, stores[-1])
-    named += [link for each in named for link in _entries(each) if os.path.islink(link)]
+        named += of_work_tree(folder)
+    return with_links(named)
+
+
+def of_work_tree(folder: Path) -> list[Path]:
+    """The hooks and config of the repository that it lies in, present or not."""
+    stores = git_folders(folder)
+    return list(_of_repository(git_root(folder), stores[-1])) if stores else []
+
+
+def with_links(named: list[Path]) -> set[Path]:
+    named = [*named, *(link for each in named for link in _entries(each) if os.path.islink(link))]
     return {each for path in named for each in (*_links_to(path), real(path))}
 
 

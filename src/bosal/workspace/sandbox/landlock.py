@@ -6,9 +6,10 @@ import sys
 from collections.abc import Iterator
 from importlib.util import MAGIC_NUMBER
 from pathlib import Path
+from types import ModuleType
 
 from bosal.workspace.sandbox.layout import Layout
-from bosal.workspace.sandbox.mechanism import Mechanism, Unavailable
+from bosal.workspace.sandbox.mechanism import Mechanism, Unavailable, attempt
 
 # Version 1 forbids moving a file to another folder, without which git and most builds fail.
 _OLDEST_ABI = 2
@@ -16,12 +17,17 @@ _PYC_HEADER = 16
 _MEMFD_CREATE = {"x86_64": 319, "aarch64": 279}
 _CLOSE_ON_EXEC = 1
 _DEVICES = ("null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts", "shm")
+_FOR_ATTENDANT = {"write": "W", "hide": "H", "deny": "H"}
+_TRIAL = '{ true >/dev/null; } 2>&- || { echo "a parent may not read the memory of its child" >&2; exit 1; }'
 
 
 class Landlock(Mechanism):
+    forks = True
+
     def __init__(self, temporary: Path) -> None:
         if sys.platform != "linux":
             raise Unavailable("it is part of Linux")
+        from bosal.workspace.sandbox import landlock_files
         from bosal.workspace.sandbox import landlock_launcher as launcher
 
         if os.uname().machine not in launcher.MACHINES:
@@ -35,7 +41,7 @@ class Landlock(Mechanism):
         self._temporary = temporary
         # Both are fixed now: bosal may be installed inside the workspace, where a command could replace them.
         self._python = os.path.realpath(sys.executable)
-        self._code = marshal.dumps(compile(Path(launcher.__file__).read_text(), "launcher", "exec"))
+        self._code = _compiled(landlock_files, launcher)
         self._program: int | None = None
 
     def _launch(self) -> list[str]:
@@ -50,42 +56,57 @@ class Landlock(Mechanism):
             os.close(self._program)
             self._program = None
 
+    def probe(self, layout: Layout) -> None:
+        attempt([*self.prefix(layout, "/"), "/bin/sh", "-c", _TRIAL])
+
     def prefix(self, layout: Layout, folder: str) -> list[str]:
-        hidden, writable = {*layout.having("hide"), Path("/dev")}, layout.having("write")
+        hidden, writable = {*layout.having("hide", "deny"), Path("/dev")}, layout.having("write")
         above = {str(parent) for path in hidden for parent in path.parents}
         rules = ["l/", *(f"r{path}" for path in _around("/", {*map(str, (*hidden, *writable))}, above))]
         rules += [f"r{os.path.realpath(path)}" for path in layout.having("read")]
         rules += [f"w/dev/{name}" for name in _DEVICES]
         # Other programs keep their sockets in the temporary folder, so those in there cannot be called.
         rules += [f"{'w' if path == self._temporary else 's'}{path}" for path in writable]
-        return [*self._launch(), str(self.abi), "network" if layout.network else "offline", *rules, "--"]
+        inside = {path: access for path, access in layout.whole().areas.items() if _under(path, writable)}
+        rules += [_FOR_ATTENDANT.get(access, "R") + str(path) for path, access in inside.items()]
+        # With no mount to travel along, nothing is movable.
+        rules += {f"P{each}" for path in inside for each in (path, *path.parents)}
+        secret = any(path in hidden and not _holds_only_sockets(path) for path in inside)
+        modes = [str(self.abi), "network" if layout.network else "offline", "reads" if secret else "writes"]
+        return [*self._launch(), *modes, *rules, "--"]
 
-    def unenforced(self, layout: Layout) -> tuple[Path, ...]:
+    def watched(self, layout: Layout) -> tuple[Path, ...]:
         return layout.guarded
 
     def gaps(self, layout: Layout) -> list[str]:
         from bosal.workspace.sandbox.landlock_launcher import SCOPES_ABI, SOCKET_FILES_ABI
 
-        writable = layout.having("write")
-        exposed = [
-            str(path)
-            for path in layout.having("hide")
-            if any(map(path.is_relative_to, writable)) and layout.access(path.parent) != "hide"
-            if not _holds_only_sockets(path)
-        ]
         gaps = {
-            "Commands can change .git/hooks, .git/config, hook scripts and project settings; you are told after.": True,
-            f"These lie in a writable folder, so commands can read and change them: {', '.join(exposed)}.": exposed,
             "Your own servers on localhost, proxies included, can be reached.": not layout.network,
             "Commands cannot send UDP, even to localhost.": not layout.network,
             "Your other terminals and shared memory are within reach.": True,
-            "Names in hidden folders can be listed, and the modes and times of your files can be changed.": True,
+            "Names in hidden folders can be listed.": True,
             "Daemons outlive bosal, and so does any command if bosal is killed.": True,
-            "Files outside the workspace can be emptied.": self.abi < 3,
             "Commands can signal your other processes.": self.abi < SCOPES_ABI,
             "Commands cannot use Unix sockets, even their own.": self.abi < SOCKET_FILES_ABI,
         }
         return [gap for gap, applies in gaps.items() if applies]
+
+
+def _compiled(library: ModuleType, program: ModuleType) -> bytes:
+    """One piece of code, in which the program finds the library already imported."""
+    codes = [
+        marshal.dumps(compile(Path(str(each.__file__)).read_text(), "launcher", "exec")) for each in (library, program)
+    ]
+    source = f"""import marshal, sys
+sys.modules[{library.__name__!r}] = library = type(sys)("library")
+exec(marshal.loads({codes[0]!r}), vars(library))
+exec(marshal.loads({codes[1]!r}))"""
+    return marshal.dumps(compile(source, "launcher", "exec"))
+
+
+def _under(path: Path, folders: list[Path]) -> bool:
+    return any(path.parts[: len(folder.parts)] == folder.parts for folder in folders)
 
 
 def _memory_file() -> int:

@@ -1,12 +1,16 @@
-"""Confines its own process with Landlock and seccomp, and then becomes the command.
+"""Starts a command under Landlock and seccomp, with an attendant that answers for what Landlock cannot.
 
 It is run by a bare interpreter, before every command, so it imports as little as it can.
-Arguments: Landlock's ABI version, `network` or `offline`, rules such as `r/usr` and `w/tmp`, `--`, the command.
+Arguments: Landlock's ABI version, `network` or `offline`, `reads` or `writes` for the opens to check, rules such as
+`r/usr` for Landlock and `R/project/.claude` for the attendant, `--`, the command.
 
 Landlock's network rules know ports but not addresses, so they cannot allow loopback alone. Instead, seccomp
-hands each request for an internet socket to an attendant, which answers with one that is tied to the loopback
+hands each request for an internet socket to the attendant, which answers with one that is tied to the loopback
 device. Untying it takes a capability that the command does not have. A datagram can name another device all
 the same, so those sockets are also shut for sending.
+
+The attendant reads paths from the memory of the caller, which Yama allows only to an ancestor. So it is the command's
+parent, and adopts its orphans. It outlives the command for their sake, and the launcher ends in the command's place.
 """
 
 import _signal  # type: ignore[import-not-found]
@@ -16,6 +20,8 @@ import os
 import select
 import sys
 from _struct import pack, unpack_from
+
+from bosal.workspace.sandbox.landlock_files import CALLS, WRITING, Checks
 
 # The audit architecture, and the numbers of socket and seccomp.
 MACHINES = {"x86_64": (0xC000003E, 41, 317), "aarch64": (0xC00000B7, 198, 277)}
@@ -28,9 +34,11 @@ _FOR_FILES = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE | _CONNECT
 _WRITE = ((1 << 15) - 1) & ~(_MAKE_CHAR | _MAKE_BLOCK)
 _RIGHTS = {"l": _READ_DIR, "r": _EXECUTE | _READ_FILE, "w": _WRITE, "s": _WRITE | _CONNECT}
 
-_LOAD, _IF_EQUAL, _IF_AT_LEAST, _RETURN = 0x20, 0x15, 0x35, 0x06
+_LOAD, _IF_EQUAL, _IF_AT_LEAST, _IF_ANY_BIT, _RETURN = 0x20, 0x15, 0x35, 0x45, 0x06
 _ALLOW, _NOTIFY, _REFUSE, _UNKNOWN = 0x7FFF0000, 0x7FC00000, 0x50000 | 13, 0x50000 | 38
-_RECEIVE, _SEND, _ADD_DESCRIPTOR = 0xC0502100, 0xC0182101, 0x40182103
+_RECEIVE, _SEND, _ADD_DESCRIPTOR, _SET_FLAGS = 0xC0502100, 0xC0182101, 0x40182103, 0x40082104
+_NEW_LISTENER, _WAIT_KILLABLE, _CONTINUE, _SYNC_WAKE_UP = 8, 32, 1, 1
+_NO_NEW_PRIVILEGES, _ADOPT_ORPHANS = 38, 36
 
 libc = ctypes.CDLL(None, use_errno=True)
 
@@ -46,7 +54,7 @@ def _restrict_files(abi: int, rules: list[str]) -> None:
     handled = ((1 << 14) - 1) | (_TRUNCATE if abi >= 3 else 0) | (_CONNECT if abi >= SOCKET_FILES_ABI else 0)
     abstract_sockets_and_signals = 3 if abi >= SCOPES_ABI else 0
     ruleset = call("syscall", CREATE_RULESET, pack("QQQ", handled, 0, abstract_sockets_and_signals), 24, 0)
-    for rule in rules:
+    for rule in (rule for rule in rules if rule[0] in _RIGHTS):
         try:
             target = os.open(rule[1:], os.O_PATH | os.O_NOFOLLOW)
         except OSError:
@@ -67,8 +75,8 @@ def _drop_capabilities() -> None:
     call("capset", header, pack("6I", kept, kept, 0, 0, 0, 0))
 
 
-def _restrict_sockets(abi: int, offline: bool) -> int:
-    """Returns the descriptor on which requests for internet sockets arrive."""
+def _restrict_calls(abi: int, offline: bool, reads: bool) -> int:
+    """Returns the descriptor on which the calls for the attendant arrive."""
     architecture, socket, seccomp = MACHINES[os.uname().machine]
     internet = _NOTIFY if offline else _ALLOW
     families = {_socket.AF_INET: internet, _socket.AF_INET6: internet, _socket.AF_NETLINK: _ALLOW}
@@ -76,45 +84,90 @@ def _restrict_sockets(abi: int, offline: bool) -> int:
     program = [(_LOAD, 0, 0, 4), (_IF_EQUAL, 1, 0, architecture), (_RETURN, 0, 0, _UNKNOWN), (_LOAD, 0, 0, 0)]
     # The x32 calls and io_uring are other ways to a socket.
     program += [(_IF_AT_LEAST, 1, 0, 1 << 30), (_IF_EQUAL, 0, 1, _IO_URING_SETUP), (_RETURN, 0, 0, _UNKNOWN)]
+    for number, (action, form) in CALLS.items():
+        steps = [(_RETURN, 0, 0, _NOTIFY)]
+        if action == "open" and "f" in form and not reads:
+            flags = (_LOAD, 0, 0, 16 + 8 * form.index("f"))
+            steps = [flags, (_IF_ANY_BIT, 1, 0, WRITING), (_RETURN, 0, 0, _ALLOW), *steps]
+        program += [(_IF_EQUAL, 0, len(steps), number), *steps]
     program += [(_IF_EQUAL, 1, 0, socket), (_RETURN, 0, 0, _ALLOW), (_LOAD, 0, 0, 16)]
     for family, verdict in families.items():
         program += [(_IF_EQUAL, 0, 1, family), (_RETURN, 0, 0, verdict)]
     program.append((_RETURN, 0, 0, _REFUSE))
     code = ctypes.create_string_buffer(b"".join(pack("HBBI", *step) for step in program))
-    with_listener = 8 if offline else 0
-    return call("syscall", seccomp, 1, with_listener, pack("HP", len(program), ctypes.addressof(code)))
+    options = _NEW_LISTENER | _WAIT_KILLABLE
+    return call("syscall", seccomp, 1, options, pack("HP", len(program), ctypes.addressof(code)))
 
 
-def _start_attendant() -> _socket.socket:
-    """It is forked before the restrictions, and leaves the command's family and session so as not to count as a job."""
+def _become_command(arguments: list[str], attendant: _socket.socket) -> None:
+    abi, end = int(arguments[0]), arguments.index("--")
+    call("prctl", _NO_NEW_PRIVILEGES, 1, 0, 0, 0)
+    _restrict_files(abi, arguments[3:end])
+    listener = _restrict_calls(abi, arguments[1] == "offline", arguments[2] == "reads")
+    attendant.sendmsg([b"."], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, pack("i", listener))])
+    for number in (_signal.SIGPIPE, _signal.SIGXFSZ):  # Python ignores these, and the command would inherit that.
+        _signal.signal(number, _signal.SIG_DFL)
+    os.execv(arguments[end + 1], arguments[end + 1 :])
+
+
+def _become_attendant(arguments: list[str], launcher: int) -> None:
+    call("prctl", _ADOPT_ORPHANS, 1, 0, 0, 0)
     ours, theirs = _socket.socketpair()
-    if os.fork():
-        theirs.close()
-        return ours
+    if not (command := os.fork()):
+        _become_command(arguments, theirs)
     try:
-        os.setsid()
-        if not os.fork():
-            os.closerange(0, theirs.fileno())
-            os.closerange(theirs.fileno() + 1, 1024)
-            _attend(unpack_from("i", theirs.recvmsg(1, _socket.CMSG_SPACE(4))[1][0][2])[0])
+        os.setsid()  # So as not to count as a job.
+        theirs.close()
+        listener = unpack_from("i", ours.recvmsg(1, _socket.CMSG_SPACE(4))[1][0][2])[0]
+        for each in {*map(int, os.listdir("/proc/self/fd"))} - {listener, launcher}:
+            libc.close(each)
+        _attend(listener, Checks(arguments[3 : arguments.index("--")]), command, launcher)
     finally:
         os._exit(0)
 
 
-def _attend(listener: int) -> None:
+def _attend(listener: int, checks: Checks, command: int, launcher: int) -> None:
     """Lasts until the command and all that it started have ended."""
+    libc.ioctl(listener, ctypes.c_ulong(_SET_FLAGS), ctypes.c_ulong(_SYNC_WAKE_UP))  # Quicker, from Linux 6.6.
+    endings, on_ending = os.pipe2(os.O_NONBLOCK)
+    _signal.signal(_signal.SIGCHLD, lambda *_: None)
+    _signal.set_wakeup_fd(on_ending, warn_on_full_buffer=False)
+    os.write(on_ending, b".")  # It may have ended already.
     waiting = select.poll()
     waiting.register(listener, select.POLLIN)
-    while waiting.poll()[0][1] & select.POLLIN:
-        request = ctypes.create_string_buffer(80)
-        try:
-            call("ioctl", listener, _RECEIVE, request)
-            call("ioctl", listener, _SEND, _answer(listener, request.raw))
-        except OSError:  # The caller was interrupted or killed.
-            continue
+    waiting.register(endings, select.POLLIN)
+    while True:
+        for source, events in waiting.poll():
+            if source == endings:
+                os.read(endings, 4096)
+                _reap(command, launcher)
+            elif events & select.POLLIN:
+                _serve(listener, checks)
+            else:
+                waiting.unregister(listener)
 
 
-def _answer(listener: int, request: bytes) -> bytes:
+def _reap(command: int, launcher: int) -> None:
+    """Raises ChildProcessError once no child is left."""
+    while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+        if ended[0] == command:
+            libc.write(launcher, pack("i", ended[1]), 4)  # The launcher may have been killed, which is no fault.
+
+
+def _serve(listener: int, checks: Checks) -> None:
+    request = ctypes.create_string_buffer(80)
+    if libc.ioctl(listener, ctypes.c_ulong(_RECEIVE), request):  # The caller was interrupted or killed.
+        return
+    ticket, pid, number, *arguments = unpack_from("QI4xi12x6Q", request)
+    if number in CALLS:
+        error = checks.refusal(pid, number, tuple(arguments))
+        answer = pack("QqiI", ticket, 0, -error, 0 if error else _CONTINUE)
+    else:
+        answer = _give_socket(listener, request.raw)
+    libc.ioctl(listener, ctypes.c_ulong(_SEND), answer)
+
+
+def _give_socket(listener: int, request: bytes) -> bytes:
     (ticket,), (family, kind, protocol) = unpack_from("Q", request), unpack_from("i4xi4xi", request, 32)
     stream = kind & 0xF == _socket.SOCK_STREAM
     try:
@@ -136,19 +189,15 @@ def _answer(listener: int, request: bytes) -> bytes:
 
 
 def main(arguments: list[str]) -> None:
-    abi, offline, end = int(arguments[0]), arguments[1] == "offline", arguments.index("--")
     _drop_capabilities()
-    attendant = _start_attendant() if offline else None
-    no_new_privileges = 38
-    call("prctl", no_new_privileges, 1, 0, 0, 0)
-    _restrict_files(abi, arguments[2:end])
-    listener = _restrict_sockets(abi, offline)
-    if attendant:
-        attendant.sendmsg([b"."], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, pack("i", listener))])
-        os.wait()  # For the attendant's short-lived parent.
-    for number in (_signal.SIGPIPE, _signal.SIGXFSZ):  # Python ignores these, and the command would inherit that.
-        _signal.signal(number, _signal.SIG_DFL)
-    os.execv(arguments[end + 1], arguments[end + 1 :])
+    _signal.signal(_signal.SIGINT, _signal.SIG_DFL)
+    hearing, telling = os.pipe()
+    if not os.fork():
+        _become_attendant(arguments, telling)
+    os.close(telling)
+    said = os.read(hearing, 4)
+    status = os.waitstatus_to_exitcode(unpack_from("i", said)[0]) if said else 1
+    os._exit(status if status >= 0 else 128 - status)  # As a shell reports a signal, and bubblewrap.
 
 
 if __name__ == "__main__":

@@ -17,6 +17,8 @@ class Unavailable(Exception):
 class Mechanism(ABC):
     scratch = False
     """Whether it can enforce `scratch` access."""
+    forks = False
+    """Whether the prefix stays, to wait for the command."""
 
     @abstractmethod
     def prefix(self, layout: Layout, folder: str) -> list[str]:
@@ -26,8 +28,12 @@ class Mechanism(ABC):
     def gaps(self, layout: Layout) -> list[str]:
         """What it cannot enforce, a sentence each."""
 
-    def unenforced(self, layout: Layout) -> tuple[Path, ...]:
-        """The guarded paths that it does not keep from changing, which are watched instead."""
+    def unheld(self, layout: Layout) -> tuple[Path, ...]:
+        """The absent guarded paths that it does not keep from being made."""
+        return ()
+
+    def watched(self, layout: Layout) -> tuple[Path, ...]:
+        """The guarded paths that a hostile program might change all the same."""
         return ()
 
     def probe(self, layout: Layout) -> None:

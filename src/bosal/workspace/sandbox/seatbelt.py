@@ -3,6 +3,8 @@
 import sys
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from bosal.workspace.sandbox.layout import Layout
 from bosal.workspace.sandbox.mechanism import Mechanism, Unavailable
 
@@ -29,10 +31,13 @@ _NETWORK = """\
 
 def profile(layout: Layout) -> str:
     rules = [_BASE, _NETWORK if layout.network else _LOOPBACK]
-    sealed = layout.sealed()
+    sealed = replace(layout, movable=frozenset()).sealed()  # Its rules go by path, and do not travel as mounts do.
     for path, access in sealed:
         tree = f"(subpath {_quoted(path)})"
-        if access == "hide":
+        if access == "deny":  # Test runners and build tools give up at a folder that they cannot list.
+            rules += [f"(deny file-read* file-write* {tree})", f"(allow file-read-metadata {tree})"]
+            rules.append(f"(allow file-read-data (require-all {tree} (vnode-type DIRECTORY)))")
+        elif access == "hide":
             # Tools look at each folder above the one that they use, and the private cache lies in a hidden one.
             rules += [f"(deny file-read* file-write* {tree})", f"(allow file-read-metadata {tree})"]
         elif access == "write":

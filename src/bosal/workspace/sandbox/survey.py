@@ -2,14 +2,18 @@
 
 import hashlib
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
-from bosal.workspace.paths import Workspace, real
+from bosal.workspace.paths import Workspace, is_placeholder, real
 from bosal.workspace.sandbox.caches import Caches
-from bosal.workspace.sandbox.guards import git_folders, guarded
+from bosal.workspace.sandbox.census import MOST_PATHS, Findings
+from bosal.workspace.sandbox.guards import git_folders, guarded, with_links
 from bosal.workspace.sandbox.layout import Access, Layout
+from bosal.workspace.sandbox.path_rules import PathRule
 
 SOCKET_VARIABLES = (
     "SSH_AUTH_SOCK", "DOCKER_HOST", "CONTAINER_HOST", "DBUS_SESSION_BUS_ADDRESS", "DISPLAY", "WAYLAND_DISPLAY",
@@ -21,7 +25,17 @@ _RUNTIME_AT_HOME = (".Xauthority", ".docker/run", ".docker/desktop")
 # NixOS keeps its programs and drivers under /run.
 _SYSTEM_IN_RUN = ("/run/current-system", "/run/opengl-driver")
 _LISTENING = "0A"
-UNSAVED = "undo has no copy of it"
+_RUNS_LATER = "it can make programs run later"
+_NOTHING = Findings([], {}, "")
+
+
+class _Claim(NamedTuple):
+    """A path that exists, and must be protected."""
+
+    path: Path
+    reason: str
+    hides: bool = False
+    movable: bool = False
 
 
 class Survey:
@@ -46,31 +60,58 @@ class Survey:
         # Fixed now, so that a command cannot widen it by changing a link.
         self._writable = [*folders, *self._named, self.temporary, self.caches.private]
 
-    def layout(self) -> Layout:
+    def layout(self, findings: Findings = _NOTHING, waived: Collection[PathRule] = ()) -> Layout:
         self.caches.prepare()
         areas: dict[Path, Access] = {each: "write" for each in self._writable if real(each) == each and each.exists()}
         open_to_writes = Layout(dict(areas))
         for folder in self.caches.downloads():
             if open_to_writes.access(folder) == "read":
                 areas[folder] = "scratch"
-        for path in sorted({real(each) for each in self._hidden() if os.path.exists(each)}):
-            if Layout(areas).access(path) != "hide":
-                areas.setdefault(path, "hide")
-        layout = Layout(areas)
+        claims = list(self._claims(findings, waived))
+        closed: dict[Path, Access] = {each.path: "deny" for each in claims if each.hides}
+        closed |= {real(each): "hide" for each in self._hidden() if os.path.exists(each)}
+        around = Layout(closed | areas)
+        areas |= {
+            path: access
+            for path, access in closed.items()
+            if path not in areas and around.access(path.parent) not in ("hide", "deny")
+        }
+        layout = Layout(dict(areas))
         needed = [Path(each) for each in (*self._environ.get("PATH", "").split(":"), *_SYSTEM_IN_RUN)]
         for path in (*needed, real(Path("/etc/resolv.conf"))):
             if path.is_relative_to("/run") and layout.access(path) == "hide" and os.path.exists(path):
                 areas.setdefault(path, "read")
         guards = guarded(self._workspace) | self._own
-        within_reach = [each for each in guards if each not in areas and layout.access(each) == "write"]
-        frozen = {
-            each: UNSAVED
-            for each in self._workspace.unsaved
-            if os.path.exists(each)
-            and layout.access(each) == "write"
-            and not any(map(each.is_relative_to, self._named))
-        }
-        return Layout(areas, tuple(sorted(within_reach)), self._network, frozen)
+        within_reach = {each for each in guards if each not in areas and layout.access(each) == "write"}
+        frozen = {each.path for each in claims if not each.hides and layout.access(each.path) == "write"}
+        outer = Layout(areas, tuple(within_reach), frozen=tuple(frozen)).whole()
+        frozen = {each for each in frozen - within_reach if each in areas or outer.access(each.parent) == "write"}
+        return Layout(
+            areas,
+            tuple(sorted(within_reach)),
+            self._network,
+            tuple(sorted(frozen)),
+            {each.path: each.reason for each in claims},
+            frozenset({each.path for each in claims} - {each.path for each in claims if not each.movable} - guards),
+        )
+
+    def _claims(self, findings: Findings, waived: Collection[PathRule]) -> Iterator[_Claim]:
+        for path in self._workspace.unsaved:
+            if os.path.exists(path) and not any(map(path.is_relative_to, self._named)):
+                yield _Claim(path, "undo has no copy of it")
+        # Past the most, the user has been asked.
+        for path, rule in (each for each in findings.found[:MOST_PATHS] if each.rule not in waived):
+            if not rule and is_placeholder(path):
+                continue
+            reason = f"the rule {rule.text} covers it" if rule else _RUNS_LATER
+            is_link = os.path.islink(path)
+            targets = with_links([path]) if not rule or (is_link and not rule.hides) else {real(path)}
+            for each in filter(os.path.lexists, targets):
+                movable = each == path and not is_link and (not rule or rule.goes_by_name)
+                yield _Claim(each, reason, bool(rule and rule.hides), movable)
+        nested = (path for paths in findings.repositories.values() for path in paths)
+        for path in islice(nested, max(0, MOST_PATHS - len(findings.found))):
+            yield _Claim(path, _RUNS_LATER, movable=not os.path.islink(path))
 
     def _hidden(self) -> Iterator[Path]:
         yield from (*self._workspace.secrets, *self._own, *map(Path, _RUNTIME))

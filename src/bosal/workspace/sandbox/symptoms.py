@@ -6,7 +6,6 @@ a port that is served outside, or a command that failed.
 
 import os
 import re
-import shlex
 from collections.abc import Callable, Collection
 from pathlib import Path
 
@@ -26,14 +25,10 @@ _REFUSED = re.compile(r"(?i)permission denied|not permitted|EACCES|EPERM|cross-d
 _BUSY = re.compile(r"(?i)(device or )?resource busy|EBUSY")
 _ABSENT = re.compile(r"(?i)no such file|ENOENT|cannot connect")
 _WORD = re.compile(r"""[^\s'"`‘’:,;()\[\]\0]+""")
-# Git carries on after these, and a later `commit -a` would record the file that it left as a change.
-_GIT_LEFT_A_FILE = re.compile(
-    r"(error|fatal|warning): (unable to (unlink|rmdir|create (file|symlink))|cannot create dir)"
-)
-_MENDING = (
-    ". Git could not update it, so the working tree may now be inconsistent. Before any commit, check `git status`, "
-    "and mend each such path with outside_sandbox, as in `git restore {}`"
-)
+_GIT_HELD_BACK = re.compile(r"^git: nothing was changed, since (.+) is read-only here\.$", re.MULTILINE)
+# From a git that was not found through PATH. It carries on, and a later `commit -a` would record what it left.
+_GIT_LEFT_A_FILE = re.compile(r"(error|warning): (unable to (unlink|rmdir|create (file|symlink))|cannot create dir)")
+_MENDING = ". Git left it as it was, so check `git status` before any commit"
 # As in `make 2>&1 | tail`, which ends well whatever make does.
 _STATUS_LOST = re.compile(r"2>&1\s*\|")
 
@@ -49,6 +44,8 @@ class Circumstances(Struct, frozen=True):
 
 def obstacle(command: str, output: str, failed: bool, within: Circumstances) -> str:
     """The limit that the output points to, or ""."""
+    if held_back := _GIT_HELD_BACK.search(output):
+        return _kept([Path(held_back[1])], within.layout) or f"it keeps {held_back[1]} read-only"
     failed = failed or bool(_STATUS_LOST.search(command))
     for line in reversed(output.splitlines()[-200:]):
         if found := _of_files(command[:1000], line[:1000], failed, within):
@@ -85,24 +82,32 @@ def _of_files(command: str, line: str, failed: bool, within: Circumstances) -> s
     if hidden := [path for path in paths if layout.access(path) == "hide"]:
         return f"it hides {hidden[0]}"
     # `sed -i` names only its temporary file, when it cannot put that in a guarded one's place.
-    suspects = [*words, *_words(command)] if busy else words if read_only else named
-    if (refused or read_only) and (guarded := _guarded(suspects, within)):
-        mending = _MENDING.format(shlex.quote(str(guarded))) if _GIT_LEFT_A_FILE.match(line) else ""
-        return f"it guards {guarded}, which can make programs run later{mending}"
-    for path in _paths(suspects or words, [within.folder], within) if refused or read_only else ():
-        if kept := next(filter(path.is_relative_to, layout.frozen), None):
-            return f"it keeps {kept} read-only, since {layout.frozen[kept]}"
+    suspects = [*_WORD.findall(line), *words, *_words(command)] if busy or read_only else words
+    if (refused or read_only) and (kept := _kept(_paths(suspects, _folders(within), within), layout)):
+        return kept + (_MENDING if _GIT_LEFT_A_FILE.match(line) else "")
     for path in paths:
         if layout.access(path) != "write" and (read_only or (refused and not within.mounted)):
             return f"it cannot write to {path}"
     return "it may write only in the workspace and the temporary folder" if read_only else ""
 
 
-def _guarded(words: list[str], within: Circumstances) -> Path | None:
-    # Git names paths from the top of the repository, wherever it is run.
-    above = [each for each in within.folder.parents if within.layout.access(each / ".git") == "write"]
-    paths = _paths(words, [within.folder, *above], within)
-    return next((path for path in paths if any(map(path.is_relative_to, within.layout.guarded))), None)
+def _folders(within: Circumstances) -> list[Path]:
+    """Git names paths from the top of the repository, wherever it is run."""
+    return [within.folder, *(each for each in within.folder.parents if within.layout.access(each / ".git") == "write")]
+
+
+def _kept(paths: list[Path], layout: Layout) -> str:
+    """Why the first protected one is so."""
+    denied, frozen = {*layout.having("deny")}, {*layout.frozen}
+    for path in paths:
+        for each in (path, *path.parents):
+            if each in denied:
+                return f"it lets nothing read or change {each}, since {layout.reasons[each]}"
+            if each in frozen:
+                return f"it keeps {each} read-only, since {layout.reasons[each]}"
+            if each in layout.guarded:
+                return f"it guards {path}, which can make programs run later"
+    return ""
 
 
 def _words(line: str) -> list[str]:

@@ -11,10 +11,10 @@ _MOST_WATCHED = 1_000  # For each guard, twice a command.
 
 
 class Tripwire:
-    def __init__(self, guarded: Iterable[Path], unenforced: Iterable[Path]) -> None:
+    def __init__(self, guarded: Iterable[Path], watched: Iterable[Path]) -> None:
         """Of `guarded`, only the links are watched: no mechanism is relied on to hold those."""
         self._links = {path: os.readlink(path) for path in guarded if os.path.islink(path)}
-        self._states = {path: _state(path) for path in unenforced if path not in self._links}
+        self._states = {path: _state(path) for path in watched if path not in self._links}
 
     def check(self) -> list[str]:
         """Puts links back, and says what happened."""
@@ -23,7 +23,7 @@ class Tripwire:
         for link, target in self._links.items():
             if os.path.islink(link) and os.readlink(link) == target:
                 continue
-            aside = link.with_name(f"{link.name}.refused-{os.urandom(3).hex()}")
+            aside = aside_of(link)
             try:
                 with suppress(FileNotFoundError):
                     link.rename(aside)
@@ -34,6 +34,10 @@ class Tripwire:
                 kept = f" What took its place is now {aside.name}." if os.path.lexists(aside) else ""
                 news.append(f"The guarded link {link} was changed while a command ran, and was put back.{kept}")
         return news
+
+
+def aside_of(path: Path) -> Path:
+    return path.with_name(f"{path.name}.refused-{os.urandom(3).hex()}")
 
 
 def _state(guard: Path) -> dict[Path, tuple[int, int, int]]:

@@ -1,0 +1,81 @@
+"""Setting aside what a command made under a guarded name or an `Edit` rule. No mount can hold what is not there."""
+
+import os
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from bosal.workspace.paths import is_placeholder
+from bosal.workspace.sandbox.census import Census, Findings
+from bosal.workspace.sandbox.path_rules import PathRule
+from bosal.workspace.sandbox.tripwire import aside_of
+
+_Identity = tuple[int, int]
+
+
+class Newcomers:
+    def __init__(self, census: Census) -> None:
+        self._census = census
+        self._rules: Sequence[PathRule] = ()
+        self._known: dict[Path, _Identity] = {}
+
+    def accept(self, rules: Sequence[PathRule]) -> Findings:
+        """Whatever is there now may stay."""
+        findings = self._census.take(rules)
+        self._rules, self._known = rules, _identities(findings)
+        return findings
+
+    def accept_again(self) -> None:
+        self.accept(self._rules)
+
+    def set_aside(self, held: Collection[Path], waived: Collection[PathRule]) -> list[str]:
+        """`held` is what the command could not have made. Returns what happened, a sentence each."""
+        findings = self._census.take(self._rules)
+        now = _identities(findings)
+        new = self._new(now)
+        old = [path for path in now if path not in new]
+        for tree in findings.repositories:
+            if tree / ".git" in new and not any(path.is_relative_to(tree) for path in old):
+                self._census.made.add(tree)
+        news = []
+        for path, rule in sorted(findings.found, key=lambda each: each.path):
+            if path not in new or (rule and (rule.hides or rule in waived)) or not os.path.lexists(path):
+                continue
+            if _under(path, self._census.folders) and not _under(path, (*held, *self._census.made)):
+                why = f"the rule {rule.text} covers it" if rule else "it can make programs run later"
+                news.append(f"{path} was made while a command ran, and {why}. {_rename(path)}")
+        if news:
+            self.accept_again()
+        else:
+            self._known = now
+        return news
+
+    def _new(self, now: dict[Path, _Identity]) -> set[Path]:
+        """Not what only moved with its folder, nor what the user saved over."""
+        before, present = set(self._known.values()), set(now.values())
+        return {
+            path
+            for path, identity in now.items()
+            if identity not in before and (path not in self._known or self._known[path] in present)
+        }
+
+
+def _identities(findings: Findings) -> dict[Path, _Identity]:
+    identities = {}
+    for path in (*(each.path for each in findings.found), *(tree / ".git" for tree in findings.repositories)):
+        with suppress(OSError):
+            if not is_placeholder(path):
+                found = os.lstat(path)
+                identities[path] = (found.st_dev, found.st_ino)
+    return identities
+
+
+def _under(path: Path, folders: Iterable[Path]) -> bool:
+    return any(map(path.is_relative_to, folders))
+
+
+def _rename(path: Path) -> str:
+    try:
+        return f"It was renamed to {path.rename(aside_of(path)).name}."
+    except OSError as error:
+        return f"It could not be renamed ({error.strerror}), so check it."
