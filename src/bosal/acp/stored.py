@@ -8,6 +8,7 @@ from bosal.core.errors import BosalError, UsageError
 from bosal.core.messages import Json
 from bosal.core.text import clean
 from bosal.net.jsonrpc import RpcError
+from bosal.runtime.deleting import delete_session
 from bosal.runtime.setup import Setup
 from bosal.store.history import SessionInfo
 from bosal.store.open import open_store
@@ -39,7 +40,7 @@ def delete(setup: Setup, session_id: str) -> None:
             return
         if store.activity.is_busy(session_id):
             raise BosalError("That session is in the middle of a turn elsewhere. Stop it there first.")
-        store.delete(session_id)
+        delete_session(setup.home, store, session_id)
 
 
 def _store(setup: Setup) -> closing[Store]:

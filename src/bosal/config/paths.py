@@ -50,6 +50,16 @@ class Home(Struct, frozen=True):
         return self.data / "prompts.jsonl"
 
     @property
+    def transcripts_folder(self) -> Path:
+        """Holds the logs that hooks read."""
+        return self.data / "transcripts"
+
+    @property
+    def images_folder(self) -> Path:
+        """Holds what was pasted from the clipboard."""
+        return self.cache / "images"
+
+    @property
     def output_folder(self) -> Path:
         """Holds command output that was too long for the model."""
         return self.cache / "output"

@@ -5,6 +5,7 @@ stage never awaits and runs in a `finally`. Each stage that a call reaches emits
 """
 
 import hashlib
+import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
@@ -43,12 +44,18 @@ MAX_DIFF_BYTES = 256_000
 _INTERRUPTED = "[Interrupted by the user while it ran.]"
 _CUT = "Not run: your reply hit the output limit inside this call. Send less at a time, such as a file in parts."
 
+Keep = Callable[[str, Iterable[bytes]], bool]
+"""Stores a long result under a handle, and says whether it could."""
+
 
 class _Passage:
     """One call on its way, holding whatever its result would be if it ended now."""
 
-    def __init__(self, call: ToolCall, scope: str, by_user: bool, emit: Emit, mask: Callable[[str], str]) -> None:
+    def __init__(
+        self, call: ToolCall, scope: str, by_user: bool, emit: Emit, mask: Callable[[str], str], keep: Keep | None
+    ) -> None:
         self._mask = mask
+        self._keep = keep
         self.call = call
         self._scope = scope
         self.by_user = by_user
@@ -90,6 +97,14 @@ class _Passage:
         """The log masks secrets, but would not know half of one."""
         return clip(self._mask(text) if len(text) > limit // 4 else text, limit)
 
+    def _bounded(self, text: str) -> str:
+        ends = self._within(text, MAX_RESULT_BYTES)
+        if self._keep and len(text) > MAX_RESULT_BYTES // 4:
+            whole, handle = clean(self._mask(text)).encode(), f"a{os.urandom(6).hex()}"
+            if len(whole) > MAX_RESULT_BYTES and self._keep(handle, [whole]):
+                return f"{ends}\n[The whole result is stored. To page or search it, use recall with handle {handle}.]"
+        return ends
+
     def log(self) -> ToolResult:
         if self.result is None:
             with self.stage("log"):
@@ -98,7 +113,7 @@ class _Passage:
                 self.call.id,
                 self.name,
                 self.status,
-                clean(self.output.text) if self.output.whole else self._within(self.output.text, MAX_RESULT_BYTES),
+                clean(self.output.text) if self.output.whole else self._bounded(self.output.text),
                 self.arguments,
                 tuple(map(clean, (*self.output.notes, *self.notes))),
                 self._within(self.output.diff, MAX_DIFF_BYTES),
@@ -139,11 +154,13 @@ class Dispatcher:
         effects: Sequence[Effect],
         emit: Emit,
         mask: Callable[[str], str],
+        keep: Keep | None,
         scope: str = "",
     ) -> None:
         """A subagent's `scope` starts the call ids that hooks and effects see, since its model may reuse an id."""
         self._scope = scope
         self._mask = mask
+        self._keep = keep
         self.budget = budget
         self.gate = gate
         self.roster = roster
@@ -158,7 +175,7 @@ class Dispatcher:
 
     async def dispatch(self, calls: Sequence[ToolCall], *, by_user: bool = False) -> list[ToolResult]:
         """Run one reply's calls: neighbours that only read run together, and the rest in order."""
-        passages = [_Passage(call, self._scope, by_user, self._emit, self._mask) for call in calls]
+        passages = [_Passage(call, self._scope, by_user, self._emit, self._mask, self._keep) for call in calls]
         try:
             for together, batch in groupby(passages, self._only_reads):
                 await (self._take_together if together else self._take_in_order)(batch)

@@ -44,6 +44,9 @@ class _Log(Journal):
         super().__init__(store, "", mask=mask)
         self._parent = parent
 
+    def keep_artifact(self, handle: str, chunks: Iterable[bytes]) -> bool:
+        return self._parent.keep_artifact(handle, chunks)
+
     def artifact(self, handle: str) -> Iterator[bytes] | None:
         return self._parent.artifact(handle)
 

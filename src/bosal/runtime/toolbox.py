@@ -146,7 +146,7 @@ async def open_toolbox(
     seen = Seen(secrets, window)
     _follow(journal, instructions, seen)
     environ = setup.environ_without_keys()
-    new_capture = partial(Capture, setup.home.output_folder, secrets, journal.keep_artifact if journal else None)
+    new_capture = partial(Capture, setup.home.output_folder, secrets, journal)
     roster = Roster()
     async with (
         open_confined_shell(setup, policy, sandbox, environ, new_capture, emit) as shell,
@@ -163,9 +163,8 @@ async def open_toolbox(
             last=[*user_hooks.after, *effects],
         )
         budget, after = Budget(setup.settings.limits), shared.after(instructions)
-        dispatcher = Dispatcher(
-            roster, budget, shared.before, gate, after, _noting(seen, watch.ahead_of(emit)), secrets.mask
-        )
+        report, keep = _noting(seen, watch.ahead_of(emit)), journal.keep_artifact if journal else None
+        dispatcher = Dispatcher(roster, budget, shared.before, gate, after, report, secrets.mask, keep)
         library = Library(setup, dispatcher, journal, emit)
         memory = Memory(journal.store.memory if journal else None, clean(str(workspace.root)), secrets)
         others = [memory, *web_tools(setup, gate), *library.tools(), FindTools(roster), *extra_tools]
@@ -193,9 +192,16 @@ async def _branch(
         for group, (tools, on_demand) in parent.roster.groups().items():
             if group != IN_SESSION:
                 roster.put(group, tools if group else [own.get(tool.name, tool) for tool in tools], on_demand=on_demand)
-        before, after, emit = (
-            [*shared.before, limit],
-            shared.after(told),
-            _noting(seen, shared.watch.ahead_of(log.emit)),
+        before, after = [*shared.before, limit], shared.after(told)
+        emit = _noting(seen, shared.watch.ahead_of(log.emit))
+        yield Dispatcher(
+            roster,
+            parent.budget.branch(),
+            before,
+            shared.gate,
+            after,
+            emit,
+            shared.secrets.mask,
+            log.keep_artifact,
+            scope,
         )
-        yield Dispatcher(roster, parent.budget.branch(), before, shared.gate, after, emit, shared.secrets.mask, scope)

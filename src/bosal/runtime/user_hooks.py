@@ -69,7 +69,7 @@ async def open_hooks(
     from bosal.hooks.transcript import Transcript
 
     handlers, _ = read_handlers(config.hooks, strict=setup.settings.hooks.strict, above=config.above)
-    transcript = Transcript(setup.home.data / "transcripts", setup.root, journal)
+    transcript = Transcript(setup.home.transcripts_folder, setup.root, journal)
     async with open_runner(handlers, gate.policy, environ, transcript, emit) as runner:
         calls = CallHooks(runner, gate, in_session=journal is not None)
         hooks = SessionHooks(runner, calls.before, calls.after)

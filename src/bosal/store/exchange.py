@@ -4,7 +4,8 @@ Each line says whose it is, so damage costs only the lines that it touches. An e
 was stored. Marks come before the sessions of their family.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from itertools import chain
 from typing import Annotated
 
@@ -14,6 +15,7 @@ from msgspec.structs import astuple
 
 from bosal.core.errors import UsageError
 from bosal.store.history import (
+    DELETED,
     LOST,
     Artifact,
     Changes,
@@ -114,9 +116,19 @@ def _records(store: Store, family: Family) -> Iterator[_Record]:
                 yield _Artifact(id, each.handle, each.clock, digest_of(data), data)
 
 
-def import_lines(store: Store, lines: Iterable[bytes], name: str, *, restore: bool = False) -> Imported:
-    """Each family is merged in a transaction of its own, so an import that stopped can simply be run again."""
-    importer = _Importer(store, restore)
+def import_lines(
+    store: Store,
+    lines: Iterable[bytes],
+    name: str,
+    *,
+    restore: bool = False,
+    deleted: Callable[[History], None] = lambda history: None,
+) -> Imported:
+    """Each family is merged in a transaction of its own, so an import that stopped can simply be run again.
+
+    `deleted` is given each session that the import has deleted from the store.
+    """
+    importer = _Importer(store, restore, deleted)
     decoder: msgspec.json.Decoder[_Record] = msgspec.json.Decoder(_Record, strict=False)  # Some tools write 1 as 1.0.
     recognised = False
     for line in lines:
@@ -155,10 +167,11 @@ class _Pending:
 class _Importer:
     """Gathers the lines of one family at a time."""
 
-    def __init__(self, store: Store, restore: bool) -> None:
+    def __init__(self, store: Store, restore: bool, deleted: Callable[[History], None]) -> None:
         self.result = Imported()
         self._store = store
         self._restore = restore
+        self._deleted = deleted
         self._origin = ""
         self._marks: list[Mark] = []
         self._histories: list[History] = []
@@ -216,6 +229,15 @@ class _Importer:
         if origin == self._origin:
             return
         if self._origin:
-            family = Family(self._origin, tuple(self._histories), tuple(self._marks))
-            self.result.include(self._store.absorb(family, self._blobs, restore=self._restore))
+            self._absorb(Family(self._origin, tuple(self._histories), tuple(self._marks)))
         self._origin, self._marks, self._histories, self._blobs = origin, [], [], {}
+
+    def _absorb(self, family: Family) -> None:
+        before: dict[str, History] = {}
+        if any(mark.kind == DELETED for mark in family.marks):
+            with suppress(UsageError):  # It is gone here too.
+                before = {each.id: each for each in next(self._store.families(family.origin)).histories}
+        changes = self._store.absorb(family, self._blobs, restore=self._restore)
+        self.result.include(changes)
+        for id in changes.deleted:
+            self._deleted(before.get(id) or History(id, ()))

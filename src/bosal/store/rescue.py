@@ -18,6 +18,8 @@ from bosal.store.journal import Backlog
 from bosal.store.protocols import Conflict, Store, new_session_id
 from bosal.store.sqlite import InMemoryStore
 
+RESCUE_PREFIX = "bosal-unsaved-"
+
 
 class Unsaved(Struct, frozen=True):
     session: str
@@ -30,7 +32,7 @@ def rescue(store: Store, backlog: Backlog, folder: Path) -> Unsaved:
     """The file goes in `folder`, or else in the temporary one, which is often on another disk."""
     with closing(InMemoryStore()) as copy:
         lines = list(export_lines(copy, _rebuild(store, backlog, copy)))
-    prefix = f"bosal-unsaved-{backlog.session}-"
+    prefix = f"{RESCUE_PREFIX}{backlog.session}-"
     file = _written(lines, prefix, folder) or _written(lines, prefix, None)
     cure = (
         f"Once the store works, run: bosal sessions import {shlex.quote(str(file))}"

@@ -47,6 +47,7 @@ class _Sqlite:
     def __init__(self, path: Path | None) -> None:
         self.location = str(path or "memory")
         self._lock = threading.RLock()
+        self._has_deleted = False
         with self._explained():
             self._db = sqlite3.connect(
                 _address(path), timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True
@@ -121,6 +122,7 @@ class _Sqlite:
 
     def reclaim(self) -> None:
         # Deleted words stay in the index until it is merged, and deleted pages in the log until it is emptied.
+        self._has_deleted = True
         with self._lock, suppress(sqlite3.OperationalError):
             self._db.executescript(
                 "INSERT INTO passage_index (passage_index) VALUES ('optimize');"
@@ -133,6 +135,13 @@ class _Sqlite:
 
     def close(self) -> None:
         with self._lock:
+            if self._has_deleted:
+                self._has_deleted = False
+                # Rows that once moved between pages left copies in the gaps, which `secure_delete` does not know of.
+                # Only a rewrite clears those, and it is done here so that many deletes share one.
+                for statement in ("VACUUM", "PRAGMA wal_checkpoint (TRUNCATE)"):
+                    with suppress(sqlite3.DatabaseError):
+                        self._db.execute(statement)
             self._db.close()
 
     @contextmanager

@@ -11,7 +11,8 @@ from bosal.core.messages import Mode
 from bosal.core.text import clean, one_line, printable
 from bosal.runtime.configure import save_setting
 from bosal.runtime.session import Session
-from bosal.tui import browse, choose_model, context, first_run, history, library, outside, permissions, servers, undo
+from bosal.store import prompt_history
+from bosal.tui import browse, choose_model, context, first_run, library, outside, permissions, servers, undo
 from bosal.tui.conversation import Conversation
 from bosal.view import numbers
 from bosal.view.keymap import DEFAULTS
@@ -181,7 +182,8 @@ def carry_out(talk: Conversation, intent: Intent) -> None:
 
 def submit(talk: Conversation, text: str) -> None:
     ui, text = talk.ui, clean(text)
-    history.remember(talk.setup.home.history_file, clean(str(talk.setup.root)), text, talk.setup.secrets)
+    setup = talk.setup
+    prompt_history.remember(setup.home.history_file, clean(str(setup.root)), talk.session.id, text, setup.secrets)
     ui.state = ui.state._replace(history=[*(each for each in ui.state.history if each != text), text]).released(
         ui.clock()
     )

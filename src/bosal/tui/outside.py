@@ -68,7 +68,7 @@ async def paste_image(talk: Conversation, _: str = "") -> None:
     if data is None:
         talk.ui.update(hint="No image on the clipboard (it takes wl-paste, xclip or pngpaste).")
         return
-    path = talk.setup.home.cache / "images" / f"{os.urandom(4).hex()}.png"
+    path = talk.setup.home.images_folder / f"{os.urandom(4).hex()}.png"
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         path.write_bytes(data)

@@ -12,7 +12,8 @@ from bosal.core.text import clean
 from bosal.runtime.models import Models
 from bosal.runtime.session import open_session
 from bosal.runtime.setup import Setup
-from bosal.tui import choose_model, commands, first_run, history
+from bosal.store import prompt_history
+from bosal.tui import choose_model, commands, first_run
 from bosal.tui.completion import Completer
 from bosal.tui.conversation import Conversation
 from bosal.tui.ui import Ui
@@ -27,7 +28,7 @@ async def hold(
     ui: Ui, setup: Setup, resume: str | None, early: Sequence[Intent], on_open: Callable[[Conversation], None]
 ) -> NoReturn:
     """`early` is what the user asked for before there was a session. This runs until it is cancelled."""
-    ui.update(history=history.load(setup.home.history_file, clean(str(setup.root))))
+    ui.update(history=prompt_history.load(setup.home.history_file, clean(str(setup.root))))
     last: Conversation | None = None
     async with aclosing(Models(setup)) as models:
         while True:

@@ -103,16 +103,23 @@ def diff_rows(diff: str, path: str, width: int, most: int | None = None) -> list
     language = path.rpartition(".")[2] if len(lines) < 500 else ""
     rows: list[Row] = []
     old = new = headed = 0
+    counted, after_cut = True, False
     for line in lines:
         sign, text = line[:1], line[1:]
-        if header := re.match(r"@@ -(\d+),\d+ \+(\d+)", line):
-            old, new = int(header[1]), int(header[2])
+        # A cut leaves the end of a line without its sign, and the rest of that hunk without its numbers.
+        is_rest, after_cut = after_cut, line.startswith("[… ")
+        if is_rest:
+            counted = False
+            rows += wrap([Span(line, "dim")], width)
+        elif header := re.match(r"@@ -(\d+),\d+ \+(\d+)", line):
+            old, new, counted = int(header[1]), int(header[2]), True
             rows += [clipped([Span("⋮".rjust(digits), "dim")], width)] if len(rows) > headed else []
         elif file := re.fullmatch(r"File: (.+?)( \((?:new|deleted|moved from .*)\))?", line):
             rows += wrap([Span(file[1], "bold"), Span(file[2] or "", "dim")], width)
             language, headed = file[1].rpartition(".")[2] if len(lines) < 500 else "", len(rows)
         elif sign in ("+", "-", " "):
-            rows += _diff_line(f"{old if sign == '-' else new:>{digits}}", sign, highlight(text, language), width)
+            number = (old if sign == "-" else new) if counted else ""
+            rows += _diff_line(f"{number:>{digits}}", sign, highlight(text, language), width)
             old, new = old + (sign != "+"), new + (sign != "-")
         else:
             rows += wrap([Span(line, "dim")], width)

@@ -3,11 +3,11 @@
 import codecs
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Protocol
 
 from bosal.core.secrets import Secrets, Stream
 from bosal.core.text import join_ends, strip_escapes
@@ -20,8 +20,12 @@ _REDRAWN = re.compile(r"(?m)^[^\n]*\r(?=[^\r\n])")
 _HALF_ESCAPE = r"\x1b(?:\[[0-?]*[ -/]*|\][^\x07\x1b\n]*\x1b?|[()])?\Z"
 _LONGEST_ESCAPE = 256
 
-Shelve = Callable[[str, Iterable[bytes]], bool]
-"""Stores long output with the session, under a handle, and says whether it could."""
+
+class Session(Protocol):
+    id: str
+
+    def keep_artifact(self, handle: str, chunks: Iterable[bytes]) -> bool:
+        """Stores long output under a handle, and says whether it could."""
 
 
 class Capture:
@@ -30,9 +34,9 @@ class Capture:
     Secrets are masked before anything is cut or kept, and colour codes, which may lie inside one, go before that.
     """
 
-    def __init__(self, spill_folder: Path, secrets: Secrets, shelve: Shelve | None = None) -> None:
+    def __init__(self, spill_folder: Path, secrets: Secrets, session: Session | None = None) -> None:
         self._folder = spill_folder
-        self._shelve = shelve
+        self._session = session
         self._decoder = codecs.getincrementaldecoder("utf-8")("surrogateescape")
         self._half_escape = ""
         self._stream = Stream(secrets)
@@ -69,7 +73,7 @@ class Capture:
             self._unspilled += data
             return
         if before <= MODEL_BYTES:
-            self._spill_path, self._spill = _new_spill(self._folder)
+            self._spill_path, self._spill = _new_spill(self._folder, f"{self._session.id}-" if self._session else "")
             self._spill.write(self._unspilled)
         if self._spill and before < SPILL_BYTES:
             self._spill.write(data[: SPILL_BYTES - before])
@@ -92,9 +96,9 @@ class Capture:
         if not self._spill_path:
             return ""
         kept = "The whole output" if self._total <= SPILL_BYTES else f"The first {SPILL_BYTES >> 20} MiB"
-        handle = f"a{self._spill_path.stem}"
+        handle = f"a{self._spill_path.stem.rpartition('-')[2]}"
         with suppress(OSError), self._spill_path.open("rb") as file:
-            if self._shelve and self._shelve(handle, iter(partial(file.read, 1 << 20), b"")):
+            if self._session and self._session.keep_artifact(handle, iter(partial(file.read, 1 << 20), b"")):
                 return f"\n[{kept} is stored. To page or search it, use recall with handle {handle}.]"
         return f"\n[{kept} is in {self._spill_path}. Use grep or read on it.]"
 
@@ -111,7 +115,8 @@ def _readable(text: str) -> str:
     return _REDRAWN.sub("", text) if "\r" in text else text
 
 
-def _new_spill(folder: Path) -> tuple[Path, BinaryIO]:
+def _new_spill(folder: Path, prefix: str) -> tuple[Path, BinaryIO]:
+    """The prefix tells whose it is, so that it can be deleted with its session."""
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     room = FOLDER_BYTES - SPILL_BYTES
     with suppress(FileNotFoundError):  # Another bosal may be clearing the same files.
@@ -119,6 +124,6 @@ def _new_spill(folder: Path) -> tuple[Path, BinaryIO]:
             room -= old.stat().st_size
             if room < 0:
                 old.unlink()
-    path = folder / f"{os.urandom(6).hex()}.log"
+    path = folder / f"{prefix}{os.urandom(6).hex()}.log"
     path.touch(mode=0o600)
     return path, path.open("wb", buffering=0)

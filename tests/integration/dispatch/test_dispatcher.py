@@ -1,5 +1,6 @@
 import json
 import os
+import re
 
 import anyio
 import msgspec
@@ -87,6 +88,20 @@ async def test_a_call_cut_by_the_output_limit_never_runs(project, arguments):
 
     assert "hit the output limit inside this call. Send less" in result.text
     assert os.listdir(project.root) == []
+
+
+async def test_the_middle_of_a_clipped_result_can_be_recalled(project):
+    async def flood(label):
+        return "\n".join(f"row {number}" for number in range(20_000))
+
+    async with project.session() as (session, _):
+        dispatcher = session.toolbox.dispatcher
+        dispatcher.roster.put("added", [tool("flood", flood)])
+        (clipped,) = await dispatcher.dispatch([ToolCall("1", "flood", '{"label": ""}')])
+        wanted = {"handle": re.findall(r"handle (\w+)", clipped.text)[0], "offset": 10_001, "limit": 1}
+        (recalled,) = await dispatcher.dispatch([ToolCall("2", "recall", json.dumps(wanted))])
+
+    assert ("row 10000" in clipped.text, "row 10000" in recalled.text) == (False, True)
 
 
 async def test_any_tools_output_is_clipped_and_can_be_stored(project):

@@ -11,8 +11,8 @@ from bosal.core.events import Notice, TextDelta
 from bosal.core.secrets import Secrets
 from bosal.dispatch.contract import Arguments, Output, Tool
 from bosal.runtime.providers import Providers
+from bosal.store import prompt_history
 from bosal.testing.script import Say, call
-from bosal.tui import history
 from bosal.workspace import files
 from bosal.workspace.capture import Capture
 from tests.support.providers import each_dialect, extends, said
@@ -188,9 +188,9 @@ def test_the_prompt_history_keeps_no_secret(project):
     project.environ["MY_TOKEN"] = PLAIN
     setup = project.setup()
 
-    history.remember(setup.home.history_file, "/p", f"Use {PLAIN} or {TOKEN}", setup.secrets)
+    prompt_history.remember(setup.home.history_file, "/p", "id", f"Use {PLAIN} or {TOKEN}", setup.secrets)
 
-    assert list(map(untagged, history.load(setup.home.history_file, "/p"))) == ["Use [secret] or [secret]"]
+    assert list(map(untagged, prompt_history.load(setup.home.history_file, "/p"))) == ["Use [secret] or [secret]"]
 
 
 async def test_the_user_is_told_when_a_prompt_was_masked(project, fake):

@@ -135,3 +135,11 @@ def test_a_diff_that_the_log_cut_is_given_no_count_of_lines():
     rows = finished(clip(added("line\n" * 1000), 500))
 
     assert rows[0] == "● edit a.txt  a large change"
+
+
+def test_after_the_cut_in_a_diff_lines_have_numbers_only_from_the_next_hunk_on():
+    cut = "@@ -0,0 +1,900 @@\n+a\n[… 9,000 bytes left out …]\n-rest\n+z\n@@ -5,1 +905,1 @@\n+next\n"
+
+    rows = [row.text.strip() for row in code.diff_rows(cut, "", WIDTH)]
+
+    assert rows == ["1 + a", "[… 9,000 bytes left out …]", "-rest", "+ z", "⋮", "905 + next"]

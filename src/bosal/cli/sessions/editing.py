@@ -4,8 +4,10 @@ from argparse import Namespace
 
 from bosal.cli import status
 from bosal.cli.sessions.options import agreed, named, report
+from bosal.config.paths import Home
 from bosal.core.errors import BosalError
 from bosal.core.text import printable
+from bosal.runtime.deleting import damaged_stores, delete_session
 from bosal.store.protocols import Store
 
 
@@ -32,9 +34,12 @@ def delete(store: Store, options: Namespace) -> int:
     # What is added while the question waits is not covered by the answer.
     heads = {each.id: store.read(each.id).head for each in sessions}
     names = ", ".join(f'{each.id} "{each.title}"' for each in sessions)
-    if not agreed(options, f"Delete {names} for good?"):
+    home = Home.find()
+    damaged = ", ".join(sorted({str(path) for id in heads for path in damaged_stores(home, id)}))
+    also = f", and the copy that a salvage left, {damaged}" if damaged else ""
+    if not agreed(options, f"Delete {names}{also} for good?"):
         return status.FAILED
     for id, head in heads.items():
-        store.delete(id, head)
-    report(options, {"deleted": list(heads)}, f"Deleted {', '.join(heads)}.")
+        delete_session(home, store, id, head)
+    report(options, {"deleted": list(heads)}, f"Deleted {', '.join(heads)}{also}.")
     return 0

@@ -2,13 +2,16 @@
 
 from argparse import Namespace
 from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 
 from bosal.cli import status
 from bosal.cli.output import show, show_json, tell
 from bosal.cli.sessions.options import agreed, named, report
+from bosal.config.paths import Home
 from bosal.core.errors import UsageError
 from bosal.core.text import clean, count, printable
+from bosal.runtime.deleting import delete_copies
 from bosal.store import files
 from bosal.store.exchange import Imported, export_lines, import_lines
 from bosal.store.history import SessionInfo
@@ -51,10 +54,10 @@ def _document(store: Store, session: SessionInfo, form: str) -> bytes:
 
 
 def take_in(store: Store, options: Namespace) -> None:
-    total = Imported()
+    total, deleted = Imported(), partial(delete_copies, Home.find())
     for name in options.operands:
         result = import_lines(
-            store, files.lines_of(name), "The input" if name == "-" else name, restore=options.restore
+            store, files.lines_of(name), "The input" if name == "-" else name, restore=options.restore, deleted=deleted
         )
         total.include(result)
         total.unreadable_lines += result.unreadable_lines
