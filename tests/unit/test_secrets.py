@@ -70,6 +70,8 @@ def test_ordinary_code_is_left_alone(code):
     ("value", "text", "expected"),
     [
         ("twelve-chars", "xtwelve-charsx", "x[secret]x"),
+        (PLAIN, f"A={PLAIN[:16]}\nB={PLAIN[:14]}", "A=[secret]\nB=[secret]"),
+        (f"django-insecure-{PLAIN}", "starts with django-insecure-\n", "starts with django-insecure-\n"),
         ("eleven-char", "eleven-char", "eleven-char"),
         ("your-api-key-here", "your-api-key-here", "your-api-key-here"),
         ('a"quoted\\value', json.dumps('a"quoted\\value'), '"[secret]"'),
@@ -140,7 +142,17 @@ def test_a_placeholder_depends_on_the_value_and_the_salt_alone():
     assert by_shape not in others
 
 
-PIECES = [PLAIN, PLAIN[:9], *TOKENS.values(), URL.format("hunter2"), armoured(KEY_LINES), "http://a:80", "ta", "sk-"]
+PIECES = [
+    PLAIN,
+    PLAIN[:9],
+    PLAIN[:15],
+    *TOKENS.values(),
+    URL.format("hunter2"),
+    armoured(KEY_LINES),
+    "http://a:80",
+    "ta",
+    "sk-",
+]
 PIECES += [
     f"aws_secret_access_key = {noise(40)}",
     "DB_PASS=postgres",

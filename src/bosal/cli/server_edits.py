@@ -10,6 +10,7 @@ from bosal.cli.server_states import no_such_server, target_of
 from bosal.config.mcp import ServerSettings
 from bosal.core.errors import UsageError
 from bosal.core.text import clean, count, nearest
+from bosal.core.token_shapes import SHORTEST, is_ordinary
 from bosal.mcp import importing
 from bosal.mcp.definitions import define
 from bosal.runtime import server_files
@@ -58,7 +59,10 @@ def _alike(name: str) -> str:
 def _obstacle(setup: Setup, file: Path, name: str, settings: ServerSettings) -> str:
     for other in (each for each in server_files.names_in(file) if _alike(each) == _alike(name)):
         return f"{file} already has {other}."
-    if file == server_files.file_for(setup, "project") and any(define(name, "", settings, {}).secrets()):
+    values = (value for _, value in define(name, "", settings, {}).secrets())
+    # A short word, as in `--sort-key name`, is too likely no key to refuse the server for.
+    has_key = any(len(value) >= SHORTEST or not is_ordinary(value) for value in values)
+    if file == server_files.file_for(setup, "project") and has_key:
         return "A project's file gets committed, so it is no place for a key. Write '${VARIABLE}' for it."
     if settings == importing.SWITCHED_OFF:
         return ""

@@ -98,7 +98,14 @@ class Secrets:
         """
         found = [*token_shapes.spans(text), *self._short_spans(text)] if shapes else []
         for value in self._candidates(text):
-            found += _occurrences(value, text)
+            for start, _ in _occurrences(value[:SHORTEST], text):
+                if text.startswith(value, start):
+                    found.append((start, start + len(value)))
+                elif shapes:  # Its start may be all that `cut` or `head` left of the line.
+                    left = text[start : start + len(value)].partition("\n")[0]
+                    is_jumble = left.isalnum() and not token_shapes.is_ordinary(left)
+                    if value.startswith(left) and (is_jumble or token_shapes.is_random(left)):
+                        found.append((start, start + len(left)))
         if cut:
             starts = (self._unfinished_value(text), token_shapes.cut_off(text))
             found += [(at, len(text)) for at in starts if len(text) - at >= SHORTEST]

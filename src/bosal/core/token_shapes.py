@@ -45,7 +45,7 @@ _EXAMPLE = (
 )
 _SETTING = (
     r"(?i).{0,2}|\d{3}|\d{1,4}(?:ms|[smhd])|[*x.]+|true|false|yes|off|none|null|nil|undefined|(?:en|dis)abled|required"
-    r"|optional|auto|read|write|todo|str|string|int|bool|boolean|bytes|number|any"
+    r"|optional|auto|read|write|value|basic|bearer|oauth2?|jwt|todo|str|string|int|bool|boolean|bytes|number|any"
 )
 _ORDINARY = (
     r"(?:[A-Z]?[a-z]++(?:[A-Z][a-z]{2,}+)*+|[A-Z]++)(?:[-_./ ](?:[A-Z]?[a-z]++|[A-Z]++))*+|[\d.,:/-]+"
@@ -100,10 +100,10 @@ def spans(text: str) -> Iterator[Span]:
     """In no order, and they may overlap."""
     for start in [start for start in _BODIES if start in text]:
         for match in _at_word_start(start, _BODIES[start]).finditer(text):
-            if _is_random(match[0]):
+            if is_random(match[0]):
                 yield match.span()
     for label in _labels_in(text):
-        yield from (match.span(1) for match in _at_word_start(label, _LABELLED).finditer(text) if _is_random(match[1]))
+        yield from (match.span(1) for match in _at_word_start(label, _LABELLED).finditer(text) if is_random(match[1]))
     if "://" in text:
         for match in _compiled(_URL_PASSWORD).finditer(text):
             if not (_compiled(_NO_PASSWORD).fullmatch(match[1]) or is_example(match[1])):
@@ -117,7 +117,7 @@ def _labels_in(text: str) -> list[str]:
     return [label for label in _LABELS if label in text]
 
 
-def _is_random(token: str) -> bool:
+def is_random(token: str) -> bool:
     return bool(_compiled(_RANDOM).search(token)) and not is_example(token)
 
 
@@ -168,4 +168,4 @@ def _unfinished_key(text: str) -> int:
 def cut_off(text: str) -> int:
     """Where a token starts that the end of the text has cut, if enough of it is there to tell something."""
     at = _unfinished_token(text)
-    return at if len(text) - at > SHORTEST and _is_random(text[at:]) else len(text)
+    return at if len(text) - at > SHORTEST and is_random(text[at:]) else len(text)

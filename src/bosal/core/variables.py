@@ -18,6 +18,7 @@ _ABOUT = frozenset((
     "EMAIL", "TYPE", "METHOD", "MODE", "HEADER", "PREFIX", "PROVIDER", "BACKEND", "HELPER", "COMMAND", "MODEL",
     "ARN", "ALGORITHM", "ALG", "SCHEME", "DRIVER", "STRATEGY", "FORMAT", "VERSION", "REGION", "PORT", "LENGTH", "SIZE",
     "TTL", "EXPIRY", "EXPIRES", "EXPIRATION", "LIFETIME", "TIMEOUT", "LIMIT", "ROUNDS", "ENABLED", "REQUIRED", "REF",
+    "ALIAS",
 ))  # fmt: skip
 _ASSIGNMENT = r"""(?m)^[ \t]*(?:export[ \t]+)?([\w.-]+)(?:[ \t]*=|: )[ \t]*(?:"((?:\\.|[^"\\])*)"|'([^']*)'|([^\n]*))"""
 

@@ -6,7 +6,6 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -109,11 +108,16 @@ class SecretFiles:
         return self._listings[folder]
 
     def _read_changed(self) -> None:
-        for path, known in self._files.items():
-            with suppress(OSError, ValueError):
+        for path, known in list(self._files.items()):
+            try:
                 status = os.stat(path)
                 version = _version(status)
                 # Password managers serve `.env` as a pipe, which would wait for the user.
                 if stat.S_ISREG(status.st_mode) and status.st_size <= MOST_BYTES and not (known and known == version):
                     self._learn(path, Path(path).read_bytes())
                     self._files[path] = version
+            except FileNotFoundError:
+                if not os.path.islink(path):  # A link's target can come back with no change to the link's folder.
+                    del self._files[path]
+            except (OSError, ValueError):
+                continue

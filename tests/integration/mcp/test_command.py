@@ -96,7 +96,7 @@ def test_a_wrong_command_changes_nothing(project, bosal_mcp, words, problem):
 
 def test_removing_a_projects_server_leaves_the_others_trusted(project, bosal_mcp):
     share(project, a={"command": "a"}, b={"command": "b"})
-    bosal_mcp("add", "c", "--scope", "project", "--", "c", "--flag")
+    bosal_mcp("add", "c", "--scope", "project", "--", "c", "--sort-key", "name")
     setup = project.setup()
     Record(setup.home, setup.root).keep("accepted", setup.config.untrusted)
 

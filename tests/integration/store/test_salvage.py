@@ -19,6 +19,7 @@ def path(tmp_path):
     with closing(SqliteStore(made := tmp_path / "sessions.db")) as store:
         say(store, "gone", "deleted long ago")
         store.delete("gone")
+    with closing(SqliteStore(made)) as store:  # Closing after a delete rewrites the file, in another order.
         store.memory.add("user", "Prefers tabs.")
         store.artifacts.put("a", "h", [b"<artifact>" + bytes(range(256)) * 2000])
         say(store, "a", *PROMPTS)
