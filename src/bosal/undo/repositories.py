@@ -62,26 +62,20 @@ def interpret(changes: Changes, before: Collection[bytes], after: Collection[byt
             found[folder] = Change(None, Node("skipped", REPOSITORY))
         else:
             found[path] = replace(change, repository=folder)
-    # The index's caches and the reflog's new entries may then name objects that no checkpoint holds.
-    lost_objects = any(_OBJECTS.fullmatch(_inside(path, each.repository)) for path, each in _deleted(found))
     for folder in before:
         _unpack_refs(found, folder, store)
         if index := found.get(folder + b"/index"):
             old, new = (node and _as_index(node, store.get) for node in (index.before, index.after))
+            # Its cache of trees may now name some that no checkpoint holds.
+            lost_objects = any(path.startswith(folder + b"/objects/") and not found[path].after for path in found)
             found[folder + b"/index"] = replace(index, before=index.before if lost_objects else old, after=new)
-    return {path: each for path, each in found.items() if not each.repository or _counts(path, each, lost_objects)}
+    return {path: change for path, change in found.items() if not change.repository or _counts(path, change)}
 
 
-def _deleted(changes: Changes) -> list[tuple[bytes, Change]]:
-    return [(path, change) for path, change in changes.items() if change.repository and change.after is None]
-
-
-def _counts(path: bytes, change: Change, lost_objects: bool) -> bool:
-    name, before, after = _inside(path, change.repository), change.before, change.after
-    if same(before, after) or _SCRATCH.fullmatch(name) or (before is None and _OBJECTS.fullmatch(name)):
-        return False
-    has_grown = before is not None and after is not None and after.size > before.size
-    return lost_objects or not (has_grown and name.startswith(b"logs/") and name != b"logs/refs/stash")
+def _counts(path: bytes, change: Change) -> bool:
+    name = _inside(path, change.repository)
+    is_new_object = change.before is None and _OBJECTS.fullmatch(name)
+    return not (same(change.before, change.after) or _SCRATCH.fullmatch(name) or is_new_object)
 
 
 def _unpack_refs(changes: Changes, folder: bytes, store: Store) -> None:
@@ -119,9 +113,12 @@ def _is_shared(name: bytes) -> bool:
 
 
 def consistent(items: list[Item]) -> list[Item]:
-    """Leaves no object out, and no branch apart from its index."""
+    """Without what would remove an object or cut a reflog, and with no branch apart from its index."""
     names = {item.path: _inside(item.path, item.repository) for item in items if item.repository}
     items = [item for item in items if item.target or not _OBJECTS.fullmatch(names.get(item.path, b""))]
+    # Where objects were lost, a reflog's new entries may name some that no checkpoint holds.
+    if not any(_OBJECTS.fullmatch(names.get(item.path, b"")) for item in items):
+        items = [item for item in items if not _is_longer_log(item, names.get(item.path, b""))]
     if not any(item.doubt not in ("", ELSEWHERE) and _CHECKOUT.fullmatch(names.get(item.path, b"")) for item in items):
         return items
 
@@ -129,6 +126,11 @@ def consistent(items: list[Item]) -> list[Item]:
         return not item.repository or (item.current is None and _is_shared(names[item.path]))
 
     return [item if item.doubt or is_safe(item) else replace(item, doubt=CHECKOUT_MOVED) for item in items]
+
+
+def _is_longer_log(item: Item, name: bytes) -> bool:
+    is_log = name.startswith(b"logs/") and name != b"logs/refs/stash"
+    return is_log and item.current is not None and item.target is not None and item.current.size > item.target.size
 
 
 def is_bookkeeping(item: Item) -> bool:
