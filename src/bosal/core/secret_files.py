@@ -63,9 +63,9 @@ def holds_secrets(path: str, content: bytes) -> bool:
     """In an environment or key file, even what is not recognised may be one. A tool's file has known fields."""
     kind, name = format_of(path), path.rpartition("/")[2].lower()
     if kind in ("env", "key") and not re.search(_SEEMS_PUBLIC, name):
-        text = read_text(content)
+        only_direnv = name.startswith(".envrc") and re.fullmatch(f"(?m){_ONLY_DIRENV}", read_text(content) or "")
         is_certificate = kind == "key" and b"-----BEGIN " in content and b"PRIVATE" not in content
-        if not (is_certificate or (text is not None and re.fullmatch(f"(?m){_ONLY_DIRENV}", text))):
+        if not (is_certificate or only_direnv):
             return True
     return any(not token_shapes.is_stand_in(*each) for each in secrets_in(path, content, ()))
 
