@@ -96,7 +96,10 @@ class Census:
         while level and below != depth:
             following: list[str] = []
             for folder in level:
-                if folder in seen or not (listing := self._list(folder)) or (listing.regenerable and below):
+                if folder in seen or not (listing := self._list(folder)):
+                    continue
+                if listing.regenerable and below:  # An environment may have been made right in a project's folder.
+                    found += (each for each in listing.found if not each.rule)
                     continue
                 if (room := room - 1) < 0:
                     return False
