@@ -36,8 +36,10 @@ def accepting_changes(policy: Policy, sandbox: Sandbox) -> Effect:
 
     async def accept(invocation: Invocation, output: Output) -> Output:
         access = invocation.access
-        if isinstance(access, Writes) or (isinstance(access, Runs) and (access.outside or policy.mode == "full")):
-            sandbox.accept_changes()
+        if isinstance(access, Writes):
+            sandbox.accept_changes(access.paths)
+        elif isinstance(access, Runs) and (access.outside or policy.mode == "full"):
+            sandbox.accept_changes([Path("/")])
         return output
 
     return accept

@@ -66,6 +66,8 @@ class Job:
         """The shell has exited, and all that it printed has been captured."""
         self.gone = anyio.Event()
         """So has everything that it started."""
+        self.is_kept = False
+        """It runs on beside later commands."""
         self._process = process
         self._output = output
         self._report = report
@@ -82,7 +84,7 @@ class Job:
         return news
 
     def _review(self) -> None:
-        self._news += self._confined.review() if self._confined else []
+        self._news += self._confined.review(self.is_kept) if self._confined else []
 
     def _finish(self) -> None:
         if not self.gone.is_set():
@@ -259,7 +261,7 @@ class Shell:
     def keep(self, job: Job) -> int:
         """Give a job a number by which it can be read and stopped."""
         number = len(self.jobs) + 1
-        self.jobs[number] = job
+        self.jobs[number], job.is_kept = job, True
         return number
 
     async def stop_all(self) -> None:

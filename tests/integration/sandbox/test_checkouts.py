@@ -46,7 +46,7 @@ async def test_a_checkout_that_cannot_be_whole_changes_nothing_and_points_outsid
 
 async def test_every_way_to_rewrite_the_work_tree_is_held_back(confined):
     branches(confined, SHIP)
-    prepare(confined, f"echo stashed | tee a.py >{SHIP}; git stash -q")
+    prepare(confined, f"echo stashed | tee a.py >{SHIP}; git stash -q; git worktree add -q ../temporary/tree plain")
     before = state(confined)
     commands = [
         *("git switch feature", "git checkout -qb new feature", "git co feature", "git -C api checkout -f feature"),
@@ -54,6 +54,7 @@ async def test_every_way_to_rewrite_the_work_tree_is_held_back(confined):
         *("git merge -m 'a b' feature", "git pull --no-rebase . feature", "git rebase feature", "git revert feature"),
         *("git rebase main feature", "git cherry-pick main..feature", "git bisect start feature main"),
         *("git reset --keep feature", "git checkout --track origin/theirs", "env -i PATH=$PATH sh -c 'git co feature'"),
+        "git worktree remove $TMPDIR/tree",
     ]
 
     async with confined.tools() as tools:

@@ -1,5 +1,6 @@
 """Rules on paths, and guarded names at any depth, bind whatever a command runs."""
 
+import json
 import shlex
 import sys
 
@@ -119,6 +120,27 @@ async def test_the_rules_of_the_repositorys_root_bind_commands_in_a_subfolder(co
 
     assert ("Ann" in result.text, schema.read_text(), committed.status) == (False, "old", "ok")
     assert prepare(confined, "git show --format= --name-only") == "api/new\n"
+
+
+async def test_the_model_hears_why_a_folder_cannot_be_moved(confined):
+    confined.write("db/migrations/001.sql", "old")
+
+    async with confined.tools(deny=["Edit(db/migrations/**)"]) as tools:
+        result = await tools.shell(command="mv db store")
+
+    assert f"it keeps {confined.root}/db/migrations read-only" in result.text
+
+
+async def test_an_exception_to_a_rule_stays_readable(confined):
+    rules = {"*": "allow", "private/*": "deny", "private/README": "allow"}
+    confined.write("opencode.json", json.dumps({"permission": {"read": rules}}))
+    confined.write("private/README", "About\n")
+    confined.write("private/deep/people.csv", "Ann,1970\n")
+
+    async with confined.tools() as tools:
+        result = await tools.shell(command=by_script(confined, "cat private/README private/deep/*"))
+
+    assert result.text.startswith("About\ncat: private/deep/people.csv: Permission denied")
 
 
 async def test_an_ask_rule_binds_all_but_the_command_that_was_asked_about(confined):
@@ -270,6 +292,21 @@ async def test_settings_that_were_approved_while_a_job_ran_stay(confined):
         await tools.job(id=1, action="stop")
 
     assert set(tree(confined.root)) == {"api", "api/.mcp.json", "opencode.json"}
+
+
+async def test_what_the_user_does_while_a_job_runs_is_not_taken_back(confined):
+    confined.write("api/a.py", "")
+    prepare(confined, f"{CLONED}; git checkout -qb next; touch api/new.lock; {COMMIT_ALL}; git checkout -q main")
+
+    async with confined.tools(deny=["Edit(*.lock)"]) as tools:
+        await tools.shell(command="sleep 999", background=True)
+        saved = confined.write("api/.mcp.json", "{}")
+        await tools.shell(command="true")
+        prepare(confined, "git checkout -q next")
+        await tools.job(id=1, action="stop")
+
+    assert prepare(confined, "git status --short") == "?? api/.mcp.json\n"
+    assert tools.events.of(Notice)[-1].text.startswith(f"{saved} was made while a command ran")
 
 
 async def test_settings_that_only_moved_with_their_folder_stay(bubblewrap):

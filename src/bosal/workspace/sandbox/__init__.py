@@ -47,8 +47,8 @@ class Confinement(Struct, frozen=True):
     """The prefix stays, as the command's parent. If it died first, the sandbox would wait on an unreaped child."""
     obstacle: Callable[[str, str, bool], str]
     """From the command, its output and whether it failed: the limit that seems to have stopped it, or ""."""
-    review: Callable[[], list[str]]
-    """Sets aside what it should not have made. The user is told, and the model should be."""
+    review: Callable[[bool], list[str]]
+    """From whether it ran on as a job: sets aside what it should not have made, and tells the user and the caller."""
     finish: Callable[[], None]
     """To be called once, when it has ended or failed to start."""
 
@@ -70,6 +70,7 @@ class Sandbox:
         self._chosen: _Choice | None = None
         self._choosing = threading.Lock()
         self._running = 0
+        self._held: set[Path] = set()
         self._used: Mechanism | None = None
         self._props: TemporaryDirectory[str] | None = None
 
@@ -174,6 +175,8 @@ class Sandbox:
         variables = {name: value for name, value in environ.items() if name not in SOCKET_VARIABLES}
         variables |= self._survey.caches.variables(mechanism.scratch)
         try:
+            for each in self._newcomers.arrivals(self._held) if self._running else ():
+                warn(each)
             findings = self._newcomers.accept(rules)
             layout = self._survey.layout(findings, waived)
             if layout.access(real(folder)) in ("hide", "deny"):
@@ -181,7 +184,7 @@ class Sandbox:
             binding = [rule for rule in rules if rule not in waived]
             layout, variables = self._git.prepare(layout, variables, findings, binding, mechanism)
             tripwire = Tripwire((*layout.outermost_guards(), *layout.frozen), mechanism.watched(layout))
-            held = {*layout.guarded} - {*mechanism.unheld(layout)}
+            held = self._held = {*layout.guarded} - {*mechanism.unheld(layout)}
             prefix = mechanism.prefix(layout, str(folder))
         except (Unavailable, OSError) as error:
             raise ToolError(f"The sandbox could not be set up, so nothing ran: {error}.") from error
@@ -189,8 +192,8 @@ class Sandbox:
         mounted = self.kind == "bubblewrap"
         within = symptoms.Circumstances(layout, folder, mounted, listening_ports if mounted else set, real)
 
-        def review() -> list[str]:
-            for each in (news := self._newcomers.set_aside(held, waived)):
+        def review(lingered: bool) -> list[str]:
+            for each in (news := self._newcomers.set_aside(held, waived, lingered=lingered)):
                 warn(each)
             return news
 
@@ -204,10 +207,10 @@ class Sandbox:
         obstacle = partial(symptoms.obstacle, within=within)
         return Confinement(prefix, variables, mechanism.forks, obstacle, review, finish)
 
-    def accept_changes(self) -> None:
+    def accept_changes(self, paths: Collection[Path]) -> None:
         """After a change that was approved, so that a job that is running is not blamed for it."""
         if self._running:
-            self._newcomers.accept_again()
+            self._newcomers.approve([real(each) for each in paths])
 
     def close(self) -> None:
         if self._used:

@@ -7,6 +7,7 @@ import os
 import re
 import time
 import unicodedata
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -17,8 +18,8 @@ from bosal.workspace.sandbox.denied import DeniedInGit
 from bosal.workspace.sandbox.guards import of_work_tree, with_links
 from bosal.workspace.sandbox.path_rules import PathRule
 
-MOST_PATHS = 1_000
-"""Each is a mount, and bubblewrap takes 9,000 arguments."""
+MOST_PATHS = 500
+"""With the folders above them that must stay put. Each is a mount, and each mount makes the next one slower."""
 MOST_FOLDERS, MOST_FOLDERS_ELSEWHERE = 100_000, 5_000
 # A change within one tick of the file system's clock leaves the same time.
 _FINE_TICK_NS, _COARSE_TICK_NS = 20_000_000, 2_000_000_000
@@ -34,10 +35,12 @@ class Found(NamedTuple):
 
 class Findings(NamedTuple):
     found: list[Found]
-    repositories: dict[Path, list[Path]]
-    """The nested work trees, each with its hooks and config."""
+    repositories: list[Path]
+    """The nested work trees."""
     shortfall: str
     """Why the sandbox cannot hold all that it should, or ""."""
+    held: list[Found]
+    """As many as it can hold, with the repositories' files."""
 
 
 class _Listing(NamedTuple):
@@ -74,12 +77,12 @@ class Census:
                 found = [other for other in found if other != each]
         trees = [each.path.parent for each in found if each.path.name == ".git"]
         found = [Found(unfollowed(each.path), each.rule) for each in found if each.path.name != ".git"]
-        found.sort(key=lambda each: bool(each.rule))
-        repositories = {tree: self._of_repository(tree) for tree in trees if tree not in self.folders}
-        if len(found) + sum(map(len, repositories.values())) > MOST_PATHS:
-            causes = [*map(_cause, found), *("the workspace" for paths in repositories.values() for _ in paths)]
-            shortfall = f"{max(set(causes), key=causes.count)} has too many separate paths to protect"
-        return Findings(found, repositories, shortfall)
+        repositories = [tree for tree in trees if tree not in self.folders]
+        wanted = [*found, *(Found(path, None) for tree in repositories for path in self._of_repository(tree))]
+        held = _fitting(sorted(wanted, key=lambda each: bool(each.rule)))
+        if len(held) < len(wanted):
+            shortfall = f"{Counter(map(_cause, wanted)).most_common(1)[0][0]} has too many separate paths to protect"
+        return Findings(found, repositories, shortfall, held)
 
     def _starts(self) -> Iterator[tuple[Path, int | None, str]]:
         yield from ((folder, None, "the workspace") for folder in self.folders)
@@ -161,6 +164,15 @@ class Census:
         if self._repositories.get(tree, (None,))[0] != changed:
             self._repositories[tree] = changed, with_links(of_work_tree(tree))
         return [path for path in self._repositories[tree][1] if os.path.lexists(path)]
+
+
+def _fitting(wanted: list[Found]) -> list[Found]:
+    mounts: set[Path] = set()
+    for count, (path, rule) in enumerate(wanted):
+        mounts.update([path, *path.parents] if rule and not rule.goes_by_name else [path])
+        if len(mounts) > MOST_PATHS:
+            return wanted[:count]
+    return wanted
 
 
 def _covers(rule: PathRule, path: Path) -> bool:

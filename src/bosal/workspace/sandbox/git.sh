@@ -5,6 +5,7 @@
 # Beside it lie `trees`, the work trees to check, and `writable` and `kept`, which hold regular expressions.
 
 set -f
+real=''
 IFS=:
 for folder in $PATH; do
   case $folder in *.bosal-git) continue ;; esac
@@ -36,7 +37,7 @@ split_line() {
     [ $# = 0 ] || shift
   done
   case $action in
-    checkout | switch | restore | reset | merge | pull | rebase | cherry-pick | revert | stash | bisect) ;;
+    checkout | switch | restore | reset | merge | pull | rebase | cherry-pick | revert | stash | bisect | worktree) ;;
     '' | status | add | commit | diff | log | show | rev-parse | ls-files | config | describe | cat-file) return 1 ;;
     *)
       expansion=$(git config "alias.$action" 2>/dev/null) && [ $((aliases += 1)) -lt 10 ] || return 1
@@ -173,13 +174,18 @@ first_read_only() {
   if has -t --track; then
     case $action in checkout | switch) git rev-parse --path-format=absolute --git-path config && return ;; esac
   fi
-  changed=$(eval "changes $revisions" | tr '\0' '\n' | top=$top awk 'NF { print ENVIRON["top"] "/" $0 }')
+  if [ $action = worktree ]; then
+    eval "set -- $revisions"
+    [ "$1" = remove ] && changed=$(git -C "$2" rev-parse --path-format=absolute --git-path commondir)
+  else
+    changed=$(eval "changes $revisions" | tr '\0' '\n' | top=$top awk 'NF { print ENVIRON["top"] "/" $0 }')
+  fi
   [ "$changed" ] || return
   printf '%s\n' "$changed" | LC_ALL=C grep -Evf "${0%/*}/writable" ||
     printf '%s\n' "$changed" | LC_ALL=C grep -Ef "${0%/*}/kept"
 }
 
-aliases=0 source=''
+aliases=0 source='' changed=''
 if split_line "$@" && top=$(git rev-parse --show-toplevel 2>/dev/null) && grep -qxFe "$top" "${0%/*}/trees"; then
   blocked=$(first_read_only 2>/dev/null </dev/null | head -n 1)
   if [ "$blocked" ]; then

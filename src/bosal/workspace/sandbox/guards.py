@@ -42,7 +42,10 @@ def of_work_tree(folder: Path) -> list[Path]:
 def with_links(named: list[Path]) -> set[Path]:
     named = [*named, *(link for each in named for link in _entries(each) if os.path.islink(link))]
     targets = {path: real(path) for path in named}
-    return {*targets.values(), *(link for path, target in targets.items() if path != target for link in _links_to(path))}
+    return {
+        *targets.values(),
+        *(link for path, target in targets.items() if path != target for link in _links_to(path)),
+    }
 
 
 def _of_repository(root: Path | None, store: Path) -> Iterator[Path]:

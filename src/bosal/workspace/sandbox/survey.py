@@ -4,13 +4,12 @@ import hashlib
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
-from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from bosal.workspace.paths import Workspace, is_placeholder, real
 from bosal.workspace.sandbox.caches import Caches
-from bosal.workspace.sandbox.census import MOST_PATHS, Findings
+from bosal.workspace.sandbox.census import Findings
 from bosal.workspace.sandbox.guards import git_folders, guarded, with_links
 from bosal.workspace.sandbox.layout import Access, Layout
 from bosal.workspace.sandbox.path_rules import PathRule
@@ -25,8 +24,7 @@ _RUNTIME_AT_HOME = (".Xauthority", ".docker/run", ".docker/desktop")
 # NixOS keeps its programs and drivers under /run.
 _SYSTEM_IN_RUN = ("/run/current-system", "/run/opengl-driver")
 _LISTENING = "0A"
-_RUNS_LATER = "it can make programs run later"
-_NOTHING = Findings([], {}, "")
+_NOTHING = Findings([], [], "", [])
 
 
 class _Claim(NamedTuple):
@@ -99,19 +97,15 @@ class Survey:
         for path in self._workspace.unsaved:
             if os.path.exists(path) and not any(map(path.is_relative_to, self._named)):
                 yield _Claim(path, "undo has no copy of it")
-        # Past the most, the user has been asked.
-        for path, rule in (each for each in findings.found[:MOST_PATHS] if each.rule not in waived):
+        for path, rule in (each for each in findings.held if each.rule not in waived):
             if not rule and is_placeholder(path):
                 continue
-            reason = f"the rule {rule.text} covers it" if rule else _RUNS_LATER
+            reason = f"the rule {rule.text} covers it" if rule else "it can make programs run later"
             is_link = os.path.islink(path)
             targets = with_links([path]) if not rule or (is_link and not rule.hides) else {real(path)}
             for each in filter(os.path.lexists, targets):
                 movable = each == path and not is_link and (not rule or rule.goes_by_name)
                 yield _Claim(each, reason, bool(rule and rule.hides), movable)
-        nested = (path for paths in findings.repositories.values() for path in paths)
-        for path in islice(nested, max(0, MOST_PATHS - len(findings.found))):
-            yield _Claim(path, _RUNS_LATER, movable=not os.path.islink(path))
 
     def _hidden(self) -> Iterator[Path]:
         yield from (*self._workspace.secrets, *self._own, *map(Path, _RUNTIME))

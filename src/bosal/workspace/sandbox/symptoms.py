@@ -85,6 +85,8 @@ def _of_files(command: str, line: str, failed: bool, within: Circumstances) -> s
     suspects = [*_WORD.findall(line), *words, *_words(command)] if busy or read_only else words
     if (refused or read_only) and (kept := _kept(_paths(suspects, _folders(within), within), layout)):
         return kept + (_MENDING if _GIT_LEFT_A_FILE.match(line) else "")
+    if (busy or read_only) and (kept := _kept(_inside(_paths(words, [within.folder], within), layout), layout)):
+        return kept
     for path in paths:
         if layout.access(path) != "write" and (read_only or (refused and not within.mounted)):
             return f"it cannot write to {path}"
@@ -94,6 +96,13 @@ def _of_files(command: str, line: str, failed: bool, within: Circumstances) -> s
 def _folders(within: Circumstances) -> list[Path]:
     """Git names paths from the top of the repository, wherever it is run."""
     return [within.folder, *(each for each in within.folder.parents if within.layout.access(each / ".git") == "write")]
+
+
+def _inside(folders: list[Path], layout: Layout) -> list[Path]:
+    """What is protected in these, and so keeps them from being moved or removed."""
+    ordinary = [each for each in folders if each not in layout.areas and layout.access(each) == "write"]
+    protected = (*layout.guarded, *layout.frozen, *layout.having("deny"))
+    return [path for folder in ordinary for path in protected if path.is_relative_to(folder)]
 
 
 def _kept(paths: list[Path], layout: Layout) -> str:
