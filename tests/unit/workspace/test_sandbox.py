@@ -39,6 +39,19 @@ def test_the_seatbelt_profile_reaches_only_loopback_unless_the_network_is_allowe
     assert rule.startswith(f"(allow network-outbound (remote ip {reach})")
 
 
+def test_the_seatbelt_profile_holds_rules_and_pins_the_folders_above_them():
+    key, lock = Path("/w/keys/a.p12"), Path("/w/api/a.lock")
+    layout = Layout({Path("/w"): "write", key: "deny"}, frozen=(lock,), movable=frozenset({key, lock}))
+
+    rules = profile(layout).split("\n")
+
+    assert {
+        '(deny file-read* file-write* (subpath "/w/keys/a.p12"))',
+        '(deny file-write* (subpath "/w/api/a.lock"))',
+        '(deny file-write-unlink (literal "/w/keys"))',
+    } <= set(rules)
+
+
 def test_a_folders_name_cannot_add_to_the_seatbelt_profile():
     text = profile(Layout({Path('/a\\")) (allow default'): "write"}))
 

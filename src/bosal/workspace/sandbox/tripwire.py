@@ -53,6 +53,7 @@ def _contents(guard: Path) -> Iterator[Path]:
     """The nearest first, which is where hooks and settings are, and in the same order each time."""
     if not os.path.isdir(guard):
         yield guard
+        return
     waiting = [guard]
     for folder in waiting:
         with suppress(OSError):
