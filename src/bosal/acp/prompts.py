@@ -45,7 +45,8 @@ def prompt_from(blocks: Sequence[Json], toolbox: Toolbox) -> Enclosing:
                 )
     if not (text := draft.text.strip() or "(See the image.)" * bool(draft.images)):
         raise UsageError("The prompt is empty.")
-    return Enclosing(text, draft.images, draft.documents)
+    is_escaped = draft.text.startswith(" /")  # The space says that this is no command.
+    return Enclosing(" " * is_escaped + text, draft.images, draft.documents)
 
 
 class _Draft:

@@ -8,14 +8,13 @@ import anyio
 from anyio.abc import TaskGroup
 
 from bosal.acp.calls import Files
-from bosal.acp.controls import COMPACT, Controls
+from bosal.acp.controls import Controls
 from bosal.acp.held import Held
 from bosal.acp.prompts import MOST_DOCUMENT_BYTES, prompt_from
 from bosal.acp.questions import Questions
 from bosal.acp.stops import stop_reason
 from bosal.acp.updates import Narrator
 from bosal.config.vendors import MANAGED
-from bosal.core.commands import split_command
 from bosal.core.entries import Compaction, Failure, Reply, ToolResult, TurnEnd
 from bosal.core.errors import ToolError
 from bosal.core.events import Event, ModeChange
@@ -99,10 +98,7 @@ class Thread:
         await self.controls.ready(self._hear, self._attendant())
         self.tell_changes()
         try:
-            if (command := split_command(prompt)) and command[0] == COMPACT:
-                await self.session.compactor.compact(command[1])
-                return TurnEnd("done")
-            return await self.session.prompt(prompt)
+            return await self.session.submit(prompt)
         finally:
             self.session.take_queued()  # One that was cancelled before it went must not go with the next.
             self.tell_changes()

@@ -157,3 +157,15 @@ async def test_the_providers_models_are_offered_and_the_chosen_one_answers_with_
 
     assert option(chosen.config_options, "model").current_value == "custom/bigger"
     assert (fake.requests[0]["model"], fake.requests[0]["reasoning_effort"]) == ("bigger", "high")
+
+
+async def test_an_unknown_slash_command_is_an_error_unless_a_space_comes_first(project, fake):
+    fake.play(Say("Hi."))
+
+    async with editing(project) as editor:
+        session = await editor.open()
+        with pytest.raises(acp.RequestError, match=r"There is no /compat\. Did you mean compact"):
+            await editor.say(session, "/compat")
+        await editor.say(session, " /health is down")
+
+    assert [each["messages"][-1]["content"].strip() for each in fake.requests] == ["/health is down"]
