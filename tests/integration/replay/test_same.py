@@ -258,3 +258,13 @@ async def test_a_remark_names_the_projects_file_and_not_the_copys(project, serve
     outcome = await replayed(project)
 
     assert outcome.remarks == [f"{project.root}/.claude/commands/blank.md is not loaded: it has no text."]
+
+
+async def test_a_turn_that_ended_at_its_first_blank_reply_ends_there_again(project, served, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("bosal.agent.loop.MOST_NUDGES", 0)
+        await record(project, served, does("write", path="a", content="a"), Say(""))
+
+    outcome = await replayed(project)
+
+    assert (outcome.difference, outcome.replies) == (None, 2)

@@ -199,10 +199,6 @@ def was_cut_short(result: ToolResult | None) -> bool:
 
 
 def was_stopped(turn: Turn) -> bool:
-    """By the user, the provider or a limit of that run's."""
+    """By the user, the provider, a model that gave no answer, or a limit of that run's."""
     end = turn.end
-    if end is None or end.outcome == "interrupted" or end.limit in _NOT_REPLAYED:
-        return True
-    last = turn.steps[-1] if turn.steps else None
-    gave_no_answer = last and not (last.reply.calls or last.reply.text.strip() or last.queued)
-    return end.outcome == "failed" and not gave_no_answer
+    return end is None or end.outcome in ("interrupted", "failed") or end.limit in _NOT_REPLAYED
