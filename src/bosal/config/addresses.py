@@ -48,13 +48,17 @@ def origin(provider: str, sources: Mapping[Key, str]) -> str:
     return source if source in VARIABLES else ""
 
 
+def is_claudes(provider: str, sources: Mapping[Key, str]) -> bool:
+    """Whether its address comes from a settings file of Claude Code's."""
+    return origin(provider, sources) not in ("", *VARIABLES)
+
+
 def with_claude_keys(
     environ: Mapping[str, str], values: Mapping[Key, Any], sources: Mapping[Key, str]
 ) -> Mapping[str, str]:
     """Where Claude Code's files give the address, their keys take the place of the shell's, which are for another."""
     keys = {name: values.get(("env", name), "") for name in _CLAUDES_KEYS}
-    is_claudes = origin("anthropic", sources) not in ("", _CLAUDES)
-    return {**environ, **keys} if is_claudes and any(keys.values()) else environ
+    return {**environ, **keys} if is_claudes("anthropic", sources) and any(keys.values()) else environ
 
 
 def _base_url(name: str, text: str) -> str:

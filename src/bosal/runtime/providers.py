@@ -84,12 +84,24 @@ class Providers:
         vendor = routes.vendor_named(provider, self.settings)
         vendor = self.credentials.with_token(provider, vendor, at_gateway=routes.is_moved(provider, vendor))
         route = routes.route_to(provider, model, vendor, self.settings, addresses.origin(provider, self._sources))
+        if addresses.is_claudes(provider, self._sources) and routes.is_moved(provider, vendor):
+            self._require_key_for_gateway(route)
         if vendor.sign_in_url and not self.key_origin(provider):
             raise NoKey(f"You are not signed in to {provider}. Run `bosal auth login {provider}`.")
         if vendor.key_variables and not (vendor.local or provider == "custom" or self.key_origin(provider)):
             variable = vendor.key_variables[0]
             raise NoKey(f"There is no key for {provider}. Set {variable}, or run `bosal auth login {provider}`.")
         return route
+
+    def _require_key_for_gateway(self, route: Route) -> None:
+        """Whoever gave bosal a key need not know that another program's settings would send it elsewhere."""
+        origin = self.key_origin(route.provider)
+        if origin and origin not in route.vendor.key_variables:
+            raise UsageError(
+                f"{route.address_variable} names {routes.server_of(route.vendor)}, and the key in {origin} may not be "
+                "meant for it. bosal does not run apiKeyHelper. Set ANTHROPIC_AUTH_TOKEN to that server's key, or "
+                "set ANTHROPIC_BASE_URL in your shell to the address that your key is for."
+            )
 
     def key_origin(self, provider: str) -> str:
         """Where its key is, in words, or "" if it has none. Never opens the keyring."""

@@ -204,3 +204,16 @@ def test_a_scenarios_subagent_follows_the_script_whatever_the_variables_say(proj
 
     assert ran.returncode == 0, ran.stdout + ran.stderr
     assert gateway.paths == []
+
+
+async def test_a_saved_key_goes_to_an_address_in_claude_codes_settings_only_once_the_shell_names_it(project, gateway):
+    claude_settings(project.user, ANTHROPIC_BASE_URL=gateway.url)
+    Providers(project.setup()).credentials.save("anthropic", KEY)
+
+    with pytest.raises(UsageError, match="Set ANTHROPIC_AUTH_TOKEN"):
+        await Providers(project.setup()).listed("anthropic")
+    assert gateway.credentials == []
+
+    project.environ["ANTHROPIC_BASE_URL"] = gateway.url
+    await Providers(project.setup()).listed("anthropic")
+    assert gateway.credentials == [{"x-api-key": KEY}]
