@@ -5,27 +5,29 @@ import os
 import re
 import tempfile
 from collections.abc import Iterator
+from contextlib import closing
 from glob import escape
 from pathlib import Path
 
 from bosal.config.paths import Home
-from bosal.core.entries import Entry, ToolResult, UserMessage, is_user_command
+from bosal.core.entries import Entry, ToolResult, UserMessage, is_user_command, mark
 from bosal.core.errors import BosalError
 from bosal.store import prompt_history
 from bosal.store.history import History
 from bosal.store.protocols import Store
 from bosal.store.rescue import RESCUE_PREFIX
 from bosal.store.sql.families import decoded
+from bosal.undo import store as checkpoints
 
 
 def delete_session(home: Home, store: Store, session: str, head: int | None = None) -> None:
     """`head` is as for `Store.delete`."""
     (history,) = next(store.families(session)).histories
     store.delete(session, head)
-    delete_copies(home, history)
+    delete_copies(home, store, history)
 
 
-def delete_copies(home: Home, history: History) -> None:
+def delete_copies(home: Home, store: Store, history: History) -> None:
     """Of a session that has left the store. One that cannot be deleted does not save the others."""
     entries = [entry for row in history.rows if (entry := decoded(row.body))]
     prompts = set(_typed(entries))
@@ -39,6 +41,10 @@ def delete_copies(home: Home, history: History) -> None:
             path.unlink(missing_ok=True)
         except OSError as error:
             problems.append(f"{path} ({error.strerror})")
+    try:
+        _forget_checkpoints(home.data / "checkpoints", store, entries)
+    except checkpoints.CheckpointError as error:
+        problems.append(f"its checkpoints ({error})")
     if problems:
         raise BosalError(f"Session {history.id} was deleted, but its text is still in {', '.join(problems)}.")
 
@@ -47,6 +53,19 @@ def damaged_stores(home: Home, session: str) -> list[Path]:
     """Those that a salvage set aside with this session in them. No one session can be cut out of such a file."""
     files = home.data.glob(f"{escape(home.sessions_file.name)}.damaged-*")
     return sorted(path for path in files if _holds(path, session.encode()))
+
+
+def _forget_checkpoints(folder: Path, store: Store, entries: list[Entry]) -> None:
+    """A fork still needs those that it shares. Only a session that overlaps in time can be one."""
+    times = {mark(entry): entry.at for entry in entries if mark(entry)}
+    if not (times and folder.is_dir()):
+        return
+    marks, first, last = set(times), min(times.values()), max(times.values())
+    for other in store.sessions():
+        if other.created <= last and first <= other.updated:
+            marks -= set(map(mark, store.read(other.id).entries))
+    with closing(checkpoints.Store(folder)) as kept:
+        kept.forget(marks)
 
 
 def _typed(entries: list[Entry]) -> Iterator[str]:

@@ -9,12 +9,13 @@ import pytest
 from bosal.acp import stored
 from bosal.cli.commands import sessions
 from bosal.cli.parser import parse
-from bosal.core.entries import UserMessage
+from bosal.core.entries import UserMessage, mark
 from bosal.runtime.deleting import delete_session
 from bosal.store.exchange import export_lines, import_lines
 from bosal.store.sqlite import InMemoryStore, SqliteStore
 from bosal.testing.script import Say, call
 from bosal.tui import clipboard
+from bosal.undo.export import Archive
 from tests.integration.store.test_unsaved import failing_store, one_turn, rescued
 from tests.support.app import open_app
 from tests.support.hooks import install
@@ -127,3 +128,21 @@ def test_rows_that_moved_between_pages_leave_no_copy_behind(project):
         left += holding(project, f"{id}text")
 
     assert left == []
+
+
+async def test_a_sessions_checkpoints_go_with_it_unless_a_fork_has_them(project, fake):
+    fake.play(*(step for name in "ab" for step in (Say(calls=[call("write", path=name, content=name)]), Say("Done."))))
+    async with project.session() as (session, _):
+        await session.prompt("one")
+        shared = len(session.entries)
+        await session.prompt("two")
+    marks, home = list(filter(None, map(mark, session.entries))), project.setup().home
+    kept = []
+
+    with open_store(project) as store:
+        for id in (session.id, store.fork(session.id, shared)):
+            delete_session(home, store, id)
+            with closing(Archive.open(home.data / "checkpoints")) as archive:
+                kept.append([bool(archive.checkpoint(each)) for each in marks])
+
+    assert kept == [[True, False], [False, False]]

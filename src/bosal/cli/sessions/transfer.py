@@ -54,7 +54,7 @@ def _document(store: Store, session: SessionInfo, form: str) -> bytes:
 
 
 def take_in(store: Store, options: Namespace) -> None:
-    total, deleted = Imported(), partial(delete_copies, Home.find())
+    total, deleted = Imported(), partial(delete_copies, Home.find(), store)
     for name in options.operands:
         result = import_lines(
             store, files.lines_of(name), "The input" if name == "-" else name, restore=options.restore, deleted=deleted
