@@ -22,8 +22,8 @@ from bosal.undo.store import CheckpointError, Store, digest_parts
 
 BEYOND_THE_ROOT = "What commands did outside the workspace is not covered."
 TOO_LARGE = "Undo cannot take back a command here: the workspace is more than a checkpoint takes (undo.max_total_mb)."
-_MOST_UNSAVED = 500
-"""The sandbox has a rule for each."""
+_MOST_UNSAVED = 200
+"""The sandbox has a mount for each, and many of those slow every command."""
 _MOST_GATHERED = 20
 
 
