@@ -19,6 +19,7 @@ _SAMPLED = 300
 _BUILD = re.compile(rb".*/([._]?build([._-].*)?|cmake-build-.*|dist|target|obj)")
 _BUILD_BYTES = 32 << 20
 """People keep things of their own in folders with those names too, so a small one is copied."""
+_ENVIRONMENT = {"pyvenv.cfg", "bin", "etc", "include", "lib", "lib64", "share", "CACHEDIR.TAG", ".gitignore", ".lock"}
 
 
 def by_itself(folder: bytes) -> bool:
@@ -32,8 +33,14 @@ def by_itself(folder: bytes) -> bool:
 
 
 def is_made_again(folder: bytes) -> bool:
-    path = os.fsdecode(folder)
-    return is_regenerable(path, [name for name in MARKERS if os.path.lexists(f"{path}/{name}")])
+    """Where an environment was made among other things, as by `python -m venv .`, only its packages count."""
+    path, (above, name) = os.fsdecode(folder), os.path.split(folder)
+    if name == b"lib" and os.path.lexists(above + b"/pyvenv.cfg"):
+        return True
+    if os.path.lexists(folder + b"/pyvenv.cfg"):
+        with suppress(OSError):
+            return _ENVIRONMENT.issuperset(os.listdir(path))
+    return is_regenerable(path, [each for each in MARKERS if os.path.lexists(f"{path}/{each}")])
 
 
 def weigh(folder: bytes, most: int, room: int) -> int | bytes:

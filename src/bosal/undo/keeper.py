@@ -13,7 +13,7 @@ from bosal.undo import clock, disk, repositories, trees
 from bosal.undo.blame import ONLY_COPY, Blame, Moment, only_copies
 from bosal.undo.history import Prompt
 from bosal.undo.plan import Item, Plan, combined, gap, plan, rebased
-from bosal.undo.records import CREDENTIAL, OUTSIDE, Change, Changes, Checkpoint, Node, Step, same, skipped
+from bosal.undo.records import CREDENTIAL, OUTSIDE, REPOSITORY, Change, Changes, Checkpoint, Node, Step, same, skipped
 from bosal.undo.report import MOST_DIFF_BYTES
 from bosal.undo.restore import Outcome, restore
 from bosal.undo.scan import Scanner
@@ -146,7 +146,8 @@ class Keeper:
         for path, change in changes.items():
             doubt = ONLY_COPY if path in moved else blame.doubt(path, change, self._moment(path, checkpoint.taken))
             changes[path] = structs.replace(change, doubt=doubt)
-        return repositories.with_doubts(changes, self._scope.other_checkouts(checkpoint.repositories))
+        made = (path for path, change in changes.items() if gap(change) == REPOSITORY.decode())
+        return repositories.with_doubts(changes, self._scope.other_checkouts((*checkpoint.repositories, *made)))
 
     def _held(self, checkpoint: Checkpoint, path: bytes, before_write: Node | None) -> Node | None:
         """What a written path held when the turn began. The scan knows best, as a command may have come first."""

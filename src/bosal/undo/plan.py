@@ -6,10 +6,11 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from bosal.undo.records import Change, Changes, Node, is_folder, same, skipped
+from bosal.undo.records import SPECIAL, Change, Changes, Node, is_folder, same, skipped
 
 CHANGED_SINCE = "changed since, and not by the agent"
 CHANGED_BETWEEN = "also changed between turns, and not by the agent"
+NO_REDO = "what it holds now cannot be copied, so redo could not bring that back"
 
 
 class Item(Struct, frozen=True):
@@ -74,10 +75,12 @@ def plan(changes: Changes, now: Mapping[bytes, Node | None], remarks: tuple[str,
         current = now[path]
         if same(current, change.before):
             continue
-        if current and skipped(current):  # It could not be kept for a redo, so it is not overwritten.
-            uncovered[path] = current.content.decode()
-            continue
         doubt = change.doubt or ("" if same(current, change.after) else CHANGED_SINCE)
+        if current and skipped(current) and current.content != SPECIAL:
+            if change.before is None or not current.inode:  # Nothing would come back, or it cannot be reached.
+                uncovered[path] = current.content.decode()
+                continue
+            doubt = NO_REDO
         above = items.get(path.rpartition(b"/")[0])
         if above and not is_folder(above.current):  # It has no place unless its folder comes back.
             doubt = doubt or above.doubt

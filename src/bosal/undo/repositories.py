@@ -26,7 +26,7 @@ from bosal.workspace.sandbox.guards import git_folders
 
 ELSEWHERE = "belongs to another worktree"
 CHECKOUT_MOVED = "goes with a branch or index that is in doubt"
-_SCRATCH = re.compile(rb"(.*/)?(.*\.lock|tmp_.*)|FETCH_HEAD|COMMIT_EDITMSG|gc\.(log|pid)|fsmonitor.*|info/refs")
+_SCRATCH = re.compile(rb".*\.lock|objects/(.*/)?tmp_.*|FETCH_HEAD|COMMIT_EDITMSG|gc\.(log|pid)|fsmonitor.*|info/refs")
 _OBJECTS = re.compile(rb"((lfs|annex)/)?objects(/.*)?|sharedindex\..*")
 _CHECKOUT = re.compile(rb"HEAD|index|refs/heads/.*|reftable/.*")
 _SHARED = re.compile(rb"(refs|logs/refs|hooks|info)(/.*)?|config|packed-refs")
@@ -53,12 +53,14 @@ def shared_folder(folder: Path) -> bytes:
 def interpret(changes: Changes, before: Collection[bytes], after: Collection[bytes], store: Store) -> Changes:
     """`before` and `after` are the git folders that the two scans met."""
     nearest_first = sorted({*before, *after}, key=len, reverse=True)
+    # A worktree holds no objects, so its record goes when its files do.
+    covered = {*before, *(each for each in after if _read(each + b"/gitdir") in changes)}
     found: Changes = {}
     for path, change in changes.items():
         folder = next((each for each in nearest_first if (path + b"/").startswith(each + b"/")), b"")
         if not folder:
             found[path] = change
-        elif folder not in before:  # Whatever was committed there since would go with it.
+        elif folder not in covered:  # Whatever was committed there since would go with it.
             found[folder] = Change(None, Node("skipped", REPOSITORY))
         else:
             found[path] = replace(change, repository=folder)

@@ -28,6 +28,8 @@ from bosal.workspace.paths import is_placeholder
 _MOST_DEPTH = 100
 _GIT_FILE_BYTES = 32 << 20
 """Git never changes a pack, so keeping a larger one read-only costs nothing, and a copy would cost much."""
+_SPARE_BYTES = 16 << 20
+"""Left free on the disk, for the database's log and for the records that an undo must write."""
 _COULD_BE_LOST = (BULK, LARGE, OVER_LIMIT, UNREADABLE)
 
 
@@ -73,7 +75,7 @@ class Scanner:
         scope = self._scope
         lasts = {bytes(folder): self._store.last_scan(bytes(folder)) for folder in scope.folders}
         room = scope.total_bytes // 2 - sum(last.size for last in lasts.values())
-        self._room = min(room, shutil.disk_usage(self._store.path).free // 2)
+        self._room = min(room, (shutil.disk_usage(self._store.path).free - _SPARE_BYTES) // 2)
         self._found, self._entries, self._deadline = Found(), 0, time.monotonic() + scope.seconds
         for folder in scope.folders:
             path, taken = bytes(folder), clock.file_time()

@@ -338,5 +338,5 @@ class Store:
         except (sqlite3.Error, OSError, DecodeError) as error:
             raise CheckpointError(
                 f"Cannot use the checkpoints in {self.path.parent}: {error}. "
-                "Check the disk's space, or remove that folder to start afresh."
+                "Free some disk space. If there is enough, remove that folder, which gives up undoing earlier prompts."
             ) from error

@@ -2,6 +2,7 @@
 
 import os
 import random
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from bosal.core.events import Answer, Notice, ToolProgress
 from bosal.testing.script import Say, call
 from bosal.undo import ignored, keeper
 from bosal.undo.blame import ONLY_COPY, OTHER_SESSION, UNEXPLAINED
+from bosal.undo.plan import NO_REDO
 from bosal.undo.store import Store
 from tests.support.sandbox import KINDS, confine
 from tests.support.undo import edit, git, listed, redo, shell, uncovered, undo
@@ -301,3 +303,40 @@ async def test_a_draft_left_by_a_kill_is_removed_by_the_next_run_and_a_live_one_
         await session.run_command("true")
 
     assert (left, sorted(os.listdir(project.root))) == (2, [live.name, "a"])
+
+
+async def test_a_file_that_was_replaced_by_what_cannot_be_copied_can_still_come_back(project, turn):
+    for name in ("grown", "pipe"):
+        project.write(name, "mine")
+
+    async with project.session(mode="full", undo={"max_file_mb": 1}) as (session, _):
+        await turn(session, shell("head -c 2000000 /dev/zero > grown; rm pipe; mkfifo pipe"))
+        proposal = await session.undo.propose()
+        assert listed(proposal) == {"grown": NO_REDO, "pipe": "restore"}
+        await undo(session, force=True)
+
+    assert [project.read("grown"), project.read("pipe")] == [b"mine", b"mine"]
+
+
+async def test_what_shares_a_folder_with_an_environment_comes_back(project, turn):
+    project.write("work/.gitignore", "*\n")
+    for name in ("pyvenv.cfg", "lib/site.py", "notes"):
+        project.write(f"work/{name}", "mine")
+
+    async with project.session(mode="full") as (session, _):
+        await turn(session, shell("rm -r work"))
+        proposal = await session.undo.propose()
+        await undo(session)
+
+    assert (project.read("work/notes"), uncovered(proposal)) == (b"mine", {"lib": "a tool makes it again"})
+
+
+async def test_on_a_nearly_full_disk_copies_leave_room_for_undo_itself(confined, turn, monkeypatch):
+    confined.write("notes", "mine")
+    usage = shutil.disk_usage(confined.root)._replace(free=6 * MB)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
+
+    async with confined.session() as (session, events):
+        await turn(session, shell("rm notes"))
+
+    assert (outcomes(events), confined.read("notes")) == (["failed"], b"mine")

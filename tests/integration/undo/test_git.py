@@ -155,3 +155,34 @@ async def test_a_repository_that_a_turn_made_is_never_removed(project, history, 
         proposal = await session.undo.propose()
 
     assert (listed(proposal), uncovered(proposal)) == ({}, {".git": "a repository"})
+
+
+async def test_a_ref_that_is_named_like_a_temporary_file_comes_back(project, history, turn):
+    prepare(project, "git branch tmp_work wip; git tag old/tmp_v1")
+    before = state(project)
+
+    async with project.session(mode="full") as (session, _):
+        await turn(session, shell("git branch -D tmp_work; git tag -d old/tmp_v1"))
+        await undo(session)
+
+    assert state(project) == before
+
+
+async def test_a_worktree_that_a_turn_added_goes_whole_and_comes_back_whole(project, history, turn):
+    before = state(project), git(project, "worktree", "list")
+
+    async with project.session(mode="full") as (session, _):
+        await turn(session, shell("git worktree add -b new inner"))
+        await undo(session)
+        undone = state(project), git(project, "worktree", "list")
+        await redo(session)
+
+    assert (undone, git(project, "-C", "inner", "status", "-sb")) == (before, b"## new\n")
+
+
+async def test_a_worktree_that_a_turn_added_outside_keeps_its_branch(project, history, turn):
+    async with project.session(mode="full") as (session, _):
+        await turn(session, shell(f"git worktree add -b new {project.user}/outer"))
+        await undo(session)
+
+    assert git(project, "-C", f"{project.user}/outer", "status", "-sb") == b"## new\n"

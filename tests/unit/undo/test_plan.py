@@ -1,13 +1,13 @@
 import pytest
 
 from bosal.undo.blame import UNEXPLAINED, Blame, Moment
-from bosal.undo.plan import CHANGED_BETWEEN, CHANGED_SINCE, combined, plan
+from bosal.undo.plan import CHANGED_BETWEEN, CHANGED_SINCE, NO_REDO, combined, plan
 from bosal.undo.records import LARGE, Change, Node, Step
 
 A, B, C = (Node("file", name, 0o644, 1, at, at) for name, at in ((b"a", 1), (b"b", 15), (b"c", 25)))
 TOUCHED_B = Node("file", b"b", 0o644, 1, 99, 99)
 FOLDER, LINK = Node("folder", mode=0o755), Node("link", b"elsewhere")
-IGNORED_FILE, LARGE_FILE = Node("skipped", b"ignored", size=7), Node("skipped", LARGE, size=8)
+IGNORED_FILE, LARGE_FILE = Node("skipped", b"ignored", size=7), Node("skipped", LARGE, size=8, inode=1)
 
 
 @pytest.mark.parametrize(
@@ -27,7 +27,8 @@ IGNORED_FILE, LARGE_FILE = Node("skipped", b"ignored", size=7), Node("skipped", 
         ([(A, B, UNEXPLAINED), (B, C)], C, ("restore", UNEXPLAINED)),
         ([(IGNORED_FILE, None)], None, "ignored"),
         ([(None, IGNORED_FILE)], B, "ignored"),
-        ([(A, LARGE_FILE)], LARGE_FILE, "too large"),
+        ([(A, LARGE_FILE)], LARGE_FILE, ("restore", NO_REDO)),
+        ([(None, A)], LARGE_FILE, "too large"),
     ],
 )
 def test_a_paths_history_and_present_decide_what_undo_does_with_it(turns, now, expected):
