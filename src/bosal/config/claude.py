@@ -1,6 +1,7 @@
 """Claude Code's settings files, read as bosal's settings. Keys that mean nothing to bosal are passed over."""
 
 import json
+import os.path
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -58,13 +59,43 @@ def read(path: Path, warnings: list[str]) -> dict[Key, Any]:
                 raise UsageError(problem + hint)
             values[("mode",)] = "ask"  # It may be a newer version's, and a strict one.
             warnings.append(f"{problem} bosal takes it as ask.")
-    if limits := re.findall(r"'(denyRead|denyWrite|deniedDomains)': \['", str(document.get("sandbox"))):
-        warnings.append(f"{path}: the sandbox's {' and '.join(limits)} is not read. Write deny rules instead.")
+    rules, left = _sandbox_rules(document, path)
+    values[("deny",)] = (*values.get(("deny",), ()), *rules)
+    if left:
+        warnings.append(f"{path}: in sandbox, these are not read: {', '.join(left)}. Write deny rules instead.")
     # Not among the known names, or `enabledMcpjsonServers` would pass for a misspelling of it.
     disabled = _texts(json_file.folded(document).get("disabledmcpjsonservers") or [], f"{path}: disabledMcpjsonServers")
     switched_off: dict[Key, Any] = {(*SERVERS, name, "enabled"): False for name in disabled}
     values |= addresses.in_claude_env(json_file.folded(document).get("env"))
     return {key: value for key, value in values.items() if value} | switched_off
+
+
+def _sandbox_rules(document: dict[str, Any], path: Path) -> tuple[list[str], list[str]]:
+    """The paths that its sandbox denies, as deny rules, and the names of what no rule can express."""
+
+    def table(outer: dict[str, Any], name: str) -> dict[str, Any]:
+        return json_file.folded(outer[name]) if isinstance(outer.get(name), dict) else {}
+
+    def paths(name: str) -> tuple[str, ...]:
+        return _texts(table(sandbox, "filesystem").get(fold(name)) or [], f"{path}: sandbox.filesystem.{name}")
+
+    def place(text: str) -> Path:
+        start = re.sub(r"(^|/)\*+$", r"\1", re.sub("^/+", "/", text))
+        return Path(os.path.normpath(path.parent.parent / os.path.expanduser(start)))
+
+    sandbox = table(json_file.folded(document), "sandbox")
+    if sandbox.get("enabled") is False:
+        return [], []
+    rules, left = [], ["deniedDomains"] if table(sandbox, "network").get("denieddomains") else []
+    for tool, name, exceptions in (("Read", "denyRead", paths("allowRead")), ("Edit", "denyWrite", ())):
+        for text in paths(name):
+            # A rule binds the file tools too and has no exceptions, so one this wide would stop all work.
+            if any(place(each).is_relative_to(place(text)) for each in (".", "~", *exceptions)):
+                left.append(f"{name} {text}")
+            else:
+                start = "" if text.startswith(("/", "~", "./", "../")) else "./"
+                rules.append(f"{tool}({start}{re.sub('^/+', '//', text)})")
+    return rules, left
 
 
 def _check_places(document: dict[str, Any], path: Path) -> None:
@@ -101,6 +132,8 @@ def _texts(value: Any, where: str) -> tuple[str, ...]:
 def without_rule(text: str, path: Path, verdict: str, rule: str) -> str:
     """The file's text with one rule taken out, and its order and indentation kept."""
     document = json_file.parse(text, path)
+    if verdict == "deny" and rule in _sandbox_rules(document, path)[0]:
+        raise UsageError(f"This rule comes from sandbox.filesystem in {path}. Change it there.")
     for table in (each for name, each in document.items() if fold(name) == "permissions" and isinstance(each, dict)):
         for name in (name for name in table if fold(name) == verdict and table[name]):
             table[name] = [each for each in _texts(table[name], f"{path}: permissions.{name}") if each != rule]

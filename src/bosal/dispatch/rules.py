@@ -76,7 +76,8 @@ class Rule(Struct, frozen=True):
             hint = likely_meant(match[1]) if match else ""
             raise UsageError(f"{text!r} is not a rule.{hint} Write one such as 'Bash(make *)' or 'Edit(src/**)'.")
         pattern = "*" if match[2] is None else match[2].strip()
-        if _is_several(pattern) or (guard and kind not in ("read", "edit") and re.search(r"\*\s*,\s*\S", pattern)):
+        unquoted = re.sub(r"""(?<= )("[^"]*"|'[^']*')(?=\s|$)""", "", pattern)
+        if _is_several(pattern) or (guard and kind not in ("read", "edit") and re.search(r"\*\s*,\s*\S", unquoted)):
             raise UsageError(f"{text!r} holds several rules. Give each a string of its own.")
         if guard:
             pattern = rule_readings.unquoted(pattern)
@@ -88,6 +89,11 @@ class Rule(Struct, frozen=True):
             raise UsageError(f"The rule {text!r} would match nothing. Put a command or a path in the brackets.")
         exceptions = tuple(cls.parse(each, "allow", source, base, folder) for each in unless)
         return cls(text, kind, "" if pattern == "*" else pattern, verdict, source, base, folder, exceptions)
+
+    @property
+    def written(self) -> tuple[str, ...]:
+        """The same for all the rules that one line of a file stands for."""
+        return self.verdict, self.text, self.source
 
     @property
     def exact(self) -> str:
@@ -156,6 +162,12 @@ class Rule(Struct, frozen=True):
         return any(
             f"{name}/".startswith(start) and spec.match_file(name[len(start) :] or ".") for start, spec in places
         )
+
+
+def for_every_tool(text: str, verdict: Verdict, source: str = "") -> list[Rule]:
+    """What a guard of just `*` stands for. Empty for any other rule."""
+    kinds: tuple[Kind, ...] = ("bash", "edit", "read", "other")
+    return [Rule(text, kind, "", verdict, source) for kind in kinds if text.strip() == "*" and verdict != "allow"]
 
 
 def for_command(tool: str, line: str) -> str:

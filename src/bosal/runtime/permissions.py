@@ -57,4 +57,4 @@ def forget(setup: Setup, rule: Rule) -> None:
             raise BosalError(f"This rule comes from the permissions in {path}. Change them there.")
         remove_rule(setup.home, path, rule.verdict, rule.text)
         Record(setup.home, setup.root).withdraw(Request(path, (rule.verdict,), rule.text))
-    setup.rules[:] = [each for each in setup.rules if each != rule]
+    setup.rules[:] = [each for each in setup.rules if each.written != rule.written]

@@ -13,7 +13,7 @@ from bosal.config.paths import Home, current_folder
 from bosal.config.settings import Settings
 from bosal.core.errors import UsageError
 from bosal.core.secrets import Secrets
-from bosal.dispatch.rules import Rule
+from bosal.dispatch.rules import Rule, for_every_tool
 from bosal.library.places import trust_requests
 from bosal.runtime.known_secrets import known_secrets
 from bosal.workspace.paths import git_root, real
@@ -74,6 +74,9 @@ def _rules(config: layers.Config, claude_file: Path) -> list[Rule]:
     """A mistake in a guard stops start-up. One in an allow rule only costs a question."""
     rules = []
     for written in dict.fromkeys(config.rules):
+        if every := for_every_tool(written.text, written.verdict, written.source):
+            rules += every
+            continue
         key = f"permissions.{written.verdict}" if written.source.lower().endswith(".json") else written.verdict
         where = f"{written.source}: {key}" if written.source.startswith("/") else written.source
         base = claude_file.parent if written.source == str(claude_file) else None

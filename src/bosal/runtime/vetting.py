@@ -7,7 +7,7 @@ from bosal.config.schema import Key
 from bosal.config.settings import Settings
 from bosal.config.vendors import MANAGED, VENDORS
 from bosal.core.errors import UsageError
-from bosal.dispatch.rules import Rule
+from bosal.dispatch.rules import Rule, for_every_tool
 from bosal.runtime import routes
 from bosal.view.keymap import Keymap
 
@@ -19,7 +19,8 @@ def vet(key: Key, value: Any) -> None:
             Keymap({action: value})
         case ("allow" | "ask" | "deny" as verdict,):
             for text in value:
-                Rule.parse(text, verdict)
+                if not for_every_tool(text, verdict):
+                    Rule.parse(text, verdict)
         case ("model",) if value:
             routes.split_name(value, Settings(providers=VENDORS))
         case ("providers", name, *_) if name == MANAGED:

@@ -19,7 +19,9 @@ async def show(talk: Conversation, _: str = "") -> None:
     if not setup.rules:
         talk.ui.say('There are no rules. Answer "always" to a question, or add some to config.toml.')
     while setup.rules:
-        rules = sorted(setup.rules, key=lambda rule: _ORDER.index(rule.verdict))
+        rules = sorted(
+            {rule.written: rule for rule in setup.rules}.values(), key=lambda rule: _ORDER.index(rule.verdict)
+        )
         choices = [Choice(f"{rule.verdict:<5} {rule.text}", _origin(setup, rule), rule) for rule in rules]
         rule: Rule | None = await talk.ui.ask(Picker.of("Permission rules: choose one to remove", choices))
         if rule is None:

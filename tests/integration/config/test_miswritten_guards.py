@@ -7,6 +7,7 @@ from pathspec import GitIgnoreSpec
 
 from bosal.core.errors import UsageError
 from bosal.dispatch.contract import Uses
+from bosal.runtime.permissions import forget
 from tests.support.hooks import hook, install
 
 USERS, OWN = "../user/.claude/settings.json", "../bosal-home/config.toml"
@@ -206,3 +207,57 @@ def test_a_file_whose_name_is_nearly_right_is_named(project, name, wanted):
     project.write(".claude/settings.json.bak", "")
 
     assert project.setup().config.warnings == [f"{path} is not read. The name that bosal looks for is {wanted}."]
+
+
+async def test_a_deny_rule_of_one_star_covers_every_tool_and_is_removed_as_one(project):
+    project.write(".claude/settings.json", denying("*"))
+    project.write("a", "text")
+
+    async with project.tools() as tools:
+        results = [
+            await tools.read(path="a"),
+            await tools.write(path="b", content=""),
+            await tools.shell(command="true"),
+            await tools.fetch(url="http://127.0.0.1:9/"),
+        ]
+    forget(setup := project.setup(), setup.rules[0])
+
+    assert [each.status for each in results] == ["denied"] * 4
+    assert setup.rules == project.setup().rules == []
+
+
+def test_a_comma_inside_a_quoted_argument_does_not_make_several_rules(project):
+    project.write(".claude/settings.json", denying('Bash(psql -c "SELECT *, id *")'))
+
+    (rule,) = project.setup().rules
+
+    assert rule.covers_command(["psql", "-c", "SELECT a, id FROM t"])
+
+
+@pytest.mark.parametrize("written", ["./private", "private/", "ROOT/private", "/ROOT/private/**", "**/*.txt"])
+async def test_what_claude_codes_sandbox_denies_is_denied(project, written):
+    paths = {"denyRead": [written.replace("ROOT", str(project.root))], "denyWrite": ["kept"]}
+    project.write(".claude/settings.json", json.dumps({"sandbox": {"enabled": True, "filesystem": paths}}))
+    project.write("private/plan.txt", "hidden")
+
+    async with project.tools() as tools:
+        results = [
+            await tools.shell(command="cat private/plan.txt"),
+            await tools.write(path="kept/a", content=""),
+            await tools.write(path="other", content=""),
+        ]
+
+    assert [each.status for each in results] == ["denied", "denied", "ok"]
+    with pytest.raises(UsageError, match=r"comes from sandbox\.filesystem"):
+        forget(setup := project.setup(), setup.rules[0])
+
+
+@pytest.mark.parametrize("written", ["/", "//**", "~/", ".", "data"])
+def test_a_sandbox_path_that_needs_exceptions_is_named_and_stops_no_work(project, written):
+    paths = {"denyRead": [written], "allowRead": ["data/open"]}
+    project.write(".claude/settings.json", json.dumps({"sandbox": {"filesystem": paths}}))
+
+    setup = project.setup()
+
+    assert setup.rules == []
+    assert f"not read: denyRead {written}." in setup.config.warnings[0]

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from bosal.core.entries import Entry, ToolResult
 from bosal.core.errors import UsageError
-from bosal.dispatch.rules import Rule
+from bosal.dispatch.rules import Rule, for_every_tool
 from bosal.runtime.setup import Setup
 from bosal.store.open import open_store
 from bosal.testing.replay.recording import first_mark, section
@@ -52,7 +52,11 @@ class Past(Struct, frozen=True):
         """Flags are not logged, but a rule that denied a call is named in its result."""
         results = (each for each in self.entries if isinstance(each, ToolResult) and each.status == "denied")
         texts = dict.fromkeys(found[1] for each in results if (found := _BY_FLAG.match(each.text)))
-        return [Rule.parse(text, "deny", "--deny") for text in texts]
+        return [
+            rule
+            for text in texts
+            for rule in for_every_tool(text, "deny", "--deny") or [Rule.parse(text, "deny", "--deny")]
+        ]
 
     def _workspaces(self) -> list[re.Match[str]]:
         return [found for each in self.entries if (found := _WORKSPACE.search(section(each, "workspace")))]
