@@ -95,12 +95,11 @@ class Providers:
 
     def _require_key_for_gateway(self, route: Route) -> None:
         """Whoever gave bosal a key need not know that another program's settings would send it elsewhere."""
-        origin = self.key_origin(route.provider)
-        if origin and origin not in route.vendor.key_variables:
+        if self.key_origin(route.provider) not in route.vendor.key_variables:
             raise UsageError(
-                f"{route.address_variable} names {routes.server_of(route.vendor)}, and the key in {origin} may not be "
-                "meant for it. bosal does not run apiKeyHelper. Set ANTHROPIC_AUTH_TOKEN to that server's key, or "
-                "set ANTHROPIC_BASE_URL in your shell to the address that your key is for."
+                f"{route.address_variable} names {routes.server_of(route.vendor)}, and gives no key for it. bosal "
+                "does not run apiKeyHelper, or send a saved key there. Set ANTHROPIC_AUTH_TOKEN to that server's key, "
+                "or set ANTHROPIC_BASE_URL in your shell to the address that your saved key is for."
             )
 
     def key_origin(self, provider: str) -> str:
