@@ -17,7 +17,9 @@ from bosal.workspace.paths import Workspace
 MAY_PRY = Decision(
     "ask", "This command might read credentials or denied files. The read and grep tools skip those.", routine=False
 )
-_LOSES_HISTORY = Decision("ask", "It would remove git history, of which a checkpoint would be the only copy.", routine=False)
+_LOSES_HISTORY = Decision(
+    "ask", "It would remove git history, of which a checkpoint would be the only copy.", routine=False
+)
 _HISTORY = ("objects", "refs", "packed-refs", "reftable", "HEAD", "logs", "modules")
 _PRINTS_DENIED = Decision(
     "ask", "Git might print a file that a Read rule covers. Name the files to show, after `--`.", routine=False

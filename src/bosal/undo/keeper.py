@@ -193,9 +193,22 @@ class Keeper:
             changes = combined(each.changes or {} for each in checkpoints)
             if redo := self.store.checkpoint(redone):
                 changes = rebased(changes, redo.changes or {})
+            changes = self._pruned_since(checkpoints, changes) | changes
             remarks = [remark for each in checkpoints for remark in each.remarks]
             remarks += ["Some prompts are left out, since their checkpoints are gone."] * bool(missing)
             return self._plan(changes, tuple(dict.fromkeys(remarks)))
+
+    def _pruned_since(self, checkpoints: Sequence[Checkpoint], changes: Changes) -> Changes:
+        """A ref that goes back needs its objects, which a `git gc` may have dropped after the turn."""
+        read, pruned = self.scanner.listing, {}
+        folders = {each.repository.rsplit(b"/worktrees/", 1)[0] for each in changes.values() if each.repository}
+        for folder in folders:
+            objects = folder + b"/objects"
+            for tree in {trees.listed(self._held(each, objects, None)) for each in checkpoints}:
+                for path, change in trees.differences(read, objects, tree, b""):
+                    if not path.startswith(objects + b"/info") and not os.path.lexists(path):
+                        pruned[path] = structs.replace(change, repository=folder)
+        return pruned
 
     def plan_redo(self, mark: str) -> Plan:
         with self.store.in_use():

@@ -186,3 +186,14 @@ async def test_a_worktree_that_a_turn_added_outside_keeps_its_branch(project, hi
         await undo(session)
 
     assert git(project, "-C", f"{project.user}/outer", "status", "-sb") == b"## new\n"
+
+
+async def test_a_branch_comes_back_with_commits_that_were_pruned_after_the_turn(project, history, turn):
+    before = state(project)
+
+    async with project.session(mode="full") as (session, _):
+        await turn(session, shell("git branch -D wip; git stash clear"))
+        prepare(project, PRUNE)
+        await undo(session)
+
+    assert (state(project), git(project, "show", "wip:src/c")) == (before, b"wip\n")
