@@ -1,6 +1,7 @@
 import errno
 import os
 import stat
+from pathlib import Path
 
 import anyio
 import pytest
@@ -75,16 +76,17 @@ async def test_one_bad_part_leaves_every_file_as_it_was(project, abc, last, prob
     assert tree(project) == before
 
 
-@pytest.mark.parametrize("failing", ["save", "draft_beside"])
+@pytest.mark.parametrize("failing", [(files, "save", "d"), (Path, "rename", "c")], ids=["writing", "deleting"])
 async def test_a_failure_midway_puts_back_what_was_done(project, abc, monkeypatch, failing):
-    before, works = tree(project), getattr(files, failing)
+    owner, step, name = failing
+    before, works = tree(project), getattr(owner, step)
 
     def full(path, *args, **options):
-        if path.name == {"save": "d", "draft_beside": "c"}[failing]:
+        if path.name == name:
             raise OSError(errno.ENOSPC, "No space left on device")
         return works(path, *args, **options)
 
-    monkeypatch.setattr(files, failing, full)
+    monkeypatch.setattr(owner, step, full)
     result = await run(project, READ_B, EVERYTHING)
 
     assert "No space left on device. No file was changed." in result.text
