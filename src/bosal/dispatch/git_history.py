@@ -1,4 +1,4 @@
-"""Git commands that evidently print the content of files from git's own store, where no sandbox can hide one."""
+"""Git commands that evidently print or copy files from git's own store, where no sandbox can hide one."""
 
 import re
 from collections.abc import Sequence
@@ -8,8 +8,9 @@ from bosal.dispatch.commands import Command, Word
 
 _PATCH = r"-[pucLU]|--(patch|cc$|word-diff|color-words|unified|binary)"
 _SUMMARY = r"-s$|--((num|short|dir)?stat|name-(only|status)|no-patch|summary|raw|quiet)"
-_ALWAYS = ("archive", "cat-file", "fast-export", "format-patch", "range-diff")
+_ALWAYS = ("archive", "cat-file", "checkout-index", "fast-export", "format-patch", "range-diff")
 _IF_ASKED = ("log", "whatchanged", "reflog", "stash", "diff-tree", "diff-index")
+_REMOTE = r"(?!file:)[^/]+:"
 _WITH_VALUE = ("-C", "-c", "--git-dir", "--work-tree")
 
 
@@ -29,6 +30,9 @@ def printed(command: Command) -> tuple[Literal["history", "index"], Sequence[Wor
         return "history", [Word(word.text.rpartition(":")[2], word.literal, word.glob) for word in operands]
     if action in _ALWAYS or (action in _IF_ASKED and patch) or (action == "show" and (patch or not summary)):
         return "history", paths
+    is_local_clone = action == "clone" and not any(re.match(_REMOTE, word.text) for word in operands)
+    if is_local_clone or (action == "worktree" and texts[:1] == ["add"]):
+        return "history", ()
     # An operand of these may be a path or a commit. The caller goes by whether there is such a path.
     if action == "grep" and (len(operands) > 1 or "--cached" in options):
         return "history", paths or operands[1:]

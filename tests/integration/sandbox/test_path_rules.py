@@ -198,6 +198,8 @@ async def test_git_asks_before_it_prints_a_denied_file_from_its_store(confined):
     prepare(confined, CLONED)
     asking = ["git show", "git log -p", "git -C . grep Ann HEAD", "git archive HEAD", "git diff main -- ."]
     running = ["git log --stat", "git show --stat", "git log -p -- a.py", "git show HEAD:a.py", "git diff --cached"]
+    asking += ["git worktree add -d copy", "git clone . copy", "git checkout-index -a --prefix=copy/"]
+    running += ["git worktree list", "git -c protocol.allow=never clone https://example.invalid/a.git"]
 
     async with confined.tools(deny=["Read(./private/**)"]) as tools:
         asked = [each for each in (*asking, *running) if (await tools.shell(command=each)).status == "denied"]
