@@ -149,6 +149,17 @@ async def test_git_commits_stashes_and_sees_nothing_of_the_sandbox(confined, lay
     assert {each.name for each in confined.root.iterdir()} <= {".git", "file"}
 
 
+@pytest.mark.parametrize(("options", "left"), [("-fdx", set()), ("-f -d -X", {"new"}), ("-fdx -e new", {"new"})])
+async def test_git_cleans_ignored_files_without_tripping_on_the_sandbox(confined, options, left):
+    prepare(confined, "git init -q; echo out >.gitignore; git add .; mkdir out; touch new out/.gitignore")
+
+    async with confined.tools() as tools:
+        result = await tools.shell(command=f"git clean -q {options}")
+
+    assert result.text == "[No output. Exit code 0.]"
+    assert {each.name for each in confined.root.iterdir()} == {".git", ".gitignore", *left}
+
+
 async def test_a_git_pointer_to_an_ordinary_folder_does_not_make_it_writable(confined):
     confined.write(".git", f"gitdir: {confined.user}")
 

@@ -37,7 +37,7 @@ split_line() {
     [ $# = 0 ] || shift
   done
   case $action in
-    checkout | switch | restore | reset | merge | pull | rebase | cherry-pick | revert | stash | bisect | worktree) ;;
+    checkout | switch | restore | reset | merge | pull | rebase | cherry-pick | revert | stash | bisect | worktree | clean) ;;
     '' | status | add | commit | diff | log | show | rev-parse | ls-files | config | describe | cat-file) return 1 ;;
     *)
       expansion=$(git config "alias.$action" 2>/dev/null) && [ $((aliases += 1)) -lt 10 ] || return 1
@@ -185,8 +185,21 @@ first_read_only() {
     printf '%s\n' "$changed" | LC_ALL=C grep -Ef "${0%/*}/kept"
 }
 
+# A placeholder hides from git behind a read-only .gitignore, which -x and -X would fail to remove.
+clean_around_placeholders() {
+  eval "split_arguments $rest"
+  has -x -X || return
+  spared='' sign=$(has -X && echo '!') IFS='
+'
+  for file in $(git ls-files -zo --full-name ':/*/.gitignore' | tr '\0' '\n'); do
+    [ -w "$top/$file" ] || add spared "--exclude=$sign/$file"
+  done
+  eval "exec \"\$real\" $globals clean $spared $rest"
+}
+
 aliases=0 source='' changed=''
 if split_line "$@" && top=$(git rev-parse --show-toplevel 2>/dev/null) && grep -qxFe "$top" "${0%/*}/trees"; then
+  [ "$action" = clean ] && { clean_around_placeholders; exec "$real" "$@"; }
   blocked=$(first_read_only 2>/dev/null </dev/null | head -n 1)
   if [ "$blocked" ]; then
     printf 'git: nothing was changed, since %s is read-only here.\n' "$blocked" >&2
