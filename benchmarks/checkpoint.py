@@ -20,8 +20,8 @@ import anyio
 from benchmarks.support import TimedProvider, scratch_environ
 from bosal.config.settings import UndoSettings
 from bosal.core.entries import Reply, ToolResult
+from bosal.runtime.loading import load_setup
 from bosal.runtime.session import open_session
-from bosal.runtime.setup import Setup
 from bosal.testing.script import Say, call
 from bosal.testing.server import serve
 from bosal.undo.keeper import Keeper
@@ -92,7 +92,7 @@ async def session(root: Path, home: Path, *, enabled: bool) -> tuple[float, floa
     (root / "out.txt").unlink(missing_ok=True)
     with serve(fake.answer) as url:
         environ = scratch_environ(home, url)
-        async with open_session(Setup.load({"undo": (("undo", "enabled"), enabled)}, root, environ)) as opened:
+        async with open_session(load_setup({"undo": (("undo", "enabled"), enabled)}, root, environ)) as opened:
             await opened.model()
             started = time.perf_counter()
             await opened.prompt("go")

@@ -26,8 +26,8 @@ from benchmarks.support import scratch_environ
 from bosal.context.handles import handle
 from bosal.core.entries import Compaction
 from bosal.core.messages import Usage
+from bosal.runtime.loading import load_setup
 from bosal.runtime.session import open_session
-from bosal.runtime.setup import Setup
 from bosal.testing.fake import FakeProvider
 from bosal.testing.script import Raw, Refuse, Say, call
 from bosal.testing.server import serve
@@ -121,7 +121,7 @@ async def run(folder: Path, steps: int, window: int, prompts: int = 1) -> tuple[
     model, compactions = Model(steps, window, prompts), []
     with serve(model.answer) as url:
         environ = scratch_environ(folder / "home", url) | {"BOSAL_CONTEXT_WINDOW": str(window)}
-        async with open_session(Setup.load({}, root, environ)) as session:
+        async with open_session(load_setup({}, root, environ)) as session:
             session.attach(lambda event: compactions.append(event.summarised) if type(event) is Compaction else None)
             while model.step < steps:
                 end = await session.prompt("Carry on." if model.step else f"Tidy every module. {RULE}")

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import anyio
 
-from bosal.runtime.setup import Setup
+from bosal.runtime.loading import load_setup
 from bosal.runtime.toolbox import open_toolbox
 from bosal.workspace.shell import Shell
 
@@ -62,7 +62,7 @@ async def measure(folder: Path, environ: dict[str, str], deny: list[str]) -> boo
     shells, first = {}, {}
     async with AsyncExitStack() as stack:
         for kind in ("off", *KINDS):
-            setup = Setup.load({"--deny": (("deny",), deny)}, folder / "project", environ | {"BOSAL_SANDBOX": kind})
+            setup = load_setup({"--deny": (("deny",), deny)}, folder / "project", environ | {"BOSAL_SANDBOX": kind})
             toolbox = await stack.enter_async_context(open_toolbox(setup, lambda _: None))
             first[kind] = await milliseconds(toolbox.shell)
             if toolbox.sandbox.failures:

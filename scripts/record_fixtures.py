@@ -15,8 +15,8 @@ from bosal.core.entries import UserMessage
 from bosal.core.errors import BosalError, UsageError
 from bosal.core.messages import Json, ToolSpec
 from bosal.core.request import Request
+from bosal.runtime.loading import load_setup
 from bosal.runtime.providers import Providers
-from bosal.runtime.setup import Setup
 from bosal.testing.recorder import Recorder
 
 ROOT = Path(__file__).parents[1]
@@ -48,7 +48,7 @@ LLAMACPP_SCENARIOS = {
 
 
 async def record(options: argparse.Namespace) -> None:
-    setup = Setup.load({})
+    setup = load_setup({})
     provider, _, model = (options.model or setup.settings.model).partition("/")
     if not model:
         raise UsageError("Name the model with --model PROVIDER/ID, or in BOSAL_MODEL.")

@@ -13,7 +13,7 @@ from acp import schema
 from bosal.acp.server import Server
 from bosal.config.schema import leaves
 from bosal.net.jsonrpc import framed
-from bosal.runtime.setup import Setup
+from bosal.runtime.loading import load_setup
 from tests.support.project import PATIENCE, Events
 
 _PARAMS = {
@@ -168,7 +168,7 @@ async def editing(project, capabilities=None, **settings):
     outgoing = asyncio.Queue()
 
     def load(root, more):
-        return Setup.load(flags | dict(more), root or project.root, project.environ)
+        return load_setup(flags | dict(more), root or project.root, project.environ)
 
     with to_server, incoming:
         serving = asyncio.ensure_future(Server(lambda message: outgoing.put(framed(message)), load).serve(incoming))

@@ -13,8 +13,8 @@ import anyio
 from bosal.config.schema import leaves
 from bosal.core.entries import Stage
 from bosal.core.messages import ToolCall
+from bosal.runtime.loading import load_setup
 from bosal.runtime.session import open_session
-from bosal.runtime.setup import Setup
 from bosal.runtime.toolbox import open_toolbox
 from bosal.testing.script import call
 
@@ -103,14 +103,14 @@ class Project:
     def setup(self, **settings):
         """Settings are named as in `config.toml`: `mode="ask", limits={"calls": 2}`."""
         flags = {".".join(key): (key, value) for key, value in leaves({"retry_delay": 0, **settings})}
-        return Setup.load(flags, self.root, self.environ)
+        return load_setup(flags, self.root, self.environ)
 
     @asynccontextmanager
     async def tools(self, *, approver=None, hooks=(), effects=(), extra_tools=(), **settings):
         events = Events()
         plugged = {"hooks": hooks, "effects": effects, "extra_tools": extra_tools}
         async with open_toolbox(self.setup(**settings), events, **plugged) as toolbox:
-            toolbox.dispatcher.gate.approver = approver
+            toolbox.gate.approver = approver
             yield Tools(toolbox, events)
 
     @asynccontextmanager

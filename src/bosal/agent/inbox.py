@@ -4,7 +4,7 @@ import json
 import os
 from collections import deque
 from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from bosal.agent.mentions import images_in, mentioned
 from bosal.core.commands import NOTE_TOPIC, PromptCommand, named, split_command
@@ -14,21 +14,11 @@ from bosal.core.errors import BosalError, Denied
 from bosal.core.events import Emit, Notice
 from bosal.core.messages import USER_CALL, Json, ToolCall
 from bosal.core.text import clean, one_line
-from bosal.dispatch.contract import Halt
+from bosal.dispatch.contract import Halt, TurnHooks
 from bosal.dispatch.dispatcher import Dispatcher
+from bosal.dispatch.policy import Policy
 
 MOST_CONTINUATIONS = 8
-
-
-class TurnHooks(Protocol):
-    async def screen(self, prompt: str) -> tuple[str, ...]:
-        """Notes to send with a prompt. Raises Denied if it must not be sent, and Halt if the turn ends too."""
-
-    async def objection(self, answer: str, *, again: bool) -> str:
-        """Why the model must go on after this answer, if it must."""
-
-    def take_notes(self) -> list[str]:
-        """What hooks in the background have had to say since the last time."""
 
 
 class _Expansion(NamedTuple):
@@ -42,6 +32,7 @@ class Inbox:
     def __init__(
         self,
         tools: Dispatcher,
+        policy: Policy,
         briefing: Callable[[], list[Entry]],
         emit: Emit,
         hooks: TurnHooks,
@@ -52,6 +43,7 @@ class Inbox:
         self.stale = False
         """Something that the briefing covers has changed in mid-turn."""
         self._tools = tools
+        self._policy = policy
         self._briefing = briefing
         self._emit = emit
         self._hooks = hooks
@@ -138,7 +130,7 @@ class Inbox:
 
     async def _send(self, prompt: str, expansion: _Expansion, notes: tuple[str, ...]) -> None:
         typed, enclosed = clean(prompt), Enclosing.of(prompt)
-        policy, text = self._tools.gate.policy, f"{expansion.prose}\n{typed}"
+        policy, text = self._policy, f"{expansion.prose}\n{typed}"
         self._catch_up()
         self._emit(UserMessage(typed, (*enclosed.images, *images_in(text, policy, self._emit))))
         if expansion.told:

@@ -7,7 +7,7 @@ from bosal.cli import status
 from bosal.cli.output import show, show_json, tell
 from bosal.cli.stoppable import until_stopped
 from bosal.core.errors import BosalError, UsageError
-from bosal.runtime.setup import Setup
+from bosal.runtime.loading import load_setup
 from bosal.testing.from_session.make import scenario_from
 from bosal.testing.replay.past import open_past
 from bosal.testing.scenarios.loading import FOLDER
@@ -15,7 +15,7 @@ from bosal.testing.scenarios.project import Project
 
 
 def run(options: Namespace, project: Project) -> int:
-    today = Setup.load({}, trusting=options.trust)
+    today = load_setup({}, trusting=options.trust)
     with open_past(today, None if options.session == "latest" else options.session) as past:
         path: Path = options.output or FOLDER / f"session-{past.id}.yaml"
         if path.exists() and not options.force:  # Said before the wait, too.

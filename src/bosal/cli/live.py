@@ -12,6 +12,7 @@ from bosal.cli.progress import unattended
 from bosal.cli.stoppable import until_stopped
 from bosal.core.errors import BosalError, UsageError
 from bosal.core.events import Event, Notice
+from bosal.runtime.loading import load_setup
 from bosal.runtime.permissions import workspace_for
 from bosal.runtime.sandboxing import sandbox_for
 from bosal.runtime.setup import Setup
@@ -30,7 +31,7 @@ _NO_SANDBOX = (
 def run(options: Namespace, tasks: list[Scenario], project: Project | None, save: Callable[[bytes], None]) -> int:
     """With no project, each task starts from an empty folder. `save` takes the JUnit report."""
     started = time.monotonic()
-    user = Setup.load(overrides(options), trusting=options.trust)
+    user = load_setup(overrides(options), trusting=options.trust)
     plan = _plan(options, user, tasks, project or Project(None, dict(os.environ), trusted=True))
     redact = Redactor(user.secrets, [user.root, trials.TASKS.parent], user.environ)
     done: list[Trial] = []

@@ -10,18 +10,19 @@ from bosal.cli.output import show, tell
 from bosal.cli.parser import overrides
 from bosal.config.trust import Record
 from bosal.core.text import printable
+from bosal.runtime.loading import load_setup
 from bosal.runtime.setup import Setup
 
 
 def setup_after_asking(options: Namespace) -> Setup:
     """A "no" stands until the project asks for something else."""
-    setup = Setup.load(overrides(options), trusting=options.trust)
+    setup = load_setup(overrides(options), trusting=options.trust)
     pending = setup.config.untrusted
     if not pending or Record(setup.home, setup.root).says("declined", pending):
         return setup
     show_requests(setup)
     # Loaded again rather than switched on, so that a file that changed during the question stays untrusted.
-    return Setup.load(overrides(options)) if settle(setup) else setup
+    return load_setup(overrides(options)) if settle(setup) else setup
 
 
 def show_requests(setup: Setup, say: Callable[[str], None] = show) -> None:

@@ -13,6 +13,8 @@ from bosal.dispatch.read_only import SHOWS_FILES, reads_folders
 from bosal.dispatch.rules import Rule
 from bosal.dispatch.wrappers import everything_run
 from bosal.workspace.paths import Workspace
+from bosal.workspace.sandbox.census import Census
+from bosal.workspace.sandbox.guards import git_folders, runs_later
 
 MAY_PRY = Decision(
     "ask", "This command might read credentials or denied files. The read and grep tools skip those.", routine=False
@@ -50,24 +52,23 @@ class Guards:
     def by_secrets(self) -> Iterator[Decision]:
         return filter(None, map(self._paths.secrecy, self._shown()))
 
-    def by_gaps(self) -> Iterator[Decision]:
+    def by_gaps(self, census: Census) -> Iterator[Decision]:
         """What the sandbox does not stop, or is better asked about at once."""
         if any(map(self._paths.workspace.is_credential, self._shown())):
             yield MAY_PRY
         workspace = self._paths.workspace
-        if any(workspace.contains(path) and workspace.runs_later(path) for path in self._written()):
+        if any(workspace.contains(path) and runs_later(workspace, path) for path in self._written()):
             yield Decision("ask", f"It writes to a protected file. {RUNS_LATER.reason}", routine=False)
         removed = {path for command in self._known for path in reach.removed(command, self._folders)}
         if removed and _holds_history(removed, workspace):
             yield _LOSES_HISTORY
-        yield from self._by_census()
+        yield from self._by_census(census)
 
-    def _by_census(self) -> Iterator[Decision]:
+    def _by_census(self, census: Census) -> Iterator[Decision]:
         """The sandbox holds the rules on paths, but not in any number, nor inside git's history."""
         from bosal.dispatch.git_history import printed
         from bosal.dispatch.sandbox_rules import for_sandbox
 
-        census = self._paths.workspace.census
         findings = census.take(for_sandbox(self._paths.rules, self._paths.workspace.root))
         if findings.shortfall:
             reason = f"The sandbox cannot hold every guard, since {findings.shortfall}."
@@ -109,8 +110,6 @@ def unclear(rule: Rule) -> Decision:
 
 def _holds_history(paths: set[Path], workspace: Workspace) -> bool:
     """Of the workspace's own repositories, or of a nested one whose `.git` is named."""
-    from bosal.workspace.sandbox.guards import git_folders
-
     stores = {store for folder in (workspace.root, *workspace.add_dirs) for store in git_folders(folder)}
     named = {each for path in paths if ".git" in path.parts for each in (path, *path.parents) if each.name == ".git"}
     stores |= {each for each in named if workspace.contains(each) and os.path.isdir(each / "objects")}

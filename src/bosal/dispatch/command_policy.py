@@ -23,6 +23,7 @@ from bosal.dispatch.read_only import only_reads, reads_folders
 from bosal.dispatch.rules import Rule, for_command
 from bosal.dispatch.wrappers import unwrapped
 from bosal.workspace.paths import spellings
+from bosal.workspace.sandbox import Sandbox
 
 _ONLY_READS = Decision("allow", "It only reads.")
 _CONFINED = Decision("allow", "It runs inside the sandbox.")
@@ -33,15 +34,16 @@ _SPECIAL = re.compile(r"/+(dev/(?!null$)|proc/(self|thread-self|\d))")
 
 
 class CommandPolicy:
-    def __init__(self, paths: PathPolicy, mode: Mode, rules: Sequence[Rule], *, confined: bool) -> None:
+    def __init__(self, paths: PathPolicy, mode: Mode, rules: Sequence[Rule], sandbox: Sandbox | None) -> None:
+        """`sandbox` is the one that commands run in, if any."""
         self._paths = paths
         self._mode = mode
-        self._confined = confined
+        self._sandbox = sandbox
         self._allow = [rule for rule in rules if rule.verdict == "allow" and mode != "plan"]
         self._guards = [rule for rule in rules if rule.verdict != "allow"]
 
     def running(self, runs: Runs) -> Decision:
-        script, leaves = commands.parse(runs.command), runs.outside and self._confined
+        script, leaves = commands.parse(runs.command), runs.outside and self._sandbox is not None
         decision = self._decide(runs, script, leaves)
         if decision.verdict != "ask":
             return decision
@@ -56,7 +58,7 @@ class CommandPolicy:
 
     def _decide(self, runs: Runs, script: Script | None, leaves: bool) -> Decision:
         guards = Guards(self._paths, runs.command, script, runs.folder)
-        binding = self._guarding("bash", "unsandboxed") if leaves or not self._confined else self._guarding("bash")
+        binding = self._guarding("bash", "unsandboxed") if leaves or not self._sandbox else self._guarding("bash")
         if objections := list(guards.by_rules(binding)):
             return min(objections, key=lambda each: each.verdict != "deny")
         if self._mode == "full":
@@ -67,10 +69,10 @@ class CommandPolicy:
             return _by_rules([exact])
         if secret := next(guards.by_secrets(), None):
             return secret
-        if self._mode == "auto" and self._confined and not leaves:
+        if self._mode == "auto" and self._sandbox and not leaves:
             if script is None and (on_paths := self._guarding("read", "edit")):
                 return unclear(on_paths[0])
-            return next(guards.by_gaps(), _CONFINED)
+            return next(guards.by_gaps(self._sandbox.census), _CONFINED)
         cleared = self._clearance(runs, script, allow)
         return _MAY_CHANGE if leaves and cleared == _ONLY_READS else cleared
 

@@ -1,11 +1,13 @@
 """What a tool is, and what may be plugged into the path that its calls take."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, Protocol, TypeVar
 
+import anyio
 import msgspec
 from msgspec import Struct
 
@@ -226,3 +228,29 @@ class AfterFailure(Struct, frozen=True):
 
     async def __call__(self, invocation: Invocation, output: Output) -> Output:
         return await self.effect(invocation, output)
+
+
+class Permission(Protocol):
+    """The stage that decides whether a call may run."""
+
+    writing: anyio.Lock
+    """Held from a write's hooks to its effects, so that subagents never see each other's writes half done."""
+
+    async def admit(self, invocation: Invocation, ruling: Ruling | None = None) -> str:
+        """Returns how the call got through. Raises Denied."""
+
+
+running_call: ContextVar[str] = ContextVar("running_call", default="")
+"""For a tool that comes back to the gate in mid-call, as a fetch does at a redirect."""
+running_hooks: ContextVar[Sequence[Hook]] = ContextVar("running_hooks", default=())
+
+
+class TurnHooks(Protocol):
+    async def screen(self, prompt: str) -> tuple[str, ...]:
+        """Notes to send with a prompt. Raises Denied if it must not be sent, and Halt if the turn ends too."""
+
+    async def objection(self, answer: str, *, again: bool) -> str:
+        """Why the model must go on after this answer, if it must."""
+
+    def take_notes(self) -> list[str]:
+        """What hooks in the background have had to say since the last time."""

@@ -32,11 +32,13 @@ from bosal.dispatch.contract import (
     Hook,
     Invocation,
     Output,
+    Permission,
     Ruling,
     Tool,
     Writes,
+    running_call,
+    running_hooks,
 )
-from bosal.dispatch.permission import Gate, running_call, running_hooks
 from bosal.dispatch.roster import USE, Roster, unwrapped
 
 MAX_RESULT_BYTES = 64_000
@@ -150,7 +152,7 @@ class Dispatcher:
         roster: Roster,
         budget: Budget,
         hooks: Sequence[Hook],
-        gate: Gate,
+        gate: Permission,
         effects: Sequence[Effect],
         emit: Emit,
         mask: Callable[[str], str],
@@ -162,7 +164,7 @@ class Dispatcher:
         self._mask = mask
         self._keep = keep
         self.budget = budget
-        self.gate = gate
+        self._gate = gate
         self.roster = roster
         self._hooks = hooks
         self._cache = Cache()
@@ -217,7 +219,7 @@ class Dispatcher:
         with passage.stage("budget"):
             self.budget.admit(passage.as_sent)
         invocation = self._understand(passage)
-        async with self.gate.writing if isinstance(invocation.access, Writes) else nullcontext():
+        async with self._gate.writing if isinstance(invocation.access, Writes) else nullcontext():
             await self._carry_out(invocation, passage)
 
     async def _carry_out(self, invocation: Invocation, passage: _Passage) -> None:
@@ -225,10 +227,10 @@ class Dispatcher:
             invocation, ruling = await self._consult_hooks(invocation, passage)
         with passage.stage("permission"):
             try:
-                passage.verdict = await self.gate.admit(invocation, ruling)
+                passage.verdict = await self._gate.admit(invocation, ruling)
             except Amended as amended:
                 invocation = passage.invoke(invocation.tool, amended.arguments)
-                passage.verdict = await self.gate.admit(invocation, Ruling("allow"))
+                passage.verdict = await self._gate.admit(invocation, Ruling("allow"))
         try:
             await self._run(invocation, passage)
         except Denied:

@@ -9,6 +9,7 @@ from bosal.core.secret_files import format_of
 from bosal.dispatch.decision import ALLOW, NOT_IN_PLAN, Decision, by_rule
 from bosal.dispatch.rules import Rule, for_path
 from bosal.workspace.paths import Workspace, real, spellings
+from bosal.workspace.sandbox.guards import runs_later
 from bosal.workspace.secret_files import is_secret_file
 
 RUNS_LATER = Decision("ask", "This file can make programs run later.", routine=False)
@@ -70,7 +71,7 @@ class PathPolicy:
                 f"{real(path)} is outside the workspace, {self.workspace.root}. "
                 "Write inside it, or ask the user to restart with --add-dir.",
             )
-        if self.workspace.runs_later(path):
+        if runs_later(self.workspace, path):
             return RUNS_LATER
         if self._mode == "auto" or self._allowed("edit", path):
             return ALLOW

@@ -1,7 +1,6 @@
 """The permission stage: apply the policy, and ask the user where it says to."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from contextvars import ContextVar
 
 import anyio
 from msgspec.json import encode
@@ -10,14 +9,21 @@ from msgspec.structs import replace
 from bosal.core.errors import Denied
 from bosal.core.events import Answer, Approver, Question
 from bosal.core.text import clean
-from bosal.dispatch.contract import Advice, Freeform, Hook, Invocation, Reads, Ruling, Runs, Searches, Writes
+from bosal.dispatch.contract import (
+    Advice,
+    Freeform,
+    Invocation,
+    Reads,
+    Ruling,
+    Runs,
+    Searches,
+    Writes,
+    running_call,
+    running_hooks,
+)
 from bosal.dispatch.decision import Decision
 from bosal.dispatch.policy import Policy
 from bosal.workspace.paths import real
-
-running_call: ContextVar[str] = ContextVar("running_call", default="")
-"""For a tool that comes back to the gate in mid-call, as a fetch does at a redirect."""
-running_hooks: ContextVar[Sequence[Hook]] = ContextVar("running_hooks", default=())
 
 
 class Gate:
@@ -32,7 +38,6 @@ class Gate:
         self.fence: Callable[[Invocation, str], None] = lambda invocation, verdict: None
         """Hears of each call that got through, and how. It has the last word, by raising Denied."""
         self.writing = anyio.Lock(fast_acquire=True)
-        """Held from a write's hooks to its effects, so that subagents never see each other's writes half done."""
         self._remember = remember
         self._one_at_a_time = anyio.Lock()
 

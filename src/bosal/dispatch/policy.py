@@ -64,7 +64,7 @@ class Policy:
                 from bosal.dispatch.command_policy import CommandPolicy
 
                 confined = self.mode != "full" and bool(self._sandbox.kind)
-                return CommandPolicy(paths, self.mode, rules, confined=confined).running(access)
+                return CommandPolicy(paths, self.mode, rules, self._sandbox if confined else None).running(access)
         return ALLOW
 
     def may_read(self, path: Path) -> bool:

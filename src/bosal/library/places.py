@@ -7,7 +7,6 @@ from typing import Literal, NamedTuple
 from bosal.config import claude
 from bosal.config.any_case import names_in
 from bosal.config.paths import Home, user_home
-from bosal.config.trust import Request
 from bosal.workspace.paths import git_root, real
 
 Kind = Literal["skill", "command", "agent"]
@@ -70,12 +69,3 @@ def _within(folder: Path, program: str, *, own: bool) -> Iterator[Place]:
             yield Place(kind, folder / name, own, first, (program, kind) == (".opencode", "agent"))
         elif not own and (kind := _LIKELY.get(name.lower())) and names_in(folder / name):
             yield Place(kind, folder / name, own, 1, is_read=False)
-
-
-def trust_requests(root: Path, home: Home, environ: Mapping[str, str]) -> list[Request]:
-    """What the project's skills and commands add to its one trust question."""
-    if not (found := places(root, home, environ)):
-        return []
-    from bosal.library.powers import requests_in
-
-    return requests_in(found, root)

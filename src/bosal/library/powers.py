@@ -4,12 +4,13 @@ Their prose needs none, like that of `AGENTS.md`, so editing it does not bring t
 """
 
 import os.path
-from collections.abc import Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
+from bosal.config.paths import Home
 from bosal.config.trust import Request
 from bosal.library.files import Source, read_all
-from bosal.library.places import Place
+from bosal.library.places import places
 from bosal.library.template import pieces
 
 
@@ -24,7 +25,7 @@ def requests_of(source: Source, root: Path) -> list[Request]:
     return [Request(file, (key,), value) for key, values in asked.items() for value in dict.fromkeys(values)]
 
 
-def requests_in(places: Sequence[Place], root: Path) -> list[Request]:
+def trust_requests(root: Path, home: Home, environ: Mapping[str, str]) -> list[Request]:
     """There are no rules yet to say what may be read, but only the user sees these."""
-    found = (each for place in places if not place.own for each in read_all(place, lambda _: True))
+    found = (each for place in places(root, home, environ) if not place.own for each in read_all(place, lambda _: True))
     return [request for each in found if isinstance(each, Source) for request in requests_of(each, root)]

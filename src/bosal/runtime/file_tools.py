@@ -1,6 +1,5 @@
 """The tools that read and change files."""
 
-import re
 from importlib.util import find_spec
 from typing import Any
 
@@ -17,12 +16,6 @@ from bosal.tools.syntax import AstRewrite, AstSearch, name_files
 
 FILE_HOOKS: tuple[Hook, ...] = (name_files, refuse_placeholders)
 """These come before any hook of the user's."""
-_TRAINED_ON_PATCHES = r"(?i)(?<![a-z0-9])(gpt-?(4\.1|[5-9]|[12]\d|oss)|codex|o[34])(?![a-z0-9])"
-
-
-def prefers_patch(model_name: str) -> bool:
-    """Whether a model, as `PROVIDER/ID`, was trained on `apply_patch` and should get it in place of `edit`."""
-    return bool(re.search(_TRAINED_ON_PATCHES, model_name.rpartition("/")[2]))
 
 
 def file_tools(policy: Policy, seen: Seen, secrets: Secrets) -> list[Tool[Any]]:

@@ -1,5 +1,6 @@
 """A project's skills, commands and agents. They are read once, as a session opens."""
 
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from bosal.core.commands import PromptCommand
@@ -8,6 +9,7 @@ from bosal.core.events import Emit, Event
 from bosal.core.profiles import AgentProfile
 from bosal.dispatch.contract import Tool, Uses
 from bosal.dispatch.dispatcher import Dispatcher
+from bosal.dispatch.policy import Policy
 from bosal.library.places import places
 from bosal.runtime.setup import Setup
 from bosal.store.journal import Journal
@@ -25,9 +27,17 @@ class Shown(NamedTuple):
 
 
 class Library:
-    def __init__(self, setup: Setup, dispatcher: Dispatcher, journal: Journal | None, emit: Emit) -> None:
+    def __init__(
+        self,
+        setup: Setup,
+        dispatcher: Dispatcher,
+        policy: Policy,
+        journal: Journal | None,
+        emit: Emit,
+        misspellings: Callable[[AgentProfile], Iterable[str]],
+    ) -> None:
         self.problems: list[str] = []
-        self._policy = dispatcher.gate.policy
+        self._policy = policy
         self._prompts: dict[str, Item] = {}
         self._agents: list[Item] = []
         self._skills: dict[str, str] = {}
@@ -35,12 +45,11 @@ class Library:
         self._briefing = ""
         if not (found := places(setup.root, setup.home, setup.environ)):
             return
-        from bosal.agent.grants import misspellings
         from bosal.library.shelf import Shelf
         from bosal.runtime.prompt_files import PromptFiles
 
         shelf = Shelf(found, self._policy.may_read)
-        self._files = PromptFiles(setup, dispatcher, journal, emit)
+        self._files = PromptFiles(setup, dispatcher, policy, journal, emit)
         self._prompts, self._agents, self.problems = shelf.prompts, list(shelf.agents.values()), shelf.problems
         self.problems += [f"{each.source.path}: {typo}" for each in self._agents for typo in misspellings(each.profile)]
         self._list_skills()

@@ -1,5 +1,6 @@
 """Fitting the prompt and the tools to a model: its window, and the way of editing that it was trained on."""
 
+import re
 from collections.abc import Sequence
 
 from bosal.agent.prompt import LEAN_ROLE
@@ -8,11 +9,11 @@ from bosal.context.projection import latest_prefix
 from bosal.core.entries import Entry
 from bosal.core.request import Model
 from bosal.dispatch.roster import Roster
-from bosal.runtime.file_tools import prefers_patch
 
 LEAN_UP_TO = 32_768
 SPARE = ("job", "memory", "fetch", "web_search", "ast_search", "ast_rewrite", "tasks", "ask", "plan", "agent")
 """What the lean profile keeps on demand."""
+_TRAINED_ON_PATCHES = r"(?i)(?<![a-z0-9])(gpt-?(4\.1|[5-9]|[12]\d|oss)|codex|o[34])(?![a-z0-9])"
 
 
 def is_lean(settings: Settings, model: Model | None, entries: Sequence[Entry]) -> bool:
@@ -32,3 +33,8 @@ def fit_tools(roster: Roster, settings: Settings, model: Model | None, entries: 
     chosen, other = ("apply_patch", "edit") if patches else ("edit", "apply_patch")
     roster.unlisted = (other,) if roster.get(chosen) else ()
     roster.spare = SPARE if is_lean(settings, model, entries) else ()
+
+
+def prefers_patch(model_name: str) -> bool:
+    """Whether a model, as `PROVIDER/ID`, was trained on `apply_patch` and should get it in place of `edit`."""
+    return bool(re.search(_TRAINED_ON_PATCHES, model_name.rpartition("/")[2]))

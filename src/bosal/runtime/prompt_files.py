@@ -11,6 +11,7 @@ from bosal.core.events import Emit, Notice
 from bosal.core.messages import INLINE_CALL, ToolCall
 from bosal.core.text import clean, one_line
 from bosal.dispatch.dispatcher import Dispatcher
+from bosal.dispatch.policy import Policy
 from bosal.dispatch.rules import Rule
 from bosal.library.items import Item
 from bosal.library.powers import requests_of
@@ -22,9 +23,12 @@ _RULE_KEYS: dict[Verdict, str] = {"allow": "allowed-tools", "deny": "disallowed-
 
 
 class PromptFiles:
-    def __init__(self, setup: Setup, dispatcher: Dispatcher, journal: Journal | None, emit: Emit) -> None:
+    def __init__(
+        self, setup: Setup, dispatcher: Dispatcher, policy: Policy, journal: Journal | None, emit: Emit
+    ) -> None:
         self._setup = setup
         self._dispatcher = dispatcher
+        self._policy = policy
         self._journal = journal
         self._emit = emit
 
@@ -58,7 +62,7 @@ class PromptFiles:
             raise UsageError(problem) from error
         if remarks := self.remarks(item):
             self._emit(Notice(f"/{item.name}: {' '.join(remarks)}"))
-        in_force = self._dispatcher.gate.policy.for_turn
+        in_force = self._policy.for_turn
         in_force += allows if trusted and not for_subagent else []
         texts = [await self._output(text, trusted, for_subagent) if runs else text for text, runs in parts]
         in_force += denies  # These are for the model, not its own commands.

@@ -22,6 +22,7 @@ from bosal.dispatch.roster import FIND, USE
 from bosal.net.background import ungrouped
 from bosal.runtime import session as inner
 from bosal.runtime.function_tool import FunctionTool, Tool, require
+from bosal.runtime.loading import load_setup
 from bosal.runtime.setup import Setup
 from bosal.runtime.tally import Result, Tally
 
@@ -194,7 +195,7 @@ async def open_session(
     _check_tools(tools := list(tools))
     named = {name: value for name, value in (("model", model), ("mode", mode)) if value is not None}
     flags = _as_flags({**(settings or {}), **named})
-    setup = Setup.load(flags, Path(root).absolute(), os.environ if environ is None else environ, trusting=trust)
+    setup = load_setup(flags, Path(root).absolute(), os.environ if environ is None else environ, trusting=trust)
     with ungrouped(), _warning_of_unsaved(setup):
         async with inner.open_session(setup, resume) as session:
             # They replace bosal's own of the same name, so that a tool added in a later release breaks no program.

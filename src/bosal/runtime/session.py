@@ -28,6 +28,7 @@ from bosal.runtime.context_report import context_report
 from bosal.runtime.journals import open_journal
 from bosal.runtime.kept_mode import mode_told, opening_mode
 from bosal.runtime.last_turn import close_last_turn
+from bosal.runtime.masking import Masker
 from bosal.runtime.models import Attendant, Models
 from bosal.runtime.profile import fit_tools
 from bosal.runtime.setup import Setup
@@ -62,7 +63,9 @@ class Session:
         self._task_list = TaskList(journal)
         self.briefing = Briefing(setup, journal.store.memory, context, models, toolbox)
         self.compactor = Compactor(journal, context, self._known_model, toolbox.hooks, self._task_list)
-        self._inbox = Inbox(toolbox.dispatcher, self.briefing.news, journal.emit, toolbox.hooks, self.commands)
+        self._inbox = Inbox(
+            toolbox.dispatcher, toolbox.policy, self.briefing.news, journal.emit, toolbox.hooks, self.commands
+        )
         self._asker: Asker | None = None
         self._subagents = anyio.Semaphore(MOST_SUBAGENTS)
         self._turn: anyio.CancelScope | None = None
@@ -116,7 +119,7 @@ class Session:
     def attach(self, listener: Emit, approver: Approver | None = None, asker: Asker | None = None) -> None:
         self._asker = asker
         self._journal.listen(listener)
-        self.toolbox.dispatcher.gate.approver = approver
+        self.toolbox.gate.approver = approver
         for warning in filter(None, self.warnings):
             listener(Notice(clean(warning)))
 
@@ -200,10 +203,23 @@ class Session:
         self._journal.emit(ModeChange(mode))
 
     async def _delegate(self, profile: AgentProfile, task: str, progress: Progress) -> Output:
-        from bosal.runtime.subagents import run_subagent
+        from bosal.runtime.subagents import Parent, run_subagent
 
         async with self._subagents:
-            return await run_subagent(self, self._journal, profile, task, progress)
+            setup, toolbox = self.setup, self.toolbox
+            parent = Parent(
+                setup=setup,
+                journal=self._journal,
+                policy=toolbox.policy,
+                models=self.models,
+                model=await self.model(),
+                sections=self.briefing.sections(),
+                branch=toolbox.branch,
+                new_mask=lambda: Masker(setup),
+                hear=self.undo.hear,
+                objection=toolbox.hooks.objection,
+            )
+            return await run_subagent(parent, profile, task, progress)
 
     def interrupt(self) -> None:
         if self._turn:
@@ -232,12 +248,12 @@ class Session:
         dispatcher = self.toolbox.dispatcher
         dispatcher.budget.reset()
         close_last_turn(self._journal)
-        approver, dispatcher.gate.approver = dispatcher.gate.approver, approve
+        approver, self.toolbox.gate.approver = self.toolbox.gate.approver, approve
         try:
             arguments = {"command": (command := clean(command)), "timeout": 3600}
             return await self._inbox.call_for_user("shell", arguments, f"The user ran `{command}`")
         finally:
-            dispatcher.gate.approver = approver
+            self.toolbox.gate.approver = approver
             self._journal.emit(TurnEnd("done"))
 
     async def context_report(self) -> Json:

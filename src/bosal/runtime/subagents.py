@@ -5,10 +5,10 @@ forked, exported and deleted with that session, and `recall` can page it.
 """
 
 import os
-from collections.abc import AsyncIterator, Iterable, Iterator
-from contextlib import aclosing, asynccontextmanager, closing
-from typing import TYPE_CHECKING
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
+from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager, closing
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from bosal.agent import prompt
@@ -20,27 +20,45 @@ from bosal.agent.permissions import Warden, leaves_usable
 from bosal.config.paths import user_home
 from bosal.config.vendors import MANAGED
 from bosal.context import handles
+from bosal.context.window import Window
 from bosal.core.entries import Compaction, Entry, Prefix, Reply, Stage, ToolResult, TurnEnd
 from bosal.core.errors import BosalError, Denied, ToolError
-from bosal.core.events import Event, Notice, Retry, ToolProgress, ToolStart
+from bosal.core.events import Emit, Event, Notice, Retry, ToolProgress, ToolStart
 from bosal.core.profiles import AgentProfile
 from bosal.core.text import count
-from bosal.dispatch.contract import Advice, Invocation, Output, Progress
+from bosal.dispatch.contract import Advice, Hook, Invocation, Output, Progress
+from bosal.dispatch.dispatcher import Dispatcher
+from bosal.dispatch.policy import Policy
 from bosal.providers.client import ModelClient
-from bosal.runtime.masking import Masker
+from bosal.runtime.models import Models
 from bosal.runtime.profile import fit_tools
-from bosal.store.journal import Journal
+from bosal.runtime.setup import Setup
+from bosal.store.journal import Journal, Mask
 from bosal.store.sqlite import InMemoryStore
 from bosal.view import calls
 
-if TYPE_CHECKING:
-    from bosal.runtime.session import Session
+
+class Parent(Struct, frozen=True):
+    """What a subagent has of the session that starts it."""
+
+    setup: Setup
+    journal: Journal
+    policy: Policy
+    models: Models
+    model: ModelClient
+    sections: dict[str, str]
+    """Of the system prompt."""
+    branch: Callable[[Journal, Callable[[], Window], str, Hook], AbstractAsyncContextManager[Dispatcher]]
+    new_mask: Callable[[], Mask]
+    hear: Emit
+    """Undo, which must learn of calls that are not in the session's log."""
+    objection: Callable[..., Awaitable[str]]
 
 
 class _Log(Journal):
     """Long outputs go straight to the parent's store, so their handles hold for both."""
 
-    def __init__(self, store: InMemoryStore, parent: Journal, mask: Masker) -> None:
+    def __init__(self, store: InMemoryStore, parent: Journal, mask: Mask) -> None:
         super().__init__(store, "", mask=mask)
         self._parent = parent
 
@@ -54,10 +72,9 @@ class _Log(Journal):
 class _Watcher:
     """Tells the parent how a subagent is getting on."""
 
-    def __init__(self, session: "Session", parent: Journal, progress: Progress) -> None:
+    def __init__(self, parent: Parent, progress: Progress) -> None:
         self.handle = f"a{os.urandom(6).hex()}"
         self.answer = ""
-        self._session = session
         self._parent = parent
         self._progress = progress
         self._replies: list[Reply] = []
@@ -73,7 +90,7 @@ class _Watcher:
 
     def hear(self, event: Event) -> None:
         if isinstance(event, Stage | ToolProgress | ToolResult):
-            self._session.undo.hear(replace(event, call_id=self.scope + event.call_id))
+            self._parent.hear(replace(event, call_id=self.scope + event.call_id))
         match event:
             case Reply():
                 self.answer = event.text if event.finished and event.text.strip() else self.answer
@@ -88,7 +105,7 @@ class _Watcher:
             case Retry():
                 self._report(f"trying again: {event.reason}")
             case Notice():
-                self._parent.emit(event)
+                self._parent.journal.emit(event)
 
     def _report(self, doing: str) -> None:
         self._progress(self.output(f"{count(self._calls, 'call')} · {doing}"))
@@ -96,39 +113,37 @@ class _Watcher:
     def shelve(self, entries: Iterable[Entry]) -> str:
         """Returns the line that says where its steps are."""
         steps = (f"## {handles.label(each)}\n{text}\n\n" for each in entries if (text := handles.text_of(each)))
-        kept = self._parent.keep_artifact(self.handle, (step.encode() for step in steps))
+        kept = self._parent.journal.keep_artifact(self.handle, (step.encode() for step in steps))
         where = f" To see them, use recall with handle {self.handle}." if kept else ""
         return f"[{count(self._calls, 'call')}.{where}]"
 
 
-async def run_subagent(
-    session: "Session", parent: Journal, profile: AgentProfile, task: str, progress: Progress
-) -> Output:
-    watcher, toolbox = _Watcher(session, parent, progress), session.toolbox
-    root, home = session.setup.root, user_home(session.setup.environ)
+async def run_subagent(parent: Parent, profile: AgentProfile, task: str, progress: Progress) -> Output:
+    watcher = _Watcher(parent, progress)
+    root, home = parent.setup.root, user_home(parent.setup.environ)
     wardens = [Warden(each, root, home) for each in (command_limits(profile), profile.permissions) if each]
 
     async def restrict(invocation: Invocation) -> Advice | None:
-        if profile.plan_mode and toolbox.policy.in_mode("plan").decide(invocation.access).verdict == "deny":
+        if profile.plan_mode and parent.policy.in_mode("plan").decide(invocation.access).verdict == "deny":
             raise Denied("Denied. This subagent only reads, within the user's rules. Report what you would do.")
         return next(filter(None, [await warden(invocation) for warden in wardens]), None)
 
     async def objection(answer: str, again: bool) -> str:
-        return await toolbox.hooks.objection(answer, again=again, agent=profile.name)
+        return await parent.objection(answer, again=again, agent=profile.name)
 
     with closing(InMemoryStore()) as store:
-        log = _Log(store, parent, Masker(session.setup))
+        log = _Log(store, parent.journal, parent.new_mask())
         log.listen(watcher.hear)
-        context = Context(log, session.models.learn)
+        context = Context(log, parent.models.learn)
         async with (
-            _model_for(session, profile) as model,
-            toolbox.branch(log, lambda: context.window, watcher.scope, restrict) as tools,
+            _model_for(parent, profile) as model,
+            parent.branch(log, lambda: context.window, watcher.scope, restrict) as tools,
         ):
             tools.roster.keep_only(lambda tool: is_granted((tool.name, tool.full_name), profile))
             tools.roster.keep_only(lambda tool: leaves_usable(profile.permissions, tool.full_name))
             tools.budget.steps = profile.steps
-            fit_tools(tools.roster, session.setup.settings, model, ())
-            sections = prompt.for_subagent(session.briefing.sections(), _role(profile), only_reads=profile.plan_mode)
+            fit_tools(tools.roster, parent.setup.settings, model, ())
+            sections = prompt.for_subagent(parent.sections, _role(profile), only_reads=profile.plan_mode)
             errand = Errand(Prefix(sections, tools.specs()), task, tools.budget, log.emit, objection)
             end = TurnEnd("interrupted")
             try:
@@ -151,13 +166,13 @@ def _role(profile: AgentProfile) -> str:
 
 
 @asynccontextmanager
-async def _model_for(session: "Session", profile: AgentProfile) -> AsyncIterator[ModelClient]:
+async def _model_for(parent: Parent, profile: AgentProfile) -> AsyncIterator[ModelClient]:
     """A name such as `sonnet` or `inherit` means the session's. So does one that would start a download."""
     provider, _, name = profile.model.partition("/")
     if not name or provider.lower() == MANAGED:
-        yield await session.model()
+        yield parent.model
         return
-    providers = session.models.providers
+    providers = parent.models.providers
     try:
         client = providers.client(providers.route(provider.lower(), name))
     except BosalError as error:

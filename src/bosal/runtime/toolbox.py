@@ -1,6 +1,6 @@
 """The one factory for a workspace's tools. Every front end and every integration test gets them here."""
 
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import cache, partial
 from typing import Any
@@ -11,6 +11,7 @@ from bosal.agent.instructions import Instructions
 from bosal.context.window import Window
 from bosal.core.entries import Redo, Rewind, ToolResult, standing
 from bosal.core.events import Emit, Event
+from bosal.core.profiles import AgentProfile
 from bosal.core.secrets import Secrets
 from bosal.core.text import clean
 from bosal.dispatch.budget import Budget
@@ -47,6 +48,7 @@ GetWindow = Callable[[], Window | None]
 
 class Toolbox(Struct, frozen=True):
     dispatcher: Dispatcher
+    gate: Gate
     policy: Policy
     instructions: Instructions
     shell: Shell
@@ -97,6 +99,12 @@ def _follow(journal: Journal | None, instructions: Instructions, seen: Seen) -> 
 
     if journal:
         journal.listen(forget)
+
+
+def _misspellings(profile: AgentProfile) -> Iterable[str]:
+    from bosal.agent.grants import misspellings
+
+    return misspellings(profile)
 
 
 def _through(mask: Mask, emit: Emit) -> Emit:
@@ -165,12 +173,14 @@ async def open_toolbox(
         budget, after = Budget(setup.settings.limits), shared.after(instructions)
         report, keep = _noting(seen, watch.ahead_of(emit)), journal.keep_artifact if journal else None
         dispatcher = Dispatcher(roster, budget, shared.before, gate, after, report, secrets.mask, keep)
-        library = Library(setup, dispatcher, journal, emit)
+        library = Library(setup, dispatcher, policy, journal, emit, _misspellings)
         memory = Memory(journal.store.memory if journal else None, clean(str(workspace.root)), secrets)
         others = [memory, *web_tools(setup, gate), *library.tools(), FindTools(roster), *extra_tools]
         roster.put("", [*shared.hands(seen, shell, journal, window), *others])
         branch = partial(_branch, shared, dispatcher, shell, library)
-        yield Toolbox(dispatcher, policy, instructions, shell, sandbox, user_hooks, secrets, library, servers, branch)
+        yield Toolbox(
+            dispatcher, gate, policy, instructions, shell, sandbox, user_hooks, secrets, library, servers, branch
+        )
 
 
 @asynccontextmanager

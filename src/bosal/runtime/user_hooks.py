@@ -5,11 +5,10 @@ from contextlib import asynccontextmanager
 from typing import Protocol
 from weakref import WeakSet
 
-from bosal.agent.inbox import TurnHooks
 from bosal.config.layers import Config
 from bosal.core.entries import Compaction, Trigger
 from bosal.core.events import Emit
-from bosal.dispatch.contract import Effect, Hook
+from bosal.dispatch.contract import Effect, Hook, TurnHooks
 from bosal.dispatch.permission import Gate
 from bosal.runtime.setup import Setup
 from bosal.store.journal import Journal

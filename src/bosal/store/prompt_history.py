@@ -1,13 +1,11 @@
 """Earlier prompts: a file with a JSON object on each line."""
 
 import os
-from collections.abc import Container
+from collections.abc import Callable, Container
 from contextlib import suppress
 from pathlib import Path
 
 import msgspec
-
-from bosal.core.secrets import Secrets
 
 MOST_PROMPTS = 1_000
 _MOST_READ_BYTES = 2 << 20
@@ -34,12 +32,12 @@ def load(path: Path, project: str) -> list[str]:
     return list(dict.fromkeys(reversed(texts)))[:MOST_PROMPTS][::-1]
 
 
-def remember(path: Path, project: str, session: str, text: str, secrets: Secrets) -> None:
+def remember(path: Path, project: str, session: str, text: str, mask: Callable[[str], str]) -> None:
     """The session has the prompt too, so failing to add it here loses nothing."""
     if len(text) <= _MOST_KEPT_CHARS:
         with suppress(OSError), open(os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600), "wb", 0) as file:
             # The line break comes first, so that a line cut short by a crash spoils only itself.
-            file.write(b"\n" + msgspec.json.encode(_Prompt(session=session, project=project, text=secrets.mask(text))))
+            file.write(b"\n" + msgspec.json.encode(_Prompt(session=session, project=project, text=mask(text))))
 
 
 def erase(path: Path, session: str, texts: Container[str]) -> set[str]:

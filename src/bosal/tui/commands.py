@@ -183,7 +183,7 @@ def carry_out(talk: Conversation, intent: Intent) -> None:
 def submit(talk: Conversation, text: str) -> None:
     ui, text = talk.ui, clean(text)
     setup = talk.setup
-    prompt_history.remember(setup.home.history_file, clean(str(setup.root)), talk.session.id, text, setup.secrets)
+    prompt_history.remember(setup.home.history_file, clean(str(setup.root)), talk.session.id, text, setup.secrets.mask)
     ui.state = ui.state._replace(history=[*(each for each in ui.state.history if each != text), text]).released(
         ui.clock()
     )

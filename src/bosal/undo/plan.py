@@ -11,6 +11,7 @@ from bosal.undo.records import SPECIAL, Change, Changes, Node, is_folder, same, 
 CHANGED_SINCE = "changed since, and not by the agent"
 CHANGED_BETWEEN = "also changed between turns, and not by the agent"
 NO_REDO = "what it holds now cannot be copied, so redo could not bring that back"
+MOST_DIFF_BYTES = 1 << 20
 
 
 class Item(Struct, frozen=True):

@@ -6,14 +6,12 @@ from typing import TYPE_CHECKING
 
 from bosal.core.encoding import read_text
 from bosal.core.text import clean, count, printable
-from bosal.undo.plan import Item, Plan
+from bosal.undo.plan import MOST_DIFF_BYTES, Item, Plan
 from bosal.undo.records import is_folder
 
 if TYPE_CHECKING:
     from bosal.undo.keeper import Storage
     from bosal.undo.restore import Outcome
-
-MOST_DIFF_BYTES = 1 << 20
 
 
 def name(path: bytes, root: bytes) -> str:

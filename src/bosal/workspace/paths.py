@@ -8,12 +8,8 @@ from collections.abc import Collection, Iterable
 from functools import cached_property, reduce
 from itertools import islice, product
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from bosal.core.errors import ToolError, UsageError
-
-if TYPE_CHECKING:
-    from bosal.workspace.sandbox.census import Census
 
 _MOST_READINGS = 32
 _CREDENTIALS_AT_HOME = (
@@ -95,7 +91,7 @@ def is_placeholder(path: Path) -> bool:
     return empty and found.st_mode & (stat.S_ISVTX | stat.S_IWOTH) == stat.S_ISVTX  # Not like /tmp.
 
 
-def _within(path: Path, folder: Path) -> bool:
+def is_within(path: Path, folder: Path) -> bool:
     """Ignores case, as macOS does, so it errs towards finding a path inside."""
     return f"{path}/".casefold().startswith(f"{folder}/".casefold().replace("//", "/"))
 
@@ -120,13 +116,6 @@ class Workspace:
         named = (*(Path(self._home, name) for name in _CREDENTIALS_AT_HOME), *self._own_secrets)
         return {spelling for each in named for spelling in spellings(each)}
 
-    @cached_property
-    def census(self) -> "Census":
-        """Shared by the sandbox, and by the policy, which must know what the sandbox cannot hold."""
-        from bosal.workspace.sandbox.census import Census
-
-        return Census(self)
-
     def locate(self, written: str) -> Path:
         """The absolute path that a tool's argument names. Links are not yet followed."""
         if not written.strip() or "\0" in written:
@@ -140,26 +129,16 @@ class Workspace:
         target = real(path)
         return any(target.is_relative_to(folder) for folder in (self.root, *self.add_dirs))
 
-    def runs_later(self, path: Path) -> bool:
-        from bosal.workspace.sandbox.guards import guarded
-
-        parts = (part.lower() for each in (path, real(path)) for part in Path(os.path.relpath(each, self.root)).parts)
-        if not SELF_RUNNING.isdisjoint(parts):
-            return True
-        folders = (self.root, *self.add_dirs)
-        guards = [guard for guard in guarded(self) if not any(each.is_relative_to(guard) for each in folders)]
-        return any(_within(real(path), guard) for guard in guards)
-
     def is_credential(self, path: Path) -> bool:
         """A link that lies among credentials counts, wherever it leads."""
         return any(
-            _SYSTEM_CREDENTIALS.fullmatch(str(each)) or any(_within(each, secret) for secret in self.secrets)
+            _SYSTEM_CREDENTIALS.fullmatch(str(each)) or any(is_within(each, secret) for secret in self.secrets)
             for each in spellings(path)
         )
 
     def holds_credentials(self, folder: Path) -> bool:
         """Whether reading everything under a folder would reach some."""
         target = real(folder)
-        if _within(target, Path("/proc")):
+        if is_within(target, Path("/proc")):
             return True
-        return any(_within(each, target) and os.path.exists(each) for each in (*self.secrets, Path("/etc/shadow")))
+        return any(is_within(each, target) and os.path.exists(each) for each in (*self.secrets, Path("/etc/shadow")))

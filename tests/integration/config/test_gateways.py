@@ -6,8 +6,8 @@ import pytest
 from bosal.core.entries import ToolResult
 from bosal.core.errors import UsageError
 from bosal.core.events import Notice
+from bosal.runtime.loading import load_setup
 from bosal.runtime.providers import Providers
-from bosal.runtime.setup import Setup
 from bosal.testing.fake import FakeProvider
 from bosal.testing.script import Refuse, Say, call
 from bosal.testing.server import serve
@@ -46,7 +46,7 @@ def claude_settings(folder, **env):
 
 
 def address(project, provider, *, trusting=False):
-    setup = Setup.load({}, project.root, project.environ, trusting=trusting)
+    setup = load_setup({}, project.root, project.environ, trusting=trusting)
     return setup.settings.providers[provider].base_url
 
 

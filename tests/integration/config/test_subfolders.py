@@ -5,6 +5,7 @@ import pytest
 from bosal.config.trust import Record
 from bosal.core.errors import UsageError
 from bosal.runtime.permissions import forget, workspace_for
+from bosal.workspace.sandbox.guards import runs_later
 from tests.support.hooks import hook
 
 SETTINGS = ".claude/settings.json"
@@ -67,7 +68,7 @@ async def test_a_hook_that_was_trusted_at_the_root_runs_from_there(project, top)
         frozen, free = [await tools.write(path=path, content="") for path in ("frozen/a", "a")]
 
     assert (frozen.text, free.status) == (f"Denied by the user's hook: {top} and {top}.", "ok")
-    assert workspace_for(project.setup()).runs_later(top / "api/guard.sh")
+    assert runs_later(workspace_for(project.setup()), top / "api/guard.sh")
     assert [each.value for each in project.setup().config.untrusted] == ["Bash"]
 
 

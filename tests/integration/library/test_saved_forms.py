@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from bosal.runtime.library import Library
+from bosal.runtime.loading import load_setup
 from bosal.runtime.servers import defined
-from bosal.runtime.setup import Setup
 
 FILES = {
     ".bosal/config.toml": 'append_system_prompt = "Café"\n[limits]\ncalls = 7\n',
@@ -32,9 +32,9 @@ FORMS = {
 
 
 async def understood(project):
-    setup = Setup.load({}, project.root, project.environ, trusting=True)
+    setup = load_setup({}, project.root, project.environ, trusting=True)
     async with project.tools() as tools:
-        library = Library(setup, tools.toolbox.dispatcher, None, tools.events)
+        library = Library(setup, tools.toolbox.dispatcher, tools.toolbox.policy, None, tools.events, lambda _: ())
         instructions = re.sub("# Instructions from .*", "", tools.toolbox.instructions.standing()).split()
         commands = [(each.name, each.summary, each.hint, await each.expand("it")) for each in library.commands()[2:]]
         return {

@@ -263,9 +263,10 @@ def test_a_project_with_none_has_no_tool_and_loads_nothing_for_them(project):
     program = """
 import anyio, sys
 from bosal.runtime.session import open_session
+from bosal.runtime.loading import load_setup
 from bosal.runtime.setup import Setup
 async def main():
-    async with open_session(Setup.load({})) as session:
+    async with open_session(load_setup({})) as session:
         session.toolbox.instructions.standing()
         print(session.toolbox.dispatcher.roster.get("skill"))
 anyio.run(main)

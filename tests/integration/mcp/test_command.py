@@ -12,6 +12,7 @@ from bosal.config.trust import Record
 from bosal.core.errors import UsageError
 from bosal.mcp.bearer import Bearer
 from bosal.mcp.oauth import Login, Registration
+from bosal.runtime.loading import load_setup
 from bosal.runtime.servers import defined
 from bosal.runtime.setup import Setup
 from tests.support.mcp import plain, share, tool
@@ -35,7 +36,7 @@ def bosal_mcp(project, monkeypatch, capsys):
 
 
 def settings_of(project):
-    return {each.name: each.written for each in defined(Setup.load({}, project.root, project.environ, trusting=True))}
+    return {each.name: each.written for each in defined(load_setup({}, project.root, project.environ, trusting=True))}
 
 
 def test_a_server_is_added_checked_called_and_removed(project, bosal_mcp):

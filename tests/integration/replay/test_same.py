@@ -7,8 +7,8 @@ import pytest
 from bosal.config.trust import Record
 from bosal.core.entries import Reply, ToolResult
 from bosal.core.events import Answer, ToolProgress
+from bosal.runtime.loading import load_setup
 from bosal.runtime.session import open_session
-from bosal.runtime.setup import Setup
 from bosal.testing.script import Call, Refuse, Say, call
 from tests.support import hooks
 from tests.support.replay import does, record, replayed, settled
@@ -78,7 +78,7 @@ async def test_a_headless_refusal_and_a_rule_from_a_flag_hold(project, served):
     project.write("plans", "x")
     served.play(does("write", path="a", content="1"), does("read", path="plans"), Say("Done."))
     flags = {"--mode": (("mode",), "ask"), "--deny": (("deny",), ["Read(./plans)"])}
-    async with open_session(Setup.load(flags, project.root, project.environ)) as session:
+    async with open_session(load_setup(flags, project.root, project.environ)) as session:
         await session.prompt("go")
 
     outcome = await replayed(project)

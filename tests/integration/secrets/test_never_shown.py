@@ -188,7 +188,7 @@ def test_the_prompt_history_keeps_no_secret(project):
     project.environ["MY_TOKEN"] = PLAIN
     setup = project.setup()
 
-    prompt_history.remember(setup.home.history_file, "/p", "id", f"Use {PLAIN} or {TOKEN}", setup.secrets)
+    prompt_history.remember(setup.home.history_file, "/p", "id", f"Use {PLAIN} or {TOKEN}", setup.secrets.mask)
 
     assert list(map(untagged, prompt_history.load(setup.home.history_file, "/p"))) == ["Use [secret] or [secret]"]
 

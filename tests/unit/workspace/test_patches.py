@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bosal.core.errors import ToolError
-from bosal.runtime.file_tools import prefers_patch
+from bosal.runtime.profile import prefers_patch
 from bosal.workspace import hunks, lines
 from bosal.workspace.patches import Hunk, Section, parse
 

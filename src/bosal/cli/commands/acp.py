@@ -42,12 +42,13 @@ async def _serve(options: Namespace, parent: int) -> int:
     from bosal.cli import status
     from bosal.cli.signals import Stops
     from bosal.cli.unsaved import any_lost, naming_unsaved
+    from bosal.runtime.loading import load_setup
     from bosal.runtime.setup import Setup
 
     unsaved: list[Unsaved] = []
 
     def load(root: Path | None, more: Overrides) -> Setup:
-        return replace(Setup.load({**overrides(options), **more}, root, trusting=options.trust), unsaved=unsaved)
+        return replace(load_setup({**overrides(options), **more}, root, trusting=options.trust), unsaved=unsaved)
 
     with naming_unsaved(unsaved), Stops().caught() as stops, stdio.taken_over() as pipes:
         server = Server(pipes.send, load)

@@ -15,7 +15,7 @@ from bosal.config.providers import Vendor
 from bosal.config.web import SEARCH_VENDORS
 from bosal.core.errors import BosalError, UsageError
 from bosal.core.text import nearest
-from bosal.runtime.setup import Setup
+from bosal.runtime.loading import load_setup
 
 _LONGEST_NAME = 16
 
@@ -39,7 +39,7 @@ def add_arguments(parser: Parser) -> None:
 def run(options: Namespace) -> int:
     if options.extra:
         raise UsageError("Give only the provider's name. A key is asked for or piped in, to keep it out of history.")
-    setup = Setup.load({})
+    setup = load_setup({})
     credentials, vendors = Credentials(setup.home, setup.environ), setup.settings.providers
     if options.action == "login":
         every = SEARCH_VENDORS | vendors

@@ -17,6 +17,7 @@ from bosal.config.report import DEFAULT, report
 from bosal.config.schema import BadSetting, Key, resolve, show_key
 from bosal.core.errors import UsageError
 from bosal.runtime.configure import save_setting
+from bosal.runtime.loading import load_setup
 from bosal.runtime.setup import Setup
 
 _OPERANDS = {"show": "", "trust": "", "get": "KEY", "unset": "KEY", "set": "KEY VALUE"}
@@ -39,7 +40,7 @@ def run(options: Namespace) -> int:
         raise UsageError(f"Write: bosal config {options.action} {operands}".strip())
     if options.action in ("set", "unset"):  # These must work while the file has a mistake in it.
         return _change(options)
-    setup = Setup.load({})
+    setup = load_setup({})
     if options.action == "trust":
         return _trust(setup, yes=options.yes, as_json=options.json)
     for warning in setup.config.warnings:

@@ -15,6 +15,7 @@ from bosal.core.entries import Reply
 from bosal.core.errors import BosalError
 from bosal.runtime import routes
 from bosal.runtime.context_report import context_report
+from bosal.runtime.loading import load_setup
 from bosal.runtime.providers import Providers
 from bosal.runtime.setup import Setup
 from bosal.runtime.unread import unread
@@ -29,7 +30,7 @@ def add_arguments(parser: Parser) -> None:
 
 
 def run(options: Namespace) -> int:
-    setup = Setup.load(overrides(options))
+    setup = load_setup(overrides(options))
     with closing(open_store(setup.home, setup.settings.store)) as store:
         log = store.read(store.find(str(setup.root), options.session).id).entries
     last = next((each.model for each in reversed(log) if isinstance(each, Reply)), "")

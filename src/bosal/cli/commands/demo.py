@@ -11,6 +11,7 @@ import anyio
 from bosal.cli.output import tell
 from bosal.cli.parser import Parser
 from bosal.config.layers import Overrides
+from bosal.runtime.loading import load_setup
 from bosal.runtime.setup import Setup
 from bosal.testing import demo
 from bosal.testing.server import serve
@@ -37,7 +38,7 @@ def run(options: Namespace) -> int:
 
 def demo_setup(scratch: Path, url: str, **variables: str) -> Setup:
     demo.make_project(project := scratch / "project")
-    return Setup.load(_settings(url), project, _environ(scratch / "home") | variables)
+    return load_setup(_settings(url), project, _environ(scratch / "home") | variables)
 
 
 def _settings(url: str) -> Overrides:

@@ -10,6 +10,7 @@ from bosal.cli.parser import Parser, overrides
 from bosal.cli.progress import unattended
 from bosal.core.errors import UsageError
 from bosal.runtime.doctor import Check, examine
+from bosal.runtime.loading import load_setup
 from bosal.runtime.models import Attendant
 from bosal.runtime.setup import Setup
 
@@ -33,7 +34,7 @@ def run(options: Namespace) -> int:
             note(check)
 
     try:
-        anyio.run(work, Setup.load(overrides(options), trusting=options.trust))
+        anyio.run(work, load_setup(overrides(options), trusting=options.trust))
     except UsageError as error:
         note(Check("config", "failed", str(error)))
     if options.json:

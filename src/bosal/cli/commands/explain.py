@@ -8,9 +8,9 @@ from bosal.cli.parser import TOOL_FLAGS, Parser, overrides
 from bosal.core.errors import UsageError
 from bosal.core.text import clean
 from bosal.dispatch.contract import Runs
+from bosal.runtime.loading import load_setup
 from bosal.runtime.permissions import policy_for, workspace_for
 from bosal.runtime.sandboxing import sandbox_for
-from bosal.runtime.setup import Setup
 from bosal.runtime.undo import scope_for
 
 
@@ -24,7 +24,7 @@ def add_arguments(parser: Parser) -> None:
 def run(options: Namespace) -> int:
     if not (line := clean(options.line)).strip():
         raise UsageError("The command is empty. Write, for example: bosal explain 'git push'")
-    setup = Setup.load(overrides(options), trusting=options.trust)
+    setup = load_setup(overrides(options), trusting=options.trust)
     for warning in setup.config.warnings:
         tell(f"bosal: {warning}")
     workspace, mode = workspace_for(setup), setup.settings.mode

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from bosal.cli.output import tell
 from bosal.cli.parser import Parser
 from bosal.core.errors import UsageError
+from bosal.runtime.loading import load_setup
 from bosal.runtime.setup import Setup
 
 _FORMS = {
@@ -45,7 +46,7 @@ def run(options: Namespace) -> int:
     given = len(options.words)
     if not {"list": given == 0, "add": given > 1, "check": True, "import": True}.get(options.action, given == 1):
         raise UsageError(f"Write: bosal mcp {_FORMS[options.action]}")
-    setup = Setup.load({}, trusting=options.trust)
+    setup = load_setup({}, trusting=options.trust)
     for warning in setup.config.warnings:
         tell(f"bosal: {warning}")
     actions: dict[str, Callable[[Setup, Namespace], int]] = {

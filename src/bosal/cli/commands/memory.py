@@ -15,6 +15,7 @@ from bosal.context.memory import MAX_NOTE_CHARS, USER
 from bosal.core.encoding import read_text
 from bosal.core.errors import BosalError, UsageError
 from bosal.core.text import clean, printable
+from bosal.runtime.loading import load_setup
 from bosal.runtime.setup import Setup
 from bosal.store.open import open_store
 from bosal.store.protocols import MemoryNote, MemoryStore
@@ -33,7 +34,7 @@ def run(options: Namespace) -> int:
         raise UsageError("`bosal memory list` takes no argument.")
     if options.action == "remove" and len(options.operands) > 1:
         raise UsageError("`bosal memory remove` takes one id. Nothing was removed.")
-    setup = Setup.load({})
+    setup = load_setup({})
     project = clean(str(setup.root))
     with closing(open_store(setup.home, setup.settings.store)) as store:
         notes = store.memory.notes([USER] if options.user else [USER, project])

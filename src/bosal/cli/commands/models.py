@@ -9,8 +9,8 @@ from bosal.cli import status
 from bosal.cli.output import show_json, show_table, tell
 from bosal.cli.parser import Parser
 from bosal.config.providers import ModelInfo
+from bosal.runtime.loading import load_setup
 from bosal.runtime.providers import Offer, Providers
-from bosal.runtime.setup import Setup
 from bosal.view import numbers
 
 
@@ -21,7 +21,7 @@ def add_arguments(parser: Parser) -> None:
 
 
 def run(options: Namespace) -> int:
-    providers = Providers(Setup.load({}, trusting=options.trust))
+    providers = Providers(load_setup({}, trusting=options.trust))
     offers = [anyio.run(providers.offer, options.provider.lower())] if options.provider else anyio.run(providers.offers)
     for offer in offers:
         if offer.problem:

@@ -21,13 +21,13 @@ def add_arguments(parser: Parser) -> None:
 
 def run(options: Namespace) -> int:
     from bosal.cli.stoppable import until_stopped
-    from bosal.runtime.setup import Setup
+    from bosal.runtime.loading import load_setup
     from bosal.testing.replay import report
     from bosal.testing.replay.past import open_past
     from bosal.testing.replay.run import replay
     from bosal.testing.scenarios.scratch import temporary_folder
 
-    today = Setup.load(overrides(options), trusting=options.trust)
+    today = load_setup(overrides(options), trusting=options.trust)
     with open_past(today, options.session) as past:
         past.start()  # Before there is a folder to leave behind.
         place = nullcontext(Path(tempfile.mkdtemp(prefix="bosal-replay-"))) if options.keep else temporary_folder()

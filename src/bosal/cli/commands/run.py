@@ -22,6 +22,7 @@ from bosal.core.errors import UsageError
 from bosal.core.events import Emit, Event, Notice, Retry, ToolStart
 from bosal.core.text import clean, count, one_line
 from bosal.net.background import background
+from bosal.runtime.loading import load_setup
 from bosal.runtime.session import Session, open_session
 from bosal.runtime.setup import Setup
 from bosal.runtime.tally import Tally
@@ -39,7 +40,7 @@ def add_arguments(parser: Parser) -> None:
 
 
 def run(options: Namespace) -> int:
-    setup = Setup.load(overrides(options), trusting=options.trust)
+    setup = load_setup(overrides(options), trusting=options.trust)
     schema = None if options.output_schema is None else _schema(options.output_schema)
     prompt, late = prompt_from(options.prompt)
     with naming_unsaved(setup.unsaved):

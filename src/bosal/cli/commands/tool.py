@@ -17,6 +17,7 @@ from bosal.core.events import Answer, Event, Notice, Question
 from bosal.core.messages import Json, ToolCall, ToolSpec
 from bosal.core.text import clean, json_object, nearest
 from bosal.dispatch.dispatcher import Dispatcher
+from bosal.runtime.loading import load_setup
 from bosal.runtime.setup import Setup
 from bosal.runtime.toolbox import open_toolbox
 
@@ -36,7 +37,7 @@ def add_arguments(parser: Parser) -> None:
 
 
 def run(options: Namespace) -> int:
-    setup = Setup.load(overrides(options), trusting=options.trust)
+    setup = load_setup(overrides(options), trusting=options.trust)
     return anyio.run(_run, setup, options, _arguments(options.arguments))
 
 
@@ -101,7 +102,7 @@ async def _run(setup: Setup, options: Namespace, arguments: Json) -> int:
                 raise UsageError(
                     f"There is no tool {options.name!r}.{nearest(options.name, names)} `bosal tool` lists them."
                 )
-            toolbox.dispatcher.gate.approver = approve
+            toolbox.gate.approver = approve
             if options.name.startswith("mcp__"):
                 arguments = _typed(arguments, specs[options.name].parameters)
             with anyio.CancelScope() as scope:

@@ -13,6 +13,7 @@ from bosal.core.errors import UsageError
 from bosal.core.events import Event, Notice
 from bosal.core.messages import Json
 from bosal.core.text import count, one_line
+from bosal.runtime.loading import load_setup
 from bosal.runtime.setup import Setup
 from bosal.runtime.undo import Proposal, Result, open_undo
 from bosal.undo import report
@@ -37,7 +38,7 @@ def run(options: Namespace) -> int:
         raise UsageError("--force goes with --yes.")
     if options.redo and (options.only or options.turns != 1):
         raise UsageError("--redo puts back the last undo as it was, so it takes neither --only nor --turns.")
-    setup = Setup.load({})
+    setup = load_setup({})
     with naming_unsaved(setup.unsaved):
         code = anyio.run(_undo, setup, options)
     return status.FAILED if any_lost(setup.unsaved) else code

@@ -29,7 +29,7 @@ class Rehearsal:
         self._calls: Iterator[Made] = iter(draft.calls)
 
     def prepare(self, session: Session) -> None:
-        scripted, root = session.toolbox.dispatcher.gate.approver, session.setup.root
+        scripted, root = session.toolbox.gate.approver, session.setup.root
 
         async def approve(question: Question) -> Answer:
             if scripted:

@@ -104,7 +104,9 @@ class Calls:
             return False
         policy, rules = self._session.toolbox.policy, self._session.setup.rules
         runs = Runs(question.subject, self._session.toolbox.shell.folder)
-        confined = CommandPolicy(PathPolicy(policy.workspace, policy.mode, rules), policy.mode, rules, confined=True)
+        confined = CommandPolicy(
+            PathPolicy(policy.workspace, policy.mode, rules), policy.mode, rules, self._session.toolbox.sandbox
+        )
         by_policy = policy.decide(runs).reason
         return bool(by_policy) and question.reason.startswith(by_policy) and confined.running(runs).verdict == "allow"
 

@@ -13,7 +13,7 @@ from bosal.core.entries import Reply
 from bosal.core.events import Emit
 from bosal.core.request import FixedKey, Request
 from bosal.dispatch.rules import Rule
-from bosal.library.places import trust_requests
+from bosal.library.powers import trust_requests
 from bosal.net.retry import RetryPolicy
 from bosal.providers.client import ModelClient
 from bosal.providers.dialects.base import Route

@@ -14,6 +14,7 @@ from bosal.config.trust import needs_trust
 from bosal.config.vendors import VENDORS
 from bosal.core.errors import Denied, UsageError
 from bosal.dispatch.contract import Access, Invocation, Reads, Runs, Searches, Writes
+from bosal.runtime.loading import load_setup
 from bosal.runtime.setup import Setup
 from bosal.runtime.toolbox import Toolbox
 from bosal.testing.scenarios.model import Scenario
@@ -34,7 +35,7 @@ def setup_for(scenario: Scenario, scratch: Scratch, defaults: dict[Key, Any]) ->
     trusted = scratch.project.trusted
     settings = {("undo", "enabled"): False, **defaults, **scenario.settings}
     flags = {_source(key): (key, value) for key, value in settings.items()}
-    setup = Setup.load(flags, scratch.root, _environ(scratch) | dict(scenario.env), trusting=trusted)
+    setup = load_setup(flags, scratch.root, _environ(scratch) | dict(scenario.env), trusting=trusted)
     wanted = [
         key for key, value in scenario.settings.items() if key[0] not in _HARMLESS_HERE and needs_trust(key, value)
     ]
@@ -103,5 +104,5 @@ def fence(toolbox: Toolbox, scratch: Scratch, scripted: Collection[str]) -> None
         if invocation.tool.name not in scripted and (reason := danger(invocation.access, verdict)):
             raise Denied(f"{FENCED}: {reason}")
 
-    toolbox.dispatcher.gate.fence = keep_inside
+    toolbox.gate.fence = keep_inside
     toolbox.policy.always_confined = True

@@ -11,6 +11,7 @@ from msgspec import Struct
 from bosal.config.paths import user_home
 from bosal.config.trust import Request
 from bosal.core.errors import UsageError
+from bosal.runtime.loading import load_setup
 from bosal.runtime.setup import Setup
 from bosal.testing.scenarios.loading import FOLDER, SUFFIXES
 from bosal.workspace.listing import walk
@@ -53,7 +54,7 @@ class Project(Struct, frozen=True):
         is_repository = git_root(root) is not None
         if not is_repository and real(user_home(environ)).is_relative_to(root):
             raise UsageError(f"Scenarios run in a copy of {root}, which holds your home. Change to a project's folder.")
-        setup = Setup.load({}, root, environ)
+        setup = load_setup({}, root, environ)
         trusted = trusting or _is_trusted(setup)
         root, start = copied_for(setup)
         hidden = {os.path.relpath(real(each), root) for each in without}
@@ -80,7 +81,7 @@ def _is_trusted(setup: Setup) -> bool:
             "scenarios would test nothing without them. Pass --trust, or review them with `bosal config trust`."
         )
     # Asked of a home that has accepted nothing, the answer is all that the project asks for.
-    asked = _shared(Setup.load({}, setup.root, {"HOME": os.devnull, "BOSAL_HOME": os.devnull}).config.untrusted)
+    asked = _shared(load_setup({}, setup.root, {"HOME": os.devnull, "BOSAL_HOME": os.devnull}).config.untrusted)
     return bool(asked) and {each.digest for each in asked} <= setup.config.accepted
 
 

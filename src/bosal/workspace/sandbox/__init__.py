@@ -19,6 +19,7 @@ from bosal.workspace.paths import Workspace, real
 if TYPE_CHECKING:
     from tempfile import TemporaryDirectory
 
+    from bosal.workspace.sandbox.census import Census
     from bosal.workspace.sandbox.git_setup import GitSetup
     from bosal.workspace.sandbox.layout import Layout
     from bosal.workspace.sandbox.mechanism import Mechanism
@@ -90,6 +91,13 @@ class Sandbox:
         return self._choice.failures
 
     @cached_property
+    def census(self) -> "Census":
+        """Shared by the sandbox, and by the policy, which must know what the sandbox cannot hold."""
+        from bosal.workspace.sandbox.census import Census
+
+        return Census(self._terms.workspace)
+
+    @cached_property
     def _survey(self) -> "Survey":
         from bosal.workspace.sandbox.survey import Survey
 
@@ -100,13 +108,13 @@ class Sandbox:
     def _newcomers(self) -> "Newcomers":
         from bosal.workspace.sandbox.newcomers import Newcomers
 
-        return Newcomers(self._terms.workspace.census)
+        return Newcomers(self.census)
 
     @cached_property
     def _git(self) -> "GitSetup":
         from bosal.workspace.sandbox.git_setup import GitSetup
 
-        return GitSetup(self._terms.workspace.census, self._own_folder)
+        return GitSetup(self.census, self._own_folder)
 
     def _own_folder(self) -> Path:
         """For what this session's commands are shown."""

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from bosal.workspace.paths import SELF_RUNNING, Workspace, git_root, real
+from bosal.workspace.paths import SELF_RUNNING, Workspace, git_root, is_within, real
 
 _SETTING = re.compile(r'^\s*(?:\[([\w.]+)[^\]\n]*\])?[ \t]*(?:(\w+)[ \t]*=[ \t]*("[^"\n]*"|[^#;\n]*))?', re.MULTILINE)
 _MAX_LINKS = 40
@@ -118,3 +118,12 @@ def _text(path: Path) -> str:
         return os.fsdecode(path.read_bytes()).replace("\0", "") if path.is_file() else ""
     except OSError:
         return ""
+
+
+def runs_later(workspace: Workspace, path: Path) -> bool:
+    parts = (part.lower() for each in (path, real(path)) for part in Path(os.path.relpath(each, workspace.root)).parts)
+    if not SELF_RUNNING.isdisjoint(parts):
+        return True
+    folders = (workspace.root, *workspace.add_dirs)
+    guards = [guard for guard in guarded(workspace) if not any(each.is_relative_to(guard) for each in folders)]
+    return any(is_within(real(path), guard) for guard in guards)
