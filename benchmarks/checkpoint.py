@@ -20,8 +20,8 @@ import anyio
 from benchmarks.support import TimedProvider, scratch_environ
 from bosal.config.settings import UndoSettings
 from bosal.core.entries import Reply, ToolResult
-from bosal.runtime.loading import load_setup
-from bosal.runtime.session import open_session
+from bosal.session.loading import load_setup
+from bosal.session.running import open_session
 from bosal.testing.script import Say, call
 from bosal.testing.server import serve
 from bosal.undo.keeper import Keeper

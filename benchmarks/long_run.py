@@ -26,8 +26,8 @@ from benchmarks.support import scratch_environ
 from bosal.context.handles import handle
 from bosal.core.entries import Compaction
 from bosal.core.messages import Usage
-from bosal.runtime.loading import load_setup
-from bosal.runtime.session import open_session
+from bosal.session.loading import load_setup
+from bosal.session.running import open_session
 from bosal.testing.fake import FakeProvider
 from bosal.testing.script import Raw, Refuse, Say, call
 from bosal.testing.server import serve

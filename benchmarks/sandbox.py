@@ -15,9 +15,9 @@ from pathlib import Path
 
 import anyio
 
-from bosal.runtime.loading import load_setup
-from bosal.runtime.toolbox import open_toolbox
-from bosal.workspace.shell import Shell
+from bosal.session.loading import load_setup
+from bosal.session.toolbox import open_toolbox
+from bosal.shell.jobs import Shell
 
 BUDGET_MS = 30
 ROUNDS = 60

@@ -20,7 +20,7 @@ forbid "A tool that runs outside the dispatcher skips the budget, hooks, permiss
   src/bosal '([Tt]ools?|roster\.get)(\(.*\)|\[.*\])?\.run\(|\.run\(.*progress\)' \
   'dispatch/dispatcher\.py|testing/(replay/calls|from_session/rehearsal)\.py'
 forbid "A second dispatcher would lack the stages that the toolbox wires in." \
-  src/bosal "${call}Dispatcher\(" 'runtime/toolbox\.py'
+  src/bosal "${call}Dispatcher\(" 'session/toolbox\.py'
 forbid "Outside text that meets a markup parser can restyle the screen, or crash it with a stray [/tag]." \
   src/bosal 'from_markup|markup=True|(rich|textual)\.markup|rich\.console|from rich import|textual\.widgets|(app|App)\.notify\('
 forbid "print() passes control characters to the terminal, and can put a stray line in JSON or a protocol." \

@@ -15,8 +15,8 @@ from bosal.core.entries import UserMessage
 from bosal.core.errors import BosalError, UsageError
 from bosal.core.messages import Json, ToolSpec
 from bosal.core.request import Request
-from bosal.runtime.loading import load_setup
-from bosal.runtime.providers import Providers
+from bosal.models.available import Providers
+from bosal.session.loading import load_setup
 from bosal.testing.recorder import Recorder
 
 ROOT = Path(__file__).parents[1]

@@ -12,9 +12,9 @@ from pathlib import Path
 import anyio
 
 from bosal.core.errors import BosalError
-from bosal.local.hub import Repository
-from bosal.local.install import fetch_server
-from bosal.local.server import serve_local
+from bosal.models.local.hub import Repository
+from bosal.models.local.install import fetch_server
+from bosal.models.local.server import serve_local
 
 CACHE = Path(__file__).parents[2] / ".cache"
 # A model this small changes its answers with the slightest difference, so both it and the server are pinned.

@@ -16,7 +16,7 @@ def __getattr__(name: str) -> object:
         raise AttributeError(f"module 'bosal' has no attribute {name!r}")
     from importlib import import_module
 
-    homes = map(import_module, ("bosal.core.events", "bosal.runtime.public"))
+    homes = map(import_module, ("bosal.core.events", "bosal.api"))
     return next(getattr(home, name) for home in homes if hasattr(home, name))
 
 

@@ -1,9 +1,9 @@
+from bosal.api import Session, Turn, open_session
 from bosal.core.entries import ToolResult
 from bosal.core.errors import BosalError
 from bosal.core.events import Answer, Inquiry, Notice, Question, Retry, TextDelta, ToolStart
-from bosal.runtime.function_tool import Tool
-from bosal.runtime.public import Session, Turn, open_session
-from bosal.runtime.tally import Result
+from bosal.session.result import Result
+from bosal.tools.function import Tool
 
 __version__: str
 __all__ = [

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from bosal.runtime.permissions import workspace_for
+from bosal.permissions.opening import workspace_for
 from tests.support.examples import Drift, blocks_of, isolation, run_page
 from tests.support.pages import JOURNEYS, PAGES, ROOT, name_of, tokens_of
 

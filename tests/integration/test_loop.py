@@ -9,7 +9,7 @@ import pytest
 from bosal.core.entries import Reply, Stage, ToolResult, TurnEnd
 from bosal.core.events import Notice, ReasoningDelta, Retry, TextDelta, ToolProgress, ToolStart
 from bosal.core.messages import Usage
-from bosal.runtime.session import LATEST
+from bosal.session.running import LATEST
 from bosal.testing.fake import FAILURE
 from bosal.testing.routes import BASE_URL
 from bosal.testing.script import Call, Refuse, Say, call

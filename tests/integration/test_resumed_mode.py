@@ -1,7 +1,7 @@
 import pytest
 
 import bosal
-from bosal.runtime.session import LATEST
+from bosal.session.running import LATEST
 from bosal.testing.script import Say, call
 from tests.support.app import open_app
 from tests.support.editor import editing

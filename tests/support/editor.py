@@ -13,7 +13,7 @@ from acp import schema
 from bosal.acp.server import Server
 from bosal.config.schema import leaves
 from bosal.net.jsonrpc import framed
-from bosal.runtime.loading import load_setup
+from bosal.session.loading import load_setup
 from tests.support.project import PATIENCE, Events
 
 _PARAMS = {

@@ -13,9 +13,9 @@ import anyio
 from bosal.config.schema import leaves
 from bosal.core.entries import Stage
 from bosal.core.messages import ToolCall
-from bosal.runtime.loading import load_setup
-from bosal.runtime.session import open_session
-from bosal.runtime.toolbox import open_toolbox
+from bosal.session.loading import load_setup
+from bosal.session.running import open_session
+from bosal.session.toolbox import open_toolbox
 from bosal.testing.script import call
 
 PATIENCE = 30

@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from bosal.runtime.permissions import workspace_for
-from bosal.runtime.sandboxing import sandbox_for
+from bosal.permissions.opening import workspace_for
+from bosal.permissions.sandboxing import sandbox_for
 
 KINDS = ("bubblewrap", "landlock")
 _failures = {}

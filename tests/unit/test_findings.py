@@ -1,6 +1,6 @@
 import pytest
 
-from bosal.effects.findings import Finding, new_ones, parse
+from bosal.lint.findings import Finding, new_ones, parse
 
 
 @pytest.mark.parametrize(

@@ -5,11 +5,11 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from bosal.core import variables
 from bosal.core.entries import Prefix, Reply, ToolResult, UserMessage
-from bosal.core.masking import masked
 from bosal.core.messages import Image, Reasoning, ToolCall, ToolSpec
-from bosal.core.secrets import Secrets, Stream
+from bosal.secrets import variables
+from bosal.secrets.events import masked
+from bosal.secrets.values import Secrets, Stream
 from tests.support.secrets import KEY_LINES, PLAIN, TOKEN, TOKENS, armoured, leaks, noise, untagged
 
 URL = "postgres://app:{}@db.internal:5432/shop"

@@ -11,13 +11,13 @@ from bosal.core.entries import Compaction, Line, Prefix, Reply, Stage, ToolResul
 from bosal.core.events import Inquiry, Question, ReasoningDelta, Retry, TextDelta, ToolProgress, ToolStart
 from bosal.core.messages import Reasoning, Text, ToolCall, Usage
 from bosal.core.tasks import Task
-from bosal.runtime.context_report import context_report
+from bosal.session.context_report import context_report
 from bosal.store.journal import Journal
-from bosal.view.state import Open
+from bosal.tui.screen.state import Open
+from bosal.tui.screen.surfaces.approval import Approval
+from bosal.tui.screen.surfaces.inquiry import Asking
+from bosal.tui.screen.surfaces.page import Page
 from bosal.view.status import Activity
-from bosal.view.surfaces.approval import Approval
-from bosal.view.surfaces.inquiry import Asking
-from bosal.view.surfaces.page import Page
 from bosal.view.usage import context_rows
 from tests.support.app import open_app
 

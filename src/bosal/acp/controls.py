@@ -9,9 +9,9 @@ from bosal.core.entries import Entry
 from bosal.core.errors import UsageError
 from bosal.core.events import Emit
 from bosal.core.messages import Effort, Json, Mode
-from bosal.runtime.models import Attendant
-from bosal.runtime.routes import split_name
-from bosal.runtime.session import Session
+from bosal.models.current import Attendant
+from bosal.models.routes import split_name
+from bosal.session.running import Session
 from bosal.view.status import Status
 
 COMPACT = "compact"

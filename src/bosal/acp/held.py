@@ -6,8 +6,8 @@ from typing import Any
 import anyio
 from anyio.abc import TaskGroup, TaskStatus
 
-from bosal.runtime.session import Session, open_session
-from bosal.runtime.setup import Setup
+from bosal.config.setup import Setup
+from bosal.session.running import Session, open_session
 
 
 class Held:

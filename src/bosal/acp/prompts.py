@@ -18,7 +18,7 @@ from bosal.core.images import checked
 from bosal.core.messages import Image, Json
 from bosal.core.text import clean, clip, one_line
 from bosal.dispatch.contract import Reads
-from bosal.runtime.toolbox import Toolbox
+from bosal.session.toolbox import Toolbox
 
 MOST_DOCUMENT_BYTES = 256_000
 

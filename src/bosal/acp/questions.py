@@ -9,12 +9,12 @@ import anyio
 from bosal.acp import calls, content
 from bosal.acp.updates import Narrator, update
 from bosal.config.report import requested
+from bosal.config.setup import Setup
 from bosal.config.trust import Record
 from bosal.core.events import Answer, Inquiry, Question
 from bosal.core.messages import Json
 from bosal.core.text import one_line, printable
 from bosal.net.jsonrpc import Disconnected, Peer, RpcError
-from bosal.runtime.setup import Setup
 
 _WILL_WRITE = "I will answer in my next message. End your turn now, and wait for it."
 

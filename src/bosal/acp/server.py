@@ -15,10 +15,10 @@ from bosal.acp.held import Held
 from bosal.acp.stops import as_rpc_error
 from bosal.acp.thread import Thread
 from bosal.config.layers import Overrides
+from bosal.config.setup import Setup
 from bosal.core.errors import BosalError, UsageError
 from bosal.core.messages import Json
 from bosal.net.jsonrpc import INVALID_PARAMS, NO_SUCH_METHOD, Id, Peer, RpcError, Send
-from bosal.runtime.setup import Setup
 
 GRACE_SECONDS = 3.0
 """How long the last replies may take, once the editor has left."""

@@ -3,8 +3,8 @@
 from bosal.acp.protocol import AUTH_REQUIRED
 from bosal.core.entries import Failure, TurnEnd
 from bosal.core.errors import BosalError, ProviderError, UsageError
+from bosal.models.available import NoKey, NoModel
 from bosal.net.jsonrpc import INTERNAL_ERROR, INVALID_PARAMS, RpcError
-from bosal.runtime.providers import NoKey, NoModel
 
 # A hook that ends a turn has not run out of anything. Every limit that is not here bounds the model's steps.
 _OF_LIMIT = {"output": "max_tokens", "window": "max_tokens", "tokens": "max_tokens", "hook": "end_turn"}

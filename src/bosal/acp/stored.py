@@ -4,12 +4,12 @@ from contextlib import closing, suppress
 from datetime import UTC, datetime
 
 from bosal.acp.protocol import NOT_FOUND, ListSessions
+from bosal.config.setup import Setup
 from bosal.core.errors import BosalError, UsageError
 from bosal.core.messages import Json
 from bosal.core.text import clean
 from bosal.net.jsonrpc import RpcError
-from bosal.runtime.deleting import delete_session
-from bosal.runtime.setup import Setup
+from bosal.session.deleting import delete_session
 from bosal.store.history import SessionInfo
 from bosal.store.open import open_store
 from bosal.store.protocols import Store

@@ -14,15 +14,15 @@ from bosal.acp.prompts import MOST_DOCUMENT_BYTES, prompt_from
 from bosal.acp.questions import Questions
 from bosal.acp.stops import stop_reason
 from bosal.acp.updates import Narrator
+from bosal.config.setup import Setup
 from bosal.config.vendors import MANAGED
 from bosal.core.entries import Compaction, Failure, Reply, ToolResult, TurnEnd
 from bosal.core.errors import ToolError
 from bosal.core.events import Event, ModeChange
 from bosal.core.messages import Json
+from bosal.models.current import Attendant
 from bosal.net.jsonrpc import Peer
-from bosal.runtime.models import Attendant
-from bosal.runtime.session import Session
-from bosal.runtime.setup import Setup
+from bosal.session.running import Session
 from bosal.workspace import files
 
 

@@ -16,7 +16,7 @@ from bosal.core.messages import USER_CALL, Json, ToolCall
 from bosal.core.text import clean, one_line
 from bosal.dispatch.contract import Halt, TurnHooks
 from bosal.dispatch.dispatcher import Dispatcher
-from bosal.dispatch.policy import Policy
+from bosal.permissions.policy import Policy
 
 MOST_CONTINUATIONS = 8
 

@@ -11,7 +11,7 @@ from bosal.core.errors import ToolError
 from bosal.core.events import Emit, Notice
 from bosal.core.images import MAX_BYTES as MAX_IMAGE_BYTES
 from bosal.core.messages import Image, Json
-from bosal.dispatch.policy import Policy
+from bosal.permissions.policy import Policy
 from bosal.workspace.files import read_bytes
 from bosal.workspace.paths import Workspace
 

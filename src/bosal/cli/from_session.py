@@ -7,7 +7,7 @@ from bosal.cli import status
 from bosal.cli.output import show, show_json, tell
 from bosal.cli.stoppable import until_stopped
 from bosal.core.errors import BosalError, UsageError
-from bosal.runtime.loading import load_setup
+from bosal.session.loading import load_setup
 from bosal.testing.from_session.make import scenario_from
 from bosal.testing.replay.past import open_past
 from bosal.testing.scenarios.loading import FOLDER

@@ -10,12 +10,12 @@ from bosal.cli.output import show_json, show_table, tell
 from bosal.cli.parser import overrides
 from bosal.cli.progress import unattended
 from bosal.cli.stoppable import until_stopped
+from bosal.config.setup import Setup
 from bosal.core.errors import BosalError, UsageError
 from bosal.core.events import Event, Notice
-from bosal.runtime.loading import load_setup
-from bosal.runtime.permissions import workspace_for
-from bosal.runtime.sandboxing import sandbox_for
-from bosal.runtime.setup import Setup
+from bosal.permissions.opening import workspace_for
+from bosal.permissions.sandboxing import sandbox_for
+from bosal.session.loading import load_setup
 from bosal.testing.live import report, trials
 from bosal.testing.live.trials import Plan, Trial
 from bosal.testing.redaction import Redactor

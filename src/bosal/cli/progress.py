@@ -4,7 +4,7 @@ import sys
 
 from bosal.cli.output import tell
 from bosal.core.errors import UsageError
-from bosal.runtime.models import Attendant
+from bosal.models.current import Attendant
 from bosal.view.numbers import bar
 
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from bosal.core.entries import TurnEnd
 from bosal.core.messages import Json
-from bosal.runtime.tally import Result, Tally
+from bosal.session.result import Result, Tally
 
 if TYPE_CHECKING:
     from bosal.store.rescue import Unsaved

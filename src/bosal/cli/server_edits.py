@@ -8,14 +8,13 @@ from bosal.cli import status, stdin
 from bosal.cli.output import show, show_json, table, tell
 from bosal.cli.server_states import no_such_server, target_of
 from bosal.config.mcp import ServerSettings
+from bosal.config.setup import Setup
 from bosal.core.errors import UsageError
 from bosal.core.text import clean, count, nearest
-from bosal.core.token_shapes import SHORTEST, is_ordinary
-from bosal.mcp import importing
+from bosal.mcp import importing, saving
 from bosal.mcp.definitions import define
-from bosal.runtime import server_files
-from bosal.runtime.servers import defined
-from bosal.runtime.setup import Setup
+from bosal.mcp.servers import defined
+from bosal.secrets.shapes import SHORTEST, is_ordinary
 
 _NEEDS_TRUST = "The project's servers start once you accept them with `bosal config trust`."
 
@@ -32,10 +31,10 @@ def add(setup: Setup, options: Namespace) -> int:
         raise UsageError("A URL takes --header, and a command takes arguments and --env.")
     command, url = ("", first) if is_url else (first, "")
     settings = ServerSettings(options.transport or "", command, tuple(rest), env, url=url, headers=headers)
-    file = server_files.file_for(setup, options.scope or "user")
+    file = saving.file_for(setup, options.scope or "user")
     if problem := _obstacle(setup, file, name, settings):
         raise UsageError(f"{name} was not added. {problem}")
-    server_files.add(setup, file, name, settings)
+    saving.add(setup, file, name, settings)
     if options.json:
         show_json({"name": name, "source": str(file)})
     else:
@@ -57,12 +56,12 @@ def _alike(name: str) -> str:
 
 
 def _obstacle(setup: Setup, file: Path, name: str, settings: ServerSettings) -> str:
-    for other in (each for each in server_files.names_in(file) if _alike(each) == _alike(name)):
+    for other in (each for each in saving.names_in(file) if _alike(each) == _alike(name)):
         return f"{file} already has {other}."
     values = (value for _, value in define(name, "", settings, {}).secrets())
     # A short word, as in `--sort-key name`, is too likely no key to refuse the server for.
     has_key = any(len(value) >= SHORTEST or not is_ordinary(value) for value in values)
-    if file == server_files.file_for(setup, "project") and has_key:
+    if file == saving.file_for(setup, "project") and has_key:
         return "A project's file gets committed, so it is no place for a key. Write '${VARIABLE}' for it."
     if settings == importing.SWITCHED_OFF:
         return ""
@@ -72,12 +71,12 @@ def _obstacle(setup: Setup, file: Path, name: str, settings: ServerSettings) -> 
 
 def remove(setup: Setup, options: Namespace) -> int:
     name = options.words[0]
-    if not (files := server_files.files_with(setup, name, options.scope)):
+    if not (files := saving.files_with(setup, name, options.scope)):
         raise UsageError(f"{name} is not in that scope.") if options.scope else no_such_server(setup, name)
     if len(files) > 1 and not options.scope:
         raise UsageError(f"{name} is in {' and '.join(map(str, files))}. Choose with --scope.")
     for file in files:
-        server_files.remove(setup, file, name)
+        saving.remove(setup, file, name)
     _forget_sign_in(setup, name, files)
     if options.json:
         show_json({"name": name, "sources": [*map(str, files)]})
@@ -107,7 +106,7 @@ def take_over(setup: Setup, options: Namespace) -> int:
     skipped: list[str] = []
     new: dict[tuple[Path, str], importing.Found] = {}
     for found in [each for agent in agents for each in importing.find(agent, setup.root, setup.environ, skipped)]:
-        file = server_files.file_for(setup, found.scope)
+        file = saving.file_for(setup, found.scope)
         earlier = new.get((file, _alike(found.name)))
         problem = (
             f"{earlier.file} has one of that name." if earlier else _obstacle(setup, file, found.name, found.settings)
@@ -123,13 +122,13 @@ def take_over(setup: Setup, options: Namespace) -> int:
     if new and not options.yes and not _agreed(len(new)):
         return status.FAILED
     for (file, _), found in new.items():
-        server_files.add(setup, file, found.name, found.settings)
+        saving.add(setup, file, found.name, found.settings)
     if options.json:
         added = [{"name": each.name, "from": str(each.file), "source": str(file)} for (file, _), each in new.items()]
         show_json({"imported": added, "skipped": skipped})
     else:
         show(f"Imported {count(len(new), 'server')}." if new else f"Found no new servers in {', '.join(agents)}.")
-    if any(file == server_files.file_for(setup, "project") for file, _ in new):
+    if any(file == saving.file_for(setup, "project") for file, _ in new):
         tell(_NEEDS_TRUST)
     return 0
 

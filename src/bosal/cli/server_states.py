@@ -8,12 +8,12 @@ import anyio
 from bosal.cli import status, stdin
 from bosal.cli.output import show, show_json, show_table, tell
 from bosal.cli.signals import Stops
+from bosal.config.setup import Setup
 from bosal.core.errors import UsageError
 from bosal.core.text import nearest, printable
 from bosal.dispatch.roster import Roster
 from bosal.mcp.definitions import Definition
-from bosal.runtime.servers import awaiting_trust, defined, open_servers
-from bosal.runtime.setup import Setup
+from bosal.mcp.servers import awaiting_trust, defined, open_servers
 
 if TYPE_CHECKING:
     from bosal.mcp.bearer import Bearer

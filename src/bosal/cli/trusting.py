@@ -8,10 +8,10 @@ from itertools import groupby
 
 from bosal.cli.output import show, tell
 from bosal.cli.parser import overrides
+from bosal.config.setup import Setup
 from bosal.config.trust import Record
 from bosal.core.text import printable
-from bosal.runtime.loading import load_setup
-from bosal.runtime.setup import Setup
+from bosal.session.loading import load_setup
 
 
 def setup_after_asking(options: Namespace) -> Setup:

@@ -21,12 +21,12 @@ from bosal.dispatch.contract import (
     Ruling,
     Runs,
 )
-from bosal.dispatch.permission import Gate
 from bosal.hooks import responses, tools, views
 from bosal.hooks.handlers import Handler
 from bosal.hooks.replies import Verdict, combine
 from bosal.hooks.runner import Runner
 from bosal.hooks.views import View
+from bosal.permissions.gate import Gate
 
 _WITHHELD = "[The call ran, but its output is withheld, because a hook that must check it failed.]"
 

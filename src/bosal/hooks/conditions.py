@@ -5,11 +5,11 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from bosal.dispatch import commands
+from bosal.config.rules import Rule
 from bosal.dispatch.contract import Access, Reads, Runs, Searches, Uses, Writes
-from bosal.dispatch.rules import Rule
-from bosal.dispatch.wrappers import everything_run
 from bosal.hooks.tools import NAMES
+from bosal.shell import parsing
+from bosal.shell.wrappers import everything_run
 from bosal.workspace.paths import spellings
 
 
@@ -46,7 +46,7 @@ class Condition(Struct, frozen=True):
 
 
 def _might_run(rule: Rule, source: str) -> bool:
-    if rule.covers_line(source) or (script := commands.parse(source)) is None:
+    if rule.covers_line(source) or (script := parsing.parse(source)) is None:
         return True
     for command in everything_run(script):
         if command is None or rule.covers_command(command.argv):

@@ -2,8 +2,8 @@
 
 import re
 
-from bosal.dispatch.rule_readings import plain, unquoted
-from bosal.dispatch.rules import kind_of, likely_meant
+from bosal.config.rule_readings import plain, unquoted
+from bosal.config.rules import kind_of, likely_meant
 from bosal.hooks.tools import NAMES, names_of
 
 _LIST = r"[\w\- ,|]+"

@@ -13,11 +13,11 @@ from msgspec.structs import replace
 from bosal.core.events import Emit, Notice
 from bosal.core.messages import Json, Mode
 from bosal.core.text import clean
-from bosal.dispatch.policy import Policy
 from bosal.hooks.handlers import Handler
 from bosal.hooks.process import run_script
 from bosal.hooks.replies import Verdict, combine, interpret
 from bosal.hooks.transcript import Transcript
+from bosal.permissions.policy import Policy
 from bosal.store.json_text import json_text
 
 _MODES: dict[Mode, str] = {"plan": "plan", "ask": "default", "auto": "acceptEdits", "full": "bypassPermissions"}

@@ -13,9 +13,9 @@ from bosal.auth.token_endpoint import post_form
 from bosal.auth.vault import SERVER_PREFIX, Vault
 from bosal.config.paths import Home
 from bosal.core.errors import ProviderError
-from bosal.core.secrets import Secrets
 from bosal.mcp.link import NeedsLogin
 from bosal.mcp.oauth import Login
+from bosal.secrets.values import Secrets
 
 
 class Bearer:

@@ -16,9 +16,9 @@ from bosal.config.json_file import folded
 from bosal.config.layers import Config
 from bosal.config.mcp import SERVERS, TUNING, ServerSettings
 from bosal.config.report import shown
-from bosal.core import variables
 from bosal.core.errors import UsageError
 from bosal.core.messages import Json
+from bosal.secrets import variables
 
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 _TYPES = {"stdio": "stdio", "http": "http", "streamablehttp": "http", "sse": "sse"}

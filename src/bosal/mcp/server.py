@@ -13,13 +13,13 @@ from bosal.config.mcp import McpSettings
 from bosal.config.paths import Home
 from bosal.core.errors import BosalError, ToolError, first_error
 from bosal.core.messages import Json
-from bosal.core.secrets import Secrets
 from bosal.core.text import one_line, strip_escapes
 from bosal.mcp.client import Client
 from bosal.mcp.definitions import Definition
 from bosal.mcp.link import Link, NeedsLogin
 from bosal.mcp.stdio import StdioLink
 from bosal.net.jsonrpc import RpcError
+from bosal.secrets.values import Secrets
 
 T = TypeVar("T")
 Status = Literal["pending", "connected", "failed", "needs-auth", "disabled"]

@@ -6,17 +6,17 @@ from typing import Annotated, Any
 
 import msgspec
 
+from bosal.config.rules import Rule
 from bosal.context.tokens import CHARS_PER_TOKEN
 from bosal.core.errors import ToolError
 from bosal.core.messages import Image, Json
-from bosal.core.secrets import Secrets
 from bosal.core.text import nearest
 from bosal.dispatch.contract import Arguments, Freeform, Output, Progress, SchemaTool, Tool, Uses
-from bosal.dispatch.rules import Rule
 from bosal.mcp import content, schemas
 from bosal.mcp.names import full_name, plain
 from bosal.mcp.server import Server
-from bosal.workspace.capture import MODEL_BYTES, Capture
+from bosal.secrets.values import Secrets
+from bosal.shell.capture import MODEL_BYTES, Capture
 
 MOST_DESCRIPTION = 2_000
 

@@ -13,9 +13,7 @@ from bosal.core.errors import ProviderError, UsageError
 from bosal.core.events import Emit, Notice, Retry
 from bosal.core.messages import Json
 from bosal.core.request import KeySource, Request
-from bosal.core.secrets import Secrets
 from bosal.core.text import clean, one_line
-from bosal.core.variables import header_secrets
 from bosal.net.retry import RetryPolicy
 from bosal.providers.advice import address_setting, cut_prompt_warning, explain
 from bosal.providers.dialects import dialect, listing
@@ -26,6 +24,8 @@ from bosal.providers.exchange import Exchange
 from bosal.providers.images import ImageMemory, ImageScreen
 from bosal.providers.redaction import storable
 from bosal.providers.replies import accept
+from bosal.secrets.values import Secrets
+from bosal.secrets.variables import header_secrets
 
 if TYPE_CHECKING:
     from bosal.providers.transport import Transport

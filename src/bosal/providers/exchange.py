@@ -6,11 +6,11 @@ from bosal.core.entries import Failure, Reply, Stop
 from bosal.core.events import Delta, Emit
 from bosal.core.messages import Part
 from bosal.core.request import Request
-from bosal.core.secrets import Secrets
 from bosal.providers.dialects import dialect
 from bosal.providers.dialects.base import Route
 from bosal.providers.redaction import DeltaFilter
 from bosal.providers.replies import settle
+from bosal.secrets.values import Secrets
 
 
 class Exchange:

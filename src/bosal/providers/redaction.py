@@ -3,8 +3,8 @@
 from typing import Any
 
 from bosal.core.events import Delta, Emit, TextDelta
-from bosal.core.secrets import Secrets, Stream
 from bosal.core.text import clean
+from bosal.secrets.values import Secrets, Stream
 
 _DEEPEST = 64
 

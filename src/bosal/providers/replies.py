@@ -2,14 +2,14 @@
 
 from bosal.core.entries import Reply, Stop
 from bosal.core.errors import ProviderError
-from bosal.core.masking import masked_part
 from bosal.core.messages import Part, Reasoning, Text, ToolCall
 from bosal.core.request import Request
-from bosal.core.secrets import Secrets
 from bosal.core.text import clean
 from bosal.providers.dialects.base import Parser, Route
 from bosal.providers.redaction import storable
 from bosal.providers.text_calls import split_calls
+from bosal.secrets.events import masked_part
+from bosal.secrets.values import Secrets
 
 TEXT_CALL = "tool_call_as_text"
 

@@ -7,9 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-from bosal.core.masking import masked
-from bosal.core.secrets import Secrets
 from bosal.core.text import clean
+from bosal.secrets.events import masked
+from bosal.secrets.values import Secrets
 from bosal.testing.replay.wording import Move
 
 T = TypeVar("T")

@@ -7,7 +7,7 @@ from bosal.core.events import Inquiry
 from bosal.core.messages import Mode
 from bosal.core.text import clean, one_line
 from bosal.dispatch.contract import Arguments, Output, Progress, Tool, Uses
-from bosal.dispatch.policy import Policy
+from bosal.permissions.policy import Policy
 
 MOST_OPTIONS = 9
 ACCEPTANCES: dict[str, Mode] = {"Yes, go ahead": "auto", "Yes, but ask before each change": "ask"}

@@ -10,9 +10,9 @@ from msgspec import Struct
 
 from bosal.core.encoding import Encoding
 from bosal.core.errors import ToolError
-from bosal.core.placeholders import Veil
-from bosal.core.secrets import Secrets
 from bosal.dispatch.contract import Arguments, Output, Progress, Tool, Writes
+from bosal.secrets.placeholders import Veil
+from bosal.secrets.values import Secrets
 from bosal.tools.seen import Seen
 from bosal.tools.several import summary
 from bosal.workspace import files

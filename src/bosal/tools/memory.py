@@ -4,8 +4,8 @@ from typing import Literal
 
 from bosal.context.memory import MAX_NOTE_CHARS, USER
 from bosal.core.errors import StoreError, ToolError
-from bosal.core.secrets import Secrets
 from bosal.dispatch.contract import Arguments, Output, Progress, Remembers, Tool
+from bosal.secrets.values import Secrets
 from bosal.store.protocols import MemoryStore
 
 _MOST_FOUND = 20

@@ -3,8 +3,8 @@
 import re
 
 from bosal.core.errors import ToolError
-from bosal.core.placeholders import PLACEHOLDER
 from bosal.dispatch.contract import Invocation, Runs, Writes
+from bosal.secrets.placeholders import PLACEHOLDER
 
 
 async def refuse_placeholders(invocation: Invocation) -> None:

@@ -8,9 +8,9 @@ from msgspec import Meta
 
 from bosal.core import images
 from bosal.core.errors import ToolError
-from bosal.core.secrets import Secrets
 from bosal.core.text import clean, count
 from bosal.dispatch.contract import Arguments, Output, Progress, Reads, Tool
+from bosal.secrets.values import Secrets
 from bosal.workspace import files
 from bosal.workspace.paths import Workspace, real
 

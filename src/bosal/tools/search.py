@@ -13,9 +13,9 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from bosal.core.errors import ToolError
-from bosal.core.secrets import Secrets
 from bosal.dispatch.contract import Arguments, Output, Progress, Searches, Tool
-from bosal.dispatch.policy import Policy
+from bosal.permissions.policy import Policy
+from bosal.secrets.values import Secrets
 from bosal.workspace import files
 from bosal.workspace.paths import Workspace, real
 

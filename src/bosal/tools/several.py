@@ -4,10 +4,10 @@ from abc import abstractmethod
 
 import anyio
 
-from bosal.core.secrets import Secrets
 from bosal.core.text import count
 from bosal.dispatch.changes import Changed, ChangesFiles, joined_diff, moves_once
 from bosal.dispatch.contract import A, Output, Progress
+from bosal.secrets.values import Secrets
 from bosal.tools.seen import Seen
 from bosal.workspace.batch import FileChange, commit
 from bosal.workspace.paths import Workspace, real

@@ -9,7 +9,7 @@ from msgspec import Meta
 from bosal.core.errors import ToolError
 from bosal.core.text import one_line
 from bosal.dispatch.contract import Arguments, Output, Progress, Runs, Tool
-from bosal.workspace.shell import TOO_LONG, Job, Shell
+from bosal.shell.jobs import TOO_LONG, Job, Shell
 
 DEFAULT_TIMEOUT = 120
 MAX_TIMEOUT = 3600

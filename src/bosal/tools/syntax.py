@@ -9,9 +9,9 @@ from msgspec.structs import asdict
 
 from bosal.core.errors import ToolError
 from bosal.core.messages import ToolSpec
-from bosal.core.secrets import Secrets
 from bosal.core.text import clean
 from bosal.dispatch.contract import Advice, Arguments, Invocation, Output, Progress, Searches, Tool, Writes
+from bosal.secrets.values import Secrets
 from bosal.tools.search import first_rows, search_in
 from bosal.tools.seen import Seen
 from bosal.tools.several import SeveralFiles

@@ -8,7 +8,7 @@ from msgspec import Meta
 
 from bosal.config.web import WebSettings
 from bosal.dispatch.contract import Arguments, Invocation, Output, Progress, Ruling, Tool, Uses
-from bosal.dispatch.permission import Gate
+from bosal.permissions.gate import Gate
 
 if TYPE_CHECKING:
     from bosal.web.content import Document

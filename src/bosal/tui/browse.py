@@ -6,13 +6,13 @@ from functools import cache, partial
 from bosal.core.entries import Reply, UserMessage, standing
 from bosal.core.text import one_line
 from bosal.tui.conversation import Conversation
+from bosal.tui.screen.menu import Choice
+from bosal.tui.screen.surfaces.page import Page
+from bosal.tui.screen.surfaces.picker import Picker
+from bosal.tui.screen.surfaces.search import Search
+from bosal.tui.screen.viewport import Place
 from bosal.view import numbers
 from bosal.view.blocks import Call, Summary, Thought
-from bosal.view.menu import Choice
-from bosal.view.surfaces.page import Page
-from bosal.view.surfaces.picker import Picker
-from bosal.view.surfaces.search import Search
-from bosal.view.viewport import Place
 
 _MOST_SESSIONS = 2_000
 _ROWS_ABOVE_MATCH = 3

@@ -7,14 +7,14 @@ from textual.geometry import Offset, Region
 from textual.strip import Strip
 from textual.widget import Widget
 
+from bosal.tui.screen.frame import Frame, with_caret
+from bosal.tui.screen.state import Intent
+from bosal.tui.screen.surfaces.search import Search
+from bosal.tui.screen.viewport import Point, point_at
 from bosal.tui.styles import Palette
 from bosal.tui.ui import Ui
-from bosal.view.frame import Frame, with_caret
 from bosal.view.keymap import Input
 from bosal.view.rows import BLANK, Row
-from bosal.view.state import Intent
-from bosal.view.surfaces.search import Search
-from bosal.view.viewport import Point, point_at
 
 WHEEL_ROWS = 3
 

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from typing import get_args
 
 from bosal.config.providers import ModelInfo
+from bosal.config.saving import save_setting
 from bosal.config.vendors import MANAGED
 from bosal.core.errors import UsageError
 from bosal.core.messages import Effort
-from bosal.runtime.configure import save_setting
-from bosal.runtime.providers import Offer
+from bosal.models.available import Offer
 from bosal.tui.conversation import Conversation
+from bosal.tui.screen.menu import Choice
+from bosal.tui.screen.surfaces.picker import Picker
 from bosal.view import numbers
-from bosal.view.menu import Choice
-from bosal.view.surfaces.picker import Picker
 
 _DEFAULT = "default"
 

@@ -5,21 +5,21 @@ import signal
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple, get_args
 
+from bosal.config.saving import save_setting
 from bosal.core.commands import objection, split_command
 from bosal.core.errors import UsageError
 from bosal.core.messages import Mode
 from bosal.core.text import clean, one_line, printable
-from bosal.runtime.configure import save_setting
-from bosal.runtime.session import Session
+from bosal.session.running import Session
 from bosal.store import prompt_history
 from bosal.tui import browse, choose_model, context, first_run, library, outside, permissions, servers, undo
 from bosal.tui.conversation import Conversation
+from bosal.tui.screen.menu import Choice
+from bosal.tui.screen.state import Intent
+from bosal.tui.screen.surfaces.page import Page, definitions
+from bosal.tui.screen.surfaces.picker import Picker
 from bosal.view import numbers
 from bosal.view.keymap import DEFAULTS
-from bosal.view.menu import Choice
-from bosal.view.state import Intent
-from bosal.view.surfaces.page import Page, definitions
-from bosal.view.surfaces.picker import Picker
 from bosal.view.theme import theme_for
 
 Handler = Callable[[Conversation, str], Awaitable[None]]

@@ -8,9 +8,9 @@ from pathlib import Path
 import anyio
 
 from bosal.core.errors import ToolError
+from bosal.tui.screen.fuzzy import Index, with_folders
+from bosal.tui.screen.menu import Choice, Menu, trigger
 from bosal.tui.ui import Ui
-from bosal.view.fuzzy import Index, with_folders
-from bosal.view.menu import Choice, Menu, trigger
 
 _MOST_FILES = 30
 _FRESH_SECONDS = 5.0

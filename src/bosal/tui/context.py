@@ -5,11 +5,11 @@ from functools import partial
 from bosal.core.entries import Compaction
 from bosal.core.text import one_line
 from bosal.tui.conversation import Conversation
+from bosal.tui.screen.menu import Choice
+from bosal.tui.screen.surfaces.page import Page
+from bosal.tui.screen.surfaces.picker import Picker
 from bosal.view.markdown import Markdown
-from bosal.view.menu import Choice
 from bosal.view.rows import BLANK, Row, indent, paragraph
-from bosal.view.surfaces.page import Page
-from bosal.view.surfaces.picker import Picker
 from bosal.view.usage import context_rows, headline
 
 _PREVIEW_LINES = 4

@@ -12,17 +12,17 @@ from bosal.core.entries import Compaction, Redo, Reply, Rewind, ToolResult, Turn
 from bosal.core.errors import BosalError
 from bosal.core.events import Answer, Compacting, Event, Inquiry, ModeChange, Question, Retry
 from bosal.core.text import one_line, printable
-from bosal.runtime.models import Attendant
-from bosal.runtime.providers import NoModel
-from bosal.runtime.session import Session
+from bosal.models.available import NoModel
+from bosal.models.current import Attendant
+from bosal.session.running import Session
+from bosal.tui.screen.menu import Choice
+from bosal.tui.screen.state import Unbidden
+from bosal.tui.screen.surfaces.approval import Approval
+from bosal.tui.screen.surfaces.base import Priority
+from bosal.tui.screen.surfaces.inquiry import Asking
+from bosal.tui.screen.surfaces.picker import Picker
 from bosal.tui.ui import Ui
-from bosal.view.menu import Choice
-from bosal.view.state import Unbidden
 from bosal.view.status import Activity, Status
-from bosal.view.surfaces.approval import Approval
-from bosal.view.surfaces.base import Priority
-from bosal.view.surfaces.inquiry import Asking
-from bosal.view.surfaces.picker import Picker
 from bosal.view.transcript import Transcript
 from bosal.workspace.git import branch
 

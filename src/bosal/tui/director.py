@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING
 import anyio
 
 from bosal import __version__
+from bosal.config.setup import Setup
 from bosal.core.errors import UsageError, first_error
-from bosal.runtime.setup import Setup
+from bosal.tui.screen.state import Intent, State
 from bosal.tui.terminal import Terminal
 from bosal.tui.ui import Ui
 from bosal.view.blocks import Banner
 from bosal.view.keymap import Keymap
-from bosal.view.state import Intent, State
 from bosal.view.status import Status
 from bosal.view.theme import theme_for
 from bosal.view.transcript import Transcript

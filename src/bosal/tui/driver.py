@@ -10,7 +10,7 @@ from textual import events
 from textual._xterm_parser import XTermParser
 from textual.drivers.linux_driver import LinuxDriver
 
-from bosal.view.decoding import Decoder, Piece, typed_ahead
+from bosal.tui.screen.decoding import Decoder, Piece, typed_ahead
 
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer

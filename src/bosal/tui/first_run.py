@@ -9,14 +9,14 @@ from bosal.auth.keys import tidy_key
 from bosal.config.vendors import MANAGED
 from bosal.core.errors import BosalError, ProviderError, UsageError
 from bosal.core.request import FixedKey
-from bosal.runtime import routes
-from bosal.runtime.providers import NoModel
+from bosal.models import routes
+from bosal.models.available import NoModel
 from bosal.tui.choose_model import choices, use_model
 from bosal.tui.conversation import Conversation
-from bosal.view.menu import Choice
-from bosal.view.surfaces.base import Priority
-from bosal.view.surfaces.entry import Entry
-from bosal.view.surfaces.picker import Picker
+from bosal.tui.screen.menu import Choice
+from bosal.tui.screen.surfaces.base import Priority
+from bosal.tui.screen.surfaces.entry import Entry
+from bosal.tui.screen.surfaces.picker import Picker
 
 
 async def get_ready(talk: Conversation) -> None:

@@ -2,10 +2,10 @@
 
 from functools import partial
 
-from bosal.runtime.library import Shown
+from bosal.skills.loaded import Shown
 from bosal.tui.conversation import Conversation
+from bosal.tui.screen.surfaces.page import Page
 from bosal.view.rows import BLANK, Row, indent, paragraph
-from bosal.view.surfaces.page import Page
 
 _HEADINGS = {"skill": "Skills", "command": "Commands", "agent": "Agents"}
 _NONE = (

@@ -14,9 +14,9 @@ from bosal.core.errors import BosalError
 from bosal.core.text import clean
 from bosal.tui import clipboard
 from bosal.tui.conversation import Conversation
-from bosal.view import export
-from bosal.view.menu import mention
-from bosal.view.surfaces.picker import Picker
+from bosal.tui.screen import export
+from bosal.tui.screen.menu import mention
+from bosal.tui.screen.surfaces.picker import Picker
 
 _MOST_COPYABLE = 200
 

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from bosal.dispatch.rules import Rule
-from bosal.runtime.permissions import file_of, forget, is_approval
-from bosal.runtime.setup import Setup
+from bosal.config.rules import Rule
+from bosal.config.setup import Setup
+from bosal.permissions.opening import file_of, forget, is_approval
 from bosal.tui.conversation import Conversation
-from bosal.view.menu import Choice
-from bosal.view.surfaces.picker import Picker
+from bosal.tui.screen.menu import Choice
+from bosal.tui.screen.surfaces.picker import Picker
 
 _ORDER = ("deny", "ask", "allow")
 

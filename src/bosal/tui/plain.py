@@ -14,17 +14,17 @@ from typing import Any
 import anyio
 from rich.color import ColorSystem
 
+from bosal.tui.screen import line_input
+from bosal.tui.screen.decoding import Decoder, Piece
+from bosal.tui.screen.draft import Draft
+from bosal.tui.screen.scrollback import Scrollback
+from bosal.tui.screen.surfaces.entry import Entry
+from bosal.tui.screen.surfaces.page import Page
+from bosal.tui.screen.surfaces.search import Search
 from bosal.tui.styles import Palette
 from bosal.tui.ui import Ui
-from bosal.view import line_input
-from bosal.view.decoding import Decoder, Piece
-from bosal.view.draft import Draft
 from bosal.view.keymap import Input
 from bosal.view.rows import BLANK, Row, paragraph
-from bosal.view.scrollback import Scrollback
-from bosal.view.surfaces.entry import Entry
-from bosal.view.surfaces.page import Page
-from bosal.view.surfaces.search import Search
 from bosal.view.theme import MONOCHROME, TERMINAL
 
 _LOCAL_MODES, _CONTROLS = 3, 6

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from bosal.core.errors import UsageError
 from bosal.tui.conversation import Conversation
-from bosal.view.surfaces.page import Page, definitions
+from bosal.tui.screen.surfaces.page import Page, definitions
 
 if TYPE_CHECKING:
     from bosal.mcp.report import Report

@@ -8,16 +8,16 @@ from typing import NoReturn
 
 import anyio
 
+from bosal.config.setup import Setup
 from bosal.core.text import clean
-from bosal.runtime.models import Models
-from bosal.runtime.session import open_session
-from bosal.runtime.setup import Setup
+from bosal.models.current import Models
+from bosal.session.running import open_session
 from bosal.store import prompt_history
 from bosal.tui import choose_model, commands, first_run
 from bosal.tui.completion import Completer
 from bosal.tui.conversation import Conversation
+from bosal.tui.screen.state import Intent
 from bosal.tui.ui import Ui
-from bosal.view.state import Intent
 
 # What the first prompt will need. Importing competes with drawing, so it waits for a moment.
 _LATER = ("bosal.providers.transport", "httpcore", "markdown_it", "pygments.lexers")

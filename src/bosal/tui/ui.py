@@ -9,13 +9,13 @@ from typing import Any
 import anyio
 
 from bosal.core.events import Event, ReasoningDelta, TextDelta
+from bosal.tui.screen.frame import Frame, frame, surface_height
+from bosal.tui.screen.state import Intent, Open, State, press
+from bosal.tui.screen.surfaces.base import Done, Stray, Surface
 from bosal.tui.terminal import Terminal
 from bosal.view.blocks import Remark
-from bosal.view.frame import Frame, frame, surface_height
 from bosal.view.keymap import Input, Keymap
-from bosal.view.state import Intent, Open, State, press
 from bosal.view.status import SPINS_PER_SECOND
-from bosal.view.surfaces.base import Done, Stray, Surface
 from bosal.view.theme import Theme
 from bosal.view.transcript import Transcript
 

@@ -6,17 +6,17 @@ from copy import copy
 from bosal.core.entries import Reply, standing
 from bosal.core.errors import BosalError, UsageError
 from bosal.core.text import count, one_line
-from bosal.runtime.undo import Proposal
+from bosal.session.undo import Proposal
 from bosal.tui.conversation import Conversation
+from bosal.tui.screen.menu import Choice
+from bosal.tui.screen.surfaces.page import Page
+from bosal.tui.screen.surfaces.picker import Picker
 from bosal.undo import report
 from bosal.undo.history import Only
 from bosal.undo.plan import Item, Plan
 from bosal.view import numbers
 from bosal.view.changes import FileDiff, diff_sheet, text_sheet
-from bosal.view.menu import Choice
 from bosal.view.status import Activity
-from bosal.view.surfaces.page import Page
-from bosal.view.surfaces.picker import Picker
 
 _MOST_LISTED = 4
 _MOST_ON_A_PAGE = 2_000

@@ -22,7 +22,7 @@ from bosal.undo.blame import UNEXPLAINED
 from bosal.undo.plan import Item
 from bosal.undo.records import REPOSITORY, Change, Changes, Node, is_folder, same
 from bosal.undo.store import Store
-from bosal.workspace.sandbox.guards import git_folders
+from bosal.workspace.guards import git_folders
 
 ELSEWHERE = "belongs to another worktree"
 CHECKOUT_MOVED = "goes with a branch or index that is in doubt"

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from bosal.workspace.guards import git_folders
 from bosal.workspace.paths import Workspace, real
-from bosal.workspace.sandbox.guards import git_folders
 
 NOT_SCANNED = "Undo cannot take back a command here: a home folder is too much to copy. Start bosal in a project."
 

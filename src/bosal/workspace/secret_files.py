@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from bosal.core.secret_files import MOST_BYTES, format_of, holds_secrets
+from bosal.secrets.files import MOST_BYTES, format_of, holds_secrets
 from bosal.workspace.paths import git_root, real
 from bosal.workspace.regenerable import is_regenerable
 

@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from bosal.core.encoding import detect
 from bosal.core.errors import ToolError
-from bosal.core.placeholders import Veil
-from bosal.core.secrets import Secrets
 from bosal.core.text import clean
+from bosal.secrets.placeholders import Veil
+from bosal.secrets.values import Secrets
 from bosal.workspace import files, hunks, lines
 from bosal.workspace.batch import FileChange
 from bosal.workspace.patches import Section

@@ -3,7 +3,7 @@ from functools import partial
 
 import pytest
 
-from bosal.runtime.session import LATEST
+from bosal.session.running import LATEST
 from bosal.testing.script import Say
 from tests.support.app import open_app
 

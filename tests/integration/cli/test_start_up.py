@@ -7,7 +7,7 @@ from bosal.testing.script import Say
 UNUSED = (
     *("textual", "rich", "pygments", "markdown_it", "keyring", "tomlkit", "filelock", "tree_sitter", "pathspec"),
     *("yaml", "jsonschema", "markdownify", "bs4", "ast_grep_py", "bosal.mcp", "bosal.web", "bosal.hooks"),
-    *("bosal.acp", "bosal.tui", "bosal.testing", "bosal.runtime.subagents", "bosal.runtime.public", *RARELY_USED),
+    *("bosal.acp", "bosal.tui", "bosal.testing", "bosal.subagents.run", "bosal.api", *RARELY_USED),
 )
 
 

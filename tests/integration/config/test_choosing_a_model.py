@@ -6,7 +6,7 @@ import pytest
 from bosal.core.errors import UsageError
 from bosal.core.events import Notice
 from bosal.core.messages import Usage
-from bosal.runtime.providers import Providers
+from bosal.models.available import Providers
 from bosal.testing.fake import FakeProvider
 from bosal.testing.script import Raw, Say, call
 from bosal.testing.server import serve

@@ -6,8 +6,8 @@ import pytest
 from bosal.core.entries import ToolResult
 from bosal.core.errors import UsageError
 from bosal.core.events import Notice
-from bosal.runtime.loading import load_setup
-from bosal.runtime.providers import Providers
+from bosal.models.available import Providers
+from bosal.session.loading import load_setup
 from bosal.testing.fake import FakeProvider
 from bosal.testing.script import Refuse, Say, call
 from bosal.testing.server import serve

@@ -7,7 +7,7 @@ from pathspec import GitIgnoreSpec
 
 from bosal.core.errors import UsageError
 from bosal.dispatch.contract import Uses
-from bosal.runtime.permissions import forget
+from bosal.permissions.opening import forget
 from tests.support.hooks import hook, install
 
 USERS, OWN = "../user/.claude/settings.json", "../bosal-home/config.toml"

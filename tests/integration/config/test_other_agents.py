@@ -6,7 +6,7 @@ import pytest
 
 from bosal.core.errors import BosalError
 from bosal.dispatch.contract import Reads, Runs, Writes
-from bosal.runtime.permissions import forget
+from bosal.permissions.opening import forget
 
 
 async def verdicts(project, *accesses, **settings):

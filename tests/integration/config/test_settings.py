@@ -5,8 +5,8 @@ import pytest
 
 from bosal.config.editing import parse_setting
 from bosal.config.report import report
+from bosal.config.saving import save_setting
 from bosal.core.errors import UsageError
-from bosal.runtime.configure import save_setting
 from bosal.testing.script import Say
 
 CLEAN = 'mode = "ask"\n\n[limits]\nturns = 7\n\n[providers.mine]\nbase_url = "http://host/v1"\n'

@@ -4,8 +4,8 @@ import pytest
 
 from bosal.config.trust import Record
 from bosal.core.errors import UsageError
-from bosal.runtime.permissions import forget, workspace_for
-from bosal.workspace.sandbox.guards import runs_later
+from bosal.permissions.opening import forget, workspace_for
+from bosal.workspace.guards import runs_later
 from tests.support.hooks import hook
 
 SETTINGS = ".claude/settings.json"

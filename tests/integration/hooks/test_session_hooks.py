@@ -13,7 +13,7 @@ import pytest
 from bosal.core.entries import Reply, ToolResult, UserMessage
 from bosal.core.events import Answer, Notice, ToolStart
 from bosal.core.messages import Usage
-from bosal.runtime.session import LATEST, open_session
+from bosal.session.running import LATEST, open_session
 from bosal.testing.routes import BASE_URL
 from bosal.testing.script import Say, call
 from tests.support.app import open_app

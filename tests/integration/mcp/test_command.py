@@ -8,13 +8,13 @@ from bosal.auth.credentials import Credentials
 from bosal.cli.commands import mcp
 from bosal.cli.parser import parse
 from bosal.config.report import report
+from bosal.config.setup import Setup
 from bosal.config.trust import Record
 from bosal.core.errors import UsageError
 from bosal.mcp.bearer import Bearer
 from bosal.mcp.oauth import Login, Registration
-from bosal.runtime.loading import load_setup
-from bosal.runtime.servers import defined
-from bosal.runtime.setup import Setup
+from bosal.mcp.servers import defined
+from bosal.session.loading import load_setup
 from tests.support.mcp import plain, share, tool
 
 KEY = "k7Qz9mW2xV5tR8pL"

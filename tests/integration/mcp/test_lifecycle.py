@@ -11,7 +11,7 @@ from bosal.config.trust import Record
 from bosal.core.errors import UsageError
 from bosal.core.events import Notice
 from bosal.mcp import fleet
-from bosal.runtime.toolbox import open_toolbox
+from bosal.session.toolbox import open_toolbox
 from bosal.testing.script import Say, call
 from bosal.workspace.processes import members
 from tests.support.app import open_app
@@ -211,4 +211,4 @@ def test_without_servers_nothing_of_the_client_is_loaded(project, served):
 
     imported = project.cli("run", "go").stderr
 
-    assert ("bosal.runtime.servers" in imported, "bosal.mcp" in imported) == (True, False)
+    assert ("bosal.mcp.servers" in imported, "bosal.mcp" in imported) == (True, False)

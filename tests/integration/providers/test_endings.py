@@ -5,7 +5,7 @@ import json
 import pytest
 
 from bosal.core.entries import ToolResult
-from bosal.runtime.tally import Tally
+from bosal.session.result import Tally
 from bosal.testing.routes import BASE_URL
 from bosal.testing.script import Raw, Say, call
 from tests.support.providers import each_dialect, extends, parse, sse

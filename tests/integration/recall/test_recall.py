@@ -8,7 +8,7 @@ from bosal.context import recall
 from bosal.core.entries import ToolResult
 from bosal.core.errors import StoreError
 from bosal.core.events import ToolProgress
-from bosal.runtime.session import LATEST
+from bosal.session.running import LATEST
 from bosal.testing.script import Say, call
 from tests.support.project import Tools
 from tests.support.secrets import TOKEN, leaks, untagged

@@ -7,8 +7,8 @@ import pytest
 from bosal.config.trust import Record
 from bosal.core.entries import Reply, ToolResult
 from bosal.core.events import Answer, ToolProgress
-from bosal.runtime.loading import load_setup
-from bosal.runtime.session import open_session
+from bosal.session.loading import load_setup
+from bosal.session.running import open_session
 from bosal.testing.script import Call, Refuse, Say, call
 from tests.support import hooks
 from tests.support.replay import does, record, replayed, settled

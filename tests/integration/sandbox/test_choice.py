@@ -13,8 +13,8 @@ from pathlib import Path
 import pytest
 
 import bosal
+from bosal.cli.doctor import sandbox_check
 from bosal.core.events import Notice
-from bosal.runtime.doctor import sandbox_check
 from tests.support.project import PATIENCE, Project
 from tests.support.sandbox import KINDS, confine, lacking, prepare, run, tree
 

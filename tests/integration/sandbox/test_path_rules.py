@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from bosal.core.events import Notice
-from bosal.workspace.sandbox import census
+from bosal.shell.sandbox import census
 from tests.support.sandbox import prepare, tree
 from tests.support.user import YES, User
 

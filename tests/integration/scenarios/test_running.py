@@ -6,7 +6,7 @@ from contextlib import aclosing
 
 import pytest
 
-from bosal.runtime.models import Models
+from bosal.models.current import Models
 from bosal.testing.script import Say, call
 from tests.support.hooks import replies
 from tests.support.mcp import plain, share

@@ -8,13 +8,13 @@ from bosal.auth.credentials import Credentials
 from bosal.auth.tokens import Tokens
 from bosal.core.entries import Note, Reply, ToolResult
 from bosal.core.events import Notice, TextDelta
-from bosal.core.secrets import Secrets
 from bosal.dispatch.contract import Arguments, Output, Tool
-from bosal.runtime.providers import Providers
+from bosal.models.available import Providers
+from bosal.secrets.values import Secrets
+from bosal.shell.capture import Capture
 from bosal.store import prompt_history
 from bosal.testing.script import Say, call
 from bosal.workspace import files
-from bosal.workspace.capture import Capture
 from tests.support.providers import each_dialect, extends, said
 from tests.support.secrets import KEY_LINES, PLAIN, TOKEN, armoured, leaks, noise, placeholders, untagged
 

@@ -10,7 +10,7 @@ from bosal.acp import stored
 from bosal.cli.commands import sessions
 from bosal.cli.parser import parse
 from bosal.core.entries import UserMessage, mark
-from bosal.runtime.deleting import delete_session
+from bosal.session.deleting import delete_session
 from bosal.store.exchange import export_lines, import_lines
 from bosal.store.sqlite import InMemoryStore, SqliteStore
 from bosal.testing.script import Say, call

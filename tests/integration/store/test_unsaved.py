@@ -13,7 +13,7 @@ import bosal
 from bosal.cli.commands.run import headless
 from bosal.core.entries import Reply, UserMessage
 from bosal.core.errors import StoreError
-from bosal.runtime.session import open_session
+from bosal.session.running import open_session
 from bosal.store.exchange import import_lines
 from bosal.store.sqlite import SqliteStore
 from bosal.testing.script import Say, call

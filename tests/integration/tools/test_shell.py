@@ -11,7 +11,8 @@ import pytest
 
 from bosal.core.entries import ToolResult
 from bosal.core.events import ToolProgress
-from bosal.workspace import capture, processes
+from bosal.shell import capture
+from bosal.workspace import processes
 
 PYTHON = shlex.quote(sys.executable)
 FAMILIES = {

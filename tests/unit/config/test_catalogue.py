@@ -5,7 +5,7 @@ from bosal.config.providers import ModelInfo, Vendor
 from bosal.config.settings import Settings
 from bosal.config.vendors import VENDORS
 from bosal.core.messages import Usage
-from bosal.runtime.routes import route_to
+from bosal.models.routes import route_to
 
 
 def info(name):

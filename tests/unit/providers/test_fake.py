@@ -6,9 +6,9 @@ import pytest
 from msgspec.structs import replace
 
 from bosal.core.entries import Reply, ToolResult
-from bosal.core.secrets import Secrets
 from bosal.providers.dialects import dialect as wire
 from bosal.providers.replies import settle
+from bosal.secrets.values import Secrets
 from bosal.testing.fake import FakeProvider
 from bosal.testing.script import Say, call
 from tests.support.providers import DIALECTS, HELLO, KEY, each_dialect, history, parse, route_to

@@ -10,9 +10,9 @@ from bosal.core.entries import Reply
 from bosal.core.errors import ProviderError
 from bosal.core.events import ReasoningDelta, TextDelta
 from bosal.core.messages import Reasoning, Text, ToolCall, Usage
-from bosal.core.secrets import Secrets
 from bosal.providers.dialects import dialect as wire
 from bosal.providers.replies import settle
+from bosal.secrets.values import Secrets
 from bosal.testing.script import Say, call
 from tests.support.providers import HELLO, cut, each_dialect, each_fixture, parse, route_to, said, sse
 

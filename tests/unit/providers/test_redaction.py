@@ -3,9 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bosal.core.events import ReasoningDelta, TextDelta
-from bosal.core.secrets import Secrets
 from bosal.core.text import clean
 from bosal.providers.redaction import DeltaFilter
+from bosal.secrets.values import Secrets
 from tests.support.secrets import untagged
 
 KEY = "zk-zk-0123456"

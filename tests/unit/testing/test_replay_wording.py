@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from bosal.core.secrets import Secrets
+from bosal.secrets.values import Secrets
 from bosal.testing.redaction import Redactor
 from bosal.testing.replay.wording import Likeness, Move
 

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bosal.agent.fitting import prefers_patch
 from bosal.core.errors import ToolError
-from bosal.runtime.profile import prefers_patch
 from bosal.workspace import hunks, lines
 from bosal.workspace.patches import Hunk, Section, parse
 

@@ -3,9 +3,9 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from bosal.workspace.sandbox.layout import Layout
-from bosal.workspace.sandbox.seatbelt import profile
-from bosal.workspace.sandbox.symptoms import Circumstances, obstacle
+from bosal.shell.sandbox.layout import Layout
+from bosal.shell.sandbox.seatbelt import profile
+from bosal.shell.sandbox.symptoms import Circumstances, obstacle
 
 AREAS = {"/w": "write", "/u/.ssh": "hide", "/u/bosal": "hide", "/u/bosal/cache": "write"}
 LAYOUT = Layout({Path(name): access for name, access in AREAS.items()}, (Path("/w/.git/config"),))

@@ -42,8 +42,8 @@ async def _serve(options: Namespace, parent: int) -> int:
     from bosal.cli import status
     from bosal.cli.signals import Stops
     from bosal.cli.unsaved import any_lost, naming_unsaved
-    from bosal.runtime.loading import load_setup
-    from bosal.runtime.setup import Setup
+    from bosal.config.setup import Setup
+    from bosal.session.loading import load_setup
 
     unsaved: list[Unsaved] = []
 

@@ -13,8 +13,8 @@ from bosal.cli.output import show
 from bosal.cli.signals import Stops
 from bosal.cli.trusting import setup_after_asking
 from bosal.cli.unsaved import any_lost, naming_unsaved
+from bosal.config.setup import Setup
 from bosal.core.errors import UsageError
-from bosal.runtime.setup import Setup
 from bosal.tui.director import Director
 from bosal.tui.lean import skip_command_palette
 from bosal.tui.terminal import Terminal

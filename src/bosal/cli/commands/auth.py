@@ -15,7 +15,7 @@ from bosal.config.providers import Vendor
 from bosal.config.web import SEARCH_VENDORS
 from bosal.core.errors import BosalError, UsageError
 from bosal.core.text import nearest
-from bosal.runtime.loading import load_setup
+from bosal.session.loading import load_setup
 
 _LONGEST_NAME = 16
 

@@ -14,11 +14,11 @@ from bosal.config import trust
 from bosal.config.layers import VARIABLES, Config
 from bosal.config.paths import Home, current_folder, project_config_file
 from bosal.config.report import DEFAULT, report
+from bosal.config.saving import save_setting
 from bosal.config.schema import BadSetting, Key, resolve, show_key
+from bosal.config.setup import Setup
 from bosal.core.errors import UsageError
-from bosal.runtime.configure import save_setting
-from bosal.runtime.loading import load_setup
-from bosal.runtime.setup import Setup
+from bosal.session.loading import load_setup
 
 _OPERANDS = {"show": "", "trust": "", "get": "KEY", "unset": "KEY", "set": "KEY VALUE"}
 
@@ -101,7 +101,7 @@ def _change(options: Namespace) -> int:
         else (_key(options.key, any_name=True), None)
     )
     if value is not None:
-        from bosal.runtime.vetting import vet
+        from bosal.session.settings_check import vet
 
         vet(key, value)
     if options.project and value and key[-1] == "api_key":

@@ -9,16 +9,16 @@ import anyio
 from bosal.cli.output import show, show_json
 from bosal.cli.parser import Parser, overrides
 from bosal.config.providers import Vendor
+from bosal.config.setup import Setup
 from bosal.context.sizes import usable
 from bosal.context.window import Window
 from bosal.core.entries import Reply
 from bosal.core.errors import BosalError
-from bosal.runtime import routes
-from bosal.runtime.context_report import context_report
-from bosal.runtime.loading import load_setup
-from bosal.runtime.providers import Providers
-from bosal.runtime.setup import Setup
-from bosal.runtime.unread import unread
+from bosal.models import routes
+from bosal.models.available import Providers
+from bosal.session.context_report import context_report
+from bosal.session.loading import load_setup
+from bosal.session.unread import unread
 from bosal.store.open import open_store
 from bosal.view.usage import context_rows
 

@@ -11,8 +11,8 @@ import anyio
 from bosal.cli.output import tell
 from bosal.cli.parser import Parser
 from bosal.config.layers import Overrides
-from bosal.runtime.loading import load_setup
-from bosal.runtime.setup import Setup
+from bosal.config.setup import Setup
+from bosal.session.loading import load_setup
 from bosal.testing import demo
 from bosal.testing.server import serve
 

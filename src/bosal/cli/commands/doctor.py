@@ -5,14 +5,14 @@ from argparse import Namespace
 import anyio
 
 from bosal.cli import status
+from bosal.cli.doctor import Check, examine
 from bosal.cli.output import show, show_json
 from bosal.cli.parser import Parser, overrides
 from bosal.cli.progress import unattended
+from bosal.config.setup import Setup
 from bosal.core.errors import UsageError
-from bosal.runtime.doctor import Check, examine
-from bosal.runtime.loading import load_setup
-from bosal.runtime.models import Attendant
-from bosal.runtime.setup import Setup
+from bosal.models.current import Attendant
+from bosal.session.loading import load_setup
 
 
 def add_arguments(parser: Parser) -> None:

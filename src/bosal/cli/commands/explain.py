@@ -8,10 +8,10 @@ from bosal.cli.parser import TOOL_FLAGS, Parser, overrides
 from bosal.core.errors import UsageError
 from bosal.core.text import clean
 from bosal.dispatch.contract import Runs
-from bosal.runtime.loading import load_setup
-from bosal.runtime.permissions import policy_for, workspace_for
-from bosal.runtime.sandboxing import sandbox_for
-from bosal.runtime.undo import scope_for
+from bosal.permissions.opening import policy_for, workspace_for
+from bosal.permissions.sandboxing import sandbox_for
+from bosal.session.loading import load_setup
+from bosal.session.undo import scope_for
 
 
 def add_arguments(parser: Parser) -> None:

@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 from bosal.cli.output import tell
 from bosal.cli.parser import Parser
+from bosal.config.setup import Setup
 from bosal.core.errors import UsageError
-from bosal.runtime.loading import load_setup
-from bosal.runtime.setup import Setup
+from bosal.session.loading import load_setup
 
 _FORMS = {
     "list": "list",

@@ -11,12 +11,12 @@ from pathlib import Path
 from bosal.cli import status, stdin
 from bosal.cli.output import show_json, show_table, tell
 from bosal.cli.parser import Parser
+from bosal.config.setup import Setup
 from bosal.context.memory import MAX_NOTE_CHARS, USER
 from bosal.core.encoding import read_text
 from bosal.core.errors import BosalError, UsageError
 from bosal.core.text import clean, printable
-from bosal.runtime.loading import load_setup
-from bosal.runtime.setup import Setup
+from bosal.session.loading import load_setup
 from bosal.store.open import open_store
 from bosal.store.protocols import MemoryNote, MemoryStore
 

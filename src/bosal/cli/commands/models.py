@@ -9,8 +9,8 @@ from bosal.cli import status
 from bosal.cli.output import show_json, show_table, tell
 from bosal.cli.parser import Parser
 from bosal.config.providers import ModelInfo
-from bosal.runtime.loading import load_setup
-from bosal.runtime.providers import Offer, Providers
+from bosal.models.available import Offer, Providers
+from bosal.session.loading import load_setup
 from bosal.view import numbers
 
 

@@ -17,15 +17,15 @@ from bosal.cli.signals import Stops
 from bosal.cli.stdin import LateInput, prompt_from
 from bosal.cli.unsaved import any_lost, naming_unsaved
 from bosal.config import json_file, toml_file
+from bosal.config.setup import Setup
 from bosal.core.entries import Compaction, Reply, ToolResult, TurnEnd
 from bosal.core.errors import UsageError
 from bosal.core.events import Emit, Event, Notice, Retry, ToolStart
 from bosal.core.text import clean, count, one_line
 from bosal.net.background import background
-from bosal.runtime.loading import load_setup
-from bosal.runtime.session import Session, open_session
-from bosal.runtime.setup import Setup
-from bosal.runtime.tally import Tally
+from bosal.session.loading import load_setup
+from bosal.session.result import Tally
+from bosal.session.running import Session, open_session
 from bosal.view import calls, numbers
 
 

@@ -11,15 +11,15 @@ from bosal.cli.output import show, show_json, show_table, tell
 from bosal.cli.parser import TOOL_FLAGS, Parser, overrides
 from bosal.cli.signals import Stops
 from bosal.cli.stdin import read_all
+from bosal.config.setup import Setup
 from bosal.core.entries import Stage, ToolResult
 from bosal.core.errors import UsageError
 from bosal.core.events import Answer, Event, Notice, Question
 from bosal.core.messages import Json, ToolCall, ToolSpec
 from bosal.core.text import clean, json_object, nearest
 from bosal.dispatch.dispatcher import Dispatcher
-from bosal.runtime.loading import load_setup
-from bosal.runtime.setup import Setup
-from bosal.runtime.toolbox import open_toolbox
+from bosal.session.loading import load_setup
+from bosal.session.toolbox import open_toolbox
 
 _CALL_ID = "call"
 

@@ -9,13 +9,13 @@ from bosal.cli import status, stdin
 from bosal.cli.output import show, show_json, tell
 from bosal.cli.parser import Parser
 from bosal.cli.unsaved import any_lost, naming_unsaved
+from bosal.config.setup import Setup
 from bosal.core.errors import UsageError
 from bosal.core.events import Event, Notice
 from bosal.core.messages import Json
 from bosal.core.text import count, one_line
-from bosal.runtime.loading import load_setup
-from bosal.runtime.setup import Setup
-from bosal.runtime.undo import Proposal, Result, open_undo
+from bosal.session.loading import load_setup
+from bosal.session.undo import Proposal, Result, open_undo
 from bosal.undo import report
 from bosal.undo.keeper import Storage
 from bosal.undo.plan import Plan

@@ -7,7 +7,7 @@ from bosal.cli.sessions.options import agreed, named, report
 from bosal.config.paths import Home
 from bosal.core.errors import BosalError
 from bosal.core.text import printable
-from bosal.runtime.deleting import damaged_stores, delete_session
+from bosal.session.deleting import damaged_stores, delete_session
 from bosal.store.protocols import Store
 
 

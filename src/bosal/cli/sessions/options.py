@@ -9,7 +9,7 @@ from bosal.cli.output import show_either, tell
 from bosal.config import layers
 from bosal.config.paths import Home, current_folder
 from bosal.core.errors import UsageError
-from bosal.library.powers import trust_requests
+from bosal.skills.powers import trust_requests
 from bosal.store.history import SessionInfo
 from bosal.store.protocols import Store
 

@@ -11,7 +11,7 @@ from bosal.cli.sessions.options import agreed, named, report
 from bosal.config.paths import Home
 from bosal.core.errors import UsageError
 from bosal.core.text import clean, count, printable
-from bosal.runtime.deleting import delete_copies
+from bosal.session.deleting import delete_copies
 from bosal.store import files
 from bosal.store.exchange import Imported, export_lines, import_lines
 from bosal.store.history import SessionInfo

@@ -14,8 +14,8 @@ from bosal.context.window import Window
 from bosal.core.entries import Compaction, Entry, Prefix, Reply, ToolResult, UserMessage
 from bosal.core.messages import Text, ToolCall
 from bosal.core.text import clip
+from bosal.shell.capture import MODEL_BYTES
 from bosal.testing.context_replay.fixture import Fixture, Item
-from bosal.workspace.capture import MODEL_BYTES
 
 Policy = Callable[[Window, int], Compaction]
 """Makes a window fit a limit."""

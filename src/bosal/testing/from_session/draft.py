@@ -8,8 +8,8 @@ from msgspec import Struct
 
 from bosal.core.entries import ToolResult
 from bosal.core.messages import Json, Mode, ToolCall
-from bosal.core.secrets import MARK
 from bosal.core.text import json_object, one_line
+from bosal.secrets.values import MARK
 from bosal.testing.replay.recording import Command, Scene, Step, Turn, verdict, was_cut_short, was_refused
 from bosal.testing.scenarios.calls import denier
 from bosal.view.calls import subject

@@ -5,12 +5,12 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
+from bosal.config.known_secrets import learn_file
+from bosal.config.setup import Setup
 from bosal.core.entries import ToolResult
-from bosal.core.placeholders import PLACEHOLDER
-from bosal.core.secret_files import format_of
-from bosal.core.secrets import MARK
-from bosal.runtime.known_secrets import learn_file
-from bosal.runtime.setup import Setup
+from bosal.secrets.files import format_of
+from bosal.secrets.placeholders import PLACEHOLDER
+from bosal.secrets.values import MARK
 from bosal.testing.replay.files import is_config
 from bosal.testing.replay.past import Past
 from bosal.testing.replay.wording import Move

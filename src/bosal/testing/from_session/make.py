@@ -12,15 +12,15 @@ from pathlib import Path
 from msgspec import Struct
 
 from bosal import __version__
+from bosal.config.setup import Setup
 from bosal.core.encoding import read_text
 from bosal.core.entries import Reply, ToolResult, TurnEnd, mark, standing
 from bosal.core.events import Notice
 from bosal.core.messages import Json
 from bosal.core.text import one_line
-from bosal.dispatch.policy import Policy
-from bosal.runtime.permissions import workspace_for
-from bosal.runtime.sandboxing import sandbox_for
-from bosal.runtime.setup import Setup
+from bosal.permissions.opening import workspace_for
+from bosal.permissions.policy import Policy
+from bosal.permissions.sandboxing import sandbox_for
 from bosal.testing.from_session.document import as_yaml
 from bosal.testing.from_session.draft import Draft
 from bosal.testing.from_session.files import SessionFiles

@@ -9,7 +9,7 @@ from bosal.core.errors import ToolError
 from bosal.core.events import Answer, Event, Question, ToolStart
 from bosal.core.messages import USER_CALL
 from bosal.dispatch.contract import Output, Progress, Tool
-from bosal.runtime.session import Session
+from bosal.session.running import Session
 from bosal.testing.from_session.draft import Draft, Made, approval
 from bosal.testing.replay import reasons
 from bosal.testing.replay.recording import verdict, was_refused

@@ -11,17 +11,17 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from bosal.config.schema import Key
+from bosal.config.setup import Setup
 from bosal.config.vendors import MANAGED
 from bosal.core.entries import Failure, Reply, TurnEnd
 from bosal.core.errors import ProviderError, UsageError
 from bosal.core.events import Emit
+from bosal.models import routes
+from bosal.models.available import Providers
+from bosal.models.current import Attendant, Models
 from bosal.providers.dialects.errors import topic
 from bosal.providers.replies import TEXT_CALL
-from bosal.runtime import routes
-from bosal.runtime.models import Attendant, Models
-from bosal.runtime.providers import Providers
-from bosal.runtime.session import Session
-from bosal.runtime.setup import Setup
+from bosal.session.running import Session
 from bosal.testing.scenarios.model import Scenario
 from bosal.testing.scenarios.project import Project
 from bosal.testing.scenarios.record import Result, Status

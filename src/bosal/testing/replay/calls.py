@@ -13,11 +13,11 @@ from bosal.core.entries import StageName, ToolResult
 from bosal.core.errors import Denied, ToolError
 from bosal.core.events import Answer, Question, ToolStart
 from bosal.core.messages import Mode
-from bosal.dispatch.command_policy import CommandPolicy
 from bosal.dispatch.contract import Access, Output, Progress, Runs, Tool
-from bosal.dispatch.path_policy import PathPolicy
-from bosal.dispatch.policy import Policy
-from bosal.runtime.session import Session
+from bosal.permissions.command_policy import CommandPolicy
+from bosal.permissions.path_policy import PathPolicy
+from bosal.permissions.policy import Policy
+from bosal.session.running import Session
 from bosal.testing.replay import reasons
 from bosal.testing.replay.files import Files
 from bosal.testing.replay.recording import verdict, was_cut_short, was_refused

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from bosal.core.entries import ToolResult, TurnEnd
-from bosal.core.secrets import MARK
+from bosal.secrets.values import MARK
 from bosal.testing.replay.recording import verdict
 from bosal.testing.replay.wording import Likeness, Move
 

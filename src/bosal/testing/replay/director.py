@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from bosal.core.entries import Logged, Redo, Reply, Rewind, ToolResult, UserMessage, mark
 from bosal.core.events import Event, ToolStart
 from bosal.core.messages import USER_CALL
-from bosal.runtime.session import Session
+from bosal.session.running import Session
 from bosal.testing.replay import recording
 from bosal.testing.replay.calls import Calls
 from bosal.testing.replay.compare import Comparison, Difference, ending

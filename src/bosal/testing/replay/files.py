@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from bosal.runtime.setup import Setup
+from bosal.config.setup import Setup
 from bosal.testing.scenarios.project import without_git
 from bosal.testing.scenarios.scratch import Scratch, remove
 from bosal.undo import disk

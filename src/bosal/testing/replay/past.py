@@ -8,10 +8,10 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from bosal.config.rules import Rule, for_every_tool
+from bosal.config.setup import Setup
 from bosal.core.entries import Entry, ToolResult
 from bosal.core.errors import UsageError
-from bosal.dispatch.rules import Rule, for_every_tool
-from bosal.runtime.setup import Setup
 from bosal.store.open import open_store
 from bosal.testing.replay.recording import first_mark, section
 from bosal.undo.export import Archive

@@ -5,10 +5,10 @@ import re
 from pathlib import Path
 
 from bosal.core.entries import ToolResult
-from bosal.core.secrets import MARK
-from bosal.dispatch import commands
 from bosal.dispatch.contract import Access, Reads, Runs, Searches, Uses, Writes
-from bosal.dispatch.read_only import only_reads
+from bosal.secrets.values import MARK
+from bosal.shell import parsing
+from bosal.shell.read_only import only_reads
 from bosal.testing.replay.wording import MASKED
 from bosal.workspace.files import OUT_OF_WINDOW
 from bosal.workspace.paths import real
@@ -52,7 +52,7 @@ def not_to_trust(access: Access, then: ToolResult, now: str, root: Path) -> str:
         return ""
     if "[The sandbox may have stopped this" in now:
         return "the sandbox stopped it"
-    script = commands.parse(access.command)
+    script = parsing.parse(access.command)
     if script and any(each.argv[:1] == ["git"] for each in script.commands):
         return GIT
     words = [*script.reads, *script.writes, *(w for each in script.commands for w in each.words[1:])] if script else []
@@ -70,6 +70,6 @@ def _leaves(word: str, folder: Path, root: Path) -> bool:
 
 def may_change_files(tool: str, access: Access) -> bool:
     if isinstance(access, Runs):
-        script = commands.parse(access.command)
+        script = parsing.parse(access.command)
         return script is None or bool(script.writes) or not all(map(only_reads, script.commands))
     return isinstance(access, Writes) or tool == "agent" or tool.startswith("mcp__")

@@ -5,8 +5,8 @@ import re
 
 from bosal.core.entries import ToolResult
 from bosal.core.messages import Reasoning, ToolCall, Usage
-from bosal.core.placeholders import PLACEHOLDER
 from bosal.core.text import json_object
+from bosal.secrets.placeholders import PLACEHOLDER
 from bosal.testing.replay.recording import Step, verdict
 from bosal.testing.replay.wording import MASKED, Move
 from bosal.testing.script import Call, Say

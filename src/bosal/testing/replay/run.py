@@ -4,10 +4,10 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from bosal.config.setup import Setup
 from bosal.core.events import Inquiry
-from bosal.dispatch.policy import Policy
-from bosal.runtime.permissions import is_approval
-from bosal.runtime.setup import Setup
+from bosal.permissions.opening import is_approval
+from bosal.permissions.policy import Policy
 from bosal.testing.replay.calls import WOULD_ASK, Calls
 from bosal.testing.replay.compare import Comparison, Difference
 from bosal.testing.replay.director import Director

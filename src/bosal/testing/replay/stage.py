@@ -9,16 +9,16 @@ from msgspec.structs import replace
 
 from bosal.config.paths import Home
 from bosal.config.providers import ModelInfo, Vendor
+from bosal.config.rules import Rule
+from bosal.config.setup import Setup
 from bosal.core.entries import Reply
 from bosal.core.events import Emit
 from bosal.core.request import FixedKey, Request
-from bosal.dispatch.rules import Rule
-from bosal.library.powers import trust_requests
 from bosal.net.retry import RetryPolicy
 from bosal.providers.client import ModelClient
 from bosal.providers.dialects.base import Route
-from bosal.runtime.session import Session, open_session
-from bosal.runtime.setup import Setup
+from bosal.session.running import Session, open_session
+from bosal.skills.powers import trust_requests
 from bosal.testing.fake import FakeProvider
 from bosal.testing.replay.past import Past
 from bosal.testing.replay.wording import Move

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from bosal.core.messages import Json
-from bosal.core.placeholders import PLACEHOLDER
+from bosal.secrets.placeholders import PLACEHOLDER
 
 MASKED = "masked-secret"
 """Stands for a placeholder in a command, which bosal would otherwise refuse."""

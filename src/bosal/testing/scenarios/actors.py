@@ -8,10 +8,10 @@ from typing import Any
 from msgspec.structs import replace
 
 from bosal.config.schema import Key
+from bosal.config.setup import Setup
 from bosal.core.entries import Entry
 from bosal.core.events import Answer, Event, Inquiry, Notice, Question, Retry
 from bosal.core.text import count, one_line
-from bosal.runtime.setup import Setup
 from bosal.testing.fake import MODEL, FakeProvider
 from bosal.testing.scenarios.model import Scenario
 from bosal.testing.scenarios.record import Exchange, Moment, Problem

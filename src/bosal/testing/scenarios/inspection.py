@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
+from bosal.config.setup import Setup
 from bosal.core.errors import UsageError
 from bosal.hooks.process import run_script
-from bosal.runtime.permissions import workspace_for
-from bosal.runtime.sandboxing import sandbox_for
-from bosal.runtime.setup import Setup
+from bosal.permissions.opening import workspace_for
+from bosal.permissions.sandboxing import sandbox_for
 from bosal.testing.scenarios.isolation import NO_SANDBOX, hide_users_store
 from bosal.testing.scenarios.judge import Checked, Content
 from bosal.testing.scenarios.model import Absent, Check, FileHas, Scenario, Unchanged

@@ -10,13 +10,13 @@ from msgspec.structs import replace
 from bosal.config import addresses
 from bosal.config.paths import Home
 from bosal.config.schema import Key, show_key
+from bosal.config.setup import Setup
 from bosal.config.trust import needs_trust
 from bosal.config.vendors import VENDORS
 from bosal.core.errors import Denied, UsageError
 from bosal.dispatch.contract import Access, Invocation, Reads, Runs, Searches, Writes
-from bosal.runtime.loading import load_setup
-from bosal.runtime.setup import Setup
-from bosal.runtime.toolbox import Toolbox
+from bosal.session.loading import load_setup
+from bosal.session.toolbox import Toolbox
 from bosal.testing.scenarios.model import Scenario
 from bosal.testing.scenarios.project import without_git
 from bosal.testing.scenarios.scratch import Scratch

@@ -11,7 +11,7 @@ from bosal.config.providers import DialectName
 from bosal.core.errors import UsageError
 from bosal.core.events import Answer
 from bosal.dispatch.contract import Output
-from bosal.runtime.vetting import vet
+from bosal.session.settings_check import vet
 from bosal.testing.scenarios.expectations import read_expectations, read_path
 from bosal.testing.scenarios.model import Ended, Scenario
 from bosal.testing.scenarios.nodes import Mistake, Value, documents, read_source

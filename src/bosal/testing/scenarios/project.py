@@ -9,10 +9,10 @@ from pathlib import Path
 from msgspec import Struct
 
 from bosal.config.paths import user_home
+from bosal.config.setup import Setup
 from bosal.config.trust import Request
 from bosal.core.errors import UsageError
-from bosal.runtime.loading import load_setup
-from bosal.runtime.setup import Setup
+from bosal.session.loading import load_setup
 from bosal.testing.scenarios.loading import FOLDER, SUFFIXES
 from bosal.workspace.listing import walk
 from bosal.workspace.paths import git_root, real

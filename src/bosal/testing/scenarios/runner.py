@@ -10,8 +10,8 @@ from msgspec.structs import replace
 from bosal.core.commands import split_command
 from bosal.core.entries import Entry, Note, Prefix, Reply, ToolResult, TurnEnd, UserMessage
 from bosal.core.errors import BosalError, UsageError
-from bosal.runtime.models import Models
-from bosal.runtime.session import Session, open_session
+from bosal.models.current import Models
+from bosal.session.running import Session, open_session
 from bosal.testing.scenarios import inspection, isolation, judge
 from bosal.testing.scenarios.actors import ScriptedModel, ScriptedUser, all_models_at
 from bosal.testing.scenarios.model import Scenario, Told

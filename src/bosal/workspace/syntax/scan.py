@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bosal.core.errors import ToolError
-from bosal.core.placeholders import Veil
-from bosal.core.secrets import Secrets
 from bosal.core.text import clean, count, one_line
+from bosal.secrets.placeholders import Veil
+from bosal.secrets.values import Secrets
 from bosal.workspace import files, lines
 from bosal.workspace.batch import FileChange
 from bosal.workspace.files import TextFile

@@ -1,0 +1,284 @@
+"""Permission rules, in Claude Code's syntax: `Bash(git diff *)`, `Edit(src/**)`, `Read(./.env)`."""
+
+import os.path
+import re
+import shlex
+from collections.abc import Iterator
+from functools import cache
+from itertools import accumulate
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from msgspec import Struct
+
+from bosal.config import rule_readings
+from bosal.config.layers import Verdict
+from bosal.config.rule_readings import any_spelling, plain
+from bosal.core.errors import UsageError
+from bosal.core.text import nearest
+
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
+
+Kind = Literal["bash", "unsandboxed", "edit", "read", "other", "unknown"]
+_KINDS: dict[str, Kind] = {
+    "bash": "bash", "shell": "bash", "unsandboxed": "unsandboxed",
+    "edit": "edit", "write": "edit", "multiedit": "edit",
+    "read": "read", "grep": "read", "glob": "read", "find": "read",
+}  # fmt: skip
+_OTHER_TOOLS = re.compile(
+    r"mcp__.*|tool|memory|web(fetch|search)|agent|task\w*|skill|slashcommand|notebook(edit|read)|todo(read|write)|ls|lsp|cd"
+    r"|bashoutput|kill(bash|shell)|powershell|askuserquestion|(enter|exit)\w+|cron\w+|monitor|\w+mcpresources?(tool)?"
+)
+_NAMED = ("WebFetch", "WebSearch", "Agent", "Skill", "Memory", "Tool")
+_SYNONYMS = {
+    "Bash": "sh|zsh|cmd|terminal|(run|exec(ute)?|shell|bash)?(shell)?(command)?|bashtool",
+    "Read": "view|cat|open|(read|view)files?|fileread|search|list|astsearch",
+    "Edit": "update|create|delete|remove|modify|(apply)?patch|(edit|write|create|delete)files?|file(edit|write)",
+    "WebFetch": "fetch|web|http|url|curl|network",
+    "Agent": "subagent",
+    "mcp__SERVER": "mcp(_[^_].*)?",
+}
+_OLD_NAMES = {"task": "agent", "slashcommand": "skill"}
+_WILDCARD = re.compile(r"(?<!\\)\*")
+
+
+class Rule(Struct, frozen=True):
+    text: str
+    kind: Kind
+    """An `other` rule goes by its tool's name. So does an `unknown` one, for a program's own tool."""
+    pattern: str
+    """Empty if the rule covers every use."""
+    verdict: Verdict = "allow"
+    source: str = ""
+    """Its file, or its flag."""
+    base: Path | None = None
+    """Where one leading slash starts, if not where other paths do."""
+    folder: Path | None = None
+    """Where its paths start, if that is above the workspace root."""
+    unless: tuple["Rule", ...] = ()
+    """The exceptions that its own file makes."""
+
+    @classmethod
+    def parse(
+        cls,
+        text: str,
+        verdict: Verdict = "allow",
+        source: str = "",
+        base: Path | None = None,
+        folder: Path | None = None,
+        unless: tuple[str, ...] = (),
+    ) -> "Rule":
+        guard = verdict != "allow"
+        match = re.fullmatch(r"(mcp__[^\s(),;|]+|\w+) *(?:\((.*)\))?", (plain(text) if guard else text).strip(), re.S)
+        kind = kind_of(match[1]) if match else None
+        if not match or not kind:
+            hint = likely_meant(match[1]) if match else ""
+            raise UsageError(f"{text!r} is not a rule.{hint} Write one such as 'Bash(make *)' or 'Edit(src/**)'.")
+        pattern = "*" if match[2] is None else match[2].strip()
+        unquoted = re.sub(r"""(?<= )("[^"]*"|'[^']*')(?=\s|$)""", "", pattern)
+        if _is_several(pattern) or (guard and kind not in ("read", "edit") and re.search(r"\*\s*,\s*\S", unquoted)):
+            raise UsageError(f"{text!r} holds several rules. Give each a string of its own.")
+        if guard:
+            pattern = rule_readings.unquoted(pattern)
+        if guard and kind in ("bash", "unsandboxed"):
+            if re.search(r"(^|\s)[‐-―−]\w", pattern):
+                raise UsageError(f"The rule {text!r} has a dash where an option has hyphens.")
+            pattern = rule_readings.of_command(pattern)
+        if not pattern or (kind in ("read", "edit") and pattern != "*" and not _is_path_pattern(pattern)):
+            raise UsageError(f"The rule {text!r} would match nothing. Put a command or a path in the brackets.")
+        exceptions = tuple(cls.parse(each, "allow", source, base, folder) for each in unless)
+        return cls(text, kind, "" if pattern == "*" else pattern, verdict, source, base, folder, exceptions)
+
+    @property
+    def written(self) -> tuple[str, ...]:
+        """The same for all the rules that one line of a file stands for."""
+        return self.verdict, self.text, self.source
+
+    @property
+    def exact(self) -> str:
+        """The one command line that it names. Empty if it has a wildcard."""
+        return "" if _WILDCARD.search(self.pattern) else self.pattern.replace("\\*", "*")
+
+    def covers_command(self, argv: list[str]) -> bool:
+        if self.kind not in ("bash", "unsandboxed") or any(each.covers_command(argv) for each in self.unless):
+            return False
+        if self.verdict == "allow" and self.exact:  # Allowing `rm 'a b'` must not allow `rm a b`.
+            return _split(self.exact) == argv
+        line, pattern = " ".join(argv), self._words or "*"
+        if self.verdict != "allow":
+            line = plain(line)
+        if pattern.endswith(" *"):  # The words before it, alone or with arguments.
+            return _matches(pattern[:-2], line) or _matches(pattern, line)
+        return _matches(pattern, line)
+
+    def covers_line(self, source: str) -> bool:
+        """A rule such as `Bash(curl * | sh)` spans several commands, so only a whole line can match it."""
+        spans = bool(set(self.pattern) & set("|&;<>")) or not (self.pattern or self.unless)
+        return spans and self.covers_command(source.split())
+
+    def might_cover(self, start: list[str]) -> bool:
+        """Whether it could cover a command of which only the first words are known."""
+        fixed, star, _ = self._words.partition("*")
+        line = " ".join(start) + " "
+        return f"{fixed} ".startswith(line) or (bool(star) and line.startswith(fixed))
+
+    @property
+    def _words(self) -> str:
+        return " ".join(re.sub(r":\*$", " *", self.pattern).replace("'", "").replace('"', "").split())
+
+    def covers_use(self, name: str, subject: str) -> bool:
+        if self.kind not in ("other", "unknown") or any(each.covers_use(name, subject) for each in self.unless):
+            return False
+        mine, name = plain(self.text).partition("(")[0].strip().lower(), name.lower()
+        mine = _OLD_NAMES.get(mine, mine)
+        whole_server = mine.startswith("mcp__") and mine.count("__") == 1 and name.startswith(f"{mine}__")
+        if not (whole_server or _matches(mine, name)):
+            return False
+        pattern = re.sub(r"[: ]\*$", "", self.pattern) if mine == "skill" else self.pattern
+        if self.verdict != "allow" and not subject:  # What the brackets say cannot be tested, so it might be so.
+            return True
+        if mine == "webfetch" and pattern:
+            pattern = f"domain:{_ascii_host(pattern if self.verdict == 'allow' else rule_readings.of_host(pattern))}"
+        return not pattern or _matches(pattern.lower(), subject.lower())
+
+    def anchors(self, root: Path) -> list[tuple[Path, str]]:
+        """Where to look for what it covers: real folders, each with a pattern as a `.gitignore` there would have it."""
+        home, guard = os.path.expanduser("~"), self.verdict != "allow"
+        found = []
+        for start, pattern in _anchors(self.pattern or ".", self.folder or root, self.base, home, guard=guard):
+            folder = Path(os.path.realpath(start))
+            found += [(folder, each) for each in (rule_readings.on_disk(pattern, folder) if guard else [pattern])]
+        return list(dict.fromkeys(found))
+
+    def covers_path(self, kind: str, path: Path, root: Path) -> bool:
+        if self.kind != kind or any(each.covers_path(kind, path, root) for each in self.unless):
+            return False
+        if not self.pattern:
+            return True
+        guard, name = self.verdict != "allow", os.path.normpath(path)
+        name = any_spelling(name) if guard else name
+        places = _places(self.pattern, self.folder or root, self.base, os.path.expanduser("~"), guard=guard)
+        return any(
+            f"{name}/".startswith(start) and spec.match_file(name[len(start) :] or ".") for start, spec in places
+        )
+
+
+def for_every_tool(text: str, verdict: Verdict, source: str = "") -> list[Rule]:
+    """What a guard of just `*` stands for. Empty for any other rule."""
+    kinds: tuple[Kind, ...] = ("bash", "edit", "read", "other")
+    return [Rule(text, kind, "", verdict, source) for kind in kinds if text.strip() == "*" and verdict != "allow"]
+
+
+def for_command(tool: str, line: str) -> str:
+    """The rule for just this line."""
+    return f"{tool}({line.strip()})".replace("*", "\\*")
+
+
+def for_path(tool: str, path: Path, root: Path) -> str:
+    """The rule for just this file."""
+    name = f"./{path.relative_to(root)}" if path.is_relative_to(root) else f"/{path}"
+    escaped = re.sub(r"[*?\[\]\\]", r"\\\g<0>", name)
+    return f"{tool}({escaped})"
+
+
+def kind_of(name: str) -> Kind | None:
+    """None for a likely typo. Any other name with a capital may be a tool that is newer than this list."""
+    if _OTHER_TOOLS.fullmatch(name.lower()):
+        return "other"
+    if name.lower() in _KINDS:
+        return _KINDS[name.lower()]
+    return "unknown" if name[0].isupper() and not likely_meant(name) else None
+
+
+def likely_meant(name: str) -> str:
+    """A hint, for a name that is no tool's."""
+    from difflib import get_close_matches
+
+    lower = name.lower()
+    if get_close_matches(lower, _KINDS, cutoff=0.7):
+        return nearest(name, list(_KINDS)) or nearest(lower, list(_KINDS))
+    named = {each.lower(): each for each in _NAMED}
+    close = [named[each] for each in get_close_matches(lower, named, cutoff=0.79)]
+    spellings = (lower, lower.replace("_", ""))
+    close += [tool for tool, others in _SYNONYMS.items() if any(re.fullmatch(others, each) for each in spellings)]
+    return f" Did you mean {close[0]}?" if close else ""
+
+
+def _is_several(pattern: str) -> bool:
+    """Whether the first rule's bracket closes inside it, and another's opens."""
+    depths = list(accumulate((each == "(") - (each == ")") for each in pattern))
+    return any(depths[match.start()] < 0 for match in re.finditer(r"\)[^()]*?\w ?\(", pattern))
+
+
+def _ascii_host(pattern: str) -> str:
+    """As a fetch spells it. The `idna` codec would refuse a wildcard."""
+    labels = pattern.lower().removeprefix("domain:").strip().removesuffix(".").split(".")
+    return ".".join(each if each.isascii() else f"xn--{each.encode('punycode').decode()}" for each in labels)
+
+
+def _split(line: str) -> list[str] | None:
+    """None unless the words mean just what they say."""
+    if set(re.sub(r"'[^']*'|\"[^\"$`]*\"", "", line)) & set("|&;<>()$`*?\n"):
+        return None
+    try:
+        return shlex.split(line)
+    except ValueError:
+        return None
+
+
+def _anchors(pattern: str, folder: Path, base: Path | None, home: str, *, guard: bool) -> Iterator[tuple[Path, str]]:
+    for reading in filter(_is_path_pattern, rule_readings.of_path(pattern, folder) if guard else [pattern]):
+        starts = [folder]
+        if base and reading.startswith("/"):  # A guard holds under either reading of the slash.
+            starts = [base, folder] if guard else [base]
+        yield from (_anchored(reading, each, home) for each in starts)
+
+
+@cache
+def _places(
+    pattern: str, folder: Path, base: Path | None, home: str, *, guard: bool
+) -> list[tuple[str, "GitIgnoreSpec"]]:
+    """Each folder that the pattern starts from, with a closing slash, and what it matches there."""
+    spelled = any_spelling if guard else str
+    return [
+        (spelled(each.rstrip("/") + "/"), _spec(spelled(rest)))
+        for start, rest in _anchors(pattern, folder, base, home, guard=guard)
+        for each in {str(start), os.path.realpath(start)}
+    ]
+
+
+def _anchored(pattern: str, root: Path, home: str) -> tuple[Path, str]:
+    """The folder that a path pattern starts from, and the pattern as a `.gitignore` there would have it."""
+    if pattern.startswith("//"):
+        return Path("/"), pattern[1:]
+    if pattern.startswith("~/"):
+        return Path(home), pattern[1:]
+    if pattern.startswith("../"):
+        return _anchored(pattern[3:] if pattern.startswith("../../") else pattern[2:], root.parent, home)
+    if pattern in (".", "./"):
+        return root, "**"
+    return root, pattern.removeprefix(".") if pattern.startswith("./") else pattern
+
+
+@cache
+def _spec(pattern: str) -> "GitIgnoreSpec":
+    from pathspec import GitIgnoreSpec
+
+    return GitIgnoreSpec.from_lines([pattern])
+
+
+def _is_path_pattern(pattern: str) -> bool:
+    if re.fullmatch(r"[\w./~*?-]+", pattern):  # Plainly one, so start-up need not load the library.
+        return True
+    try:
+        return any(each.include for each in _spec(pattern).patterns)
+    except (ValueError, re.error):
+        return False
+
+
+def _matches(pattern: str, line: str) -> bool:
+    r"""Only `*` is special, and it spans spaces. `\*` is a star itself."""
+    from fnmatch import fnmatchcase
+
+    return fnmatchcase(line, re.sub(r"[?\[]", r"[\g<0>]", pattern).replace("\\*", "[*]"))

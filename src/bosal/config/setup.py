@@ -1,0 +1,36 @@
+"""Everything that a run takes from its surroundings, gathered once."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from bosal.config import layers
+from bosal.config.paths import Home
+from bosal.config.rules import Rule
+from bosal.config.settings import Settings
+from bosal.secrets.values import Secrets
+
+if TYPE_CHECKING:
+    from bosal.store.rescue import Unsaved
+
+
+class Setup(Struct, frozen=True):
+    root: Path
+    home: Home
+    environ: Mapping[str, str]
+    config: layers.Config
+    settings: Settings
+    rules: list[Rule]
+    """Those in force. Saving or removing one changes this list, so it holds for every session of the run."""
+    secrets: Secrets
+    """What to mask. It grows as credentials and `.env` files are read."""
+    unsaved: list["Unsaved"] = []
+    """The sessions of this run that have ended with entries that the store would not take."""
+
+    def environ_without_keys(self) -> dict[str, str]:
+        """What commands, hooks and servers get."""
+        vendors = (*self.settings.providers.values(), self.settings.web.search_vendor)
+        keys = {name for vendor in vendors for name in vendor.key_variables} | {"BOSAL_STORE"}
+        return {name: value for name, value in self.environ.items() if name not in keys}

@@ -1,0 +1,84 @@
+"""The user's hooks, at each point where they run."""
+
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from typing import Protocol
+from weakref import WeakSet
+
+from bosal.config.layers import Config
+from bosal.config.setup import Setup
+from bosal.core.entries import Compaction, Trigger
+from bosal.core.events import Emit
+from bosal.dispatch.contract import Effect, Hook, TurnHooks
+from bosal.permissions.gate import Gate
+from bosal.store.journal import Journal
+
+# A run loads its config once, so a new session on a config that has served one follows a `/clear`.
+_served: WeakSet[Config] = WeakSet()
+
+
+class UserHooks(TurnHooks, Protocol):
+    before: tuple[Hook, ...]
+    after: tuple[Effect, ...]
+
+    async def objection(self, answer: str, *, again: bool, agent: str = "") -> str:
+        """`agent` is the type of the subagent that has answered, if one has."""
+
+    async def before_compaction(self, trigger: Trigger, focus: str) -> None:
+        """Raises Denied."""
+
+    async def after_compaction(self, made: Compaction) -> None:
+        """What the model should hear is left for `take_notes`."""
+
+
+class _NoHooks:
+    before: tuple[Hook, ...] = ()
+    after: tuple[Effect, ...] = ()
+
+    async def screen(self, prompt: str) -> tuple[str, ...]:
+        return ()
+
+    async def objection(self, answer: str, *, again: bool, agent: str = "") -> str:
+        return ""
+
+    async def before_compaction(self, trigger: Trigger, focus: str) -> None:
+        return
+
+    async def after_compaction(self, made: Compaction) -> None:
+        return
+
+    def take_notes(self) -> list[str]:
+        return []
+
+
+@asynccontextmanager
+async def open_hooks(
+    setup: Setup, gate: Gate, environ: Mapping[str, str], journal: Journal | None, emit: Emit
+) -> AsyncIterator[UserHooks]:
+    """Without a journal there is no session, so only the hooks of tool calls run."""
+    config = setup.config
+    if not any(config.hooks.values()):
+        yield _NoHooks()
+        return
+
+    from bosal.hooks.calls import CallHooks
+    from bosal.hooks.handlers import read_handlers
+    from bosal.hooks.runner import open_runner
+    from bosal.hooks.session import SessionHooks
+    from bosal.hooks.transcript import Transcript
+
+    handlers, _ = read_handlers(config.hooks, strict=setup.settings.hooks.strict, above=config.above)
+    transcript = Transcript(setup.home.transcripts_folder, setup.root, journal)
+    async with open_runner(handlers, gate.policy, environ, transcript, emit) as runner:
+        calls = CallHooks(runner, gate, in_session=journal is not None)
+        hooks = SessionHooks(runner, calls.before, calls.after)
+        gate.referee = calls.referee
+        if journal is None:
+            yield hooks
+            return
+        hooks.start("resume" if journal.entries else "clear" if config in _served else "startup")
+        try:
+            yield hooks
+        finally:
+            _served.add(config)
+            await hooks.end()

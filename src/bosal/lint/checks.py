@@ -1,0 +1,189 @@
+"""The effect itself: format a written file, then tell the model what the linter newly finds in it."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+import anyio
+from msgspec.structs import replace
+
+from bosal.config.settings import EffectSettings
+from bosal.core.encoding import detect
+from bosal.core.errors import ToolError
+from bosal.core.events import Emit, Notice
+from bosal.core.text import clean, clip, count, one_line
+from bosal.dispatch.changes import Changed, joined_diff
+from bosal.dispatch.contract import Output
+from bosal.lint import findings
+from bosal.lint.detection import Checker, Role, checker_for
+from bosal.lint.findings import Finding
+from bosal.lint.running import Broken, Hung, Ran, Runner
+from bosal.secrets.values import Secrets
+from bosal.workspace import files, lines
+from bosal.workspace.files import TextFile
+from bosal.workspace.paths import real
+
+MOST_FINDINGS = 20
+MOST_FILES = 30
+_MOST_DIFF_BYTES = 4_000
+_MOST_CHARS = 1 << 20
+_ROLES: tuple[Role, ...] = ("format", "lint")
+
+
+class Checks:
+    """`may_detect` says whether the project's own code may run now without the user's word."""
+
+    def __init__(
+        self,
+        root: Path,
+        settings: EffectSettings,
+        runner: Runner,
+        may_detect: Callable[[], bool],
+        secrets: Secrets,
+        emit: Emit,
+    ) -> None:
+        self._root = root
+        self._settings = settings
+        self._runner = runner
+        self._may_detect = may_detect
+        self._secrets = secrets
+        self._emit = emit
+        self._told: set[str] = set()
+        self._hung: set[Checker] = set()
+
+    async def after_changes(self, output: Changed) -> Output:
+        """The same for each file of a call that changed several."""
+        changes, seen, notes = list(output.files), output.seen, list(output.notes)
+        due = [at for at, each in enumerate(changes) if each.after and each.diff and self._has_checker(real(each.path))]
+        for at in due[:MOST_FILES]:
+            change = changes[at]
+            path = real(change.path)
+            own = {name: known for name, known in seen.items() if name == str(path)}
+            checked = await self.after_write(path, Output("", diff=change.diff, seen=own, before=change.basis))
+            changes[at], seen = replace(change, diff=checked.diff), seen | checked.seen
+            notes += [f"{change.name}: {note}" for note in checked.notes]
+        if len(due) > MOST_FILES:
+            notes.append(f"Only the first {MOST_FILES} of these files were formatted and linted.")
+        return replace(output, diff=joined_diff(changes), seen=seen, notes=tuple(notes), files=tuple(changes))
+
+    def _has_checker(self, path: Path) -> bool:
+        inside = path.is_relative_to(self._root)
+        return inside and any(checker_for(role, path, self._root, self._settings) for role in _ROLES)
+
+    async def after_write(self, path: Path, output: Output) -> Output:
+        for role in _ROLES:
+            checker = checker_for(role, path, self._root, self._settings)
+            if not checker or checker in self._hung or not self._may_run(checker):
+                continue
+            file = _load(path)
+            if file is None:
+                break
+            try:
+                step = self._format if role == "format" else self._lint
+                output = await step(checker, path, _text(output.before), file, output)
+            except Hung as problem:
+                self._hung.add(checker)
+                self._tell(checker.name, f"{checker.name} {problem}. It is off for this session; see effects.timeout.")
+            except Broken as problem:
+                self._tell(checker.name, f"{checker.name} {str(problem).rstrip('.')}. Writes go on without it.")
+        return output
+
+    def _may_run(self, checker: Checker) -> bool:
+        if not checker.detected or self._may_detect():
+            return True
+        self._tell(
+            "",
+            f"This project uses {checker.name}, but with no sandbox bosal does not run a project's tools after a "
+            "write. Name them under [effects] in your config to run them anyway.",
+        )
+        return False
+
+    def _tell(self, topic: str, text: str) -> None:
+        if topic not in self._told:
+            self._told.add(topic)
+            self._emit(Notice(clean(text)))
+
+    async def _format(self, checker: Checker, path: Path, before: str, file: TextFile, output: Output) -> Output:
+        ran = await self._runner.run(checker, path, file.text)
+        if not ran.status and lines.flat(ran.text) == lines.flat(file.text):
+            return output
+        earlier = await self._runner.run(checker, path, before) if before or ran.status else None
+        if ran.status and earlier:
+            if not earlier.status:
+                return output.noting(f"{checker.name} cannot format the file as it is now: {self._complaint(ran)}")
+            # It fails on both versions. Only if it fails on nothing at all is the fault its own.
+            if not before or (await self._runner.run(checker, path, "")).status:
+                raise Broken(f"failed: {self._complaint(ran)}")
+            return output
+        if not _is_version_of(ran.text, file.text):
+            raise Broken("gave something other than the formatted file")
+        if earlier and (earlier.status or lines.flat(earlier.text) != lines.flat(before)):
+            return output
+        text = lines.keep_endings(file.text, lines.flat(ran.text))
+        digest = await anyio.to_thread.run_sync(_save, path, file, text)
+        if digest is None:
+            return output
+        old, written, new = map(self._secrets.mask, (before, file.text, text))
+        seen = {name: digest if known == file.digest else known for name, known in output.seen.items()}
+        changes = clip(lines.flat(lines.diff(written, new)), _MOST_DIFF_BYTES).rstrip("\n")
+        note = f"{checker.name} then formatted the file. Quote this version in later edits:\n{changes}"
+        return replace(output, diff=lines.diff(old, new), seen=seen).noting(note)
+
+    async def _lint(self, checker: Checker, path: Path, before: str, file: TextFile, output: Output) -> Output:
+        found = await self._findings(checker, path, file.text)
+        if found and before:
+            found = findings.new_ones(await self._findings(checker, path, before), found, before, file.text)
+        if not found:
+            return output
+        name = path.relative_to(self._root)
+        rows = [
+            f"{name}{f':{each.line}' if each.line else ''}: {one_line(self._secrets.mask(each.message), 300)}"
+            for each in found[:MOST_FINDINGS]
+        ]
+        if len(found) > MOST_FINDINGS:
+            rows.append(f"… and {len(found) - MOST_FINDINGS:,} more.")
+        return output.noting("\n".join([f"{checker.name} has {count(len(found), 'new finding')}:", *rows]))
+
+    async def _findings(self, checker: Checker, path: Path, text: str) -> list[Finding]:
+        ran = await self._runner.run(checker, path, text)
+        said = f"{ran.printed}\n{ran.errors}"
+        if (found := findings.parse(said, path.name)) or not ran.status:
+            return found
+        if checker.detected or path.name not in said:
+            raise Broken(f"failed: {self._complaint(ran)}")
+        return [Finding(0, row) for row in said.splitlines() if row.strip()]
+
+    def _complaint(self, ran: Ran) -> str:
+        return one_line(self._secrets.mask(ran.errors.strip() or ran.printed), 400) or f"exit code {ran.status}"
+
+
+def _load(path: Path) -> TextFile | None:
+    """None for a file that is too large to be source, or that has gone or become a link since it was written."""
+    try:
+        file = files.load(path, "") if real(path) == path else None
+    except ToolError:
+        return None
+    return file if file and len(file.text) <= _MOST_CHARS else None
+
+
+def _text(data: bytes | None) -> str:
+    encoding = detect(data) if data else None
+    return encoding.decode(data) if data and encoding else ""
+
+
+def _is_version_of(formatted: str, text: str) -> bool:
+    """A command that prints a report, or nothing, must not have that saved as the file."""
+    words = set(re.findall(r"\w+", text.lower()))
+    return 2 * len(words.intersection(re.findall(r"\w+", formatted.lower()))) >= len(words)
+
+
+def _save(path: Path, file: TextFile, text: str) -> str | None:
+    """The new digest; or None if the file has changed meanwhile, or cannot take the text."""
+    try:
+        data = file.encode(text, "")
+        if _load(path) != file:
+            return None
+        files.save(path, data)
+    except (ToolError, OSError):
+        return None
+    return files.digest(data)

@@ -1,0 +1,121 @@
+"""A session's MCP servers. With none set up, nothing of the client is loaded."""
+
+from collections.abc import AsyncIterator, Callable, Collection, Mapping
+from contextlib import asynccontextmanager
+from functools import partial
+from typing import TYPE_CHECKING
+
+from anyio.abc import TaskGroup
+
+from bosal.config.layers import Config, servers_file
+from bosal.config.mcp import SERVERS
+from bosal.config.setup import Setup
+from bosal.core.commands import PromptCommand
+from bosal.core.events import Emit, Notice
+from bosal.core.messages import Json
+from bosal.dispatch.roster import Roster
+from bosal.net.background import background
+from bosal.shell.capture import Capture
+
+if TYPE_CHECKING:
+    from bosal.mcp.definitions import Definition
+    from bosal.mcp.fleet import Fleet
+    from bosal.mcp.report import Report
+
+
+def defined(setup: Setup, config: Config | None = None) -> list["Definition"]:
+    from bosal.mcp.definitions import definitions
+
+    environ = {**setup.environ, "CLAUDE_PROJECT_DIR": str(setup.root)}
+    return definitions(config or setup.config, servers_file(setup.root), setup.home.config_file, environ)
+
+
+def awaiting_trust(config: Config) -> dict[str, str]:
+    """The file of each server that the project would add, by name."""
+    return {
+        each.key[1 if each.key[0] == "mcpServers" else 2]: str(each.file)
+        for each in config.untrusted
+        if each.key[0] == "mcpServers" or (each.key[:2] == SERVERS and each.key[3:] in (("command",), ("url",)))
+    }
+
+
+class Servers:
+    def __init__(self, setup: Setup, launch: Callable[[Config], "Fleet | None"], roster: Roster, emit: Emit) -> None:
+        self._setup = setup
+        self._launch = launch
+        self._roster = roster
+        self._emit = emit
+        self.fleet = launch(self._config)
+
+    @property
+    def _config(self) -> Config:
+        return self._setup.config.reloaded or self._setup.config
+
+    async def ready(self, *, patient: bool = False, window: int | None = None) -> None:
+        """Wait for those that are still starting: briefly, or for the whole bound where nobody is kept waiting."""
+        if fleet := self.fleet:
+            await fleet.wait(patient=patient)
+            fleet.settle(window, lean=self._setup.settings.profile == "lean" or bool(self._roster.spare))
+            for text in fleet.news():
+                self._emit(Notice(text))
+
+    async def reload(self) -> None:
+        """Read the files again and restart every server. A mistake in a file leaves them running."""
+        config = self._config.again()
+        if self.fleet:
+            await self.fleet.stop()
+        self._setup.config.reloaded = config
+        self.fleet = self._launch(config)
+        for warning in (each for each in config.warnings if each not in self._setup.config.warnings):
+            self._emit(Notice(warning))
+
+    def commands(self) -> list[PromptCommand]:
+        return self.fleet.commands() if self.fleet else []
+
+    def briefing(self) -> str:
+        """For the system prompt."""
+        return self.fleet.briefing() if self.fleet else ""
+
+    def summary(self) -> list[Json]:
+        """Each one's `name` and `status`."""
+        servers = self.fleet.servers.values() if self.fleet else ()
+        return [{"name": server.name, "status": server.status} for server in servers]
+
+    def reports(self) -> list["Report"]:
+        """Also of those that wait for trust."""
+        from bosal.mcp.report import Report
+
+        cure = "This project is not trusted. Review it with `bosal config trust`."
+        waiting = [Report(name, "untrusted", file, error=cure) for name, file in awaiting_trust(self._config).items()]
+        return [*(self.fleet.reports() if self.fleet else ()), *waiting]
+
+
+@asynccontextmanager
+async def open_servers(
+    setup: Setup,
+    roster: Roster,
+    environ: Mapping[str, str],
+    emit: Emit,
+    new_capture: Callable[[], Capture] | None = None,
+    only: Collection[str] = (),
+) -> AsyncIterator[Servers]:
+    """They start in the background. Leaving the block ends every process of theirs."""
+
+    def launch(tasks: TaskGroup, config: Config) -> "Fleet | None":
+        settings = setup.settings.mcp if config is setup.config else config.settings.mcp
+        if not (config.servers or settings.servers):
+            return None
+        from bosal.mcp.fleet import Fleet
+        from bosal.mcp.server import Surroundings
+        from bosal.mcp.tools import Desk
+
+        chosen = [each for each in defined(setup, config) if not only or each.name in only]
+        desk = Desk(
+            setup.rules, setup.secrets, new_capture or partial(Capture, setup.home.output_folder, setup.secrets)
+        )
+        fleet = Fleet(chosen, Surroundings(setup.root, setup.home, environ, setup.secrets, settings), roster, desk)
+        fleet.start(tasks)
+        return fleet
+
+    async with background() as tasks:
+        yield Servers(setup, partial(launch, tasks), roster, emit)

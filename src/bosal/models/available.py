@@ -1,0 +1,192 @@
+"""Which providers are ready to use, what they offer, and which model to use when none is named."""
+
+import re
+from contextlib import aclosing, suppress
+
+import anyio
+from msgspec import Struct
+from msgspec.structs import replace
+
+from bosal.auth.credentials import Credentials
+from bosal.auth.tokens import Tokens
+from bosal.auth.vault import Found, Kind, Vault
+from bosal.config import addresses, catalogue
+from bosal.config.providers import ModelInfo
+from bosal.config.setup import Setup
+from bosal.config.vendors import VENDORS
+from bosal.core.errors import BosalError, UsageError
+from bosal.core.request import KeySource
+from bosal.models import routes
+from bosal.net.retry import RetryPolicy
+from bosal.providers.client import ModelClient
+from bosal.providers.dialects.base import Route
+from bosal.secrets.values import Secrets
+
+PROBE_SECONDS = 1.5
+LIST_SECONDS = 20.0
+_NOT_FOR_CHAT = r"(?i)embed|whisper|tts|transcri|rerank|moderation|dall-e|image|audio|realtime|guard"
+_FOR_CODING = r"(?i)coder|devstral|codestral|gpt-oss|qwen|glm|kimi|deepseek"
+
+
+class NoKey(UsageError):
+    """The provider needs a key or a sign-in, and has none."""
+
+
+class NoModel(UsageError):
+    """Nothing is set up yet."""
+
+
+class Offer(Struct, frozen=True):
+    provider: str
+    models: dict[str, ModelInfo]
+    problem: str = ""
+    """Why the provider's own list is missing. The models are then the catalogue's."""
+
+
+class _WatchedVault(Vault):
+    """Whatever is loaded or saved is masked from then on. Nothing is loaded for that alone."""
+
+    def __init__(self, setup: Setup, secrets: Secrets) -> None:
+        super().__init__(setup.home, setup.environ)
+        self._secrets = secrets
+
+    def get(self, provider: str) -> Found | None:
+        if found := super().get(provider):
+            self._learn(found.secret)
+        return found
+
+    def put(self, provider: str, kind: Kind, secret: str) -> str:
+        self._learn(secret)
+        return super().put(provider, kind, secret)
+
+    def _learn(self, secret: str) -> None:
+        tokens = Tokens.decode(secret)
+        for value in (tokens.access_token, tokens.refresh_token) if tokens else (secret,):
+            self._secrets.add(value)
+
+
+class Providers:
+    def __init__(self, setup: Setup) -> None:
+        self.settings = setup.settings
+        self._sources = setup.config.sources
+        self._secrets = setup.secrets
+        self.credentials = Credentials(setup.home, setup.environ)
+        self.credentials.vault = _WatchedVault(setup, self._secrets)
+
+    def client(self, route: Route, keys: KeySource | None = None) -> ModelClient:
+        settings = self.settings
+        keys = keys or self.credentials.key_source(route.provider, route.vendor)
+        retry = RetryPolicy(settings.retries, settings.retry_delay)
+        return ModelClient(route, keys, retry, routes.idle_timeout(route.vendor, settings), self._secrets)
+
+    def route(self, provider: str, model: str = "") -> Route:
+        """Fails at once, with no request, where a key is sure to be needed and there is none."""
+        vendor = routes.vendor_named(provider, self.settings)
+        vendor = self.credentials.with_token(provider, vendor, at_gateway=routes.is_moved(provider, vendor))
+        route = routes.route_to(provider, model, vendor, self.settings, addresses.origin(provider, self._sources))
+        if addresses.is_claudes(provider, self._sources) and routes.is_moved(provider, vendor):
+            self._require_key_for_gateway(route)
+        if vendor.sign_in_url and not self.key_origin(provider):
+            raise NoKey(f"You are not signed in to {provider}. Run `bosal auth login {provider}`.")
+        if vendor.key_variables and not (vendor.local or provider == "custom" or self.key_origin(provider)):
+            variable = vendor.key_variables[0]
+            raise NoKey(f"There is no key for {provider}. Set {variable}, or run `bosal auth login {provider}`.")
+        return route
+
+    def _require_key_for_gateway(self, route: Route) -> None:
+        """Whoever gave bosal a key need not know that another program's settings would send it elsewhere."""
+        if self.key_origin(route.provider) not in route.vendor.key_variables:
+            raise UsageError(
+                f"{route.address_variable} names {routes.server_of(route.vendor)}, and gives no key for it. bosal "
+                "does not run apiKeyHelper, or send a saved key there. Set ANTHROPIC_AUTH_TOKEN to that server's key, "
+                "or set ANTHROPIC_BASE_URL in your shell to the address that your saved key is for."
+            )
+
+    def key_origin(self, provider: str) -> str:
+        """Where its key is, in words, or "" if it has none. Never opens the keyring."""
+        if given := self.credentials.given(provider, self.settings.providers[provider]):
+            return given.source
+        return "your saved login" if provider in self.credentials.saved() else ""
+
+    def ready(self) -> list[str]:
+        """Those with a key, and those whose address the user gave and which may need none."""
+        return [
+            name
+            for name, vendor in self.settings.providers.items()
+            if vendor.base_url
+            and not self._is_probed(name)
+            and (self.key_origin(name) or name == "custom" or not (vendor.key_variables or vendor.sign_in_url))
+        ]
+
+    def _is_probed(self, name: str) -> bool:
+        return name in VENDORS and VENDORS[name].local
+
+    async def listed(self, provider: str) -> dict[str, ModelInfo]:
+        """The provider's own list, as it gives it. Raises BosalError."""
+        route = self.route(provider)
+        with anyio.move_on_after(PROBE_SECONDS if self._is_probed(provider) else LIST_SECONDS):
+            async with aclosing(self.client(route)) as client:
+                return {model.id: model.info for model in await client.models()}
+        raise BosalError(f"{provider} did not list its models in time.")
+
+    async def offer(self, provider: str) -> Offer:
+        vendor, problem = routes.vendor_named(provider, self.settings), ""
+        try:
+            listed = await self.listed(provider)
+        except BosalError as error:
+            listed, problem = dict.fromkeys(catalogue.names(provider), ModelInfo()), str(error)
+        usable = {name: info for name, info in listed.items() if not re.search(_NOT_FOR_CHAT, name)}
+        models = {name: routes.info_for(provider, name, vendor, self.settings, info) for name, info in usable.items()}
+        return Offer(provider, models, problem)
+
+    async def _offers(self, providers: list[str]) -> list[Offer]:
+        found: dict[str, Offer] = {}
+
+        async def ask(provider: str) -> None:
+            found[provider] = await self.offer(provider)
+
+        async with anyio.create_task_group() as group:
+            for provider in providers:
+                group.start_soon(ask, provider)
+        return [found[provider] for provider in providers]
+
+    async def running_locally(self) -> list[Offer]:
+        probed = filter(self._is_probed, self.settings.providers) if self.settings.detect_local else ()
+        return [offer for offer in await self._offers(list(probed)) if offer.models]
+
+    async def offers(self) -> list[Offer]:
+        return await self._offers(self.ready()) + await self.running_locally()
+
+    async def choose(self) -> tuple[str, str]:
+        """A model's name, and why it was chosen."""
+        for provider in self.ready():
+            origin = self.key_origin(provider)
+            why = f"its key is in {origin}" if origin and provider != "custom" else "its address is set"
+            if model := self.settings.providers[provider].default_model:
+                return f"{provider}/{model}", why
+            offer = await self.offer(provider)
+            if not offer.models:
+                raise UsageError(
+                    f"{offer.problem or f'{provider} lists no models.'} Name one with --model {provider}/ID."
+                )
+            return _likeliest(offer), why
+        if running := await self.running_locally():
+            return _likeliest(running[0]), "its server is running"
+        raise NoModel(
+            "No model is set up. Set a key such as ANTHROPIC_API_KEY, run `bosal auth login`, "
+            "start a local server, or try `bosal demo`."
+        )
+
+    async def described(self, route: Route) -> ModelInfo:
+        """With the window and prices that the provider itself states, if it will say."""
+        with suppress(BosalError):
+            if listed := (await self.listed(route.provider)).get(route.model):
+                # A list gives the most that a model can write, which is more than a request should reserve.
+                stated = replace(listed, max_output=None)
+                return routes.info_for(route.provider, route.model, route.vendor, self.settings, stated)
+        return route.info
+
+
+def _likeliest(offer: Offer) -> str:
+    model = next((name for name in offer.models if re.search(_FOR_CODING, name)), next(iter(offer.models)))
+    return f"{offer.provider}/{model}"

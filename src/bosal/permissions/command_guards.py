@@ -1,0 +1,131 @@
+"""What stands against a command line whatever the allow rules say: deny and ask rules, and the files that it names."""
+
+import os.path
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
+from pathlib import Path
+
+from bosal.config.rules import Rule
+from bosal.permissions.decision import Decision, by_rule
+from bosal.permissions.path_policy import RUNS_LATER, PathPolicy
+from bosal.shell import reach
+from bosal.shell.parsing import Command, Script, Word
+from bosal.shell.read_only import SHOWS_FILES, reads_folders
+from bosal.shell.sandbox.census import Census
+from bosal.shell.wrappers import everything_run
+from bosal.workspace.guards import git_folders, runs_later
+from bosal.workspace.paths import Workspace
+
+MAY_PRY = Decision(
+    "ask", "This command might read credentials or denied files. The read and grep tools skip those.", routine=False
+)
+_LOSES_HISTORY = Decision(
+    "ask", "It would remove git history, of which a checkpoint would be the only copy.", routine=False
+)
+_HISTORY = ("objects", "refs", "packed-refs", "reftable", "HEAD", "logs", "modules")
+_PRINTS_DENIED = Decision(
+    "ask", "Git might print a file that a Read rule covers. Name the files to show, after `--`.", routine=False
+)
+
+
+class Guards:
+    def __init__(self, paths: PathPolicy, source: str, script: Script | None, folder: Path) -> None:
+        self._paths = paths
+        self._source = source
+        self._script = script or Script()
+        self._folders = reach.folders(self._script, folder) or [folder]
+        run = list(everything_run(script)) if script else [None]
+        self._known = [command for command in run if command]
+        self._all_known = None not in run
+
+    def by_rules(self, rules: Sequence[Rule]) -> Iterator[Decision]:
+        """`rules` are the deny and ask rules on commands. Those on paths are applied too."""
+        for rule in rules:
+            if rule.covers_line(self._source) or any(rule.covers_command(each.argv) for each in self._known):
+                yield by_rule(rule)
+        for kind, paths in (("read", self._shown()), ("edit", self._named(self._script.writes))):
+            yield from filter(None, (self._paths.guard(kind, path) for path in paths))
+        for rule in rules:
+            if not self._all_known or any(_might_cover(rule, command) for command in self._known):
+                yield unclear(rule)
+
+    def by_secrets(self) -> Iterator[Decision]:
+        return filter(None, map(self._paths.secrecy, self._shown()))
+
+    def by_gaps(self, census: Census) -> Iterator[Decision]:
+        """What the sandbox does not stop, or is better asked about at once."""
+        if any(map(self._paths.workspace.is_credential, self._shown())):
+            yield MAY_PRY
+        workspace = self._paths.workspace
+        if any(workspace.contains(path) and runs_later(workspace, path) for path in self._written()):
+            yield Decision("ask", f"It writes to a protected file. {RUNS_LATER.reason}", routine=False)
+        removed = {path for command in self._known for path in reach.removed(command, self._folders)}
+        if removed and _holds_history(removed, workspace):
+            yield _LOSES_HISTORY
+        yield from self._by_census(census)
+
+    def _by_census(self, census: Census) -> Iterator[Decision]:
+        """The sandbox holds the rules on paths, but not in any number, nor inside git's history."""
+        from bosal.permissions.git_history import printed
+        from bosal.permissions.sandbox_rules import for_sandbox
+
+        findings = census.take(for_sandbox(self._paths.rules, self._paths.workspace.root))
+        if findings.shortfall:
+            reason = f"The sandbox cannot hold every guard, since {findings.shortfall}."
+            yield Decision("ask", reason, routine=False)
+        denied = [path for path, rule in findings.found if rule and rule.hides]
+        for source, words in filter(None, map(printed, self._known)):
+            named = [Path(os.path.normpath(each)) for each in reach.paths(words, self._folders) or ()]
+            for tree, paths in census.git.by_tree(denied).items():
+                if named and all(map(os.path.lexists, named)):
+                    paths = [path for path in paths if any(_overlap(path, each) for each in named)]
+                if census.git.tracked(tree, paths) and (source == "history" or census.git.any_staged(tree, paths)):
+                    yield _PRINTS_DENIED
+
+    def _written(self) -> list[Path]:
+        """After a move to a scratch folder, relative redirects land there and not in the workspace."""
+        scratch = reach.elsewhere(self._script, self._source)
+        if not scratch or any(map(self._paths.workspace.contains, scratch)):
+            return self._named(self._script.writes)
+        return [path for word in self._script.writes for path in reach.paths([word], scratch) or ()]
+
+    def _shown(self) -> list[Path]:
+        """The files whose content it evidently prints."""
+        words = list(self._script.reads)
+        for command in self._known:
+            if command.argv[0] in SHOWS_FILES:
+                words += command.words[1:]
+            elif command.argv[0] == "git" and reads_folders(command):  # As in `git show HEAD:.env`.
+                words += [Word(word.text.rpartition(":")[2], word.literal, word.glob) for word in command.words[2:]]
+        return [path for path in self._named(words) if os.path.exists(path)]
+
+    def _named(self, words: Sequence[Word]) -> list[Path]:
+        return [path for word in dict.fromkeys(words) for path in reach.paths([word], self._folders) or ()]
+
+
+def unclear(rule: Rule) -> Decision:
+    reason = f"It is not clear what this runs, so the {rule.verdict} rule {rule.text} cannot be checked."
+    return Decision("ask", reason, (rule,), routine=False)
+
+
+def _holds_history(paths: set[Path], workspace: Workspace) -> bool:
+    """Of the workspace's own repositories, or of a nested one whose `.git` is named."""
+    stores = {store for folder in (workspace.root, *workspace.add_dirs) for store in git_folders(folder)}
+    named = {each for path in paths if ".git" in path.parts for each in (path, *path.parents) if each.name == ".git"}
+    stores |= {each for each in named if workspace.contains(each) and os.path.isdir(each / "objects")}
+    history = [store / name for store in stores for name in _HISTORY]
+    return any(
+        path.is_relative_to(each) or each.is_relative_to(path)
+        for path in paths
+        if path.suffix != ".lock"
+        for each in history
+    )
+
+
+def _overlap(one: Path, other: Path) -> bool:
+    return one.is_relative_to(other) or other.is_relative_to(one)
+
+
+def _might_cover(rule: Rule, command: Command) -> bool:
+    certain = [word.text for word in takewhile(lambda word: word.literal and not word.glob, command.words)]
+    return len(certain) < len(command.words) and rule.might_cover(certain)

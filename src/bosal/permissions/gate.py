@@ -1,0 +1,123 @@
+"""The permission stage: apply the policy, and ask the user where it says to."""
+
+from collections.abc import Awaitable, Callable, Sequence
+
+import anyio
+from msgspec.json import encode
+from msgspec.structs import replace
+
+from bosal.core.errors import Denied
+from bosal.core.events import Answer, Approver, Question
+from bosal.core.text import clean
+from bosal.dispatch.contract import (
+    Advice,
+    Freeform,
+    Invocation,
+    Reads,
+    Ruling,
+    Runs,
+    Searches,
+    Writes,
+    running_call,
+    running_hooks,
+)
+from bosal.permissions.decision import Decision
+from bosal.permissions.policy import Policy
+from bosal.workspace.paths import real
+
+
+class Gate:
+    """With no approver, as in a headless run, whatever would ask is refused."""
+
+    def __init__(self, policy: Policy, remember: Callable[[Sequence[str]], None]) -> None:
+        """`remember` takes the allow rules that the user answered "always" to."""
+        self.policy = policy
+        self.approver: Approver | None = None
+        self.referee: Callable[[Invocation], Awaitable[Answer | None]] | None = None
+        """Gets the first say where the user would be asked, also in a headless run. Its yes overrides no rule."""
+        self.fence: Callable[[Invocation, str], None] = lambda invocation, verdict: None
+        """Hears of each call that got through, and how. It has the last word, by raising Denied."""
+        self.writing = anyio.Lock(fast_acquire=True)
+        self._remember = remember
+        self._one_at_a_time = anyio.Lock()
+
+    async def admit(self, invocation: Invocation, ruling: Ruling | None = None) -> str:
+        """Returns how the call got through. Raises Denied."""
+        verdict = "allowed"
+        if self._open_point(invocation, ruling):
+            await self._get_approval(invocation, ruling)
+            verdict = "approved"
+        self.fence(invocation, verdict)
+        return verdict
+
+    async def admit_further(self, invocation: Invocation, ruling: Ruling | None = None) -> None:
+        """For a running call that is about to do what its hooks have not seen. Raises Denied."""
+        invocation = replace(invocation, call_id=running_call.get())
+        for hook in running_hooks.get():
+            said = await hook(invocation)
+            advice = said if isinstance(said, Advice) else Advice(said)
+            if advice.arguments is not None:
+                raise Denied("Denied. A hook would change this request. Make it in a call of its own.")
+            if ruling is None or ruling.verdict == "allow":
+                ruling = advice.ruling or ruling
+        await self.admit(invocation, ruling)
+
+    async def _get_approval(self, invocation: Invocation, ruling: Ruling | None) -> None:
+        invocation = replace(invocation, call_id=invocation.call_id or running_call.get())
+        async with self._one_at_a_time:
+            approved = None
+            # An answer can take minutes, in which the mode, a link or the file may change. So the call is
+            # judged again, and an approval counts only for the very question that was asked.
+            while decision := self._open_point(invocation, ruling):
+                if approved and await self._question(invocation, decision) == approved:
+                    break
+                approved = await self._ask(invocation, decision)
+
+    def _open_point(self, invocation: Invocation, ruling: Ruling | None) -> Decision | None:
+        """What the user must be asked, if anything. Raises Denied."""
+        decision = self.policy.decide(invocation.access, invocation.irreversible)
+        if decision.verdict == "deny":
+            raise Denied(f"Denied. {decision.reason}{' Do not work around it.' if decision.rules else ''}")
+        if ruling and ruling.verdict == "ask":
+            also = "" if decision.verdict == "allow" or decision.routine else decision.reason
+            reason = f"{also} {ruling.reason or 'A hook asks for approval.'}".strip()
+            return Decision("ask", reason, decision.rules if also else (), routine=False)
+        return None if decision.verdict == "allow" or (ruling and decision.routine) else decision
+
+    async def _ask(self, invocation: Invocation, decision: Decision) -> Question:
+        """Returns the question that got a yes. Raises Denied."""
+        if self.referee and (answer := await self.referee(invocation)):
+            if not answer.allow:
+                raise Denied(f"Denied by a hook. {answer.reason or 'Do not retry it.'}")
+            if not decision.rules:
+                return await self._question(invocation, decision)
+        if self.approver is None:
+            raise Denied(
+                f"Denied. {decision.reason} Nobody can approve it in this run, so do not retry it. "
+                "Do what you can without it, and say what was left undone."
+            )
+        cure = self.policy.cure(invocation.access, decision)
+        question = await self._question(invocation, decision)
+        answer = await self.approver(replace(question, always=" and ".join(cure)))
+        if not answer.allow:
+            said = f"They said: {answer.reason}" if answer.reason else "Do not retry it; ask what they prefer."
+            raise Denied(f"The user declined this call. {said}")
+        if answer.always and cure:
+            self._remember(cure)
+        return question
+
+    async def _question(self, invocation: Invocation, decision: Decision) -> Question:
+        access, workspace = invocation.access, self.policy.workspace
+        reason = decision.reason
+        if isinstance(access, Runs):
+            subject = access.command
+            if access.folder != workspace.root:
+                reason += f" It runs in {workspace.show(access.folder)}."
+        elif isinstance(access, Writes):
+            subject = ", ".join(workspace.show(real(path)) for path in access.paths)
+        elif isinstance(access, Reads | Searches):
+            subject = workspace.show(real(access.path))
+        else:
+            subject = encode(args.values if isinstance(args := invocation.args, Freeform) else args).decode()
+        diff = await invocation.tool.preview(invocation.args)
+        return Question(invocation.tool.name, clean(subject), clean(reason), clean(diff), call_id=invocation.call_id)

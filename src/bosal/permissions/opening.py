@@ -1,0 +1,60 @@
+"""A workspace and its permission stage, from the settings; and saving and removing its rules."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from bosal.config.layers import OPENCODE_FILES
+from bosal.config.rules import Rule
+from bosal.config.saving import add_rules, remove_rule
+from bosal.config.setup import Setup
+from bosal.config.trust import Record, Request
+from bosal.core.errors import BosalError
+from bosal.core.events import Emit, Notice
+from bosal.permissions.gate import Gate
+from bosal.permissions.policy import Policy
+from bosal.shell.sandbox import Sandbox
+from bosal.workspace.paths import Workspace
+
+
+def workspace_for(setup: Setup) -> Workspace:
+    home = setup.home
+    secrets = [home.credentials_file, home.config_file, home.trust_folder]
+    workspace = Workspace(setup.root, setup.settings.add_dirs, secrets)
+    workspace.guarded += setup.config.hook_scripts
+    workspace.guarded += [each for each in setup.config.files if each.name.lower() in OPENCODE_FILES]
+    return workspace
+
+
+def policy_for(setup: Setup, workspace: Workspace, sandbox: Sandbox) -> Policy:
+    return Policy(workspace, setup.settings.mode, setup.rules, sandbox)
+
+
+def gate_for(setup: Setup, workspace: Workspace, sandbox: Sandbox, emit: Emit) -> Gate:
+    def remember(texts: Sequence[str]) -> None:
+        path = Record(setup.home, setup.root).approvals_file
+        setup.rules.extend(rule for text in texts if (rule := Rule.parse(text, "allow", str(path))) not in setup.rules)
+        try:
+            add_rules(setup.home, path, "allow", texts)
+        except BosalError as error:
+            emit(Notice(f"{error} The rule holds until bosal exits."))
+
+    return Gate(policy_for(setup, workspace, sandbox), remember)
+
+
+def file_of(rule: Rule) -> Path | None:
+    """None if a flag gave it."""
+    return Path(rule.source) if rule.source.startswith("/") else None
+
+
+def is_approval(setup: Setup, rule: Rule) -> bool:
+    return file_of(rule) == Record(setup.home, setup.root).approvals_file
+
+
+def forget(setup: Setup, rule: Rule) -> None:
+    """Take a rule out of its file and out of this run."""
+    if path := file_of(rule):
+        if path.name.lower() in OPENCODE_FILES:
+            raise BosalError(f"This rule comes from the permissions in {path}. Change them there.")
+        remove_rule(setup.home, path, rule.verdict, rule.text)
+        Record(setup.home, setup.root).withdraw(Request(path, (rule.verdict,), rule.text))
+    setup.rules[:] = [each for each in setup.rules if each.written != rule.written]

@@ -1,0 +1,87 @@
+"""Whether a call may run, must be asked about, or is refused. Deny and ask rules come first, in every mode."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from bosal.config.rules import Rule
+from bosal.core.errors import UsageError
+from bosal.core.messages import Mode
+from bosal.dispatch.contract import Access, Reads, Remembers, Runs, Searches, Uses, Writes
+from bosal.permissions.decision import ALLOW, Decision
+from bosal.permissions.path_policy import PathPolicy
+from bosal.permissions.use_policy import using
+from bosal.shell.sandbox import Sandbox
+from bosal.workspace.paths import Workspace
+
+_LONGEST_OFFER = 200
+"""The user must be able to take in what "always" would save."""
+
+
+class Policy:
+    def __init__(self, workspace: Workspace, mode: Mode, rules: Sequence[Rule], sandbox: Sandbox) -> None:
+        """`rules` may change while it lives."""
+        self.workspace = workspace
+        self.mode = mode
+        self.for_turn: list[Rule] = []
+        """What a skill or command in use adds, until the turn ends."""
+        self.always_confined = False
+        """For a test or a replay: `full` mode asks no questions, but its commands stay in the sandbox."""
+        self._rules = rules
+        self._sandbox = sandbox
+
+    def in_mode(self, mode: Mode) -> "Policy":
+        return Policy(self.workspace, mode, [*self._rules, *self.for_turn], self._sandbox)
+
+    def decide(self, access: Access, irreversible: str = "") -> Decision:
+        """`auto` spares a question only because undo can take the call back. `irreversible` says why it cannot."""
+        decision = self._decide(access, [*self._rules, *self.for_turn])
+        if irreversible and self.mode == "auto" and decision.verdict == "allow" and isinstance(access, Runs | Writes):
+            decision = self.in_mode("ask").decide(access)
+            return decision if decision.verdict == "allow" else replace(decision, reason=irreversible)
+        return decision
+
+    def _decide(self, access: Access, rules: Sequence[Rule]) -> Decision:
+        paths = PathPolicy(self.workspace, self.mode, rules)
+        match access:
+            case Reads(path):
+                return paths.reading(path)
+            case Searches(path):
+                decision = paths.reading(path)
+                if decision.verdict == "ask":  # A yes would not help, since a search skips such files.
+                    return Decision("deny", f"{decision.reason} Searches skip it. Use read, which asks the user.")
+                return decision
+            case Writes():
+                return paths.writing(*access.paths)
+            case Uses():
+                return using(access, self.mode, rules)
+            case Remembers() if self.mode == "plan":
+                return Decision("deny", "Plan mode changes nothing, so the note was not saved. Put it in your plan.")
+            case Remembers():
+                return using(Uses("Memory"), self.mode, rules)
+            case Runs() if self.mode != "full" or any(rule.verdict != "allow" for rule in rules):
+                from bosal.permissions.command_policy import CommandPolicy
+
+                confined = self.mode != "full" and bool(self._sandbox.kind)
+                return CommandPolicy(paths, self.mode, rules, self._sandbox if confined else None).running(access)
+        return ALLOW
+
+    def may_read(self, path: Path) -> bool:
+        """Without asking."""
+        return self.decide(Reads(path)).verdict == "allow"
+
+    def may_list(self, path: Path) -> bool:
+        """The name of a file that is only asked about is no secret."""
+        return self.decide(Reads(path)).verdict != "deny"
+
+    def cure(self, access: Access, decision: Decision) -> tuple[str, ...]:
+        """Narrow allow rules with which this call would not ask again. Empty if there are none."""
+        for cure in (each for each in decision.cures if 0 < len("".join(each)) <= _LONGEST_OFFER):
+            try:
+                rules = [*self._rules, *self.for_turn, *map(Rule.parse, cure)]
+            except UsageError:
+                continue
+            if "".join(cure).isprintable() and self._decide(access, rules).verdict == "allow":
+                return cure
+        return ()

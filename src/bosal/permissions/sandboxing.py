@@ -1,0 +1,78 @@
+"""A workspace's shell, inside its sandbox."""
+
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager, closing
+from pathlib import Path
+
+from bosal.config.setup import Setup
+from bosal.core.events import Emit, Notice
+from bosal.dispatch.contract import Effect, Invocation, Output, Runs, Writes
+from bosal.permissions.policy import Policy
+from bosal.shell.capture import Capture
+from bosal.shell.jobs import Shell, open_shell
+from bosal.shell.sandbox import Confinement, Sandbox, Terms
+from bosal.workspace.paths import Workspace
+
+
+def sandbox_for(setup: Setup, workspace: Workspace) -> Sandbox:
+    home, chosen = setup.home, setup.settings.sandbox
+    own = (home.config, home.data, home.cache)
+    return Sandbox(
+        Terms(workspace, setup.environ, own, home.cache / "sandbox", chosen.kind, chosen.writable, chosen.network)
+    )
+
+
+def shortcomings(sandbox: Sandbox) -> str:
+    """What the user should know of a sandbox that is missing or incomplete, or "" if it is neither."""
+    if not sandbox.kind:
+        return " ".join(("There is no sandbox, so commands ask first and run with your rights.", *sandbox.failures))
+    if sandbox.gaps:
+        return " ".join((f"The sandbox is {sandbox.kind}, which has gaps.", *sandbox.gaps, *sandbox.failures))
+    return ""
+
+
+def accepting_changes(policy: Policy, sandbox: Sandbox) -> Effect:
+    """What bosal's tools or an unconfined command made has passed the gate, and is no running job's doing."""
+
+    async def accept(invocation: Invocation, output: Output) -> Output:
+        access = invocation.access
+        if isinstance(access, Writes):
+            sandbox.accept_changes(access.paths)
+        elif isinstance(access, Runs) and (access.outside or policy.mode == "full"):
+            sandbox.accept_changes([Path("/")])
+        return output
+
+    return accept
+
+
+@asynccontextmanager
+async def open_confined_shell(
+    setup: Setup,
+    policy: Policy,
+    sandbox: Sandbox,
+    environ: Mapping[str, str],
+    new_capture: Callable[[], Capture],
+    emit: Emit,
+) -> AsyncIterator[Shell]:
+    told = setup.settings.sandbox.kind == "off"  # Whoever turned it off knows.
+
+    def confine(command: str | None, folder: Path, variables: Mapping[str, str]) -> Confinement | None:
+        nonlocal told
+        quiet = policy.mode == "full"
+        if quiet and not policy.always_confined:
+            return None
+        if not (told or quiet) and (text := shortcomings(sandbox)):
+            emit(Notice(text))
+        told = told or not quiet
+        from bosal.permissions.sandbox_rules import for_sandbox
+
+        rules = for_sandbox((*setup.rules, *policy.for_turn), policy.workspace.root)
+        waived = [rule for rule in rules if rule.asks]  # bosal's own commands work on a file that was just let through.
+        if waived and command is not None:
+            asked = {rule.text for rule in policy.decide(Runs(command, folder)).rules if rule.verdict == "ask"}
+            waived = [rule for rule in waived if rule.text in asked]
+        return sandbox.confine(folder, variables, lambda news: None if quiet else emit(Notice(news)), rules, waived)
+
+    with closing(sandbox):
+        async with open_shell(policy.workspace.root, environ, new_capture, confine) as shell:
+            yield shell

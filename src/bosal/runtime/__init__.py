@@ -1,1 +1,0 @@
-"""The only wiring: a workspace's tools and a running session."""

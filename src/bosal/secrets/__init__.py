@@ -1,0 +1,1 @@
+"""Which values and files are secret, and masking them."""

@@ -1,0 +1,58 @@
+"""Compacting at the user's word, and what follows any compaction."""
+
+from collections.abc import Awaitable, Callable
+
+from bosal.agent.context import Context
+from bosal.core.entries import Compaction, Note, TurnEnd
+from bosal.core.errors import BosalError
+from bosal.core.request import Model
+from bosal.hooks.user import UserHooks
+from bosal.session.last_turn import close_last_turn
+from bosal.session.task_list import TaskList
+from bosal.store.journal import Journal
+
+
+class Compactor:
+    """Its public methods are for use between turns."""
+
+    def __init__(
+        self,
+        journal: Journal,
+        context: Context,
+        model: Callable[[], Awaitable[Model]],
+        hooks: UserHooks,
+        tasks: TaskList,
+    ) -> None:
+        self._journal = journal
+        self._context = context
+        self._model = model
+        self._hooks = hooks
+        self._tasks = tasks
+        context.before, context.after = hooks.before_compaction, self._in_mid_turn
+
+    async def compact(self, focus: str = "", accept: Callable[[Compaction], Awaitable[bool]] | None = None) -> bool:
+        """Nothing changes unless `accept`, if there is one, agrees to what would. Raises BosalError."""
+        if not self._context.window.held:
+            raise BosalError("There is nothing to compact yet.")
+        made = await self._context.compact(await self._model(), "manual", focus)
+        if accept and not await accept(made):
+            return False
+        close_last_turn(self._journal)
+        self._journal.emit(made)
+        self._tasks.restate()
+        self._journal.emit(TurnEnd("done"))
+        await self._hooks.after_compaction(made)
+        return True
+
+    def expand(self) -> None:
+        if self._context.window.compaction:
+            close_last_turn(self._journal)
+        self._context.expand()
+        self._journal.emit(TurnEnd("done"))
+
+    async def _in_mid_turn(self, made: Compaction) -> None:
+        """The next request follows at once, so what the hooks say cannot wait in the inbox."""
+        self._tasks.restate()
+        await self._hooks.after_compaction(made)
+        for note in self._hooks.take_notes():
+            self._journal.emit(Note("hook", note))

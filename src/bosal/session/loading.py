@@ -1,0 +1,69 @@
+"""Reading a run's settings, rules and secrets from its surroundings."""
+
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from bosal.config import addresses, claude, layers
+from bosal.config.known_secrets import known_secrets
+from bosal.config.paths import Home, current_folder
+from bosal.config.rules import Rule, for_every_tool
+from bosal.config.setup import Setup
+from bosal.core.errors import UsageError
+from bosal.skills.powers import trust_requests
+from bosal.workspace.paths import git_root, real
+
+_ON_A_FIELD = r"(run_in_background|dangerouslyDisableSandbox|timeout|model|isolation):[^*]"
+
+
+def load_setup(
+    flags: layers.Overrides,
+    root: Path | None = None,
+    environ: Mapping[str, str] = os.environ,
+    *,
+    trusting: bool = False,
+) -> Setup:
+    home, root = Home.find(environ), real(root or current_folder())
+    asked = trust_requests(root, home, environ)
+    config = layers.load(home, root, environ, flags, above=folders_above(root), trusting=trusting, also_asked=asked)
+    if config.hooks:
+        from bosal.hooks.handlers import read_handlers
+
+        config.warnings += read_handlers(config.hooks)[1]
+    rules = _rules(config, claude.user_file(environ))
+    environ = addresses.with_claude_keys(environ, config.values, config.sources)
+    return Setup(root, home, environ, config, config.settings, rules, known_secrets(home, config.settings, environ))
+
+
+def folders_above(root: Path) -> list[Path]:
+    """From the git root down. Whoever starts in a subfolder counts on the settings of the repository around it."""
+    top = git_root(root) or root
+    return [each for each in reversed(root.parents) if each.is_relative_to(top)]
+
+
+def _rules(config: layers.Config, claude_file: Path) -> list[Rule]:
+    """A mistake in a guard stops start-up. One in an allow rule only costs a question."""
+    rules = []
+    for written in dict.fromkeys(config.rules):
+        if every := for_every_tool(written.text, written.verdict, written.source):
+            rules += every
+            continue
+        key = f"permissions.{written.verdict}" if written.source.lower().endswith(".json") else written.verdict
+        where = f"{written.source}: {key}" if written.source.startswith("/") else written.source
+        base = claude_file.parent if written.source == str(claude_file) else None
+        folder = config.above.get(Path(written.source))
+        try:
+            rules.append(
+                rule := Rule.parse(written.text, written.verdict, written.source, base, folder, written.unless)
+            )
+        except UsageError as error:
+            if written.verdict != "allow" or not written.source.startswith("/"):
+                raise UsageError(f"{where}: {error}") from error
+            config.warnings.append(f"{where}: {error} It is ignored.")
+        else:
+            if rule.kind == "unknown" and rule.verdict != "allow":
+                config.warnings.append(f"{where}: {rule.text!r} names no tool that bosal knows, so it guards nothing.")
+            elif rule.verdict != "allow" and re.match(_ON_A_FIELD, rule.pattern):
+                config.warnings.append(f"{where}: {rule.text!r} tests a field of the call, which bosal does not do.")
+    return rules

@@ -1,0 +1,60 @@
+"""Gathering what the model is told before a prompt: the system prompt and the tools, as they stand now."""
+
+import os
+from contextlib import suppress
+from datetime import date
+
+from bosal.agent import prompt
+from bosal.agent.context import Context
+from bosal.agent.fitting import fit_tools, is_lean
+from bosal.config.setup import Setup
+from bosal.context import memory
+from bosal.core.entries import Entry
+from bosal.core.errors import StoreError
+from bosal.core.text import clean
+from bosal.models.current import Models
+from bosal.session.toolbox import Toolbox
+from bosal.store.protocols import MemoryStore
+
+
+class Briefing:
+    def __init__(self, setup: Setup, notes: MemoryStore, context: Context, models: Models, toolbox: Toolbox) -> None:
+        self.answer_format = ""
+        self._setup = setup
+        self._store = notes
+        self._context = context
+        self._models = models
+        self._toolbox = toolbox
+        self._notes: list[str] = []
+
+    def news(self) -> list[Entry]:
+        """The entries that bring the log up to date."""
+        tools, entries = self._toolbox.dispatcher, self._context.window.entries
+        fit_tools(tools.roster, self._setup.settings, self._models.current, entries)
+        answer = {"answer format": self._toolbox.secrets.mask(self.answer_format)}
+        return prompt.briefing(entries, self.sections() | answer, tools.specs())
+
+    def sections(self) -> dict[str, str]:
+        """The system prompt, by topic."""
+        toolbox, settings = self._toolbox, self._setup.settings
+        workspace = toolbox.policy.workspace
+        current = prompt.sections(
+            workspace.root,
+            workspace.add_dirs,
+            os.uname().sysname,
+            date.today(),
+            toolbox.policy.mode,
+            toolbox.instructions.standing(),
+            toolbox.library.briefing(),
+            toolbox.servers.briefing(),
+            self._memory(),
+            settings.append_system_prompt,
+            lean=is_lean(settings, self._models.current, self._context.window.entries),
+        )
+        # They are compared with what the log holds, so with a secret in them they would seem new at every prompt.
+        return {topic: toolbox.secrets.mask(text) for topic, text in current.items()}
+
+    def _memory(self) -> str:
+        with suppress(StoreError):  # The journal tells the user of a failing store. The notes last read still serve.
+            self._notes = [note.text for note in self._store.notes([memory.USER, clean(str(self._setup.root))])]
+        return memory.as_section(self._notes)

@@ -1,0 +1,217 @@
+"""The one factory for a workspace's tools. Every front end and every integration test gets them here."""
+
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from functools import cache, partial
+from typing import Any
+
+from msgspec import Struct
+
+from bosal.agent.instructions import Instructions
+from bosal.config.setup import Setup
+from bosal.context.window import Window
+from bosal.core.entries import Redo, Rewind, ToolResult, standing
+from bosal.core.events import Emit, Event
+from bosal.core.profiles import AgentProfile
+from bosal.core.text import clean
+from bosal.dispatch.budget import Budget
+from bosal.dispatch.contract import Effect, Hook, Tool
+from bosal.dispatch.dispatcher import Dispatcher
+from bosal.dispatch.roster import Roster
+from bosal.hooks.user import UserHooks, open_hooks
+from bosal.lint.effect import checks_for
+from bosal.mcp.servers import Servers, open_servers
+from bosal.permissions.gate import Gate
+from bosal.permissions.opening import gate_for, workspace_for
+from bosal.permissions.policy import Policy
+from bosal.permissions.sandboxing import accepting_changes, open_confined_shell, sandbox_for
+from bosal.secrets.values import Secrets
+from bosal.session.masking import Masker, SecretWatch
+from bosal.shell.capture import Capture
+from bosal.shell.jobs import Shell
+from bosal.shell.sandbox import Sandbox
+from bosal.skills.loaded import Library
+from bosal.store.journal import Journal, Mask
+from bosal.tools.builtin import FILE_HOOKS, file_tools
+from bosal.tools.finder import FindTools
+from bosal.tools.memory import Memory
+from bosal.tools.recall import Recall
+from bosal.tools.seen import Seen
+from bosal.tools.shell import ManageJob, RunCommand
+from bosal.tools.web_setup import web_tools
+from bosal.workspace.paths import Workspace
+
+IN_SESSION = "conversation"
+"""The roster's group of the tools that only the user's own conversation has, and a subagent does not."""
+GetWindow = Callable[[], Window | None]
+
+
+class Toolbox(Struct, frozen=True):
+    dispatcher: Dispatcher
+    gate: Gate
+    policy: Policy
+    instructions: Instructions
+    shell: Shell
+    sandbox: Sandbox
+    hooks: UserHooks
+    secrets: Secrets
+    library: Library
+    servers: Servers
+    branch: Callable[[Journal, GetWindow, str, Hook], AbstractAsyncContextManager[Dispatcher]]
+    """A subagent's dispatcher, from its log, its window, a scope for its call ids and one more hook."""
+
+
+class _Shared(Struct, frozen=True):
+    """What the conversation and each of its subagents build their dispatchers from."""
+
+    gate: Gate
+    secrets: Secrets
+    watch: SecretWatch
+    new_instructions: Callable[[], Instructions]
+    before: Sequence[Hook]
+    checks: Sequence[Effect]
+    last: Sequence[Effect]
+
+    def hands(self, seen: Seen, shell: Shell, log: Journal | None, window: GetWindow) -> list[Tool[Any]]:
+        """The tools that hold what one model has seen and done."""
+        return [
+            *file_tools(self.gate.policy, seen, self.secrets),
+            RunCommand(shell),
+            ManageJob(shell),
+            Recall(log, lambda: now.result_room if (now := window()) else None),
+        ]
+
+    def after(self, told: Instructions) -> list[Effect]:
+        return [*self.checks, told.on_touch, *self.last]
+
+
+def _follow(journal: Journal | None, instructions: Instructions, seen: Seen) -> None:
+    """Keeps `instructions` and `seen` in step with the log."""
+    history = journal.entries if journal else []
+    instructions.remember(history)
+    seen.recount(standing(history))
+
+    def forget(event: Event) -> None:
+        """What the model read or was told only in turns that were rewound, it does not know."""
+        if journal and isinstance(event, Rewind | Redo):
+            instructions.remember(journal.entries)
+            seen.recount(standing(journal.entries))
+
+    if journal:
+        journal.listen(forget)
+
+
+def _misspellings(profile: AgentProfile) -> Iterable[str]:
+    from bosal.subagents.grants import misspellings
+
+    return misspellings(profile)
+
+
+def _through(mask: Mask, emit: Emit) -> Emit:
+    def masking(event: Event) -> None:
+        for safe in mask(event):
+            emit(safe)
+
+    return masking
+
+
+def _noting(seen: Seen, emit: Emit) -> Emit:
+    def note(event: Event) -> None:
+        if isinstance(event, ToolResult):
+            seen.note(event)
+        emit(event)
+
+    return note
+
+
+@asynccontextmanager
+async def open_toolbox(
+    setup: Setup,
+    emit: Emit,
+    *,
+    journal: Journal | None = None,
+    window: GetWindow = lambda: None,
+    workspace: Workspace | None = None,
+    hooks: Sequence[Hook] = (),
+    effects: Sequence[Effect] = (),
+    extra_tools: Sequence[Tool[Any]] = (),
+) -> AsyncIterator[Toolbox]:
+    """Leaving the block ends every process that the tools started."""
+    secrets = setup.secrets
+    emit = emit if journal else _through(Masker(setup), emit)
+    watch = SecretWatch(setup)
+    if journal:
+        journal.listen(watch.hear)
+    workspace = workspace or workspace_for(setup)
+    sandbox = sandbox_for(setup, workspace)
+    gate = gate_for(setup, workspace, sandbox, emit)
+    policy = gate.policy
+    warn_once = cache(emit)  # Each subagent reads the same files.
+    new_instructions = partial(
+        Instructions, workspace.root, setup.home.config, policy.may_read, warn_once, setup.environ, window
+    )
+    instructions = new_instructions()
+    seen = Seen(secrets, window)
+    _follow(journal, instructions, seen)
+    environ = setup.environ_without_keys()
+    new_capture = partial(Capture, setup.home.output_folder, secrets, journal)
+    roster = Roster()
+    async with (
+        open_confined_shell(setup, policy, sandbox, environ, new_capture, emit) as shell,
+        open_hooks(setup, gate, environ, journal, emit) as user_hooks,
+        open_servers(setup, roster, environ, emit, new_capture) as servers,
+    ):
+        shared = _Shared(
+            gate,
+            secrets,
+            watch,
+            new_instructions,
+            before=[watch.before, *FILE_HOOKS, *user_hooks.before, *hooks],
+            checks=[accepting_changes(policy, sandbox), *checks_for(setup, policy, sandbox, shell, emit)],
+            last=[*user_hooks.after, *effects],
+        )
+        budget, after = Budget(setup.settings.limits), shared.after(instructions)
+        report, keep = _noting(seen, watch.ahead_of(emit)), journal.keep_artifact if journal else None
+        dispatcher = Dispatcher(roster, budget, shared.before, gate, after, report, secrets.mask, keep)
+        library = Library(setup, dispatcher, policy, journal, emit, _misspellings)
+        memory = Memory(journal.store.memory if journal else None, clean(str(workspace.root)), secrets)
+        others = [memory, *web_tools(setup, gate), *library.tools(), FindTools(roster), *extra_tools]
+        roster.put("", [*shared.hands(seen, shell, journal, window), *others])
+        branch = partial(_branch, shared, dispatcher, shell, library)
+        yield Toolbox(
+            dispatcher, gate, policy, instructions, shell, sandbox, user_hooks, secrets, library, servers, branch
+        )
+
+
+@asynccontextmanager
+async def _branch(
+    shared: _Shared,
+    parent: Dispatcher,
+    shell: Shell,
+    library: Library,
+    log: Journal,
+    window: GetWindow,
+    scope: str,
+    limit: Hook,
+) -> AsyncIterator[Dispatcher]:
+    roster, seen, told = Roster(), Seen(shared.secrets, window), shared.new_instructions()
+    told.standing()
+    async with shell.twin() as its_shell:
+        fresh = [*shared.hands(seen, its_shell, log, window), *library.tools(for_subagent=True), FindTools(roster)]
+        own = {tool.name: tool for tool in fresh}
+        for group, (tools, on_demand) in parent.roster.groups().items():
+            if group != IN_SESSION:
+                roster.put(group, tools if group else [own.get(tool.name, tool) for tool in tools], on_demand=on_demand)
+        before, after = [*shared.before, limit], shared.after(told)
+        emit = _noting(seen, shared.watch.ahead_of(log.emit))
+        yield Dispatcher(
+            roster,
+            parent.budget.branch(),
+            before,
+            shared.gate,
+            after,
+            emit,
+            shared.secrets.mask,
+            log.keep_artifact,
+            scope,
+        )

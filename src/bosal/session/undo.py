@@ -1,0 +1,209 @@
+"""A session's undo, as every front end drives it: propose, show, and carry out."""
+
+import os
+from collections.abc import AsyncIterator, Callable, Collection
+from contextlib import aclosing, asynccontextmanager, closing
+from functools import partial
+from operator import methodcaller
+from typing import TYPE_CHECKING
+
+import anyio
+from msgspec import Struct, structs
+
+from bosal.config.known_secrets import learn_file
+from bosal.config.setup import Setup
+from bosal.core.entries import Redo, Rewind, TurnEnd
+from bosal.core.errors import BosalError, UsageError
+from bosal.core.events import Emit
+from bosal.core.text import count
+from bosal.dispatch.contract import Effect, Hook
+from bosal.permissions.opening import workspace_for
+from bosal.secrets.files import format_of
+from bosal.session.journals import open_journal
+from bosal.session.last_turn import close_last_turn
+from bosal.store.journal import Journal
+from bosal.store.open import open_store
+from bosal.undo import report
+from bosal.undo.history import History, Only, Prompt
+from bosal.undo.plan import Item, Plan
+from bosal.undo.recorder import Recorder
+from bosal.undo.worker import Worker
+from bosal.workspace.paths import Workspace, real
+
+if TYPE_CHECKING:
+    from bosal.undo.keeper import Keeper, Storage
+    from bosal.undo.restore import Outcome
+    from bosal.undo.scope import Scope
+
+MOST_DIFFS = 300
+
+
+class Proposal(Struct, frozen=True):
+    """An undo or a redo that has not yet changed anything."""
+
+    prompts: list[Prompt]
+    """Those that it takes back or puts back, the earliest first."""
+    conversation: bool
+    plan: Plan | None
+    """None if files are left alone."""
+    redo: bool = False
+
+
+class Result(Struct, frozen=True):
+    outcome: "Outcome"
+    kept: list[Item]
+    """In doubt, and left alone."""
+    entry: Rewind | Redo | None
+    """What the log now says. Nothing, if a failure left the session where it was."""
+
+
+class Undo:
+    def __init__(self, setup: Setup, journal: Journal) -> None:
+        self.root = bytes(setup.root)
+        self._journal = journal
+        self._setup = setup
+        self.workspace = workspace_for(setup)
+        self._worker = Worker(partial(_open_keeper, setup, self.workspace))
+        prompts = self.history().prompts
+        self._recorder = Recorder(self._worker, journal, self.workspace, prompts[-1].mark if prompts else "")
+        self.hooks: list[Hook] = [self._recorder.before_call]
+        self.effects: list[Effect] = [self._recorder.after_call]
+        self.hear: Emit = self._recorder.hear
+        """For a subagent's calls, which are not in this session's log."""
+        if setup.settings.undo.enabled:
+            journal.listen(self._recorder.hear)
+
+    def mind_jobs(self, any_running: Callable[[], bool]) -> None:
+        self._recorder.has_jobs = any_running
+
+    async def damage(self) -> list[str]:
+        """What to tell the user who resumes a session that was killed as it wrote."""
+        if isinstance(self._journal.turn_state, TurnEnd | None) or not self._setup.settings.undo.enabled:
+            return []
+        last = self.history().prompts[-1].mark
+        try:
+            checkpoint = await self._worker.do(lambda keeper: keeper.settle(last))
+        except BosalError:  # The next checkpoint reports it.
+            return []
+        names = (report.label(path, self.root) for path in (checkpoint.torn if checkpoint else ()))
+        return [
+            f"bosal was stopped as it wrote {name}, which may be damaged. Undo that prompt to mend it."
+            for name in names
+        ]
+
+    def history(self) -> History:
+        return History(self._journal.entries)
+
+    async def propose(self, turns: int = 1, only: Only = None) -> Proposal:
+        choices = self.history().choices(only)
+        if not choices:
+            raise BosalError("There is nothing to undo.")
+        if not 0 < turns <= len(choices):
+            raise UsageError(f"This session has {count(len(choices), 'prompt')} to undo, so it cannot go back {turns}.")
+        return await self.propose_from(choices[-turns].mark, only)
+
+    async def propose_from(self, mark: str, only: Only = None) -> Proposal:
+        """Go back to before the prompt with this mark."""
+        history = self.history()
+        later = history.since(mark)
+        if only == "conversation":
+            return Proposal([each for each in later if each.in_conversation], True, None)
+        on_disk = [each for each in later if each.on_disk]
+        plan = await self._worker.do(lambda keeper: keeper.plan_undo(on_disk, history.redone.get(mark, "")))
+        shown = [each for each in later if each.mark == mark or (each.on_disk if only else each.in_conversation)]
+        return Proposal(shown, only is None, plan)
+
+    async def propose_redo(self) -> Proposal:
+        history = self.history()
+        if not history.undone:
+            raise BosalError("There is nothing to redo. An undo can be redone until the next prompt.")
+        rewind, unsaid, restored = history.undone[-1]
+        plan = await self._worker.do(lambda keeper: keeper.plan_redo(rewind.checkpoint)) if rewind.checkpoint else None
+        return Proposal(unsaid or restored or history.since(rewind.to), rewind.conversation, plan, redo=True)
+
+    async def carry_out(self, proposal: Proposal, overwrite: Collection[bytes] = ()) -> Result:
+        """Paths in doubt are left alone, but for those in `overwrite`.
+
+        If a path fails, the conversation stays where it is, so that the same request can be made again.
+        """
+        from bosal.undo.restore import Outcome
+
+        close_last_turn(self._journal)
+        items = proposal.plan.items if proposal.plan else []
+        chosen = [item for item in items if not item.doubt or item.path in overwrite]
+        # Named after the log's end, so that an attempt that was killed and the next one share a checkpoint.
+        checkpoint = f"after {self._journal.entries[-1].at!r}" if proposal.plan else ""
+        with anyio.CancelScope(shield=True):
+            outcome = Outcome()
+            if checkpoint:
+                outcome = await self._worker.do(lambda keeper: keeper.restore(checkpoint, chosen))
+            if entry := self._entry(proposal, outcome, checkpoint):
+                self._journal.emit(entry)
+                self._journal.emit(TurnEnd("done"))
+        return Result(outcome, [item for item in items if item.doubt and item.path not in overwrite], entry)
+
+    def _entry(self, proposal: Proposal, outcome: "Outcome", checkpoint: str) -> Rewind | Redo | None:
+        restored, whole = outcome.restored, not outcome.failed
+        if not whole and (proposal.redo or not restored):
+            return None
+        if proposal.redo:
+            return Redo(len(restored), checkpoint)
+        conversation = proposal.conversation and whole
+        note = report.note_for_model(restored, self.root) if restored and not conversation else ""
+        files = whole and proposal.plan is not None
+        first = proposal.prompts[0]
+        return Rewind(first.mark, len(proposal.prompts), conversation, files, len(restored), checkpoint, note)
+
+    async def changes(self) -> tuple[Plan, list[tuple[str, str]]]:
+        """All that the session changed, as the plan to undo it, with a summary and hunks for its first items."""
+        prompts, running = self.history().choices("files"), self._recorder.running
+        plan = await self._worker.do(lambda keeper: keeper.plan_undo(prompts, running=running, partly=True))
+        files = sorted((item for item in plan.items if not item.repository), key=lambda item: item.is_ignored)
+        plan = structs.replace(plan, items=files)
+        await self._learn_secrets(plan)
+
+        def compare(keeper: "Keeper") -> list[tuple[str, str]]:
+            shown = plan.items[:MOST_DIFFS]
+            # These lines come from disk, not from the log, so no mask has seen them yet.
+            return [report.difference(item, *keeper.contents(item), self._setup.secrets.mask) for item in shown]
+
+        return plan, await self._worker.do(compare)
+
+    async def _learn_secrets(self, plan: Plan) -> None:
+        """A value that only a checkpoint still holds is unknown to a later run, and may have moved to any file."""
+        for item in (item for item in plan.items if format_of(os.fsdecode(item.path))):
+            for side in await self._worker.do(methodcaller("contents", item)):
+                learn_file(self._setup.secrets, self._setup.settings, os.fsdecode(item.path), side)
+
+    async def storage(self) -> "Storage":
+        return await self._worker.do(lambda keeper: keeper.storage())
+
+    async def aclose(self) -> None:
+        self._recorder.close()
+        await self._worker.close(hurry=not self._recorder.acted)
+
+
+def _open_keeper(setup: Setup, workspace: Workspace) -> "Keeper":
+    from bosal.undo.keeper import Keeper
+
+    return Keeper(setup.home.data / "checkpoints", scope_for(setup, workspace))
+
+
+def scope_for(setup: Setup, workspace: Workspace) -> "Scope":
+    from bosal.undo.scope import Scope
+
+    home, limits = setup.home, setup.settings.undo
+    own = tuple(real(folder) for folder in (home.config, home.data, home.cache))
+    return Scope(workspace, own, limits.max_file_mb << 20, limits.max_total_mb << 20)
+
+
+@asynccontextmanager
+async def open_undo(setup: Setup, session: str | None = None) -> AsyncIterator[tuple[Undo, Journal]]:
+    """A stored session's undo, with no model, tools or hooks. The default is this project's latest."""
+    with closing(open_store(setup.home, setup.settings.store)) as store:
+        info = store.find(str(setup.root), session)
+        if store.activity.is_busy(info.id):
+            raise BosalError(f"Session {info.id} is in the middle of a turn. Stop it first, or wait.")
+        with open_journal(setup, store, info.project, info.id) as journal:
+            async with aclosing(Undo(setup, journal)) as undo:
+                yield undo, journal

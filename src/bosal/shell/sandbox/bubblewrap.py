@@ -1,0 +1,208 @@
+"""Confinement by namespaces.
+
+A keeper holds one set of network, process and IPC namespaces for the whole session, so that a command can
+call or kill a server that an earlier one started. The keeper is process 1 there, and waits on a pipe from
+bosal: however bosal ends, the pipe closes and the kernel ends everything inside.
+
+Each command joins the keeper through nsenter, and then gets mounts of its own from bubblewrap. It also gets
+a user namespace of its own, which is what keeps it out of the keeper's unconfined view in /proc/1/root.
+"""
+
+import json
+import os
+import shutil
+import subprocess
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from bosal.shell.sandbox.layout import Layout
+from bosal.shell.sandbox.mechanism import Mechanism, Unavailable, attempt, reason
+from bosal.shell.sandbox.placeholders import SWEEP, Placeholders
+from bosal.shell.sandbox.stand_ins import stand_in
+from bosal.workspace.paths import SELF_RUNNING, is_placeholder, real
+from bosal.workspace.processes import is_zombie
+
+# Ends the list of placeholders when bosal lives to remove them itself. No path ends so.
+_FAREWELL = "//"
+# While it waits for `cat`, the shell also reaps orphans, as process 1 must.
+_KEEP = f"""echo ready; exec >/dev/null 2>&1
+paths=$(exec cat) || exit
+case $paths in *{_FAREWELL}) exit; esac
+[ $$ = 1 ] && kill -9 -1
+printf '%s\\n' "$paths" | {SWEEP}"""
+_KEEPERS_OWN_PROCESSES = 2
+_NO_PLACEHOLDER = SELF_RUNNING - {".git", ".bosal", ".claude"}
+
+
+class _Keeper:
+    def __init__(self, bwrap: str, path: str, network: bool) -> None:
+        argv = [bwrap, "--unshare-user", "--unshare-pid", "--unshare-ipc", *([] if network else ["--unshare-net"])]
+        argv += ["--dev-bind", "/", "/", "--proc", "/proc", "--as-pid-1", "--info-fd"]
+        info, info_end = os.pipe()
+        with open(info, "rb") as described:
+            try:
+                self._process = subprocess.Popen(
+                    [*argv, str(info_end), "/bin/sh", "-c", _KEEP],
+                    bufsize=0,
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.STDOUT,
+                    cwd="/",
+                    env={"PATH": path},
+                    pass_fds=[info_end],
+                    start_new_session=True,
+                )
+            except OSError as error:
+                raise Unavailable(str(error)) from error
+            finally:
+                os.close(info_end)
+            assert self._process.stdout
+            if (said := self._process.stdout.readline()) != b"ready\n":
+                self.close()
+                raise Unavailable(reason(said) or "it ended without a word")
+            self.pid: int = json.load(described)["child-pid"]
+        self._told: set[Path] = set()
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    @property
+    def busy(self) -> bool:
+        try:
+            inside = f"/proc/{self.pid}/root/proc"
+            pids = [int(name) for name in os.listdir(inside) if name.isdigit()]
+            return sum(not is_zombie(pid, inside) for pid in pids) > _KEEPERS_OWN_PROCESSES
+        except OSError:
+            return self.alive
+
+    def sweep_later(self, path: Path) -> None:
+        if path not in self._told and self._process.stdin and "\n" not in str(path):
+            self._told.add(path)
+            self._process.stdin.write(os.fsencode(path) + b"\n")
+
+    def close(self) -> None:
+        assert self._process.stdin
+        assert self._process.stdout
+        with self._process.stdin as orders, self._process.stdout, suppress(BrokenPipeError):
+            orders.write(_FAREWELL.encode())
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(2)
+
+
+def _by_area(files: tuple[Path, ...], areas: set[Path]) -> dict[Path, list[Path]]:
+    found: dict[Path, list[Path]] = {}
+    for file in files:
+        for area in areas.intersection((file, *file.parents)):
+            found.setdefault(area, []).append(file)
+    return found
+
+
+class Bubblewrap(Mechanism):
+    forks = True
+
+    def __init__(self, layout: Layout, path: str, props: Path, stand_ins: Callable[[], Path]) -> None:
+        """`props` is a folder for what is mounted in place of other things, and `stand_ins` one for this session's."""
+        # These run unconfined, so they must not be ones that a command could have planted.
+        folders = [each for each in (*path.split(":"), "/usr/bin", "/bin") if os.path.isabs(each)]
+        self._path = ":".join(each for each in folders if layout.access(real(Path(each))) != "write")
+        self._bwrap, self._nsenter = self._find("bwrap"), self._find("nsenter")
+        self._blank, self._ignored = props / "blank", props / "ignored"
+        self._stand_ins = stand_ins
+        self._keeper: _Keeper | None = None
+        self._placeholders = Placeholders()
+
+    def _find(self, name: str) -> str:
+        if found := shutil.which(name, path=self._path):
+            return found
+        raise Unavailable(f"{name} is not installed")
+
+    def probe(self, layout: Layout) -> None:
+        # Root has no power over other users' files in a user namespace, which may leave it unable to work.
+        folder = str(layout.having("write")[0])
+        check = ["/bin/sh", "-c", 'test -w "$0" || { echo "it cannot write to $0" >&2; exit 1; }', folder]
+        if not os.access(folder, os.W_OK):
+            check = ["/bin/sh", "-c", ":"]
+        layout = replace(layout, guarded=())
+        # With no overlay to try, it cannot be known that a later one would work.
+        self.scratch = bool(layout.having("scratch"))
+        try:
+            attempt([*self.prefix(layout, "/"), *check])
+        except Unavailable:  # Overlays need bubblewrap 0.10, and a file system that can lie under one.
+            self.scratch = False
+            attempt([*self.prefix(layout, "/"), *check])
+
+    def gaps(self, layout: Layout) -> list[str]:
+        return []
+
+    def unheld(self, layout: Layout) -> tuple[Path, ...]:
+        # A folder named `*.json` would trip whatever reads those, and one for each other agent would be clutter.
+        return tuple(each for each in layout.guarded if each.name in _NO_PLACEHOLDER and not os.path.lexists(each))
+
+    def prefix(self, layout: Layout, folder: str) -> list[str]:
+        if not (self._keeper and self._keeper.alive):
+            self.close()
+            self._keeper = _Keeper(self._bwrap, self._path, layout.network)
+        self._set_props()
+        # Nothing can be mounted on a link. The sandbox puts one back that was changed.
+        guards = [each for each in layout.outermost_guards() if not os.path.islink(each)]
+        unheld = self.unheld(layout)
+        held = [self._placeholders.hold(each) for each in guards if each not in unheld]
+        frozen = tuple(each for each in layout.frozen if not os.path.islink(each))
+        layout = replace(layout, guarded=tuple(filter(None, held)), frozen=frozen)
+        for path in layout.guarded:
+            if path in self._placeholders:
+                self._keeper.sweep_later(path)
+        join = [self._nsenter, f"--target={self._keeper.pid}", "--preserve-credentials", "--user", "--mount", "--pid"]
+        join += ["--ipc", *([] if layout.network else ["--net"])]
+        confine = [self._bwrap, "--unshare-user", "--cap-drop", "ALL", *self._mounts(layout), "--chdir", folder, "--"]
+        return [*join, *confine]
+
+    def _set_props(self) -> None:
+        if not os.path.exists(self._blank):
+            self._ignored.mkdir(parents=True, exist_ok=True)
+            # Or `git clean` and `git stash -u` would try to remove a placeholder, and fail.
+            (self._ignored / ".gitignore").write_text("*\n")
+            self._blank.touch()
+
+    def _mounts(self, layout: Layout) -> list[str]:
+        mounts = ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
+        emptied = []
+        tracked = _by_area(layout.tracked, {*layout.having("deny")})
+        holders = {parent for path in layout.areas for parent in path.parents}
+        for path, access in layout.sealed():
+            name = str(path)
+            if access == "write":
+                mounts += ["--bind-try", name, name]
+            elif access == "deny":
+                in_project = path in tracked or layout.access(path.parent) == "write"
+                if path in holders or (os.path.isdir(path) and not in_project):
+                    mounts += ["--perms", "0100" if path in holders else "0000", "--tmpfs", name]
+                    emptied += ["--remount-ro", name]
+                else:
+                    mounts += ["--ro-bind", str(stand_in(path, tracked.get(path, ()), self._stand_ins())), name]
+            elif access == "hide" and os.path.isdir(path):
+                mounts += ["--tmpfs", name]
+                emptied += ["--remount-ro", name]
+            elif access == "hide":
+                mounts += ["--ro-bind", str(self._blank), name] if os.path.exists(path) else []
+            elif access == "scratch" and self.scratch:
+                mounts += ["--overlay-src", name, "--tmp-overlay", name]
+            elif os.path.isdir(path) and is_placeholder(path):
+                mounts += ["--ro-bind", str(self._ignored), name]
+            else:
+                mounts += ["--ro-bind", name, name]
+        return [*mounts, *emptied]
+
+    def rest(self) -> None:
+        if not (self._keeper and self._keeper.busy):
+            self._placeholders.release()
+
+    def close(self) -> None:
+        if self._keeper:
+            self._keeper.close()
+            self._keeper = None
+        self._placeholders.release()

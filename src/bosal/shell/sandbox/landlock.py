@@ -1,0 +1,134 @@
+"""Confinement by Landlock, which needs no install. Its rules only grant, each for a whole tree."""
+
+import marshal
+import os
+import sys
+from collections.abc import Iterator
+from importlib.util import MAGIC_NUMBER
+from pathlib import Path
+from types import ModuleType
+
+from bosal.shell.sandbox.layout import Layout
+from bosal.shell.sandbox.mechanism import Mechanism, Unavailable, attempt
+
+# Version 1 forbids moving a file to another folder, without which git and most builds fail.
+_OLDEST_ABI = 2
+_PYC_HEADER = 16
+_MEMFD_CREATE = {"x86_64": 319, "aarch64": 279}
+_CLOSE_ON_EXEC = 1
+_DEVICES = ("null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts", "shm")
+_FOR_ATTENDANT = {"write": "W", "hide": "H", "deny": "H"}
+_TRIAL = '{ true >/dev/null; } 2>&- || { echo "a parent may not read the memory of its child" >&2; exit 1; }'
+
+
+class Landlock(Mechanism):
+    forks = True
+
+    def __init__(self, temporary: Path) -> None:
+        if sys.platform != "linux":
+            raise Unavailable("it is part of Linux")
+        from bosal.shell.sandbox import landlock_files
+        from bosal.shell.sandbox import landlock_launcher as launcher
+
+        if os.uname().machine not in launcher.MACHINES:
+            raise Unavailable(f"bosal has no system call filter for {os.uname().machine}")
+        try:
+            self.abi = launcher.call("syscall", launcher.CREATE_RULESET, None, 0, 1)
+        except OSError as error:
+            raise Unavailable(f"the kernel does not offer it ({error.strerror})") from error
+        if self.abi < _OLDEST_ABI:
+            raise Unavailable("it needs Linux 5.19 or later")
+        self._temporary = temporary
+        # Both are fixed now: bosal may be installed inside the workspace, where a command could replace them.
+        self._python = os.path.realpath(sys.executable)
+        self._code = _compiled(landlock_files, launcher)
+        self._program: int | None = None
+
+    def _launch(self) -> list[str]:
+        """The launcher is kept compiled, in a file that is only in memory, where no confined command can reach it."""
+        if self._program is None:
+            self._program = _memory_file()
+            os.write(self._program, MAGIC_NUMBER.ljust(_PYC_HEADER, b"\0") + self._code)
+        return [self._python, "-IS", f"/proc/{os.getpid()}/fd/{self._program}"]
+
+    def close(self) -> None:
+        if self._program is not None:
+            os.close(self._program)
+            self._program = None
+
+    def probe(self, layout: Layout) -> None:
+        attempt([*self.prefix(layout, "/"), "/bin/sh", "-c", _TRIAL])
+
+    def prefix(self, layout: Layout, folder: str) -> list[str]:
+        hidden, writable = {*layout.having("hide", "deny"), Path("/dev")}, layout.having("write")
+        above = {str(parent) for path in hidden for parent in path.parents}
+        rules = ["l/", *(f"r{path}" for path in _around("/", {*map(str, (*hidden, *writable))}, above))]
+        rules += [f"r{os.path.realpath(path)}" for path in layout.having("read")]
+        rules += [f"w/dev/{name}" for name in _DEVICES]
+        # Other programs keep their sockets in the temporary folder, so those in there cannot be called.
+        rules += [f"{'w' if path == self._temporary else 's'}{path}" for path in writable]
+        inside = {path: access for path, access in layout.whole().areas.items() if _under(path, writable)}
+        rules += [_FOR_ATTENDANT.get(access, "R") + str(path) for path, access in inside.items()]
+        # With no mount to travel along, nothing is movable.
+        rules += {f"P{each}" for path in inside for each in (path, *path.parents)}
+        secret = any(path in hidden and not _holds_only_sockets(path) for path in inside)
+        modes = [str(self.abi), "network" if layout.network else "offline", "reads" if secret else "writes"]
+        return [*self._launch(), *modes, *rules, "--"]
+
+    def watched(self, layout: Layout) -> tuple[Path, ...]:
+        return layout.guarded
+
+    def gaps(self, layout: Layout) -> list[str]:
+        from bosal.shell.sandbox.landlock_launcher import SCOPES_ABI, SOCKET_FILES_ABI
+
+        gaps = {
+            "Your own servers on localhost, proxies included, can be reached.": not layout.network,
+            "Commands cannot send UDP, even to localhost.": not layout.network,
+            "Your other terminals and shared memory are within reach.": True,
+            "Names in hidden folders can be listed.": True,
+            "Daemons outlive bosal, and so does any command if bosal is killed.": True,
+            "Commands can signal your other processes.": self.abi < SCOPES_ABI,
+            "Commands cannot use Unix sockets, even their own.": self.abi < SOCKET_FILES_ABI,
+        }
+        return [gap for gap, applies in gaps.items() if applies]
+
+
+def _compiled(library: ModuleType, program: ModuleType) -> bytes:
+    """One piece of code, in which the program finds the library already imported."""
+    codes = [
+        marshal.dumps(compile(Path(str(each.__file__)).read_text(), "launcher", "exec")) for each in (library, program)
+    ]
+    source = f"""import marshal, sys
+sys.modules[{library.__name__!r}] = library = type(sys)("library")
+exec(marshal.loads({codes[0]!r}), vars(library))
+exec(marshal.loads({codes[1]!r}))"""
+    return marshal.dumps(compile(source, "launcher", "exec"))
+
+
+def _under(path: Path, folders: list[Path]) -> bool:
+    return any(path.parts[: len(folder.parts)] == folder.parts for folder in folders)
+
+
+def _memory_file() -> int:
+    """A Python that was built for an old C library, as conda-forge's is, has no `os.memfd_create`."""
+    from bosal.shell.sandbox.landlock_launcher import call
+
+    return call("syscall", _MEMFD_CREATE[os.uname().machine], b"launcher", _CLOSE_ON_EXEC)
+
+
+def _holds_only_sockets(path: Path) -> bool:
+    try:
+        return path.is_socket() or all(each.is_socket() for each in path.iterdir())
+    except OSError:
+        return False
+
+
+def _around(folder: str, left_out: set[str], above: set[str]) -> Iterator[str]:
+    """The fewest trees that cover all but what is left out. `above` holds the folders that lead to that."""
+    try:
+        entries = [entry.path for entry in os.scandir(folder) if not entry.is_symlink()]
+    except OSError:
+        return
+    for path in entries:
+        if path not in left_out:
+            yield from _around(path, left_out, above) if path in above else [path]

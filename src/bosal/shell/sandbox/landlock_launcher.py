@@ -1,0 +1,204 @@
+"""Starts a command under Landlock and seccomp, with an attendant that answers for what Landlock cannot.
+
+It is run by a bare interpreter, before every command, so it imports as little as it can.
+Arguments: Landlock's ABI version, `network` or `offline`, `reads` or `writes` for the opens to check, rules such as
+`r/usr` for Landlock and `R/project/.claude` for the attendant, `--`, the command.
+
+Landlock's network rules know ports but not addresses, so they cannot allow loopback alone. Instead, seccomp
+hands each request for an internet socket to the attendant, which answers with one that is tied to the loopback
+device. Untying it takes a capability that the command does not have. A datagram can name another device all
+the same, so those sockets are also shut for sending.
+
+The attendant reads paths from the memory of the caller, which Yama allows only to an ancestor. So it is the command's
+parent, and adopts its orphans. It outlives the command for their sake, and the launcher ends in the command's place.
+"""
+
+import _signal  # type: ignore[import-not-found]
+import _socket
+import ctypes
+import os
+import select
+import sys
+from _struct import pack, unpack_from
+
+from bosal.shell.sandbox.landlock_files import CALLS, WRITING, Checks
+
+# The audit architecture, and the numbers of socket and seccomp.
+MACHINES = {"x86_64": (0xC000003E, 41, 317), "aarch64": (0xC00000B7, 198, 277)}
+CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF, _IO_URING_SETUP = 444, 445, 446, 425
+SCOPES_ABI, SOCKET_FILES_ABI = 6, 9
+
+_EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR, _MAKE_CHAR, _MAKE_BLOCK = 1, 2, 4, 8, 1 << 6, 1 << 11
+_TRUNCATE, _CONNECT = 1 << 14, 1 << 16
+_FOR_FILES = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE | _CONNECT
+_WRITE = ((1 << 15) - 1) & ~(_MAKE_CHAR | _MAKE_BLOCK)
+_RIGHTS = {"l": _READ_DIR, "r": _EXECUTE | _READ_FILE, "w": _WRITE, "s": _WRITE | _CONNECT}
+
+_LOAD, _IF_EQUAL, _IF_AT_LEAST, _IF_ANY_BIT, _RETURN = 0x20, 0x15, 0x35, 0x45, 0x06
+_ALLOW, _NOTIFY, _REFUSE, _UNKNOWN = 0x7FFF0000, 0x7FC00000, 0x50000 | 13, 0x50000 | 38
+_RECEIVE, _SEND, _ADD_DESCRIPTOR, _SET_FLAGS = 0xC0502100, 0xC0182101, 0x40182103, 0x40082104
+_NEW_LISTENER, _WAIT_KILLABLE, _CONTINUE, _SYNC_WAKE_UP = 8, 32, 1, 1
+_NO_NEW_PRIVILEGES, _ADOPT_ORPHANS = 38, 36
+
+libc = ctypes.CDLL(None, use_errno=True)
+
+
+def call(function: str, *arguments: int | bytes | ctypes.Array[ctypes.c_char] | None) -> int:
+    result: int = getattr(libc, function)(*(ctypes.c_long(a) if isinstance(a, int) else a for a in arguments))
+    if result < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return result
+
+
+def _restrict_files(abi: int, rules: list[str]) -> None:
+    handled = ((1 << 14) - 1) | (_TRUNCATE if abi >= 3 else 0) | (_CONNECT if abi >= SOCKET_FILES_ABI else 0)
+    abstract_sockets_and_signals = 3 if abi >= SCOPES_ABI else 0
+    ruleset = call("syscall", CREATE_RULESET, pack("QQQ", handled, 0, abstract_sockets_and_signals), 24, 0)
+    for rule in (rule for rule in rules if rule[0] in _RIGHTS):
+        try:
+            target = os.open(rule[1:], os.O_PATH | os.O_NOFOLLOW)
+        except OSError:
+            continue
+        is_folder = os.fstat(target).st_mode & 0o170000 == 0o040000
+        rights = _RIGHTS[rule[0]] & handled & (-1 if is_folder else _FOR_FILES)
+        call("syscall", _ADD_RULE, ruleset, 1, pack("=Qi", rights, target), 0)
+        os.close(target)
+    call("syscall", _RESTRICT_SELF, ruleset, 0)
+
+
+def _drop_capabilities() -> None:
+    """Root keeps only its say over who owns and may open a file, which Landlock still bounds."""
+    kept = 0b1011 if os.geteuid() == 0 else 0
+    header, held = pack("Ii", 0x20080522, 0), ctypes.create_string_buffer(24)
+    call("capget", header, held)
+    kept &= unpack_from("II", held)[1]
+    call("capset", header, pack("6I", kept, kept, 0, 0, 0, 0))
+
+
+def _restrict_calls(abi: int, offline: bool, reads: bool) -> int:
+    """Returns the descriptor on which the calls for the attendant arrive."""
+    architecture, socket, seccomp = MACHINES[os.uname().machine]
+    internet = _NOTIFY if offline else _ALLOW
+    families = {_socket.AF_INET: internet, _socket.AF_INET6: internet, _socket.AF_NETLINK: _ALLOW}
+    families[_socket.AF_UNIX] = _ALLOW if abi >= SOCKET_FILES_ABI else _REFUSE
+    program = [(_LOAD, 0, 0, 4), (_IF_EQUAL, 1, 0, architecture), (_RETURN, 0, 0, _UNKNOWN), (_LOAD, 0, 0, 0)]
+    # The x32 calls and io_uring are other ways to a socket.
+    program += [(_IF_AT_LEAST, 1, 0, 1 << 30), (_IF_EQUAL, 0, 1, _IO_URING_SETUP), (_RETURN, 0, 0, _UNKNOWN)]
+    for number, (action, form) in CALLS.items():
+        steps = [(_RETURN, 0, 0, _NOTIFY)]
+        if action == "open" and "f" in form and not reads:
+            flags = (_LOAD, 0, 0, 16 + 8 * form.index("f"))
+            steps = [flags, (_IF_ANY_BIT, 1, 0, WRITING), (_RETURN, 0, 0, _ALLOW), *steps]
+        program += [(_IF_EQUAL, 0, len(steps), number), *steps]
+    program += [(_IF_EQUAL, 1, 0, socket), (_RETURN, 0, 0, _ALLOW), (_LOAD, 0, 0, 16)]
+    for family, verdict in families.items():
+        program += [(_IF_EQUAL, 0, 1, family), (_RETURN, 0, 0, verdict)]
+    program.append((_RETURN, 0, 0, _REFUSE))
+    code = ctypes.create_string_buffer(b"".join(pack("HBBI", *step) for step in program))
+    options = _NEW_LISTENER | _WAIT_KILLABLE
+    return call("syscall", seccomp, 1, options, pack("HP", len(program), ctypes.addressof(code)))
+
+
+def _become_command(arguments: list[str], attendant: _socket.socket) -> None:
+    abi, end = int(arguments[0]), arguments.index("--")
+    call("prctl", _NO_NEW_PRIVILEGES, 1, 0, 0, 0)
+    _restrict_files(abi, arguments[3:end])
+    listener = _restrict_calls(abi, arguments[1] == "offline", arguments[2] == "reads")
+    attendant.sendmsg([b"."], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, pack("i", listener))])
+    for number in (_signal.SIGPIPE, _signal.SIGXFSZ):  # Python ignores these, and the command would inherit that.
+        _signal.signal(number, _signal.SIG_DFL)
+    os.execv(arguments[end + 1], arguments[end + 1 :])
+
+
+def _become_attendant(arguments: list[str], launcher: int) -> None:
+    call("prctl", _ADOPT_ORPHANS, 1, 0, 0, 0)
+    ours, theirs = _socket.socketpair()
+    if not (command := os.fork()):
+        _become_command(arguments, theirs)
+    try:
+        os.setsid()  # So as not to count as a job.
+        theirs.close()
+        listener = unpack_from("i", ours.recvmsg(1, _socket.CMSG_SPACE(4))[1][0][2])[0]
+        for each in {*map(int, os.listdir("/proc/self/fd"))} - {listener, launcher}:
+            libc.close(each)
+        _attend(listener, Checks(arguments[3 : arguments.index("--")]), command, launcher)
+    finally:
+        os._exit(0)
+
+
+def _attend(listener: int, checks: Checks, command: int, launcher: int) -> None:
+    """Lasts until the command and all that it started have ended."""
+    libc.ioctl(listener, ctypes.c_ulong(_SET_FLAGS), ctypes.c_ulong(_SYNC_WAKE_UP))  # Quicker, from Linux 6.6.
+    endings, on_ending = os.pipe2(os.O_NONBLOCK)
+    _signal.signal(_signal.SIGCHLD, lambda *_: None)
+    _signal.set_wakeup_fd(on_ending, warn_on_full_buffer=False)
+    os.write(on_ending, b".")  # It may have ended already.
+    waiting = select.poll()
+    waiting.register(listener, select.POLLIN)
+    waiting.register(endings, select.POLLIN)
+    while True:
+        for source, events in waiting.poll():
+            if source == endings:
+                os.read(endings, 4096)
+                _reap(command, launcher)
+            elif events & select.POLLIN:
+                _serve(listener, checks)
+            else:
+                waiting.unregister(listener)
+
+
+def _reap(command: int, launcher: int) -> None:
+    """Raises ChildProcessError once no child is left."""
+    while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+        if ended[0] == command:
+            libc.write(launcher, pack("i", ended[1]), 4)  # The launcher may have been killed, which is no fault.
+
+
+def _serve(listener: int, checks: Checks) -> None:
+    request = ctypes.create_string_buffer(80)
+    if libc.ioctl(listener, ctypes.c_ulong(_RECEIVE), request):  # The caller was interrupted or killed.
+        return
+    ticket, pid, number, *arguments = unpack_from("QI4xi12x6Q", request)
+    if number in CALLS:
+        error = checks.refusal(pid, number, tuple(arguments))
+        answer = pack("QqiI", ticket, 0, -error, 0 if error else _CONTINUE)
+    else:
+        answer = _give_socket(listener, request.raw)
+    libc.ioctl(listener, ctypes.c_ulong(_SEND), answer)
+
+
+def _give_socket(listener: int, request: bytes) -> bytes:
+    (ticket,), (family, kind, protocol) = unpack_from("Q", request), unpack_from("i4xi4xi", request, 32)
+    stream = kind & 0xF == _socket.SOCK_STREAM
+    try:
+        if protocol not in (0, _socket.IPPROTO_TCP, _socket.IPPROTO_UDP) or kind & 0xF > _socket.SOCK_DGRAM:
+            raise PermissionError(13, "Only TCP and UDP")
+        made = call("socket", family, kind, protocol)
+        try:
+            call("setsockopt", made, _socket.SOL_SOCKET, _socket.SO_BINDTODEVICE, b"lo", 2)
+            if stream:  # Packets for elsewhere just vanish, so give up in seconds.
+                call("setsockopt", made, _socket.IPPROTO_TCP, _socket.TCP_SYNCNT, pack("i", 1), 4)
+            else:  # It reports that there is no connection, and takes effect. Java needs the socket to list devices.
+                libc.shutdown(made, _socket.SHUT_WR)
+            given = call("ioctl", listener, _ADD_DESCRIPTOR, pack("Q4I", ticket, 0, made, 0, kind & os.O_CLOEXEC))
+        finally:
+            os.close(made)
+    except OSError as error:
+        return pack("QqiI", ticket, 0, -(error.errno or 1), 0)
+    return pack("QqiI", ticket, given, 0, 0)
+
+
+def main(arguments: list[str]) -> None:
+    _drop_capabilities()
+    _signal.signal(_signal.SIGINT, _signal.SIG_DFL)
+    hearing, telling = os.pipe()
+    if not os.fork():
+        _become_attendant(arguments, telling)
+    os.close(telling)
+    said = os.read(hearing, 4)
+    status = os.waitstatus_to_exitcode(unpack_from("i", said)[0]) if said else 1
+    os._exit(status if status >= 0 else 128 - status)  # As a shell reports a signal, and bubblewrap.
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

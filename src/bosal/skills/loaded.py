@@ -1,0 +1,116 @@
+"""A project's skills, commands and agents. They are read once, as a session opens."""
+
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from bosal.config.setup import Setup
+from bosal.core.commands import PromptCommand
+from bosal.core.entries import TurnEnd
+from bosal.core.events import Emit, Event
+from bosal.core.profiles import AgentProfile
+from bosal.dispatch.contract import Tool, Uses
+from bosal.dispatch.dispatcher import Dispatcher
+from bosal.permissions.policy import Policy
+from bosal.skills.places import places
+from bosal.store.journal import Journal
+
+if TYPE_CHECKING:
+    from bosal.skills.items import Item
+
+
+class Shown(NamedTuple):
+    kind: str
+    name: str
+    description: str
+    source: str
+    remarks: list[str]
+
+
+class Library:
+    def __init__(
+        self,
+        setup: Setup,
+        dispatcher: Dispatcher,
+        policy: Policy,
+        journal: Journal | None,
+        emit: Emit,
+        misspellings: Callable[[AgentProfile], Iterable[str]],
+    ) -> None:
+        self.problems: list[str] = []
+        self._policy = policy
+        self._prompts: dict[str, Item] = {}
+        self._agents: list[Item] = []
+        self._skills: dict[str, str] = {}
+        """The descriptions of those that the model may load."""
+        self._briefing = ""
+        if not (found := places(setup.root, setup.home, setup.environ)):
+            return
+        from bosal.skills.expanding import PromptFiles
+        from bosal.skills.shelf import Shelf
+
+        shelf = Shelf(found, self._policy.may_read)
+        self._files = PromptFiles(setup, dispatcher, policy, journal, emit)
+        self._prompts, self._agents, self.problems = shelf.prompts, list(shelf.agents.values()), shelf.problems
+        self.problems += [f"{each.source.path}: {typo}" for each in self._agents for typo in misspellings(each.profile)]
+        self._list_skills()
+        setup.config.warnings += [each for each in self.problems if each not in setup.config.warnings]
+        if journal:
+            journal.listen(self._hear)
+
+    def tools(self, *, for_subagent: bool = False) -> list[Tool[Any]]:
+        if not self._skills:
+            return []
+        from bosal.skills.tool import LoadSkill
+
+        async def expand(name: str, typed: str) -> str:
+            return await self._files.expand(self._prompts[name], typed, for_subagent=for_subagent)
+
+        return [LoadSkill(list(self._skills), expand)]
+
+    def commands(self) -> list[PromptCommand]:
+        from bosal.skills.built_in import COMMANDS
+
+        written = {name: self._files.command(item) for name, item in self._prompts.items() if item.for_user}
+        return [*(each for each in COMMANDS if each.name not in written), *written.values()]
+
+    def agents(self) -> list[AgentProfile]:
+        return [agent.profile for agent in self._agents]
+
+    def briefing(self) -> str:
+        """For the system prompt."""
+        return self._briefing
+
+    def report(self) -> list[Shown]:
+        return [
+            Shown(item.kind, item.name, item.description, self._source(item), self._remarks(item))
+            for item in (*self._prompts.values(), *self._agents)
+        ]
+
+    def _source(self, item: "Item") -> str:
+        return self._policy.workspace.show(item.source.path)
+
+    def _remarks(self, item: "Item") -> list[str]:
+        limits = {
+            "The model cannot load it.": item.kind == "skill" and item.name not in self._skills,
+            "It is not a slash command.": item.kind != "agent" and not item.for_user,
+            "What it allows still answers to your mode and rules.": item.kind == "agent"
+            and any(each.effect == "allow" for each in item.profile.permissions),
+        }
+        return [text for text, holds in limits.items() if holds] + self._files.remarks(item)
+
+    def _list_skills(self) -> None:
+        from bosal.skills.listing import MAX_BYTES, listing
+
+        self._skills = {
+            name: item.description
+            for name, item in self._prompts.items()
+            if item.for_model and self._policy.decide(Uses("Skill", name)).verdict != "deny"
+        }
+        self._briefing, cut = listing(self._skills) if self._skills else ("", "")
+        if cut:
+            advice = "Remove some, or set disable-model-invocation in those that only you start."
+            self.problems.append(f"The model's list of skills is capped at {MAX_BYTES:,} bytes, so {cut}. {advice}")
+
+    def _hear(self, event: Event) -> None:
+        if isinstance(event, TurnEnd):
+            self._policy.for_turn.clear()

@@ -1,0 +1,1 @@
+"""Handing a task to a model with a window of its own."""

@@ -1,0 +1,181 @@
+"""Running a subagent: the same loop and the same path for its calls, with a window of its own.
+
+Its log lives in memory while it works, and is then kept as an artifact of its parent's session, so that it is
+forked, exported and deleted with that session, and `recall` can page it.
+"""
+
+import os
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
+from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager, closing
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from bosal.agent import prompt
+from bosal.agent.context import Context
+from bosal.agent.fitting import fit_tools
+from bosal.agent.loop import run_turn
+from bosal.config.paths import user_home
+from bosal.config.setup import Setup
+from bosal.config.vendors import MANAGED
+from bosal.context import handles
+from bosal.context.window import Window
+from bosal.core.entries import Compaction, Entry, Prefix, Reply, Stage, ToolResult, TurnEnd
+from bosal.core.errors import BosalError, Denied, ToolError
+from bosal.core.events import Emit, Event, Notice, Retry, ToolProgress, ToolStart
+from bosal.core.profiles import AgentProfile
+from bosal.core.text import count
+from bosal.dispatch.contract import Advice, Hook, Invocation, Output, Progress
+from bosal.dispatch.dispatcher import Dispatcher
+from bosal.models.current import Models
+from bosal.permissions.policy import Policy
+from bosal.providers.client import ModelClient
+from bosal.store.journal import Journal, Mask
+from bosal.store.sqlite import InMemoryStore
+from bosal.subagents.grants import command_limits, is_granted
+from bosal.subagents.inbox import Errand
+from bosal.subagents.rules import Warden, leaves_usable
+from bosal.view import calls
+
+
+class Parent(Struct, frozen=True):
+    """What a subagent has of the session that starts it."""
+
+    setup: Setup
+    journal: Journal
+    policy: Policy
+    models: Models
+    model: ModelClient
+    sections: dict[str, str]
+    """Of the system prompt."""
+    branch: Callable[[Journal, Callable[[], Window], str, Hook], AbstractAsyncContextManager[Dispatcher]]
+    new_mask: Callable[[], Mask]
+    hear: Emit
+    """Undo, which must learn of calls that are not in the session's log."""
+    objection: Callable[..., Awaitable[str]]
+
+
+class _Log(Journal):
+    """Long outputs go straight to the parent's store, so their handles hold for both."""
+
+    def __init__(self, store: InMemoryStore, parent: Journal, mask: Mask) -> None:
+        super().__init__(store, "", mask=mask)
+        self._parent = parent
+
+    def keep_artifact(self, handle: str, chunks: Iterable[bytes]) -> bool:
+        return self._parent.keep_artifact(handle, chunks)
+
+    def artifact(self, handle: str) -> Iterator[bytes] | None:
+        return self._parent.artifact(handle)
+
+
+class _Watcher:
+    """Tells the parent how a subagent is getting on."""
+
+    def __init__(self, parent: Parent, progress: Progress) -> None:
+        self.handle = f"a{os.urandom(6).hex()}"
+        self.answer = ""
+        self._parent = parent
+        self._progress = progress
+        self._replies: list[Reply] = []
+        self._refused: list[ToolResult] = []
+        self._calls = 0
+
+    @property
+    def scope(self) -> str:
+        return f"{self.handle}/"
+
+    def output(self, text: str, *, failed: bool = False) -> Output:
+        return Output(text, failed, replies=tuple(self._replies), refused=tuple(self._refused))
+
+    def hear(self, event: Event) -> None:
+        if isinstance(event, Stage | ToolProgress | ToolResult):
+            self._parent.hear(replace(event, call_id=self.scope + event.call_id))
+        match event:
+            case Reply():
+                self.answer = event.text if event.finished and event.text.strip() else self.answer
+                self._replies.append(replace(event, parts=()))
+            case Compaction():
+                self._replies += event.replies
+            case ToolStart():
+                self._calls += 1
+                self._report(f"{event.name} {calls.subject(event.name, event.arguments)}")
+            case ToolResult(status="denied"):
+                self._refused.append(event)
+            case Retry():
+                self._report(f"trying again: {event.reason}")
+            case Notice():
+                self._parent.journal.emit(event)
+
+    def _report(self, doing: str) -> None:
+        self._progress(self.output(f"{count(self._calls, 'call')} · {doing}"))
+
+    def shelve(self, entries: Iterable[Entry]) -> str:
+        """Returns the line that says where its steps are."""
+        steps = (f"## {handles.label(each)}\n{text}\n\n" for each in entries if (text := handles.text_of(each)))
+        kept = self._parent.journal.keep_artifact(self.handle, (step.encode() for step in steps))
+        where = f" To see them, use recall with handle {self.handle}." if kept else ""
+        return f"[{count(self._calls, 'call')}.{where}]"
+
+
+async def run_subagent(parent: Parent, profile: AgentProfile, task: str, progress: Progress) -> Output:
+    watcher = _Watcher(parent, progress)
+    root, home = parent.setup.root, user_home(parent.setup.environ)
+    wardens = [Warden(each, root, home) for each in (command_limits(profile), profile.permissions) if each]
+
+    async def restrict(invocation: Invocation) -> Advice | None:
+        if profile.plan_mode and parent.policy.in_mode("plan").decide(invocation.access).verdict == "deny":
+            raise Denied("Denied. This subagent only reads, within the user's rules. Report what you would do.")
+        return next(filter(None, [await warden(invocation) for warden in wardens]), None)
+
+    async def objection(answer: str, again: bool) -> str:
+        return await parent.objection(answer, again=again, agent=profile.name)
+
+    with closing(InMemoryStore()) as store:
+        log = _Log(store, parent.journal, parent.new_mask())
+        log.listen(watcher.hear)
+        context = Context(log, parent.models.learn)
+        async with (
+            _model_for(parent, profile) as model,
+            parent.branch(log, lambda: context.window, watcher.scope, restrict) as tools,
+        ):
+            tools.roster.keep_only(lambda tool: is_granted((tool.name, tool.full_name), profile))
+            tools.roster.keep_only(lambda tool: leaves_usable(profile.permissions, tool.full_name))
+            tools.budget.steps = profile.steps
+            fit_tools(tools.roster, parent.setup.settings, model, ())
+            sections = prompt.for_subagent(parent.sections, _role(profile), only_reads=profile.plan_mode)
+            errand = Errand(Prefix(sections, tools.specs()), task, tools.budget, log.emit, objection)
+            end = TurnEnd("interrupted")
+            try:
+                end = await run_turn(context, model, tools, errand, log.emit)
+            finally:
+                footer = watcher.shelve(log.entries)
+                if end.outcome == "interrupted":
+                    progress(watcher.output(footer))
+    if end.outcome == "done":
+        return watcher.output(f"{watcher.answer.strip()}\n\n{footer}")
+    last = f" Its last words: {watcher.answer.strip()}" if watcher.answer.strip() else ""
+    return watcher.output(f"The subagent stopped early. {end.message}{last}\n\n{footer}", failed=True)
+
+
+def _role(profile: AgentProfile) -> str:
+    if not profile.steps:
+        return profile.prompt
+    replies = count(profile.steps, "reply", "replies")
+    return f"{profile.prompt}\n\nYou have {replies} at most. The last must be your report."
+
+
+@asynccontextmanager
+async def _model_for(parent: Parent, profile: AgentProfile) -> AsyncIterator[ModelClient]:
+    """A name such as `sonnet` or `inherit` means the session's. So does one that would start a download."""
+    provider, _, name = profile.model.partition("/")
+    if not name or provider.lower() == MANAGED:
+        yield parent.model
+        return
+    providers = parent.models.providers
+    try:
+        client = providers.client(providers.route(provider.lower(), name))
+    except BosalError as error:
+        raise ToolError(f"The {profile.name} agent cannot use {profile.model}. {error}") from error
+    async with aclosing(client):
+        yield client

@@ -1,0 +1,146 @@
+"""The permission prompt: the whole command or diff, and once, always, or no with a reason."""
+
+from functools import lru_cache, partial
+from typing import NamedTuple
+
+from bosal.core.events import Answer, Question
+from bosal.tui.screen.buffer import Buffer
+from bosal.tui.screen.field import Panel, prompt
+from bosal.tui.screen.menu import Choice, Menu
+from bosal.tui.screen.surfaces.base import CLOSING, Done, Priority, Stray, edit_line, footer, stacked, within
+from bosal.tui.screen.surfaces.scroll import Scroll
+from bosal.tui.screen.viewport import Place
+from bosal.view.code import code_rows, diff_rows
+from bosal.view.keymap import Input
+from bosal.view.parts import diff_parts, text_parts
+from bosal.view.rows import BLANK, Row, Span, indent, paragraph, rule
+
+_TITLES = {
+    "shell": "Run this command?",
+    "read": "Read this file?",
+    "grep": "Search here?",
+    "find": "Search here?",
+    "edit": "Make this change?",
+    "write": "Make this change?",
+    "apply_patch": "Make these changes?",
+    "ast_rewrite": "Make these changes?",
+    "fetch": "Fetch this page?",
+    "web_search": "Search the web?",
+}
+_MOST_REASON_ROWS = 4
+
+
+@lru_cache(maxsize=2)
+def _body(question: Question) -> Scroll:
+    subject = list(text_parts(question.subject)) or [""]
+    subject[:-1] = [part.removesuffix("\n") for part in subject[:-1]]  # The next part starts a row anyway.
+    if question.tool == "shell":
+        return Scroll([partial(code_rows, part, "bash") for part in subject])
+    *earlier, last = (partial(paragraph, part, style="bold") for part in subject)
+    parts = list(diff_parts(question.diff))
+    diff = [partial(diff_rows, part, question.subject if len(parts) == 1 else "") for part in parts]
+    # Joined, so that a change of the usual size is one part, whose rows can be counted.
+    return Scroll([*earlier, lambda room: last(room) + (diff[0](room) if diff else []), *diff[1:]])
+
+
+class Approval(NamedTuple):
+    question: Question
+    at: int = 0
+    top: Place = Place(0, 0)
+    reason: Buffer | None = None
+    """What the user is writing, once they have chosen to say no."""
+    typed: str = ""
+    waiting: str = ""
+    """While the keyboard is still elsewhere, how to bring it here."""
+
+    @property
+    def priority(self) -> Priority:
+        return Priority.APPROVAL
+
+    @property
+    def _menu(self) -> Menu:
+        always = Choice("a  Yes, always", value="always")
+        choices = [Choice("y  Yes, once", value="yes"), always, Choice("n  No, and say why", value="no")]
+        return Menu([each for each in choices if each is not always or self.question.always], self.at)
+
+    def after(self, key: Input, width: int, height: int) -> "Approval | Done | Stray":
+        if key.action in CLOSING:
+            return Done() if self.reason is None else self._replace(reason=None)
+        if top := _body(self.question).moved(self.top, key.action, width, self._room(width, height)):
+            return self._replace(top=top)
+        if self.reason is not None:
+            if key.action == "submit":
+                return Done(Answer(False, reason=self.reason.text.strip()))
+            return self._replace(reason=edit_line(self.reason, key))
+        if key.action in ("up", "down"):
+            return self._replace(at=self._menu.after(key.action).at, typed="")
+        if key.action == "submit":
+            return self._chosen(self._menu.choices[self.at].value)
+        if key.action == "backspace":
+            return self._typing(self.typed[:-1])
+        return self._typing(self.typed + key.text) if key.text else self
+
+    def _typing(self, typed: str) -> "Approval | Stray":
+        """Letters only point at an answer, and Enter gives it: any of them may be the start of a sentence."""
+        word, space, rest = typed.lower().partition(" ")
+        at = next((at for at, each in enumerate(self._menu.choices) if each.value.startswith(word)), None)
+        if at is not None and not space:
+            return self._replace(typed=typed, at=at)
+        if word in ("n", "no"):
+            return self._replace(typed="", reason=Buffer.of(typed[len(typed) - len(rest) :]))
+        return Stray(typed)
+
+    def _chosen(self, answer: str) -> "Approval | Done":
+        return self._replace(typed="", reason=Buffer()) if answer == "no" else Done(Answer(True, answer == "always"))
+
+    def after_line(self, line: str) -> "Approval | Done | Stray":
+        after = self._typing(line.strip()) if line.strip() else self
+        if isinstance(after, Stray) or after is self:
+            return after
+        answer = "no" if after.reason else after._menu.choices[after.at].value
+        return Done(Answer(answer != "no", answer == "always", after.reason.text.strip() if after.reason else ""))
+
+    def _title(self, width: int) -> Row:
+        return rule(width, _TITLES.get(self.question.tool, f"Call {self.question.tool}?"), "warn")
+
+    @property
+    def _offer(self) -> str:
+        return f"Always allows {self.question.always} in this project." if self.question.always else ""
+
+    def _terms(self, width: int, reason_rows: int) -> list[Row]:
+        """Why it asks, and what "always" would save. The rule is never cut short."""
+        why = indent(2, width, lambda room: paragraph(self.question.reason, room, "dim"))[:reason_rows]
+        return why + (indent(2, width, lambda room: paragraph(self._offer, room, "dim")) if self._offer else [])
+
+    def _controls(self, width: int, height: int) -> Panel:
+        if self.reason is not None:
+            field = prompt(Span("› ", "accent"), self.reason, width, 3, "What should it do instead? (optional)")
+            return stacked(field, [footer("enter declines · esc goes back", width)])
+        if self.waiting:
+            return stacked([footer(self.waiting, width)])
+        if height < 12:
+            letters = " · ".join(
+                f"[{each.value}]" if at == self.at else each.value for at, each in enumerate(self._menu.choices)
+            )
+            terms = self._terms(width, 1)
+            return stacked(terms if len(terms) < height - 3 else [], [footer(f"{letters} · enter answers", width)])
+        terms = self._terms(width, min(_MOST_REASON_ROWS, height - 10))
+        return stacked(
+            [BLANK] if height > 15 or not self._offer else [],
+            terms,
+            self._menu.rows(width, 3),
+            [footer("↑↓ or a letter, then enter · esc stops the turn", width)],
+        )
+
+    def _room(self, width: int, height: int) -> int:
+        """Rows for the body, less the one that says how much of it is out of sight."""
+        return max(1, height - 2 - len(self._controls(width, height).rows))
+
+    def panel(self, width: int, height: int) -> Panel:
+        body = _body(self.question).page(self.top, width, self._room(width, height))
+        return within(stacked([self._title(width)], body, self._controls(width, height)), height)
+
+    def listing(self, width: int) -> list[Row]:
+        keys = f"Type y for yes{', a for always' if self._offer else ''}, or n and a reason."
+        how = " ".join(filter(None, (self.question.reason, self._offer, keys)))
+        return [self._title(width), *_body(self.question).whole(width), *paragraph(how, width)]
