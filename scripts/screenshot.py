@@ -10,7 +10,7 @@ from bosal.cli.commands.demo import demo_setup
 from bosal.testing import demo
 from bosal.testing.server import serve
 from bosal.tui.app import FullScreen
-from bosal.tui.director import Director
+from bosal.tui.run import AppRun
 from bosal.view.theme import DARK
 
 TARGET = Path(__file__).parents[1] / "docs/screenshot.svg"
@@ -37,7 +37,7 @@ class Camera(FullScreen):
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch, serve(demo.DemoModel(pace=0).answer) as url:
         setup = demo_setup(Path(scratch).resolve(), url, HOME=str(Path(scratch).resolve()))
-        anyio.run(lambda: Director(setup, Camera, demo.LABEL).run(demo.PROMPT))
+        anyio.run(lambda: AppRun(setup, Camera, demo.LABEL).run(demo.PROMPT))
 
 
 if __name__ == "__main__":

@@ -19,11 +19,11 @@ from bosal.core.entries import ToolResult, TurnEnd
 from bosal.core.errors import BosalError, UsageError
 from bosal.core.events import Answer, Approver, Asker, Event, Notice, Retry, TextDelta, ToolStart
 from bosal.core.messages import Json, Mode
-from bosal.dispatch.roster import FIND, USE
+from bosal.dispatch.registry import FIND, USE
 from bosal.net.background import ungrouped
 from bosal.session import running as inner
 from bosal.session.loading import load_setup
-from bosal.session.result import Result, Tally
+from bosal.session.result import Result, ResultBuilder
 from bosal.tools.function import FunctionTool, Tool, require
 
 TurnEvent = TextDelta | Retry | ToolStart | ToolResult | Notice
@@ -35,7 +35,7 @@ class Turn:
 
     def __init__(self) -> None:
         self._send, self._receive = anyio.create_memory_object_stream[TurnEvent](inf)
-        self._tally = Tally()
+        self._builder = ResultBuilder()
         self._scope = anyio.CancelScope()
         self._ended = anyio.Event()
         self._outcome: Result | Exception = BosalError("The turn has not ended.")
@@ -57,7 +57,7 @@ class Turn:
         return self._outcome
 
     def _hear(self, event: Event) -> None:
-        self._tally.hear(event)
+        self._builder.hear(event)
         if isinstance(event, TurnEvent):
             self._send.send_nowait(event)
 
@@ -71,7 +71,7 @@ class Turn:
         except Exception as error:
             self._failure = error
         finally:
-            self._outcome = self._failure or self._tally.result(end, schema)
+            self._outcome = self._failure or self._builder.result(end, schema)
             self._send.close()
             self._ended.set()
 
@@ -199,7 +199,7 @@ async def open_session(
     with ungrouped(), _warning_of_unsaved(setup):
         async with inner.open_session(setup, resume) as session:
             # They replace bosal's own of the same name, so that a tool added in a later release breaks no program.
-            session.toolbox.dispatcher.roster.put("program", [*map(FunctionTool, tools)])
+            session.toolbox.dispatcher.registry.put("program", [*map(FunctionTool, tools)])
             opened = Session(session, approve, ask)
             try:
                 yield opened

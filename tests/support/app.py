@@ -6,7 +6,7 @@ import anyio
 from textual import events
 
 from bosal.tui.app import FullScreen
-from bosal.tui.director import Director
+from bosal.tui.run import AppRun
 from tests.support.project import PATIENCE
 
 
@@ -40,7 +40,7 @@ class Piloted(FullScreen):
         self.sent.append(sequence)
 
     async def lend(self, argv):
-        process = await anyio.run_process(argv, env=self.director.talk.setup.environ, check=False)
+        process = await anyio.run_process(argv, env=self.app_run.talk.setup.environ, check=False)
         self.lent.append(argv)
         self.paint()
         return process.returncode
@@ -102,16 +102,14 @@ class Piloted(FullScreen):
 
 @asynccontextmanager
 async def open_app(project, *, size=(80, 24), resume=None, prompt="", **settings):
-    director = Director(project.setup(**settings), lambda ui: Piloted(ui, size))
-    app = director.ui.terminal
-    app.director = director
+    app_run = AppRun(project.setup(**settings), lambda ui: Piloted(ui, size))
+    app = app_run.ui.terminal
+    app.app_run = app_run
     async with anyio.create_task_group() as group:
-        group.start_soon(director.run, prompt, resume)
+        group.start_soon(app_run.run, prompt, resume)
         await app.started.wait()
         await app.until(
-            lambda: (
-                (director.talk and director.talk.session.models.current) or app.ui.state.surfaces or "✗" in app.screen
-            )
+            lambda: (app_run.talk and app_run.talk.session.models.current) or app.ui.state.surfaces or "✗" in app.screen
         )
         app.paint()
         try:

@@ -41,10 +41,10 @@ def report(toolbox, name):
 
 async def until(toolbox, holds):
     """Wait for the servers' tools to change in some way."""
-    roster, changed = toolbox.dispatcher.roster, anyio.Event()
-    put = roster.put
-    roster.put = lambda *arguments, **options: (put(*arguments, **options), changed.set())
+    registry, changed = toolbox.dispatcher.registry, anyio.Event()
+    put = registry.put
+    registry.put = lambda *arguments, **options: (put(*arguments, **options), changed.set())
     with anyio.fail_after(PATIENCE):
-        while not holds(roster):
+        while not holds(registry):
             changed = anyio.Event()
             await changed.wait()

@@ -9,7 +9,7 @@ from bosal.core.entries import Entry
 from bosal.core.errors import UsageError
 from bosal.core.events import Emit
 from bosal.core.messages import Effort, Json, Mode
-from bosal.models.current import Attendant
+from bosal.models.current import DownloadUi
 from bosal.models.routes import split_name
 from bosal.session.running import Session
 from bosal.view.status import Status
@@ -71,11 +71,11 @@ class Controls:
             self._session.models.providers.route(provider, model)
         self._model = f"{provider}/{model}"
 
-    async def ready(self, emit: Emit, attendant: Attendant) -> None:
+    async def ready(self, emit: Emit, download_ui: DownloadUi) -> None:
         current = self._session.models.current
         if self._model and not (current and current.name == self._model):
-            await self._session.models.use(self._model, emit, attendant)
-        await self._session.model(attendant)
+            await self._session.models.use(self._model, emit, download_ui)
+        await self._session.model(download_ui)
 
     async def list_models(self) -> None:
         offers = await self._session.models.providers.offers()

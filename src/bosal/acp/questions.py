@@ -7,7 +7,7 @@ from uuid import uuid4
 import anyio
 
 from bosal.acp import calls, content
-from bosal.acp.updates import Narrator, update
+from bosal.acp.updates import UpdateWriter, update
 from bosal.config.report import requested
 from bosal.config.setup import Setup
 from bosal.config.trust import Record
@@ -28,15 +28,15 @@ def _prose(*paragraphs: str) -> list[Json]:
 
 
 class Questions:
-    def __init__(self, peer: Peer, session_id: str, narrator: Narrator, stop: Callable[[], None]) -> None:
+    def __init__(self, peer: Peer, session_id: str, updates: UpdateWriter, stop: Callable[[], None]) -> None:
         """`stop` cancels the turn."""
         self._peer = peer
         self._session_id = session_id
-        self._narrator = narrator
+        self._updates = updates
         self._stop = stop
 
     async def approve(self, question: Question) -> Answer:
-        call = self._narrator.open_call(question.call_id)
+        call = self._updates.open_call(question.call_id)
         if call and call["name"] != question.tool:  # It comes from within a subagent's call.
             call = None
         # A title is cut short, and a hook may have changed the call since. What is approved is shown whole.
@@ -45,7 +45,7 @@ class Questions:
             "content": _prose(content.sentence(question.reason), content.fenced(question.subject)),
         }
         if question.diff:
-            change = calls.change(question.diff, {"path": question.subject}, self._narrator.files, applied=False)
+            change = calls.change(question.diff, {"path": question.subject}, self._updates.files, applied=False)
             fields |= change | {"content": [*_prose(content.sentence(question.reason)), *change["content"]]}
         options = [
             _option("allow", "Allow once", "allow_once"),
@@ -63,7 +63,7 @@ class Questions:
             "title": printable(one_line(inquiry.text, 200)),
             "content": _prose(inquiry.plan, content.sentence(inquiry.text)),
         }
-        chosen = await self._choose(self._narrator.running("plan" if inquiry.plan else "ask"), fields, options)
+        chosen = await self._choose(self._updates.running("plan" if inquiry.plan else "ask"), fields, options)
         return (answers | {"write": _WILL_WRITE}).get(chosen)
 
     async def consent(self, question: str) -> bool:
@@ -114,7 +114,7 @@ class Questions:
         except Disconnected:
             reply = {"outcome": {"outcome": "cancelled"}}
         except RpcError as error:
-            self._send(self._narrator.remark(f"The editor could not ask you, which counts as a no: {error}"))
+            self._send(self._updates.remark(f"The editor could not ask you, which counts as a no: {error}"))
             return ""
         match reply:
             case {"outcome": {"outcome": "selected", "optionId": str(id)}} if id in [o["optionId"] for o in options]:

@@ -11,7 +11,7 @@ import msgspec
 from anyio.abc import TaskGroup
 
 from bosal.acp import protocol, stored
-from bosal.acp.held import Held
+from bosal.acp.open_session import OpenSession
 from bosal.acp.stops import as_rpc_error
 from bosal.acp.thread import Thread
 from bosal.config.layers import Overrides
@@ -140,7 +140,7 @@ class Server:
     async def _open(self, request: protocol.NewSession, resume: str | None) -> Thread:
         load = partial(self._setup_for, request)
         with anyio.CancelScope(shield=True):  # Or it could be left open, with nobody to close it.
-            held = await Held.open(self._group, load(), resume)
+            held = await OpenSession.open(self._group, load(), resume)
         thread = self._threads[held.session.id] = Thread(self._peer, self._group, held, load, notices=self._notices)
         return thread
 

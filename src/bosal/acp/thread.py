@@ -9,18 +9,18 @@ from anyio.abc import TaskGroup
 
 from bosal.acp.calls import Files
 from bosal.acp.controls import Controls
-from bosal.acp.held import Held
+from bosal.acp.open_session import OpenSession
 from bosal.acp.prompts import MOST_DOCUMENT_BYTES, prompt_from
 from bosal.acp.questions import Questions
 from bosal.acp.stops import stop_reason
-from bosal.acp.updates import Narrator
+from bosal.acp.updates import UpdateWriter
 from bosal.config.setup import Setup
 from bosal.config.vendors import MANAGED
 from bosal.core.entries import Compaction, Failure, Reply, ToolResult, TurnEnd
 from bosal.core.errors import ToolError
 from bosal.core.events import Event, ModeChange
 from bosal.core.messages import Json
-from bosal.models.current import Attendant
+from bosal.models.current import DownloadUi
 from bosal.net.jsonrpc import Peer
 from bosal.session.running import Session
 from bosal.workspace import files
@@ -29,12 +29,14 @@ from bosal.workspace import files
 class Thread:
     """Its session is replaced when the user trusts the project, but the id that the editor holds stays."""
 
-    def __init__(self, peer: Peer, group: TaskGroup, held: Held, load: Callable[[], Setup], *, notices: bool) -> None:
+    def __init__(
+        self, peer: Peer, group: TaskGroup, held: OpenSession, load: Callable[[], Setup], *, notices: bool
+    ) -> None:
         self._peer, self._group, self._held, self._load = peer, group, held, load
         self.id = held.session.id
         self.controls = Controls(held.session)
-        self._narrator = Narrator(Files(self._locate, self._read), notices=notices)
-        self._questions = Questions(peer, self.id, self._narrator, self.cancel)
+        self._updates = UpdateWriter(Files(self._locate, self._read), notices=notices)
+        self._questions = Questions(peer, self.id, self._updates, self.cancel)
         self._one_turn = anyio.Lock()
         self._turns: set[anyio.CancelScope] = set()
         self._failure: Failure | None = None
@@ -51,7 +53,7 @@ class Thread:
 
     def catch_up(self, *, replay: bool) -> None:
         """An editor that has the history needs no replay, but the ids of its calls are still taken."""
-        self._send(change for change in self._narrator.replay(self.session.entries) if replay)
+        self._send(change for change in self._updates.replay(self.session.entries) if replay)
 
     def introduce(self) -> Json:
         """The reply to the request that opened it. All else must follow that reply, so it is put off."""
@@ -74,7 +76,7 @@ class Thread:
                 self._turns.remove(turn)
         reason = "cancelled" if turn.cancel_called else stop_reason(end, self._failure)
         if reason != "cancelled" and end.outcome != "done":
-            self._send([self._narrator.remark(end.message)])
+            self._send([self._updates.remark(end.message)])
         return {"stopReason": reason}
 
     def cancel(self) -> None:
@@ -95,7 +97,7 @@ class Thread:
         self._failure = None
         await self._settle_trust()
         prompt = prompt_from(blocks, self.session.toolbox)
-        await self.controls.ready(self._hear, self._attendant())
+        await self.controls.ready(self._hear, self._download_ui())
         self.tell_changes()
         try:
             return await self.session.submit(prompt)
@@ -113,7 +115,9 @@ class Thread:
         if not (setup := self._load()).config.untrusted:
             with anyio.CancelScope(shield=True):
                 old.session.log_mode()  # Once the new one has read the log, a write to it would make that fork.
-                self._held = await Held.open(self._group, setup, None if old.session.is_empty else self.id, self.id)
+                self._held = await OpenSession.open(
+                    self._group, setup, None if old.session.is_empty else self.id, self.id
+                )
                 self.controls.move_to(self.session)
                 self._attach()
                 await old.aclose()
@@ -136,18 +140,18 @@ class Thread:
         self._held.beside(ask_providers)
         self._held.beside(await_servers)
 
-    def _attendant(self) -> Attendant:
+    def _download_ui(self) -> DownloadUi:
         announced: set[str] = set()
 
         def progress(label: str, done: int, total: int | None) -> None:
             if label not in announced:
                 announced.add(label)
-                self._send([self._narrator.remark(f"{label} ({total / 1e6:,.0f} MB)" if total else label, "info")])
+                self._send([self._updates.remark(f"{label} ({total / 1e6:,.0f} MB)" if total else label, "info")])
 
-        return Attendant(progress, self._questions.consent)
+        return DownloadUi(progress, self._questions.consent)
 
     def _hear(self, event: Event) -> None:
-        self._send(self._narrator.hear(event))
+        self._send(self._updates.hear(event))
         if isinstance(event, Reply):
             self._failure = event.error
         if isinstance(event, Reply | ToolResult | Compaction):

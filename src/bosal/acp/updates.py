@@ -10,7 +10,7 @@ from bosal.core.entries import Compaction, Entry, Reply, Stage, ToolResult, Turn
 from bosal.core.events import Compacting, Event, Notice, ReasoningDelta, Retry, TextDelta, ToolProgress, ToolStart
 from bosal.core.messages import Json, Reasoning, Text
 from bosal.core.tasks import Task, tasks_set_by
-from bosal.dispatch.roster import unwrapped
+from bosal.dispatch.registry import unwrapped
 from bosal.view.usage import headline
 
 _USER, _ANSWER, _THOUGHT = "user_message_chunk", "agent_message_chunk", "agent_thought_chunk"
@@ -21,7 +21,7 @@ def update(kind: str, /, **fields: object) -> Json:
     return {"sessionUpdate": kind, **fields}
 
 
-class Narrator:
+class UpdateWriter:
     def __init__(self, files: calls.Files, *, notices: bool = False) -> None:
         """With `notices`, the editor has a place for bosal's own remarks. Otherwise they go among the answers."""
         self.files = files

@@ -8,7 +8,7 @@ from bosal.config.settings import Settings
 from bosal.context.projection import latest_prefix
 from bosal.core.entries import Entry
 from bosal.core.request import Model
-from bosal.dispatch.roster import Roster
+from bosal.dispatch.registry import ToolRegistry
 
 LEAN_UP_TO = 32_768
 SPARE = ("job", "memory", "fetch", "web_search", "ast_search", "ast_rewrite", "tasks", "ask", "plan", "agent")
@@ -26,13 +26,13 @@ def is_lean(settings: Settings, model: Model | None, entries: Sequence[Entry]) -
     return bool(prefix and prefix.sections.get("role") == LEAN_ROLE)
 
 
-def fit_tools(roster: Roster, settings: Settings, model: Model | None, entries: Sequence[Entry]) -> None:
+def fit_tools(registry: ToolRegistry, settings: Settings, model: Model | None, entries: Sequence[Entry]) -> None:
     patches = settings.edit_tool == "apply_patch"
     if settings.edit_tool == "auto" and model:
         patches = prefers_patch(model.name)
     chosen, other = ("apply_patch", "edit") if patches else ("edit", "apply_patch")
-    roster.unlisted = (other,) if roster.get(chosen) else ()
-    roster.spare = SPARE if is_lean(settings, model, entries) else ()
+    registry.unlisted = (other,) if registry.get(chosen) else ()
+    registry.spare = SPARE if is_lean(settings, model, entries) else ()
 
 
 def prefers_patch(model_name: str) -> bool:

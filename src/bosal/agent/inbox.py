@@ -33,7 +33,7 @@ class Inbox:
         self,
         tools: Dispatcher,
         policy: Policy,
-        briefing: Callable[[], list[Entry]],
+        news: Callable[[], list[Entry]],
         emit: Emit,
         hooks: TurnHooks,
         commands: Callable[[], list[PromptCommand]],
@@ -41,10 +41,10 @@ class Inbox:
         self._commands = commands
         self.waiting: deque[str] = deque()
         self.stale = False
-        """Something that the briefing covers has changed in mid-turn."""
+        """Something that the news covers has changed in mid-turn."""
         self._tools = tools
         self._policy = policy
-        self._briefing = briefing
+        self._news = news
         self._emit = emit
         self._hooks = hooks
         self._continuations = 0
@@ -145,7 +145,7 @@ class Inbox:
     def _catch_up(self) -> None:
         if self.stale:
             self.stale = False
-            for entry in self._briefing():
+            for entry in self._news():
                 self._emit(entry)
         for note in self._hooks.take_notes():
             self._emit(Note("hook", note))

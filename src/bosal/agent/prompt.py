@@ -89,7 +89,7 @@ def for_subagent(parents: dict[str, str], own: str, *, only_reads: bool) -> dict
     return parents | {"mode": mode, "subagent": _SUBAGENT, "agent": clean(own)}
 
 
-def briefing(entries: Sequence[Entry], current: dict[str, str], tools: tuple[ToolSpec, ...]) -> list[Entry]:
+def news(entries: Sequence[Entry], current: dict[str, str], tools: tuple[ToolSpec, ...]) -> list[Entry]:
     """The entries that bring the model up to date: a prefix at first, and afterwards a note per change."""
     prefix = latest_prefix(entries)
     if prefix is None or prefix.tools != tools:

@@ -19,7 +19,7 @@ from bosal.core.request import Request
 from bosal.core.text import count, nearest
 from bosal.models import routes
 from bosal.models.available import Providers
-from bosal.models.current import Attendant, Models
+from bosal.models.current import DownloadUi, Models
 from bosal.net.retry import RetryPolicy
 from bosal.permissions.opening import workspace_for
 from bosal.permissions.sandboxing import sandbox_for, shortcomings
@@ -39,7 +39,7 @@ class Check(Struct, frozen=True):
     finding: str
 
 
-async def examine(setup: Setup, attendant: Attendant) -> AsyncIterator[Check]:
+async def examine(setup: Setup, download_ui: DownloadUi) -> AsyncIterator[Check]:
     for check in (
         *_config(setup),
         _store(setup),
@@ -52,7 +52,7 @@ async def examine(setup: Setup, attendant: Attendant) -> AsyncIterator[Check]:
         try:
             for check in await anyio.to_thread.run_sync(lambda: list(_keys(models.providers))):
                 yield check
-            client = await models.use(setup.settings.model, lambda _: None, attendant)
+            client = await models.use(setup.settings.model, lambda _: None, download_ui)
         except BosalError as error:
             yield Check("model", "failed", str(error))
         else:

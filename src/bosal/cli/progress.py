@@ -4,11 +4,11 @@ import sys
 
 from bosal.cli.output import tell
 from bosal.core.errors import UsageError
-from bosal.models.current import Attendant
+from bosal.models.current import DownloadUi
 from bosal.view.numbers import bar
 
 
-def unattended(*, consenting: bool) -> Attendant:
+def unattended(*, consenting: bool) -> DownloadUi:
     on_terminal = sys.stderr.isatty()
     shown, unfinished = "", False
 
@@ -28,4 +28,4 @@ def unattended(*, consenting: bool) -> Attendant:
             raise UsageError(f"{question} Add --yes to agree.")
         return True
 
-    return Attendant(progress, consent)
+    return DownloadUi(progress, consent)

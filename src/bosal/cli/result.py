@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from bosal.core.entries import TurnEnd
 from bosal.core.messages import Json
-from bosal.session.result import Result, Tally
+from bosal.session.result import Result, ResultBuilder
 
 if TYPE_CHECKING:
     from bosal.store.rescue import Unsaved
@@ -47,4 +47,4 @@ def with_unsaved(summary: Json, unsaved: "Unsaved") -> Json:
 
 def of_error(message: str) -> Json:
     """For a run that never began."""
-    return as_json(Tally().result(TurnEnd("failed", message)), None, 0)
+    return as_json(ResultBuilder().result(TurnEnd("failed", message)), None, 0)

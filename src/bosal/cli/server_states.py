@@ -11,7 +11,7 @@ from bosal.cli.signals import Stops
 from bosal.config.setup import Setup
 from bosal.core.errors import UsageError
 from bosal.core.text import nearest, printable
-from bosal.dispatch.roster import Roster
+from bosal.dispatch.registry import ToolRegistry
 from bosal.mcp.definitions import Definition
 from bosal.mcp.servers import awaiting_trust, defined, open_servers
 
@@ -81,7 +81,7 @@ def check(setup: Setup, options: Namespace) -> int:
 async def _tried(setup: Setup, only: list[str], stops: Stops) -> list["Report"]:
     environ = setup.environ_without_keys()
     with stops.caught():
-        async with open_servers(setup, Roster(), environ, lambda _: None, only=only) as servers:
+        async with open_servers(setup, ToolRegistry(), environ, lambda _: None, only=only) as servers:
             with anyio.CancelScope() as scope:
                 stops.action = scope.cancel
                 await servers.ready(patient=True)

@@ -22,7 +22,7 @@ _RESULT_SHARE = 5
 _LEAST_RATIO, _MOST_RATIO = 0.6, 3.0
 
 
-class Held(NamedTuple):
+class WindowEntry(NamedTuple):
     entry: Entry
     shown: Entry
     """As the model gets it."""
@@ -51,7 +51,7 @@ class Window:
         """`limit` is the tokens that a request may take, or None if that is unknown."""
         self.limit = limit
         self.compaction, later = since_compaction(log)
-        self.held: list[Held] = []
+        self.held: list[WindowEntry] = []
         self.ratio = self.compaction.ratio if self.compaction else 1.0
         """Real tokens per estimated one, going by the latest report."""
         self._estimate = self._prefix_tokens = 0
@@ -67,7 +67,7 @@ class Window:
             ratio = entry.usage.input_tokens / self._estimate
             self.ratio = min(ratio, _MOST_RATIO) if ratio >= _LEAST_RATIO else 1.0
         if isinstance(entry, ToolResult) and entry.call_id.startswith(USER_CALL):
-            self.held.append(Held(entry, entry, 0))  # The model gets it in a note.
+            self.held.append(WindowEntry(entry, entry, 0))  # The model gets it in a note.
         elif self.result_room and is_output(entry):
             # By the estimate alone: the ratio moves, and what was sent once must be sent the same way again.
             self._hold(entry, shortened(entry, self.result_room * (2 if is_skill(entry) else 1)))
@@ -75,7 +75,7 @@ class Window:
             self._hold(entry, entry)
 
     def _hold(self, entry: Entry, shown: Entry) -> None:
-        held = Held(entry, shown, sizes.tokens(shown))
+        held = WindowEntry(entry, shown, sizes.tokens(shown))
         self.held.append(held)
         self._projection.add(shown)
         self._estimate += held.tokens

@@ -39,7 +39,7 @@ from bosal.dispatch.contract import (
     running_call,
     running_hooks,
 )
-from bosal.dispatch.roster import USE, Roster, unwrapped
+from bosal.dispatch.registry import USE, ToolRegistry, unwrapped
 
 MAX_RESULT_BYTES = 64_000
 MAX_DIFF_BYTES = 256_000
@@ -149,7 +149,7 @@ def _failure(tool: str, error: Exception) -> Output:
 class Dispatcher:
     def __init__(
         self,
-        roster: Roster,
+        registry: ToolRegistry,
         budget: Budget,
         hooks: Sequence[Hook],
         gate: Permission,
@@ -165,7 +165,7 @@ class Dispatcher:
         self._keep = keep
         self.budget = budget
         self._gate = gate
-        self.roster = roster
+        self.registry = registry
         self._hooks = hooks
         self._cache = Cache()
         self._after_success = [effect for effect in effects if not isinstance(effect, AfterFailure)]
@@ -173,7 +173,7 @@ class Dispatcher:
         self._emit = emit
 
     def specs(self) -> tuple[ToolSpec, ...]:
-        return self.roster.specs()
+        return self.registry.specs()
 
     async def dispatch(self, calls: Sequence[ToolCall], *, by_user: bool = False) -> list[ToolResult]:
         """Run one reply's calls: neighbours that only read run together, and the rest in order."""
@@ -198,7 +198,7 @@ class Dispatcher:
             await self._take(passage)
 
     def _only_reads(self, passage: _Passage) -> bool:
-        tool = self.roster.get(passage.name)
+        tool = self.registry.get(passage.name)
         return bool(tool and tool.read_only)
 
     async def _take(self, passage: _Passage) -> None:
@@ -292,8 +292,8 @@ class Dispatcher:
             raise ToolError(_CUT)
         if name == USE and isinstance(written, dict):
             raise ToolError(f"Give {USE} the tool's `name`, and its `arguments`.")
-        if (tool := self.roster.get(name)) is None:
-            hint = nearest(name, [each.name for each in self.roster.all()])
+        if (tool := self.registry.get(name)) is None:
+            hint = nearest(name, [each.name for each in self.registry.all()])
             raise ToolError(f"There is no tool {name!r}.{hint} Tools: {', '.join(each.name for each in self.specs())}.")
         try:
             return passage.invoke(tool, written if isinstance(written, dict) else json_object(written))

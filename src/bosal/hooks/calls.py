@@ -41,7 +41,7 @@ class CallHooks:
         if runner.has("PostToolUseFailure"):
             self.after += (AfterFailure(self._after),)
 
-    async def referee(self, invocation: Invocation) -> Answer | None:
+    async def permission_hook(self, invocation: Invocation) -> Answer | None:
         verdict = await self._fire("PermissionRequest", invocation)
         _refuse_if_told(verdict)
         if verdict.decision != "allow":

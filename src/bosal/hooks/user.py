@@ -72,7 +72,7 @@ async def open_hooks(
     async with open_runner(handlers, gate.policy, environ, transcript, emit) as runner:
         calls = CallHooks(runner, gate, in_session=journal is not None)
         hooks = SessionHooks(runner, calls.before, calls.after)
-        gate.referee = calls.referee
+        gate.permission_hook = calls.permission_hook
         if journal is None:
             yield hooks
             return

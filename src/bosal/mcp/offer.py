@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from bosal.core.messages import Json
 from bosal.dispatch.contract import Tool
-from bosal.dispatch.roster import Roster
+from bosal.dispatch.registry import ToolRegistry
 from bosal.mcp.schemas import is_portable
 from bosal.mcp.tools import tokens_of
 
@@ -31,17 +31,17 @@ class Group(NamedTuple):
 
 
 class Offer:
-    def __init__(self, roster: Roster, room: int) -> None:
+    def __init__(self, registry: ToolRegistry, room: int) -> None:
         self.room = room
         """In tokens."""
         self.in_use = False
         """A request may have described these tools."""
         self.direct: dict[str, list[Tool[Any]]] = {}
         self.on_demand: dict[str, list[Tool[Any]]] = {}
-        self._roster = roster
+        self._registry = registry
 
     def update(self, groups: Mapping[str, Group]) -> None:
-        finder_is_there = self.in_use and bool(self._roster.on_demand())
+        finder_is_there = self.in_use and bool(self._registry.on_demand())
         earlier = self.direct if self.in_use else {}
         direct = {name: _kept(tools, groups[name]) for name, tools in earlier.items() if name in groups}
         for name in sorted(groups.keys() - direct.keys(), key=lambda name: (groups[name].tokens, name)):
@@ -54,8 +54,8 @@ class Offer:
         described = {tool.name for tools in direct.values() for tool in tools}
         on_demand = {name: [tool for tool in each.tools if tool.name not in described] for name, each in groups.items()}
         for name in {*self.on_demand, *groups}:
-            self._roster.put(f"mcp {name}", direct.get(name, []))
-            self._roster.put(f"mcp {name}, on demand", on_demand.get(name, []), on_demand=True)
+            self._registry.put(f"mcp {name}", direct.get(name, []))
+            self._registry.put(f"mcp {name}, on demand", on_demand.get(name, []), on_demand=True)
         self.direct, self.on_demand = direct, on_demand
 
 

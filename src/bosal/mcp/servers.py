@@ -13,13 +13,13 @@ from bosal.config.setup import Setup
 from bosal.core.commands import PromptCommand
 from bosal.core.events import Emit, Notice
 from bosal.core.messages import Json
-from bosal.dispatch.roster import Roster
+from bosal.dispatch.registry import ToolRegistry
 from bosal.net.background import background
 from bosal.shell.capture import Capture
 
 if TYPE_CHECKING:
     from bosal.mcp.definitions import Definition
-    from bosal.mcp.fleet import Fleet
+    from bosal.mcp.pool import ServerPool
     from bosal.mcp.report import Report
 
 
@@ -40,12 +40,14 @@ def awaiting_trust(config: Config) -> dict[str, str]:
 
 
 class Servers:
-    def __init__(self, setup: Setup, launch: Callable[[Config], "Fleet | None"], roster: Roster, emit: Emit) -> None:
+    def __init__(
+        self, setup: Setup, launch: Callable[[Config], "ServerPool | None"], registry: ToolRegistry, emit: Emit
+    ) -> None:
         self._setup = setup
         self._launch = launch
-        self._roster = roster
+        self._registry = registry
         self._emit = emit
-        self.fleet = launch(self._config)
+        self.pool = launch(self._config)
 
     @property
     def _config(self) -> Config:
@@ -53,32 +55,32 @@ class Servers:
 
     async def ready(self, *, patient: bool = False, window: int | None = None) -> None:
         """Wait for those that are still starting: briefly, or for the whole bound where nobody is kept waiting."""
-        if fleet := self.fleet:
-            await fleet.wait(patient=patient)
-            fleet.settle(window, lean=self._setup.settings.profile == "lean" or bool(self._roster.spare))
-            for text in fleet.news():
+        if pool := self.pool:
+            await pool.wait(patient=patient)
+            pool.settle(window, lean=self._setup.settings.profile == "lean" or bool(self._registry.spare))
+            for text in pool.news():
                 self._emit(Notice(text))
 
     async def reload(self) -> None:
         """Read the files again and restart every server. A mistake in a file leaves them running."""
         config = self._config.again()
-        if self.fleet:
-            await self.fleet.stop()
+        if self.pool:
+            await self.pool.stop()
         self._setup.config.reloaded = config
-        self.fleet = self._launch(config)
+        self.pool = self._launch(config)
         for warning in (each for each in config.warnings if each not in self._setup.config.warnings):
             self._emit(Notice(warning))
 
     def commands(self) -> list[PromptCommand]:
-        return self.fleet.commands() if self.fleet else []
+        return self.pool.commands() if self.pool else []
 
-    def briefing(self) -> str:
+    def prompt_section(self) -> str:
         """For the system prompt."""
-        return self.fleet.briefing() if self.fleet else ""
+        return self.pool.prompt_section() if self.pool else ""
 
     def summary(self) -> list[Json]:
         """Each one's `name` and `status`."""
-        servers = self.fleet.servers.values() if self.fleet else ()
+        servers = self.pool.servers.values() if self.pool else ()
         return [{"name": server.name, "status": server.status} for server in servers]
 
     def reports(self) -> list["Report"]:
@@ -87,13 +89,13 @@ class Servers:
 
         cure = "This project is not trusted. Review it with `bosal config trust`."
         waiting = [Report(name, "untrusted", file, error=cure) for name, file in awaiting_trust(self._config).items()]
-        return [*(self.fleet.reports() if self.fleet else ()), *waiting]
+        return [*(self.pool.reports() if self.pool else ()), *waiting]
 
 
 @asynccontextmanager
 async def open_servers(
     setup: Setup,
-    roster: Roster,
+    registry: ToolRegistry,
     environ: Mapping[str, str],
     emit: Emit,
     new_capture: Callable[[], Capture] | None = None,
@@ -101,21 +103,23 @@ async def open_servers(
 ) -> AsyncIterator[Servers]:
     """They start in the background. Leaving the block ends every process of theirs."""
 
-    def launch(tasks: TaskGroup, config: Config) -> "Fleet | None":
+    def launch(tasks: TaskGroup, config: Config) -> "ServerPool | None":
         settings = setup.settings.mcp if config is setup.config else config.settings.mcp
         if not (config.servers or settings.servers):
             return None
-        from bosal.mcp.fleet import Fleet
+        from bosal.mcp.pool import ServerPool
         from bosal.mcp.server import Surroundings
-        from bosal.mcp.tools import Desk
+        from bosal.mcp.tools import ToolContext
 
         chosen = [each for each in defined(setup, config) if not only or each.name in only]
-        desk = Desk(
+        context = ToolContext(
             setup.rules, setup.secrets, new_capture or partial(Capture, setup.home.output_folder, setup.secrets)
         )
-        fleet = Fleet(chosen, Surroundings(setup.root, setup.home, environ, setup.secrets, settings), roster, desk)
-        fleet.start(tasks)
-        return fleet
+        pool = ServerPool(
+            chosen, Surroundings(setup.root, setup.home, environ, setup.secrets, settings), registry, context
+        )
+        pool.start(tasks)
+        return pool
 
     async with background() as tasks:
-        yield Servers(setup, partial(launch, tasks), roster, emit)
+        yield Servers(setup, partial(launch, tasks), registry, emit)

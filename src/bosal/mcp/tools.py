@@ -21,7 +21,7 @@ from bosal.shell.capture import MODEL_BYTES, Capture
 MOST_DESCRIPTION = 2_000
 
 
-class Desk(msgspec.Struct, frozen=True):
+class ToolContext(msgspec.Struct, frozen=True):
     """What these tools need of the session."""
 
     rules: Sequence[Rule]
@@ -57,9 +57,9 @@ def tokens_of(tool: Tool[Any]) -> int:
 
 
 class ServerTool(SchemaTool):
-    def __init__(self, server: Server, name: str, listed: Json, desk: Desk) -> None:
+    def __init__(self, server: Server, name: str, listed: Json, context: ToolContext) -> None:
         self.own_name: str = listed["name"]
-        listed = desk.masked(listed)
+        listed = context.masked(listed)
         hints = listed.get("annotations")
         text = str(listed.get("description") or listed.get("title") or listed["name"]).strip()
         self.name = name
@@ -67,7 +67,7 @@ class ServerTool(SchemaTool):
         self.schema = schemas.normalised(listed.get("inputSchema"))
         self.read_only = isinstance(hints, dict) and hints.get("readOnlyHint") is True
         self._server = server
-        self._desk = desk
+        self._context = context
 
     @property
     def full_name(self) -> str:
@@ -75,13 +75,13 @@ class ServerTool(SchemaTool):
 
     def access(self, args: Freeform) -> Uses:
         server = self._server.name
-        name = self._desk.ruled_as(server, self.full_name, self.name, f"mcp__{server}__{self.own_name}")
+        name = self._context.ruled_as(server, self.full_name, self.name, f"mcp__{server}__{self.own_name}")
         why = f"The MCP server {server} runs outside the sandbox, and {self.own_name} may change things."
         return Uses(name, risk="none" if self.read_only else "changes", why=why)
 
     async def run(self, args: Freeform, progress: Progress) -> Output:
         result = await self._server.ask("tools/call", {"name": self.own_name, "arguments": args.values}, progress)
-        return self._desk.output(*content.of_call(result), failed=result.get("isError") is True)
+        return self._context.output(*content.of_call(result), failed=result.get("isError") is True)
 
 
 class ResourceArguments(Arguments, frozen=True):
@@ -95,13 +95,13 @@ class Resources(Tool[ResourceArguments]):
     arguments = ResourceArguments
     read_only = True
 
-    def __init__(self, servers: Mapping[str, Server], desk: Desk) -> None:
+    def __init__(self, servers: Mapping[str, Server], context: ToolContext) -> None:
         self._servers = servers
-        self._desk = desk
+        self._context = context
 
     def access(self, args: ResourceArguments) -> Uses:
         claudes = "ReadMcpResourceTool" if args.uri else "ListMcpResourcesTool"
-        return Uses(self._desk.ruled_as(args.server, full_name(args.server, "resource"), claudes, self.name))
+        return Uses(self._context.ruled_as(args.server, full_name(args.server, "resource"), claudes, self.name))
 
     async def run(self, args: ResourceArguments, progress: Progress) -> Output:
         if not (server := self._servers.get(args.server)):
@@ -111,7 +111,7 @@ class Resources(Tool[ResourceArguments]):
             )
         if args.uri:
             result = await server.ask("resources/read", {"uri": args.uri}, progress)
-            return self._desk.output(*content.joined(result.get("contents")))
+            return self._context.output(*content.joined(result.get("contents")))
         found = await server.listed("resources/list", "resources")
         found += await server.listed("resources/templates/list", "resourceTemplates")
         rows = (
@@ -119,4 +119,4 @@ class Resources(Tool[ResourceArguments]):
             for each in found
             if isinstance(each, dict)
         )
-        return self._desk.output("\n".join(rows))
+        return self._context.output("\n".join(rows))

@@ -23,7 +23,7 @@ async def _decline(question: str) -> bool:
     return False
 
 
-class Attendant(Struct, frozen=True):
+class DownloadUi(Struct, frozen=True):
     """How a front end takes part in getting a model ready, which can mean a long download."""
 
     progress: Callable[[str, int, int | None], None] = lambda label, done, total: None
@@ -38,7 +38,7 @@ class Models:
         self._effort = setup.settings.effort
         self._resources = AsyncExitStack()
 
-    async def use(self, name: str, emit: Emit, attendant: Attendant | None = None) -> ModelClient:
+    async def use(self, name: str, emit: Emit, download_ui: DownloadUi | None = None) -> ModelClient:
         """Switch to a model; with no name, to one that is ready. If that fails, the current one stays."""
         settings = self._setup.settings
         if not name:
@@ -47,7 +47,7 @@ class Models:
         provider, model = routes.split_name(name, settings)
         async with AsyncExitStack() as resources:
             if provider == MANAGED:
-                client = await self._start_server(model, resources, emit, attendant or Attendant())
+                client = await self._start_server(model, resources, emit, download_ui or DownloadUi())
             else:
                 route = self.providers.route(provider, model)
                 if route.address_variable and routes.is_moved(provider, route.vendor):
@@ -63,7 +63,7 @@ class Models:
         return client
 
     async def _start_server(
-        self, spec: str, resources: AsyncExitStack, emit: Emit, attendant: Attendant
+        self, spec: str, resources: AsyncExitStack, emit: Emit, download_ui: DownloadUi
     ) -> ModelClient:
         from bosal.models.local.server import serve_local
 
@@ -72,8 +72,8 @@ class Models:
             spec,
             setup.home.cache / "local",
             context_window=routes.info_for(MANAGED, spec, Vendor(local=True), setup.settings).context_window,
-            progress=attendant.progress,
-            consent=attendant.consent,
+            progress=download_ui.progress,
+            consent=download_ui.consent,
             environ=setup.environ,
         )
         server = await resources.enter_async_context(serving)

@@ -33,9 +33,9 @@ class Gate:
         """`remember` takes the allow rules that the user answered "always" to."""
         self.policy = policy
         self.approver: Approver | None = None
-        self.referee: Callable[[Invocation], Awaitable[Answer | None]] | None = None
+        self.permission_hook: Callable[[Invocation], Awaitable[Answer | None]] | None = None
         """Gets the first say where the user would be asked, also in a headless run. Its yes overrides no rule."""
-        self.fence: Callable[[Invocation, str], None] = lambda invocation, verdict: None
+        self.final_check: Callable[[Invocation, str], None] = lambda invocation, verdict: None
         """Hears of each call that got through, and how. It has the last word, by raising Denied."""
         self.writing = anyio.Lock(fast_acquire=True)
         self._remember = remember
@@ -47,7 +47,7 @@ class Gate:
         if self._open_point(invocation, ruling):
             await self._get_approval(invocation, ruling)
             verdict = "approved"
-        self.fence(invocation, verdict)
+        self.final_check(invocation, verdict)
         return verdict
 
     async def admit_further(self, invocation: Invocation, ruling: Ruling | None = None) -> None:
@@ -86,7 +86,7 @@ class Gate:
 
     async def _ask(self, invocation: Invocation, decision: Decision) -> Question:
         """Returns the question that got a yes. Raises Denied."""
-        if self.referee and (answer := await self.referee(invocation)):
+        if self.permission_hook and (answer := await self.permission_hook(invocation)):
             if not answer.allow:
                 raise Denied(f"Denied by a hook. {answer.reason or 'Do not retry it.'}")
             if not decision.rules:

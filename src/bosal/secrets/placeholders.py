@@ -17,7 +17,7 @@ PLACEHOLDER = r"(?i)\[secret: ?[0-9a-f]{4,}\]?"
 _PRIVATE_USE = 0xF0000
 
 
-class Veil:
+class FileSecrets:
     """One file's secrets. `arguments` are the texts that the edit brings."""
 
     def __init__(self, secrets: Secrets, original: str, *arguments: str) -> None:

@@ -17,7 +17,7 @@ from bosal.session.toolbox import Toolbox
 from bosal.store.protocols import MemoryStore
 
 
-class Briefing:
+class PromptBuilder:
     def __init__(self, setup: Setup, notes: MemoryStore, context: Context, models: Models, toolbox: Toolbox) -> None:
         self.answer_format = ""
         self._setup = setup
@@ -30,9 +30,9 @@ class Briefing:
     def news(self) -> list[Entry]:
         """The entries that bring the log up to date."""
         tools, entries = self._toolbox.dispatcher, self._context.window.entries
-        fit_tools(tools.roster, self._setup.settings, self._models.current, entries)
+        fit_tools(tools.registry, self._setup.settings, self._models.current, entries)
         answer = {"answer format": self._toolbox.secrets.mask(self.answer_format)}
-        return prompt.briefing(entries, self.sections() | answer, tools.specs())
+        return prompt.news(entries, self.sections() | answer, tools.specs())
 
     def sections(self) -> dict[str, str]:
         """The system prompt, by topic."""
@@ -45,8 +45,8 @@ class Briefing:
             date.today(),
             toolbox.policy.mode,
             toolbox.instructions.standing(),
-            toolbox.library.briefing(),
-            toolbox.servers.briefing(),
+            toolbox.library.prompt_section(),
+            toolbox.servers.prompt_section(),
             self._memory(),
             settings.append_system_prompt,
             lean=is_lean(settings, self._models.current, self._context.window.entries),

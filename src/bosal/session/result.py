@@ -26,7 +26,7 @@ class Result(Struct, frozen=True, kw_only=True):
     denials: tuple[ToolResult, ...]
 
 
-class Tally:
+class ResultBuilder:
     """Listens to a turn, and keeps only what its result needs."""
 
     def __init__(self) -> None:

@@ -23,7 +23,7 @@ from bosal.core.profiles import AgentProfile
 from bosal.core.tasks import Task
 from bosal.core.text import clean
 from bosal.dispatch.contract import Output, Progress, Tool
-from bosal.models.current import Attendant, Models
+from bosal.models.current import DownloadUi, Models
 from bosal.providers.client import ModelClient
 from bosal.session.compactor import Compactor
 from bosal.session.context_report import context_report
@@ -31,7 +31,7 @@ from bosal.session.journals import open_journal
 from bosal.session.kept_mode import mode_told, opening_mode
 from bosal.session.last_turn import close_last_turn
 from bosal.session.masking import Masker
-from bosal.session.prompt_builder import Briefing
+from bosal.session.prompt_builder import PromptBuilder
 from bosal.session.task_list import TaskList
 from bosal.session.toolbox import IN_SESSION, Toolbox, open_toolbox
 from bosal.session.undo import Undo
@@ -61,10 +61,10 @@ class Session:
         """What came up while the session opened, before anyone was listening."""
         self._journal = journal
         self._task_list = TaskList(journal)
-        self.briefing = Briefing(setup, journal.store.memory, context, models, toolbox)
+        self.prompt_builder = PromptBuilder(setup, journal.store.memory, context, models, toolbox)
         self.compactor = Compactor(journal, context, self._known_model, toolbox.hooks, self._task_list)
         self._inbox = Inbox(
-            toolbox.dispatcher, toolbox.policy, self.briefing.news, journal.emit, toolbox.hooks, self.commands
+            toolbox.dispatcher, toolbox.policy, self.prompt_builder.news, journal.emit, toolbox.hooks, self.commands
         )
         self._asker: Asker | None = None
         self._subagents = anyio.Semaphore(MOST_SUBAGENTS)
@@ -77,7 +77,7 @@ class Session:
             Plan(self._inquire, toolbox.policy, self._leave_plan_mode),
             Delegate(toolbox.library.agents(), self._delegate),
         ]
-        toolbox.dispatcher.roster.put(IN_SESSION, own)
+        toolbox.dispatcher.registry.put(IN_SESSION, own)
 
     @property
     def id(self) -> str:
@@ -123,14 +123,14 @@ class Session:
         for warning in filter(None, self.warnings):
             listener(Notice(clean(warning)))
 
-    async def model(self, attendant: Attendant | None = None) -> ModelClient:
+    async def model(self, download_ui: DownloadUi | None = None) -> ModelClient:
         """The one in use; or else the one that this run names, the session's last, or the usual one."""
         if self.models.current:
             return self.models.current
         chosen = self.setup.settings.model
         last = next((each.model for each in reversed(self.entries) if isinstance(each, Reply)), "")
         for_this_run = self.setup.config.sources.get(("model",)) in ("--model", "BOSAL_MODEL")
-        return await self.models.use(chosen if for_this_run else last or chosen, self._journal.emit, attendant)
+        return await self.models.use(chosen if for_this_run else last or chosen, self._journal.emit, download_ui)
 
     async def prompt(self, text: str | None = None, schema: AnswerSchema | None = None) -> TurnEnd:
         """Run one turn, on `text` and whatever is queued. With `schema`, it is done only once its answer fits.
@@ -141,7 +141,7 @@ class Session:
         close_last_turn(self._journal)
         if text is not None:
             self.queue(text)
-        end, self.briefing.answer_format = None, schema.instruction if schema else ""
+        end, self.prompt_builder.answer_format = None, schema.instruction if schema else ""
         self.toolbox.dispatcher.budget.reset()
         try:
             with anyio.CancelScope() as self._turn:
@@ -175,7 +175,7 @@ class Session:
     async def await_servers(self, *, patient: bool = False) -> None:
         """Only a run that nobody watches is patient with an MCP server that is slow to start."""
         model = await self.model()
-        fit_tools(self.toolbox.dispatcher.roster, self.setup.settings, model, self.context.window.entries)
+        fit_tools(self.toolbox.dispatcher.registry, self.setup.settings, model, self.context.window.entries)
         await self.toolbox.servers.ready(patient=patient, window=model.context_window)
 
     async def _work(self, model: ModelClient, schema: AnswerSchema | None) -> TurnEnd:
@@ -213,7 +213,7 @@ class Session:
                 policy=toolbox.policy,
                 models=self.models,
                 model=await self.model(),
-                sections=self.briefing.sections(),
+                sections=self.prompt_builder.sections(),
                 branch=toolbox.branch,
                 new_mask=lambda: Masker(setup),
                 hear=self.undo.hear,
@@ -263,7 +263,7 @@ class Session:
         model = self.models.current
         window = self.context.fit(model) if model else self.context.window
         if not window.held:  # No prompt yet, but the first will carry all of this.
-            window = Window(self.briefing.news(), window.limit)
+            window = Window(self.prompt_builder.news(), window.limit)
         size = model.context_window if model else None
         not_read = [*self.setup.config.warnings, *unread(self.setup, size), *self.toolbox.instructions.problems]
         return context_report(self.entries, window, size, not_read)

@@ -17,7 +17,7 @@ from bosal.core.text import clean
 from bosal.dispatch.budget import Budget
 from bosal.dispatch.contract import Effect, Hook, Tool
 from bosal.dispatch.dispatcher import Dispatcher
-from bosal.dispatch.roster import Roster
+from bosal.dispatch.registry import ToolRegistry
 from bosal.hooks.user import UserHooks, open_hooks
 from bosal.lint.effect import checks_for
 from bosal.mcp.servers import Servers, open_servers
@@ -42,7 +42,7 @@ from bosal.tools.web_setup import web_tools
 from bosal.workspace.paths import Workspace
 
 IN_SESSION = "conversation"
-"""The roster's group of the tools that only the user's own conversation has, and a subagent does not."""
+"""The registry's group of the tools that only the user's own conversation has, and a subagent does not."""
 GetWindow = Callable[[], Window | None]
 
 
@@ -155,11 +155,11 @@ async def open_toolbox(
     _follow(journal, instructions, seen)
     environ = setup.environ_without_keys()
     new_capture = partial(Capture, setup.home.output_folder, secrets, journal)
-    roster = Roster()
+    registry = ToolRegistry()
     async with (
         open_confined_shell(setup, policy, sandbox, environ, new_capture, emit) as shell,
         open_hooks(setup, gate, environ, journal, emit) as user_hooks,
-        open_servers(setup, roster, environ, emit, new_capture) as servers,
+        open_servers(setup, registry, environ, emit, new_capture) as servers,
     ):
         shared = _Shared(
             gate,
@@ -172,11 +172,11 @@ async def open_toolbox(
         )
         budget, after = Budget(setup.settings.limits), shared.after(instructions)
         report, keep = _noting(seen, watch.ahead_of(emit)), journal.keep_artifact if journal else None
-        dispatcher = Dispatcher(roster, budget, shared.before, gate, after, report, secrets.mask, keep)
+        dispatcher = Dispatcher(registry, budget, shared.before, gate, after, report, secrets.mask, keep)
         library = Library(setup, dispatcher, policy, journal, emit, _misspellings)
         memory = Memory(journal.store.memory if journal else None, clean(str(workspace.root)), secrets)
-        others = [memory, *web_tools(setup, gate), *library.tools(), FindTools(roster), *extra_tools]
-        roster.put("", [*shared.hands(seen, shell, journal, window), *others])
+        others = [memory, *web_tools(setup, gate), *library.tools(), FindTools(registry), *extra_tools]
+        registry.put("", [*shared.hands(seen, shell, journal, window), *others])
         branch = partial(_branch, shared, dispatcher, shell, library)
         yield Toolbox(
             dispatcher, gate, policy, instructions, shell, sandbox, user_hooks, secrets, library, servers, branch
@@ -194,18 +194,20 @@ async def _branch(
     scope: str,
     limit: Hook,
 ) -> AsyncIterator[Dispatcher]:
-    roster, seen, told = Roster(), Seen(shared.secrets, window), shared.new_instructions()
+    registry, seen, told = ToolRegistry(), Seen(shared.secrets, window), shared.new_instructions()
     told.standing()
     async with shell.twin() as its_shell:
-        fresh = [*shared.hands(seen, its_shell, log, window), *library.tools(for_subagent=True), FindTools(roster)]
+        fresh = [*shared.hands(seen, its_shell, log, window), *library.tools(for_subagent=True), FindTools(registry)]
         own = {tool.name: tool for tool in fresh}
-        for group, (tools, on_demand) in parent.roster.groups().items():
+        for group, (tools, on_demand) in parent.registry.groups().items():
             if group != IN_SESSION:
-                roster.put(group, tools if group else [own.get(tool.name, tool) for tool in tools], on_demand=on_demand)
+                registry.put(
+                    group, tools if group else [own.get(tool.name, tool) for tool in tools], on_demand=on_demand
+                )
         before, after = [*shared.before, limit], shared.after(told)
         emit = _noting(seen, shared.watch.ahead_of(log.emit))
         yield Dispatcher(
-            roster,
+            registry,
             parent.budget.branch(),
             before,
             shared.gate,

@@ -6,8 +6,8 @@ from bosal.context.sizes import usable
 from bosal.context.window import Window
 from bosal.permissions.opening import policy_for, workspace_for
 from bosal.permissions.sandboxing import sandbox_for
+from bosal.skills.index import SkillIndex
 from bosal.skills.places import places
-from bosal.skills.shelf import Shelf
 
 
 def unread(setup: Setup, window: int | None) -> list[str]:
@@ -16,4 +16,4 @@ def unread(setup: Setup, window: int | None) -> list[str]:
     empty = Window([], window and usable(window))
     instructions = Instructions(setup.root, setup.home.config, may_read, lambda _: None, setup.environ, lambda: empty)
     instructions.standing()
-    return [*instructions.problems, *Shelf(places(setup.root, setup.home, setup.environ), may_read).problems]
+    return [*instructions.problems, *SkillIndex(places(setup.root, setup.home, setup.environ), may_read).problems]

@@ -42,15 +42,15 @@ class Library:
         self._agents: list[Item] = []
         self._skills: dict[str, str] = {}
         """The descriptions of those that the model may load."""
-        self._briefing = ""
+        self._prompt_section = ""
         if not (found := places(setup.root, setup.home, setup.environ)):
             return
         from bosal.skills.expanding import PromptFiles
-        from bosal.skills.shelf import Shelf
+        from bosal.skills.index import SkillIndex
 
-        shelf = Shelf(found, self._policy.may_read)
+        index = SkillIndex(found, self._policy.may_read)
         self._files = PromptFiles(setup, dispatcher, policy, journal, emit)
-        self._prompts, self._agents, self.problems = shelf.prompts, list(shelf.agents.values()), shelf.problems
+        self._prompts, self._agents, self.problems = index.prompts, list(index.agents.values()), index.problems
         self.problems += [f"{each.source.path}: {typo}" for each in self._agents for typo in misspellings(each.profile)]
         self._list_skills()
         setup.config.warnings += [each for each in self.problems if each not in setup.config.warnings]
@@ -76,9 +76,9 @@ class Library:
     def agents(self) -> list[AgentProfile]:
         return [agent.profile for agent in self._agents]
 
-    def briefing(self) -> str:
+    def prompt_section(self) -> str:
         """For the system prompt."""
-        return self._briefing
+        return self._prompt_section
 
     def report(self) -> list[Shown]:
         return [
@@ -106,7 +106,7 @@ class Library:
             for name, item in self._prompts.items()
             if item.for_model and self._policy.decide(Uses("Skill", name)).verdict != "deny"
         }
-        self._briefing, cut = listing(self._skills) if self._skills else ("", "")
+        self._prompt_section, cut = listing(self._skills) if self._skills else ("", "")
         if cut:
             advice = "Remove some, or set disable-model-invocation in those that only you start."
             self.problems.append(f"The model's list of skills is capped at {MAX_BYTES:,} bytes, so {cut}. {advice}")

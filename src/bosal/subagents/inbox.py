@@ -8,7 +8,7 @@ from bosal.core.events import Emit
 from bosal.dispatch.budget import Budget
 
 
-class Errand:
+class SubagentInbox:
     waiting = ()
 
     def __init__(

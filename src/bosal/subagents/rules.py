@@ -51,7 +51,7 @@ def leaves_usable(permissions: Sequence[Permission], tool: str) -> bool:
     )
 
 
-class Warden:
+class SubagentRules:
     """A hook for one subagent's calls."""
 
     def __init__(self, permissions: Sequence[Permission], root: Path, home: Path) -> None:

@@ -33,8 +33,8 @@ from bosal.providers.client import ModelClient
 from bosal.store.journal import Journal, Mask
 from bosal.store.sqlite import InMemoryStore
 from bosal.subagents.grants import command_limits, is_granted
-from bosal.subagents.inbox import Errand
-from bosal.subagents.rules import Warden, leaves_usable
+from bosal.subagents.inbox import SubagentInbox
+from bosal.subagents.rules import SubagentRules, leaves_usable
 from bosal.view import calls
 
 
@@ -110,7 +110,7 @@ class _Watcher:
     def _report(self, doing: str) -> None:
         self._progress(self.output(f"{count(self._calls, 'call')} · {doing}"))
 
-    def shelve(self, entries: Iterable[Entry]) -> str:
+    def store_steps(self, entries: Iterable[Entry]) -> str:
         """Returns the line that says where its steps are."""
         steps = (f"## {handles.label(each)}\n{text}\n\n" for each in entries if (text := handles.text_of(each)))
         kept = self._parent.journal.keep_artifact(self.handle, (step.encode() for step in steps))
@@ -121,12 +121,12 @@ class _Watcher:
 async def run_subagent(parent: Parent, profile: AgentProfile, task: str, progress: Progress) -> Output:
     watcher = _Watcher(parent, progress)
     root, home = parent.setup.root, user_home(parent.setup.environ)
-    wardens = [Warden(each, root, home) for each in (command_limits(profile), profile.permissions) if each]
+    limits = [SubagentRules(each, root, home) for each in (command_limits(profile), profile.permissions) if each]
 
     async def restrict(invocation: Invocation) -> Advice | None:
         if profile.plan_mode and parent.policy.in_mode("plan").decide(invocation.access).verdict == "deny":
             raise Denied("Denied. This subagent only reads, within the user's rules. Report what you would do.")
-        return next(filter(None, [await warden(invocation) for warden in wardens]), None)
+        return next(filter(None, [await rules(invocation) for rules in limits]), None)
 
     async def objection(answer: str, again: bool) -> str:
         return await parent.objection(answer, again=again, agent=profile.name)
@@ -139,17 +139,17 @@ async def run_subagent(parent: Parent, profile: AgentProfile, task: str, progres
             _model_for(parent, profile) as model,
             parent.branch(log, lambda: context.window, watcher.scope, restrict) as tools,
         ):
-            tools.roster.keep_only(lambda tool: is_granted((tool.name, tool.full_name), profile))
-            tools.roster.keep_only(lambda tool: leaves_usable(profile.permissions, tool.full_name))
+            tools.registry.keep_only(lambda tool: is_granted((tool.name, tool.full_name), profile))
+            tools.registry.keep_only(lambda tool: leaves_usable(profile.permissions, tool.full_name))
             tools.budget.steps = profile.steps
-            fit_tools(tools.roster, parent.setup.settings, model, ())
+            fit_tools(tools.registry, parent.setup.settings, model, ())
             sections = prompt.for_subagent(parent.sections, _role(profile), only_reads=profile.plan_mode)
-            errand = Errand(Prefix(sections, tools.specs()), task, tools.budget, log.emit, objection)
+            inbox = SubagentInbox(Prefix(sections, tools.specs()), task, tools.budget, log.emit, objection)
             end = TurnEnd("interrupted")
             try:
-                end = await run_turn(context, model, tools, errand, log.emit)
+                end = await run_turn(context, model, tools, inbox, log.emit)
             finally:
-                footer = watcher.shelve(log.entries)
+                footer = watcher.store_steps(log.entries)
                 if end.outcome == "interrupted":
                     progress(watcher.output(footer))
     if end.outcome == "done":

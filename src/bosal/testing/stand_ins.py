@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from bosal.dispatch.contract import Freeform, Output, Progress, SchemaTool, Tool, Uses
-from bosal.dispatch.roster import Roster
+from bosal.dispatch.registry import ToolRegistry
 
 Perform = Callable[[Tool[Any], Any, Progress], Coroutine[Any, Any, Output]]
 """Takes the real tool, the arguments and where to report progress."""
@@ -41,10 +41,13 @@ def stand_in(tool: Tool[Any], perform: Perform, previews: Callable[[], bool] = l
 
 
 def replace_all(
-    roster: Roster, perform: Perform, missing: Collection[Missing] = (), previews: Callable[[], bool] = lambda: True
+    registry: ToolRegistry,
+    perform: Perform,
+    missing: Collection[Missing] = (),
+    previews: Callable[[], bool] = lambda: True,
 ) -> None:
     """Put a stand-in in the place of every tool. Where tools come and go, do it again before each reply."""
-    groups = roster.groups()
+    groups = registry.groups()
     real = {tool.name: tool for name in sorted(groups) if name != _GROUP for tool in groups[name][0]}
     tools = {tool.name: tool for tool in missing} | real
-    roster.put(_GROUP, [stand_in(tool, perform, previews) for tool in tools.values()])
+    registry.put(_GROUP, [stand_in(tool, perform, previews) for tool in tools.values()])

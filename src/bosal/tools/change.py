@@ -11,7 +11,7 @@ from msgspec import Struct
 from bosal.core.encoding import Encoding
 from bosal.core.errors import ToolError
 from bosal.dispatch.contract import Arguments, Output, Progress, Tool, Writes
-from bosal.secrets.placeholders import Veil
+from bosal.secrets.placeholders import FileSecrets
 from bosal.secrets.values import Secrets
 from bosal.tools.seen import Seen
 from bosal.tools.several import summary
@@ -108,12 +108,12 @@ class Edit(_ChangeTool[EditArguments]):
         from bosal.workspace.edits import replace
 
         file = files.load(path, args.path)
-        veil = Veil(self._secrets, file.text, args.old_string, args.new_string)
-        old, new = veil.cover(args.old_string), veil.cover(args.new_string)
+        file_secrets = FileSecrets(self._secrets, file.text, args.old_string, args.new_string)
+        old, new = file_secrets.cover(args.old_string), file_secrets.cover(args.new_string)
         try:
-            return file, veil.lift(replace(veil.text, old, new, everywhere=args.replace_all))
+            return file, file_secrets.lift(replace(file_secrets.text, old, new, everywhere=args.replace_all))
         except ToolError as error:
-            raise ToolError(veil.explain(str(error))) from None
+            raise ToolError(file_secrets.explain(str(error))) from None
 
 
 class Write(_ChangeTool[WriteArguments]):
@@ -131,5 +131,5 @@ class Write(_ChangeTool[WriteArguments]):
         file = files.load(path, args.path) if os.path.exists(path) else _NO_FILE
         if file.text:
             self._seen.require_whole(path, file.data, args.path)
-        veil = Veil(self._secrets, file.text, args.content)
-        return file, veil.lift(keep_endings(veil.text, veil.cover(args.content)))
+        file_secrets = FileSecrets(self._secrets, file.text, args.content)
+        return file, file_secrets.lift(keep_endings(file_secrets.text, file_secrets.cover(args.content)))

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from bosal.core.messages import ToolSpec
 from bosal.dispatch.contract import Arguments, Output, Progress, Tool
-from bosal.dispatch.roster import FIND, USE, Roster
+from bosal.dispatch.registry import FIND, USE, ToolRegistry
 
 MOST_FOUND = 5
 MOST_NAMES = 300
@@ -25,11 +25,11 @@ class FindTools(Tool[FindArguments]):
     arguments = FindArguments
     read_only = True
 
-    def __init__(self, roster: Roster) -> None:
-        self._roster = roster
+    def __init__(self, registry: ToolRegistry) -> None:
+        self._registry = registry
 
     def spec(self) -> ToolSpec:
-        spare = ", ".join(tool.name for tool in self._roster.on_demand() if tool.name in self._roster.spare)
+        spare = ", ".join(tool.name for tool in self._registry.on_demand() if tool.name in self._registry.spare)
         return replace(
             super().spec(), description=f"{self.description} Among them: {spare}." if spare else self.description
         )
@@ -38,7 +38,7 @@ class FindTools(Tool[FindArguments]):
         return None
 
     async def run(self, args: FindArguments, progress: Progress) -> Output:
-        tools = self._roster.on_demand()
+        tools = self._registry.on_demand()
         found = ranked(tools, args.query)
         if not found:
             return Output(f"{'Nothing matches. ' if args.query.strip() else ''}Search for one of: {_names(tools)}")

@@ -18,8 +18,8 @@ _MOST_SESSIONS = 2_000
 _ROWS_ABOVE_MATCH = 3
 
 
-def scroll(talk: Conversation, action: str) -> None:
-    ui = talk.ui
+def scroll(conversation: Conversation, action: str) -> None:
+    ui = conversation.ui
     viewport = ui.frame().viewport
     page = max(1, viewport.height - 2)
     if action in ("top", "bottom"):
@@ -28,9 +28,9 @@ def scroll(talk: Conversation, action: str) -> None:
         ui.scroll({"page_up": -page, "page_down": page, "scroll_up": -1, "scroll_down": 1}[action])
 
 
-async def detail(talk: Conversation, _: str = "") -> None:
+async def detail(conversation: Conversation, _: str = "") -> None:
     """Starts at the last call or reasoning that is in view."""
-    ui = talk.ui
+    ui = conversation.ui
     last = max((place.block for place, _ in ui.frame().shown), default=0)
     found = [
         (at, block) for at, block in enumerate(ui.transcript.blocks) if isinstance(block, Call | Summary | Thought)
@@ -42,8 +42,8 @@ async def detail(talk: Conversation, _: str = "") -> None:
     await ui.ask(Page("Detail", sheets, max(0, sum(at <= last for at, _ in found) - 1)))
 
 
-async def search(talk: Conversation, _: str = "") -> None:
-    ui = talk.ui
+async def search(conversation: Conversation, _: str = "") -> None:
+    ui = conversation.ui
 
     def follow(surface: Search) -> Search:
         if surface.hit and surface.hit[0] < len(ui.transcript.blocks):  # A retry can take a block away.
@@ -60,23 +60,23 @@ async def search(talk: Conversation, _: str = "") -> None:
     await ui.ask(Search.of(ui.transcript.blocks), follow)
 
 
-async def earlier_prompts(talk: Conversation, _: str = "") -> None:
-    options = [Choice(one_line(text, 300), value=text) for text in reversed(talk.ui.state.history)]
+async def earlier_prompts(conversation: Conversation, _: str = "") -> None:
+    options = [Choice(one_line(text, 300), value=text) for text in reversed(conversation.ui.state.history)]
     if not options:
-        talk.ui.update(hint="There are no earlier prompts yet.")
-    elif text := await talk.ui.ask(Picker.of("Earlier prompts", options)):
-        talk.ui.update(draft=talk.ui.state.draft.holding(text))
+        conversation.ui.update(hint="There are no earlier prompts yet.")
+    elif text := await conversation.ui.ask(Picker.of("Earlier prompts", options)):
+        conversation.ui.update(draft=conversation.ui.state.draft.holding(text))
 
 
-async def resume(talk: Conversation, wanted: str) -> None:
-    talk.require_idle()
-    store, project, now = talk.session.store, str(talk.setup.root), time.time()
+async def resume(conversation: Conversation, wanted: str) -> None:
+    conversation.require_idle()
+    store, project, now = conversation.session.store, str(conversation.setup.root), time.time()
     if wanted:
-        talk.leave(store.find(project, wanted).id)
+        conversation.leave(store.find(project, wanted).id)
         return
-    others = [each for each in store.sessions(project, _MOST_SESSIONS) if each.id != talk.session.id]
+    others = [each for each in store.sessions(project, _MOST_SESSIONS) if each.id != conversation.session.id]
     if not others:
-        talk.ui.say("This project has no other session.")
+        conversation.ui.say("This project has no other session.")
         return
 
     @cache
@@ -97,5 +97,5 @@ async def resume(talk: Conversation, wanted: str) -> None:
         Choice(each.title or "(no prompt)", f"{numbers.age(now - each.updated)} · {each.id[:8]}", each.id)
         for each in others
     ]
-    if chosen := await talk.ui.ask(with_preview(Picker.of("Resume", options)), with_preview):
-        talk.leave(chosen)
+    if chosen := await conversation.ui.ask(with_preview(Picker.of("Resume", options)), with_preview):
+        conversation.leave(chosen)

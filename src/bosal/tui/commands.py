@@ -37,64 +37,64 @@ class Command(NamedTuple):
     run: Handler
 
 
-async def _choose(talk: Conversation, title: str, options: dict[str, str], given: str) -> str | None:
+async def _choose(conversation: Conversation, title: str, options: dict[str, str], given: str) -> str | None:
     if given and given.lower() not in options:
         raise UsageError(f"Choose one of {', '.join(options)}, not {given!r}.")
     picker = Picker.of(title, [Choice(name, note, name) for name, note in options.items()])
-    return given.lower() or await talk.ui.ask(picker)
+    return given.lower() or await conversation.ui.ask(picker)
 
 
-async def _mode(talk: Conversation, given: str) -> None:
-    chosen = await _choose(talk, "Mode", {str(name): note for name, note in _MODES.items()}, given)
+async def _mode(conversation: Conversation, given: str) -> None:
+    chosen = await _choose(conversation, "Mode", {str(name): note for name, note in _MODES.items()}, given)
     for mode in (each for each in get_args(Mode) if each == chosen):
-        talk.session.mode = mode
-        talk.refresh_status()
+        conversation.session.mode = mode
+        conversation.refresh_status()
 
 
-def _cycle_mode(talk: Conversation) -> None:
+def _cycle_mode(conversation: Conversation) -> None:
     """`full` is never one slip of a key away, unless the run began in it."""
-    modes = [each for each in _MODES if each != "full" or talk.setup.settings.mode == "full"]
-    current = talk.session.mode
-    talk.session.mode = modes[(modes.index(current) + 1) % len(modes) if current in modes else 0]
-    talk.refresh_status()
-    talk.ui.update(hint=_MODES[talk.session.mode])
+    modes = [each for each in _MODES if each != "full" or conversation.setup.settings.mode == "full"]
+    current = conversation.session.mode
+    conversation.session.mode = modes[(modes.index(current) + 1) % len(modes) if current in modes else 0]
+    conversation.refresh_status()
+    conversation.ui.update(hint=_MODES[conversation.session.mode])
 
 
-async def _theme(talk: Conversation, given: str) -> None:
-    if name := await _choose(talk, "Theme", _THEMES, given):
-        talk.ui.theme = theme_for(name, talk.setup.environ)
-        talk.ui.terminal.redraw()
-        save_setting(talk.setup.home, talk.setup.home.config_file, ("app", "theme"), name)
+async def _theme(conversation: Conversation, given: str) -> None:
+    if name := await _choose(conversation, "Theme", _THEMES, given):
+        conversation.ui.theme = theme_for(name, conversation.setup.environ)
+        conversation.ui.terminal.redraw()
+        save_setting(conversation.setup.home, conversation.setup.home.config_file, ("app", "theme"), name)
 
 
-async def _clear(talk: Conversation, _: str) -> None:
-    talk.require_idle()
-    talk.leave()
+async def _clear(conversation: Conversation, _: str) -> None:
+    conversation.require_idle()
+    conversation.leave()
 
 
-async def _quit(talk: Conversation, _: str = "") -> None:
-    talk.ui.terminal.close()
+async def _quit(conversation: Conversation, _: str = "") -> None:
+    conversation.ui.terminal.close()
 
 
-async def _help(talk: Conversation, _: str = "") -> None:
-    keymap = talk.ui.keymap
+async def _help(conversation: Conversation, _: str = "") -> None:
+    keymap = conversation.ui.keymap
     keys = [(", ".join(keymap.keys(action)[:2]), each.meaning) for action, each in DEFAULTS.items() if each.meaning]
     signs = [
         ("@path", "Bring in a file, a folder's list or an image"),
         ("!command", "Run it, and show the model the result"),
     ]
     commands = [(each.label, each.note) for each in MENU]
-    prompts = [(each.label, each.note) for each in menu(talk.session)[len(MENU) :]]
+    prompts = [(each.label, each.note) for each in menu(conversation.session)[len(MENU) :]]
     sheet = definitions(("Keys", keys), ("In the prompt", signs), ("Commands", commands), ("Prompts", prompts))
-    await talk.ui.ask(Page("Help", [sheet]))
+    await conversation.ui.ask(Page("Help", [sheet]))
 
 
-async def _status(talk: Conversation, _: str) -> None:
-    status, setup = talk.ui.state.status, talk.setup
+async def _status(conversation: Conversation, _: str) -> None:
+    status, setup = conversation.ui.state.status, conversation.setup
     usage, cost = status.totals.usage, status.totals.cost
     window = f"{status.window:,}" if status.window else "an unknown window"
     facts = [
-        ("Session", talk.session.id),
+        ("Session", conversation.session.id),
         ("Folder", f"{setup.root} on {status.branch}" if status.branch else str(setup.root)),
         ("Model", f"{status.model or 'none'}, {status.effort or 'default'} effort"),
         ("Mode", f"{status.mode}: {_MODES[status.mode]}"),
@@ -104,7 +104,7 @@ async def _status(talk: Conversation, _: str) -> None:
         ("Cost", "unknown" if cost is None else numbers.dollars(cost)),
         ("Config", str(setup.home.config_file)),
     ]
-    await talk.ui.ask(Page("Status", [definitions(("", facts))]))
+    await conversation.ui.ask(Page("Status", [definitions(("", facts))]))
 
 
 COMMANDS = {
@@ -146,10 +146,10 @@ _QUICK_ACTIONS: dict[str, Callable[[Conversation], None]] = {
     "interrupt": Conversation.interrupt,
     "unqueue": Conversation.unqueue,
     "cycle_mode": _cycle_mode,
-    "background": lambda talk: talk.session.toolbox.shell.detach(),
-    "redraw": lambda talk: talk.ui.terminal.redraw(),
+    "background": lambda conversation: conversation.session.toolbox.shell.detach(),
+    "redraw": lambda conversation: conversation.ui.terminal.redraw(),
     # The whole process group, as the terminal would: a parent such as make must stop too.
-    "suspend": lambda talk: os.killpg(0, signal.SIGTSTP),
+    "suspend": lambda conversation: os.killpg(0, signal.SIGTSTP),
 }
 
 
@@ -169,48 +169,52 @@ def clashes(session: Session) -> list[str]:
     return [f"/{each.name} is the app's own, so {each.source} is /{each.kind}:{each.name} here." for each in hidden]
 
 
-def carry_out(talk: Conversation, intent: Intent) -> None:
+def carry_out(conversation: Conversation, intent: Intent) -> None:
     if intent.name == "submit":
-        submit(talk, intent.value)
+        submit(conversation, intent.value)
     elif intent.name == "scroll":
-        browse.scroll(talk, intent.value)
+        browse.scroll(conversation, intent.value)
     elif intent.name in _QUICK_ACTIONS:
-        _QUICK_ACTIONS[intent.name](talk)
+        _QUICK_ACTIONS[intent.name](conversation)
     else:
-        talk.spawn(lambda: _SLOW_ACTIONS[intent.name](talk, intent.value or ""))
+        conversation.spawn(lambda: _SLOW_ACTIONS[intent.name](conversation, intent.value or ""))
 
 
-def submit(talk: Conversation, text: str) -> None:
-    ui, text = talk.ui, clean(text)
-    setup = talk.setup
-    prompt_history.remember(setup.home.history_file, clean(str(setup.root)), talk.session.id, text, setup.secrets.mask)
+def submit(conversation: Conversation, text: str) -> None:
+    ui, text = conversation.ui, clean(text)
+    setup = conversation.setup
+    prompt_history.remember(
+        setup.home.history_file, clean(str(setup.root)), conversation.session.id, text, setup.secrets.mask
+    )
     ui.state = ui.state._replace(history=[*(each for each in ui.state.history if each != text), text]).released(
         ui.clock()
     )
     if command := split_command(text):
-        _slash(talk, text, *command)
+        _slash(conversation, text, *command)
     elif text.startswith("!") and text[1:].strip():
-        if talk.busy:
-            _hand_back(talk, text, "A command can run once the agent has stopped.")
+        if conversation.busy:
+            _hand_back(conversation, text, "A command can run once the agent has stopped.")
         else:
-            talk.spawn(lambda: _run_command(talk, text[1:].strip()))
+            conversation.spawn(lambda: _run_command(conversation, text[1:].strip()))
     else:
-        talk.send(text)
+        conversation.send(text)
 
 
-def _slash(talk: Conversation, text: str, name: str, given: str) -> None:
+def _slash(conversation: Conversation, text: str, name: str, given: str) -> None:
     if command := COMMANDS.get(_OTHER_NAMES.get(name, name)):
-        talk.spawn(lambda: command.run(talk, given))
-    elif why := objection(name, talk.session.commands(), (each.label[1:] for each in menu(talk.session))):
-        _hand_back(talk, text, why)
+        conversation.spawn(lambda: command.run(conversation, given))
+    elif why := objection(
+        name, conversation.session.commands(), (each.label[1:] for each in menu(conversation.session))
+    ):
+        _hand_back(conversation, text, why)
     else:
-        talk.send(text)
+        conversation.send(text)
 
 
-def _hand_back(talk: Conversation, text: str, why: str) -> None:
-    talk.ui.update(draft=talk.ui.state.draft.holding(text), hint=why)
+def _hand_back(conversation: Conversation, text: str, why: str) -> None:
+    conversation.ui.update(draft=conversation.ui.state.draft.holding(text), hint=why)
 
 
-async def _run_command(talk: Conversation, command: str) -> None:
-    with talk.working("Running"):
-        await talk.session.run_command(command)
+async def _run_command(conversation: Conversation, command: str) -> None:
+    with conversation.working("Running"):
+        await conversation.session.run_command(command)

@@ -15,25 +15,25 @@ from bosal.view.usage import context_rows, headline
 _PREVIEW_LINES = 4
 
 
-async def show(talk: Conversation, _: str = "") -> None:
-    await talk.ui.ask(Page("Context", [partial(context_rows, await talk.session.context_report())]))
+async def show(conversation: Conversation, _: str = "") -> None:
+    await conversation.ui.ask(Page("Context", [partial(context_rows, await conversation.session.context_report())]))
 
 
-async def compact(talk: Conversation, focus: str = "") -> None:
-    session = talk.session
-    talk.require_idle()
+async def compact(conversation: Conversation, focus: str = "") -> None:
+    session = conversation.session
+    conversation.require_idle()
     if focus.lower() == "undo":
         session.compactor.expand()
         return
     before = session.context.window.compaction
-    with talk.working("Compacting"):
-        await session.model(talk.attendant)
-        await session.compactor.compact(focus, partial(_preview, talk))
+    with conversation.working("Compacting"):
+        await session.model(conversation.download_ui)
+        await session.compactor.compact(focus, partial(_preview, conversation))
     if session.context.window.compaction == before:
-        talk.ui.say("Nothing was compacted.")
+        conversation.ui.say("Nothing was compacted.")
 
 
-async def _preview(talk: Conversation, made: Compaction) -> bool:
+async def _preview(conversation: Conversation, made: Compaction) -> bool:
     def summary(width: int) -> list[Row]:
         return [*paragraph(headline(made), width, "dim"), BLANK, *Markdown(made.summary).rows(width)]
 
@@ -45,6 +45,6 @@ async def _preview(talk: Conversation, made: Compaction) -> bool:
     lines = [one_line(line, 160) for line in made.summary.split("\n") if line.strip()]
     start = [*lines[:_PREVIEW_LINES], *(["…"] if len(lines) > _PREVIEW_LINES else [])]
     question = Picker.of("Compact?", options)._replace(intro="\n".join([headline(made), "", *start]).strip())
-    while (answer := await talk.ui.ask(question)) == "read":
-        await talk.ui.ask(Page("Summary", [lambda width: indent(2, width, summary)]))
+    while (answer := await conversation.ui.ask(question)) == "read":
+        await conversation.ui.ask(Page("Summary", [lambda width: indent(2, width, summary)]))
     return bool(answer == "yes")

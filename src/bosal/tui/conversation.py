@@ -13,7 +13,7 @@ from bosal.core.errors import BosalError
 from bosal.core.events import Answer, Compacting, Event, Inquiry, ModeChange, Question, Retry
 from bosal.core.text import one_line, printable
 from bosal.models.available import NoModel
-from bosal.models.current import Attendant
+from bosal.models.current import DownloadUi
 from bosal.session.running import Session
 from bosal.tui.screen.menu import Choice
 from bosal.tui.screen.state import Unbidden
@@ -36,7 +36,7 @@ class Conversation:
         self.ui = ui
         self.session = session
         self.setup = session.setup
-        self.attendant = Attendant(self._progress, self._consent)
+        self.download_ui = DownloadUi(self._progress, self._consent)
         self.left = anyio.Event()
         self.next: str | None = None
         """The session to open once this one is left. None for a new one."""
@@ -107,7 +107,7 @@ class Conversation:
             return
         with self.working(WORKING):
             try:
-                await self.session.model(self.attendant)
+                await self.session.model(self.download_ui)
                 while self.session.queued and (await self.session.prompt()).outcome == "done":
                     pass
             finally:

@@ -19,25 +19,25 @@ from bosal.tui.screen.surfaces.entry import Entry
 from bosal.tui.screen.surfaces.picker import Picker
 
 
-async def get_ready(talk: Conversation) -> None:
+async def get_ready(conversation: Conversation) -> None:
     """Start the model that the settings or the surroundings give, or else offer to set one up."""
-    if talk.busy:  # A prompt was quicker, and does this itself.
+    if conversation.busy:  # A prompt was quicker, and does this itself.
         return
     try:
-        with talk.working("Getting the model ready"):
+        with conversation.working("Getting the model ready"):
             try:
-                await talk.session.model(talk.attendant)
+                await conversation.session.model(conversation.download_ui)
             finally:
-                if talk.session.models.current is None:
-                    talk.unqueue()
+                if conversation.session.models.current is None:
+                    conversation.unqueue()
     except UsageError as error:
         if not isinstance(error, NoModel):
-            talk.ui.say(str(error), "error")
-        await set_up(talk)
+            conversation.ui.say(str(error), "error")
+        await set_up(conversation)
 
 
-async def set_up(talk: Conversation, _: str = "") -> None:
-    talk.require_idle()
+async def set_up(conversation: Conversation, _: str = "") -> None:
+    conversation.require_idle()
     ways = [
         Choice("Paste an API key", "Anthropic, OpenAI, Google, OpenRouter and others", _paste_key),
         Choice("Sign in with ChatGPT", "use your plan", _sign_in),
@@ -46,38 +46,40 @@ async def set_up(talk: Conversation, _: str = "") -> None:
         Choice("See the demo", "real tools, a scripted model, no key", _demo),
     ]
     menu = Picker.of("Set up a model", ways)._replace(intro="How should bosal reach a model?", priority=Priority.SETUP)
-    while way := await talk.ui.ask(menu):
+    while way := await conversation.ui.ask(menu):
         try:
-            if name := await way(talk):
-                await use_model(talk, name, remember=True)
+            if name := await way(conversation):
+                await use_model(conversation, name, remember=True)
                 return
         except BosalError as error:
-            talk.ui.say(str(error), "error")
-    if talk.session.models.current is None:
-        talk.ui.say("There is no model yet. /setup opens this again.", "warn")
+            conversation.ui.say(str(error), "error")
+    if conversation.session.models.current is None:
+        conversation.ui.say("There is no model yet. /setup opens this again.", "warn")
 
 
-async def _paste_key(talk: Conversation) -> str | None:
+async def _paste_key(conversation: Conversation) -> str | None:
     vendors = {
-        name: each for name, each in talk.setup.settings.providers.items() if each.key_variables and each.default_model
+        name: each
+        for name, each in conversation.setup.settings.providers.items()
+        if each.key_variables and each.default_model
     }
     options = [Choice(name, f"or set {each.key_variables[0]}", name) for name, each in vendors.items()]
-    if not (provider := await talk.ui.ask(Picker.of("Whose key?", options)._replace(priority=Priority.SETUP))):
+    if not (provider := await conversation.ui.ask(Picker.of("Whose key?", options)._replace(priority=Priority.SETUP))):
         return None
     intro = "Paste it here. It is saved in your system keyring, or else in a file that only you can read."
-    if not (key := await talk.ui.ask(Entry(f"Key for {provider}", intro, secret=True))):
+    if not (key := await conversation.ui.ask(Entry(f"Key for {provider}", intro, secret=True))):
         return None
-    await _check_key(talk, provider, key)
-    place = await anyio.to_thread.run_sync(talk.session.models.providers.credentials.save, provider, key)
-    talk.ui.say(f"The key is saved in {place}.")
+    await _check_key(conversation, provider, key)
+    place = await anyio.to_thread.run_sync(conversation.session.models.providers.credentials.save, provider, key)
+    conversation.ui.say(f"The key is saved in {place}.")
     return f"{provider}/{vendors[provider].default_model}"
 
 
-async def _check_key(talk: Conversation, provider: str, key: str) -> None:
+async def _check_key(conversation: Conversation, provider: str, key: str) -> None:
     """Only a refusal of the key itself counts: the user may be offline, or the provider may have no list."""
-    providers, settings = talk.session.models.providers, talk.setup.settings
+    providers, settings = conversation.session.models.providers, conversation.setup.settings
     route = routes.route_to(provider, "", settings.providers[provider], settings)
-    with talk.working("Checking the key"):
+    with conversation.working("Checking the key"):
         async with aclosing(providers.client(route, FixedKey(tidy_key(key)))) as client:
             try:
                 await client.models()
@@ -86,51 +88,51 @@ async def _check_key(talk: Conversation, provider: str, key: str) -> None:
                     raise BosalError(f"{provider} refused that key, so it was not saved. Copy it again.") from error
 
 
-async def _sign_in(talk: Conversation) -> str | None:
+async def _sign_in(conversation: Conversation) -> str | None:
     from bosal.auth.browser import open_browser
     from bosal.auth.sign_in import sign_in
 
-    provider, vendor = next(each for each in talk.setup.settings.providers.items() if each[1].sign_in_url)
+    provider, vendor = next(each for each in conversation.setup.settings.providers.items() if each[1].sign_in_url)
 
     def show(url: str) -> None:
-        opened = open_browser(url, talk.setup.environ)
-        talk.ui.say(
+        opened = open_browser(url, conversation.setup.environ)
+        conversation.ui.say(
             f"{'If no browser opened, go to' if opened else 'Open this link (drag over it to copy it)'}:\n{url}"
         )
 
     async def pasted() -> str:
         intro = "Finish in the browser. If it is on another machine, paste the address that it ends on."
-        if not (address := await talk.ui.ask(Entry("Sign in with ChatGPT", intro, secret=True))):
+        if not (address := await conversation.ui.ask(Entry("Sign in with ChatGPT", intro, secret=True))):
             attempt.cancel()
             await anyio.lowlevel.checkpoint()
         return str(address)
 
     with anyio.CancelScope() as attempt:
-        credentials = talk.session.models.providers.credentials
+        credentials = conversation.session.models.providers.credentials
         place = await sign_in(
-            credentials, provider, vendor, show=show, pasted=pasted, warn=lambda text: talk.ui.say(text, "warn")
+            credentials, provider, vendor, show=show, pasted=pasted, warn=lambda text: conversation.ui.say(text, "warn")
         )
-        talk.ui.say(f"Signed in. The tokens are saved in {place}.")
+        conversation.ui.say(f"Signed in. The tokens are saved in {place}.")
         return f"{provider}/{vendor.default_model}"
     return None
 
 
-async def _local_server(talk: Conversation) -> str | None:
-    options = choices(await talk.session.models.providers.running_locally())
+async def _local_server(conversation: Conversation) -> str | None:
+    options = choices(await conversation.session.models.providers.running_locally())
     if not options:
         raise BosalError(
             "No local server with a model answered on its usual port. Start one, or give its address with "
             "`bosal config set providers.custom.base_url URL`."
         )
-    name: str | None = await talk.ui.ask(Picker.of("Local models", options)._replace(priority=Priority.SETUP))
+    name: str | None = await conversation.ui.ask(Picker.of("Local models", options)._replace(priority=Priority.SETUP))
     return name
 
 
-async def _local_model(talk: Conversation) -> str | None:
+async def _local_model(conversation: Conversation) -> str | None:
     intro = "Name a .gguf file, or a Hugging Face repository as OWNER/REPO. Choose a model trained on tool calls."
-    spec = await talk.ui.ask(Entry("Run a model here", intro))
+    spec = await conversation.ui.ask(Entry("Run a model here", intro))
     return f"{MANAGED}/{spec}" if spec else None
 
 
-async def _demo(talk: Conversation) -> None:
-    await talk.ui.terminal.lend([sys.executable, "-m", "bosal", "demo"])
+async def _demo(conversation: Conversation) -> None:
+    await conversation.ui.terminal.lend([sys.executable, "-m", "bosal", "demo"])

@@ -14,10 +14,10 @@ _NONE = (
 )
 
 
-async def show(talk: Conversation, _: str) -> None:
-    library = talk.session.toolbox.library
+async def show(conversation: Conversation, _: str) -> None:
+    library = conversation.session.toolbox.library
     lay_out = partial(_rows, library.report(), library.problems)
-    await talk.ui.ask(Page("Skills, commands and agents", [lambda width: indent(2, width, lay_out)]))
+    await conversation.ui.ask(Page("Skills, commands and agents", [lambda width: indent(2, width, lay_out)]))
 
 
 def _rows(shown: list[Shown], problems: list[str], width: int) -> list[Row]:

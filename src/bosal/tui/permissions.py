@@ -12,25 +12,27 @@ from bosal.tui.screen.surfaces.picker import Picker
 _ORDER = ("deny", "ask", "allow")
 
 
-async def show(talk: Conversation, _: str = "") -> None:
-    setup = talk.setup
+async def show(conversation: Conversation, _: str = "") -> None:
+    setup = conversation.setup
     if setup.config.untrusted:
-        talk.ui.say("This project is not trusted, so its allow rules are not in force. See `bosal config trust`.")
+        conversation.ui.say(
+            "This project is not trusted, so its allow rules are not in force. See `bosal config trust`."
+        )
     if not setup.rules:
-        talk.ui.say('There are no rules. Answer "always" to a question, or add some to config.toml.')
+        conversation.ui.say('There are no rules. Answer "always" to a question, or add some to config.toml.')
     while setup.rules:
         rules = sorted(
             {rule.written: rule for rule in setup.rules}.values(), key=lambda rule: _ORDER.index(rule.verdict)
         )
         choices = [Choice(f"{rule.verdict:<5} {rule.text}", _origin(setup, rule), rule) for rule in rules]
-        rule: Rule | None = await talk.ui.ask(Picker.of("Permission rules: choose one to remove", choices))
+        rule: Rule | None = await conversation.ui.ask(Picker.of("Permission rules: choose one to remove", choices))
         if rule is None:
             return
         where = f"from {rule.source}" if file_of(rule) else f"for this run ({rule.source} gave it)"
         confirm = Picker.of("Remove this rule?", [Choice("No", value=False), Choice("Yes, remove it", value=True)])
-        if await talk.ui.ask(confirm._replace(intro=f"Remove the {rule.verdict} rule {rule.text} {where}?")):
+        if await conversation.ui.ask(confirm._replace(intro=f"Remove the {rule.verdict} rule {rule.text} {where}?")):
             forget(setup, rule)
-            talk.ui.say(f"Removed the {rule.verdict} rule {rule.text}.")
+            conversation.ui.say(f"Removed the {rule.verdict} rule {rule.text}.")
 
 
 def _origin(setup: Setup, rule: Rule) -> str:

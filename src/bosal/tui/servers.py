@@ -12,19 +12,19 @@ if TYPE_CHECKING:
 _LOG_LINES = 8
 
 
-async def show(talk: Conversation, given: str = "") -> None:
-    servers = talk.session.toolbox.servers
+async def show(conversation: Conversation, given: str = "") -> None:
+    servers = conversation.session.toolbox.servers
     if given.strip().lower() == "reload":
-        with talk.working("Restarting the MCP servers"):
+        with conversation.working("Restarting the MCP servers"):
             await servers.reload()
-            if servers.fleet:
-                await servers.fleet.wait(patient=False)
+            if servers.pool:
+                await servers.pool.wait(patient=False)
     elif given.strip():
         raise UsageError("Write /mcp, or /mcp reload. `bosal mcp` adds and removes servers.")
     if reports := servers.reports():
-        await talk.ui.ask(Page("MCP servers", [definitions(*((each.name, _facts(each)) for each in reports))]))
+        await conversation.ui.ask(Page("MCP servers", [definitions(*((each.name, _facts(each)) for each in reports))]))
     else:
-        talk.ui.say("No MCP servers are set up. Add one with `bosal mcp add`, and then /mcp reload.")
+        conversation.ui.say("No MCP servers are set up. Add one with `bosal mcp add`, and then /mcp reload.")
 
 
 def _facts(report: "Report") -> list[tuple[str, str]]:

@@ -38,34 +38,34 @@ async def hold(
                     session.warnings = [each for each in session.warnings if each not in setup.config.warnings]
                 else:
                     session.warnings += commands.clashes(session)
-                talk = Conversation(ui, session, group)
-                ui.on_intent = partial(commands.carry_out, talk)
-                ui.on_edit = Completer(ui, setup.root, partial(commands.menu, session), talk.spawn).refresh
-                on_open(talk)
+                conversation = Conversation(ui, session, group)
+                ui.on_intent = partial(commands.carry_out, conversation)
+                ui.on_edit = Completer(ui, setup.root, partial(commands.menu, session), conversation.spawn).refresh
+                on_open(conversation)
                 if not last:
                     ui.on_edit()
                     for intent in early:
                         ui.on_intent(intent)
-                talk.spawn(partial(_find_sandbox if last else _warm_up, talk))
+                conversation.spawn(partial(_find_sandbox if last else _warm_up, conversation))
                 try:
-                    await talk.left.wait()
+                    await conversation.left.wait()
                 finally:
-                    talk.left.set()
+                    conversation.left.set()
                 group.cancel_scope.cancel()
             await anyio.lowlevel.checkpoint_if_cancelled()
-            resume, last = talk.next, talk
+            resume, last = conversation.next, conversation
 
 
-async def _warm_up(talk: Conversation) -> None:
-    await talk.ui.shown.wait()
-    talk.spawn(partial(first_run.get_ready, talk))
+async def _warm_up(conversation: Conversation) -> None:
+    await conversation.ui.shown.wait()
+    conversation.spawn(partial(first_run.get_ready, conversation))
     await anyio.sleep(_QUIET_SECONDS)
     await anyio.to_thread.run_sync(lambda: [import_module(name) for name in _LATER])
-    await _find_sandbox(talk)
-    await choose_model.learn_window(talk)
+    await _find_sandbox(conversation)
+    await choose_model.learn_window(conversation)
 
 
-async def _find_sandbox(talk: Conversation) -> None:
-    if talk.session.mode != "full":
-        await anyio.to_thread.run_sync(lambda: talk.session.toolbox.sandbox.kind)
-        talk.refresh_status()
+async def _find_sandbox(conversation: Conversation) -> None:
+    if conversation.session.mode != "full":
+        await anyio.to_thread.run_sync(lambda: conversation.session.toolbox.sandbox.kind)
+        conversation.refresh_status()

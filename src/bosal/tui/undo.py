@@ -23,32 +23,32 @@ _MOST_ON_A_PAGE = 2_000
 _PARTS: dict[str, Only] = {"": None, "both": None, "files": "files", "conversation": "conversation"}
 
 
-async def undo(talk: Conversation, given: str = "") -> None:
+async def undo(conversation: Conversation, given: str = "") -> None:
     only = _part(given)
-    with talk.working("Comparing"):
-        await _offer(talk, await talk.session.undo.propose(only=only))
+    with conversation.working("Comparing"):
+        await _offer(conversation, await conversation.session.undo.propose(only=only))
 
 
-async def redo(talk: Conversation, _: str = "") -> None:
-    with talk.working("Comparing"):
-        await _offer(talk, await talk.session.undo.propose_redo())
+async def redo(conversation: Conversation, _: str = "") -> None:
+    with conversation.working("Comparing"):
+        await _offer(conversation, await conversation.session.undo.propose_redo())
 
 
-async def rewind(talk: Conversation, given: str = "") -> None:
-    talk.require_idle()
+async def rewind(conversation: Conversation, given: str = "") -> None:
+    conversation.require_idle()
     only, now = _part(given), time.time()
-    prompts = talk.session.undo.history().choices(only)
+    prompts = conversation.session.undo.history().choices(only)
     if not prompts:
         raise BosalError("There is nothing to undo.")
     choices = [Choice(one_line(each.text, 300), numbers.age(now - each.at), each.mark) for each in reversed(prompts)]
-    if mark := await talk.ui.ask(Picker.of("Go back to before", choices)):
-        with talk.working("Comparing"):
-            await _offer(talk, await talk.session.undo.propose_from(mark, only))
+    if mark := await conversation.ui.ask(Picker.of("Go back to before", choices)):
+        with conversation.working("Comparing"):
+            await _offer(conversation, await conversation.session.undo.propose_from(mark, only))
 
 
-async def diff(talk: Conversation, _: str = "") -> None:
-    root = talk.session.undo.root
-    plan, differences = await talk.session.undo.changes()
+async def diff(conversation: Conversation, _: str = "") -> None:
+    root = conversation.session.undo.root
+    plan, differences = await conversation.session.undo.changes()
     files = [
         FileDiff(report.label(item.path, root, item), *difference)
         for item, difference in zip(plan.items, differences, strict=False)
@@ -56,9 +56,9 @@ async def diff(talk: Conversation, _: str = "") -> None:
     more = [f"… {count(len(plan.items) - len(files), 'more path')}"] * (len(plan.items) > len(files))
     remarks = [*more, *report.gap_lines(plan, root, _MOST_ON_A_PAGE)]
     if files or plan.uncovered:
-        await talk.ui.ask(Page("What this session changed", [diff_sheet(files, remarks)]))
+        await conversation.ui.ask(Page("What this session changed", [diff_sheet(files, remarks)]))
     else:
-        talk.ui.say(" ".join(["This session has changed no file.", *remarks]))
+        conversation.ui.say(" ".join(["This session has changed no file.", *remarks]))
 
 
 def _part(given: str) -> Only:
@@ -67,18 +67,18 @@ def _part(given: str) -> Only:
     return _PARTS[given.lower()]
 
 
-async def _offer(talk: Conversation, proposal: Proposal) -> None:
-    undo, plan = talk.session.undo, proposal.plan or Plan()
-    while (answer := await talk.ui.ask(_question(proposal, plan, undo.root))) == "list":
+async def _offer(conversation: Conversation, proposal: Proposal) -> None:
+    undo, plan = conversation.session.undo, proposal.plan or Plan()
+    while (answer := await conversation.ui.ask(_question(proposal, plan, undo.root))) == "list":
         lines = [*report.plan_lines(plan, undo.root, _MOST_ON_A_PAGE), report.storage_line(await undo.storage())]
-        await talk.ui.ask(Page("What would be restored", [text_sheet(lines)]))
+        await conversation.ui.ask(Page("What would be restored", [text_sheet(lines)]))
     if answer is None:
         return
     if answer != "all":
         proposal = await undo.propose_from(proposal.prompts[0].mark, answer)
-    overwrite = await _settle_doubts(talk, proposal.plan.doubtful if proposal.plan else [])
+    overwrite = await _settle_doubts(conversation, proposal.plan.doubtful if proposal.plan else [])
     if overwrite is not None:
-        await _carry_out(talk, proposal, overwrite)
+        await _carry_out(conversation, proposal, overwrite)
 
 
 def _question(proposal: Proposal, plan: Plan, root: bytes) -> Picker:
@@ -96,7 +96,7 @@ def _question(proposal: Proposal, plan: Plan, root: bytes) -> Picker:
     return Picker.of(f"{verb} {count(len(proposal.prompts), 'prompt')}?", choices)._replace(intro=intro)
 
 
-async def _settle_doubts(talk: Conversation, doubtful: list[Item]) -> set[bytes] | None:
+async def _settle_doubts(conversation: Conversation, doubtful: list[Item]) -> set[bytes] | None:
     """The paths to overwrite, or None to call it all off."""
     overwrite: set[bytes] = set()
     for at, item in enumerate(doubtful):
@@ -107,8 +107,8 @@ async def _settle_doubts(talk: Conversation, doubtful: list[Item]) -> set[bytes]
                 Choice(f"Keep all {len(rest):,}", value="keep all"),
                 Choice(f"Put all {len(rest):,} back", value="take all"),
             ]
-        intro = f"{report.label(item.path, talk.session.undo.root, item)} {item.doubt}."
-        answer = await talk.ui.ask(Picker.of("Keep this change?", choices)._replace(intro=intro))
+        intro = f"{report.label(item.path, conversation.session.undo.root, item)} {item.doubt}."
+        answer = await conversation.ui.ask(Picker.of("Keep this change?", choices)._replace(intro=intro))
         if answer is None:
             return None
         if answer.startswith("take"):
@@ -118,13 +118,13 @@ async def _settle_doubts(talk: Conversation, doubtful: list[Item]) -> set[bytes]
     return overwrite
 
 
-async def _carry_out(talk: Conversation, proposal: Proposal, overwrite: set[bytes]) -> None:
-    ui, undo = talk.ui, talk.session.undo
+async def _carry_out(conversation: Conversation, proposal: Proposal, overwrite: set[bytes]) -> None:
+    ui, undo = conversation.ui, conversation.session.undo
     ui.update(activity=Activity("Restoring", ui.clock()))
     result = await undo.carry_out(proposal, overwrite)
     if proposal.conversation and not result.outcome.failed:
         ui.transcript = copy(ui.transcript)  # A terminal that only prints cannot take rows back, so it starts again.
-        replies = (each for each in reversed(standing(talk.session.entries)) if isinstance(each, Reply))
+        replies = (each for each in reversed(standing(conversation.session.entries)) if isinstance(each, Reply))
         context = next((reply.usage.total for reply in replies if reply.usage), 0)
         ui.update(status=ui.state.status._replace(context=context), selection=None)
         if not proposal.redo:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from bosal.core.encoding import detect
 from bosal.core.errors import ToolError
 from bosal.core.text import clean
-from bosal.secrets.placeholders import Veil
+from bosal.secrets.placeholders import FileSecrets
 from bosal.secrets.values import Secrets
 from bosal.workspace import files, hunks, lines
 from bosal.workspace.batch import FileChange
@@ -82,25 +82,27 @@ class Staging:
         if not vacated:
             self._guard(file)
         old = files.decode(file.before or b"", file.name)
-        veil = Veil(self._secrets, "" if vacated else old.text, content)
-        file.now = old.encode(veil.lift(lines.keep_endings(veil.text, veil.cover(content))), file.name)
+        file_secrets = FileSecrets(self._secrets, "" if vacated else old.text, content)
+        file.now = old.encode(
+            file_secrets.lift(lines.keep_endings(file_secrets.text, file_secrets.cover(content))), file.name
+        )
 
     def _updated(self, data: bytes, section: Section) -> bytes:
         old = files.decode(data, section.path)
-        veil = Veil(self._secrets, old.text, *(line for hunk in section.hunks for line in hunk.lines))
+        file_secrets = FileSecrets(self._secrets, old.text, *(line for hunk in section.hunks for line in hunk.lines))
         covered = [
             replace(
                 hunk,
-                lines=tuple(line[0] + veil.cover(line[1:]) for line in hunk.lines),
-                anchors=tuple(map(veil.cover, hunk.anchors)),
+                lines=tuple(line[0] + file_secrets.cover(line[1:]) for line in hunk.lines),
+                anchors=tuple(map(file_secrets.cover, hunk.anchors)),
             )
             for hunk in section.hunks
         ]
         try:
-            text = hunks.apply(veil.text, covered)
+            text = hunks.apply(file_secrets.text, covered)
         except ToolError as error:
-            raise ToolError(f"No file was changed. In {section.path}, {veil.explain(str(error))}") from None
-        return old.encode(veil.lift(text), section.path)
+            raise ToolError(f"No file was changed. In {section.path}, {file_secrets.explain(str(error))}") from None
+        return old.encode(file_secrets.lift(text), section.path)
 
     def _move(self, source: _File, target: _File) -> None:
         if target is source:

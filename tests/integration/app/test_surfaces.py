@@ -55,7 +55,7 @@ async def test_the_session_picker_searches_previews_and_resumes(project, fake):
         assert "pears" not in app.screen
 
         await app.press("enter")
-        await app.until(lambda: app.director.talk.session.id == wanted)
+        await app.until(lambda: app.app_run.conversation.session.id == wanted)
 
 
 async def test_clear_starts_a_new_session_and_keeps_the_old_one(project, fake):
@@ -68,7 +68,7 @@ async def test_clear_starts_a_new_session_and_keeps_the_old_one(project, fake):
         await app.submit("second")
         await app.sees("Two.")
 
-        assert [each.title for each in app.director.talk.session.store.sessions()] == ["second", "first"]
+        assert [each.title for each in app.app_run.conversation.session.store.sessions()] == ["second", "first"]
     assert len(fake.requests[-1]["messages"]) == 2
 
 
@@ -96,7 +96,7 @@ async def test_a_model_that_cannot_be_used_leaves_the_current_one(project, fake)
         await app.submit("/model openai/gpt")
         await app.sees("There is no key for openai.")
 
-        assert app.director.talk.session.models.current.name == "custom/fake"
+        assert app.app_run.conversation.session.models.current.name == "custom/fake"
 
 
 async def test_an_unknown_command_stays_in_the_prompt_with_a_suggestion(project, fake):
@@ -162,7 +162,7 @@ async def test_keys_and_the_wheel_scroll_and_a_stream_does_not_move_the_view(pro
         top = app.screen.split("\n")[0]
         fake.play(Say("news\n" * 50))
 
-        app.director.talk.send("more")
+        app.app_run.conversation.send("more")
         await app.until(lambda: "news" in app.ui.transcript.blocks[-1].source() and not app.ui.state.activity)
 
         assert top == app.screen.split("\n")[0] == "  row 61"

@@ -96,7 +96,7 @@ async def test_the_middle_of_a_clipped_result_can_be_recalled(project):
 
     async with project.session() as (session, _):
         dispatcher = session.toolbox.dispatcher
-        dispatcher.roster.put("added", [tool("flood", flood)])
+        dispatcher.registry.put("added", [tool("flood", flood)])
         (clipped,) = await dispatcher.dispatch([ToolCall("1", "flood", '{"label": ""}')])
         wanted = {"handle": re.findall(r"handle (\w+)", clipped.text)[0], "offset": 10_001, "limit": 1}
         (recalled,) = await dispatcher.dispatch([ToolCall("2", "recall", json.dumps(wanted))])

@@ -82,8 +82,8 @@ def test_the_gate_runs_only_chosen_stages_and_none_if_one_is_unknown(run):
 
 def test_every_invariant_names_its_fault_and_the_line_that_has_it(run, project):
     faults = [
-        "await self.roster.get(name).run(args, quiet)",
-        "own = Dispatcher(roster)",
+        "await self.registry.get(name).run(args, quiet)",
+        "own = Dispatcher(registry)",
         "Text.from_markup(reply)",
         "print(reply)",
         'db.run("UPDATE entries SET body = ?")',

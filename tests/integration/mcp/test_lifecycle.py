@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from bosal.config.trust import Record
 from bosal.core.errors import UsageError
 from bosal.core.events import Notice
-from bosal.mcp import fleet
+from bosal.mcp import pool
 from bosal.session.toolbox import open_toolbox
 from bosal.testing.script import Say, call
 from bosal.workspace.processes import members
@@ -36,13 +36,13 @@ async def pid_of(tools, name):
 
 
 async def test_a_hung_server_holds_up_neither_the_prompt_nor_the_others(project, fake, monkeypatch):
-    monkeypatch.setattr(fleet, "BRIEF_SECONDS", 0)
+    monkeypatch.setattr(pool, "BRIEF_SECONDS", 0)
     servers = {"good": plain(project, "echo"), "hung": plain(project, start="hang"), "lost": {"command": "no-such-one"}}
     fake.play(Say("Here at once."))
 
     async with open_app(project, size=(120, 40), mcp={"servers": servers}) as app:
         for name in ("good", "lost"):
-            await app.director.talk.session.toolbox.servers.fleet.servers[name].settled.wait()
+            await app.app_run.talk.session.toolbox.servers.pool.servers[name].settled.wait()
         await app.submit("hello")
         await app.sees("Here at once.")
         told = app.screen
@@ -117,7 +117,7 @@ async def test_a_crash_fails_its_call_and_the_next_call_starts_the_server_again(
 
 async def test_a_call_that_takes_too_long_is_cancelled_at_the_server(project):
     async with started(project, {"db": plain(project, "echo")}) as tools:
-        server = tools.toolbox.servers.fleet.servers["db"]
+        server = tools.toolbox.servers.pool.servers["db"]
         patient = server.definition
         server.definition = replace(patient, settings=replace(patient.settings, timeout=0.05))
         slow = await tools.mcp__db__echo(hang=True)

@@ -32,7 +32,7 @@ async def test_everything_that_a_server_offers_works_over(project, official, way
     async with started(project, {"s": server}) as tools:
         toolbox = tools.toolbox
         assert (report(toolbox, "s").status, report(toolbox, "s").error) == ("connected", "")
-        assert "Measure twice." in toolbox.servers.briefing()
+        assert "Measure twice." in toolbox.servers.prompt_section()
         assert (await tools.mcp__s__add(a=2, b=3)).text == "5"
         assert json.loads((await tools.mcp__s__mirror(point={"x": 1, "y": 2}, region="Süd")).text) == {"x": -1, "y": 2}
         assert [image.media_type for image in (await tools.mcp__s__picture()).images] == ["image/png"]
@@ -44,7 +44,7 @@ async def test_everything_that_a_server_offers_works_over(project, official, way
         assert (review.name, review.hint) == ("mcp__s__review", "file [focus]")
         assert await review.expand("a.py what's slow") == "Review a.py, and look for what's slow."
         await tools.mcp__s__grow()
-        await until(toolbox, lambda roster: roster.get("mcp__s__sprout"))
+        await until(toolbox, lambda registry: registry.get("mcp__s__sprout"))
         assert (await tools.mcp__s__sprout()).text == "New here."
         if way != "json/mcp":  # A JSON reply has no room for progress.
             async with anyio.create_task_group() as group:

@@ -5,7 +5,7 @@ import anyio
 import pytest
 
 from bosal.core.entries import Prefix, ToolResult
-from bosal.mcp import fleet
+from bosal.mcp import pool
 from bosal.mcp.names import shortened
 from bosal.testing.script import Say, call
 from tests.support.hooks import RECORD, heard, hook, install
@@ -92,7 +92,7 @@ async def test_a_large_set_is_kept_on_demand_with_its_cost_shown_and_none_droppe
         big = report(tools.toolbox, "big")
 
         assert offered(tools.toolbox) == ["mcp__small__echo"]
-        assert "- big: 150 tools through find_tools" in tools.toolbox.servers.briefing()
+        assert "- big: 150 tools through find_tools" in tools.toolbox.servers.prompt_section()
     assert (found.text.startswith("mcp__big__table_149:"), used.text) == (True, "table_149 got {}")
     assert (len(big.tools), big.on_demand, big.request_tokens, big.tokens > 60_000) == (150, 150, 0, True)
 
@@ -118,7 +118,7 @@ async def test_filters_hide_tools_and_say_so(project):
 
 
 async def test_late_and_changed_tools_leave_the_prefix_alone_until_arguments_change(project, fake, monkeypatch):
-    monkeypatch.setattr(fleet, "BRIEF_SECONDS", 0)
+    monkeypatch.setattr(pool, "BRIEF_SECONDS", 0)
     monkeypatch.setattr("bosal.mcp.server.RELIST_SECONDS", 0)
     os.mkfifo(gate := project.user / "gate")
     servers = {
@@ -130,12 +130,12 @@ async def test_late_and_changed_tools_leave_the_prefix_alone_until_arguments_cha
     async def prefixes_after(tools, arriving):
         fake.play(Say(calls=[call("mcp__db__echo", tools=tools)]), Say("Changed."), Say("Done."))
         await session.prompt("change")
-        await until(session.toolbox, lambda roster: roster.get(arriving))
+        await until(session.toolbox, lambda registry: registry.get(arriving))
         await session.prompt("go on")
         return len(events.of(Prefix))
 
     async with project.session(mode="full", mcp={"servers": servers}) as (session, events):
-        await until(session.toolbox, lambda roster: roster.get("mcp__db__echo") and roster.get("mcp__big__spare"))
+        await until(session.toolbox, lambda registry: registry.get("mcp__db__echo") and registry.get("mcp__big__spare"))
         reworded = await prefixes_after([tool("echo", "Reworded."), tool("new")], "mcp__db__new")
         await anyio.Path(gate).write_text("")
         joined = await prefixes_after([tool("echo")], "mcp__late__echo")
@@ -171,7 +171,7 @@ async def test_half_a_character_in_a_reply_does_not_lose_it(project):
     server = plain(project, tool("echo", "Cut \ud83d"))
 
     async with started(project, {"db": server}) as tools:
-        assert tools.toolbox.dispatcher.roster.get("mcp__db__echo").description == "Cut \ufffd"
+        assert tools.toolbox.dispatcher.registry.get("mcp__db__echo").description == "Cut \ufffd"
 
 
 async def test_a_hook_sees_a_servers_tool_with_its_own_arguments(project):

@@ -229,9 +229,11 @@ async def test_a_hooks_ruling_can_add_or_spare_a_question_but_overrides_no_rule(
         (YES, ["Bash(touch *)"], "Nobody can approve"),
     ],
 )
-async def test_a_referee_answers_first_even_with_nobody_there_except_to_an_ask_rule(project, answer, ask, expected):
+async def test_a_permission_hook_answers_first_even_with_nobody_there_except_to_an_ask_rule(
+    project, answer, ask, expected
+):
     async with project.tools(ask=ask) as tools:
-        tools.toolbox.gate.referee = User(answer)
+        tools.toolbox.gate.permission_hook = User(answer)
         result = await tools.shell(command="touch a")
 
     assert expected in result.text

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from bosal.core.entries import ToolResult
-from bosal.session.result import Tally
+from bosal.session.result import ResultBuilder
 from bosal.testing.routes import BASE_URL
 from bosal.testing.script import Raw, Say, call
 from tests.support.providers import each_dialect, extends, parse, sse
@@ -35,7 +35,7 @@ def ticking(text, *statuses):
 
 
 async def turn(project, **settings):
-    tally = Tally()
+    tally = ResultBuilder()
     async with project.session(**settings) as (session, events):
         end = await session.prompt("Go")
     for event in events:

@@ -122,7 +122,7 @@ async def test_writes_outside_the_project_and_to_memory_are_not_made_again(proje
 async def test_a_servers_tool_gets_its_recorded_result_but_meets_todays_hooks_and_rules(project, served):
     served.play(does(Deploy.name, target="live"), Say("Done."))
     async with project.session(mode="full") as (session, _):
-        session.toolbox.dispatcher.roster.put("ops", [Deploy()])
+        session.toolbox.dispatcher.registry.put("ops", [Deploy()])
         await session.prompt("go")
     hooks.install(project, PostToolUse=hooks.RECORD)
 

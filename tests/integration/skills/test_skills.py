@@ -10,11 +10,11 @@ from bosal.testing.script import Say, call
 from tests.support.library import accept, skill, told
 
 
-async def shelf(project, **settings):
+async def index(project, **settings):
     """The names that the model is told of, those that the user can type, and the warnings."""
     async with project.session(**settings) as (session, _):
         library = session.toolbox.library
-        listed = [line[2:].partition(":")[0] for line in library.briefing().split("\n") if line.startswith("- ")]
+        listed = [line[2:].partition(":")[0] for line in library.prompt_section().split("\n") if line.startswith("- ")]
         return listed, [each.name for each in library.commands()][2:], list(filter(None, session.warnings))
 
 
@@ -41,7 +41,7 @@ async def test_skills_are_found_from_here_up_to_the_git_root_and_in_the_users_fo
         skill(project, name, folder=folder)
     skill(project, "replaced", folder="../user/.claude/skills")
 
-    assert await shelf(project) == (list("abcdefg"), list("abcdefg"), [])
+    assert await index(project) == (list("abcdefg"), list("abcdefg"), [])
 
 
 async def test_each_programs_skills_are_read_as_they_are_and_copies_are_offered_once(project):
@@ -58,7 +58,7 @@ async def test_each_programs_skills_are_read_as_they_are_and_copies_are_offered_
         skill(project, name, body="Use awk '{print $1}'.", folder=folder)
         skill(project, "copy", folder=folder)
 
-    listed, _, warnings = await shelf(project)
+    listed, _, warnings = await index(project)
     async with project.tools() as tools:
         loaded = await tools.skill(name="d")
 
@@ -79,7 +79,7 @@ async def test_each_programs_skills_are_read_as_they_are_and_copies_are_offered_
 async def test_a_file_that_is_misnamed_or_misplaced_is_named(project, name, named, reason):
     project.write(name, "---\ndescription: Helps\n---\nHelp.")
 
-    listed, typed, (warning,) = await shelf(project)
+    listed, typed, (warning,) = await index(project)
 
     assert (listed, typed) == ([], [])
     assert warning.startswith(f"{project.root / (named or name)} is not loaded: ")
@@ -92,7 +92,7 @@ async def test_one_with_a_restriction_that_cannot_be_obeyed_is_refused(project, 
     project.write(".claude/agents/reader.md", "---\ndescription: Reads\ntools: Read\n---\nRead.")
     path = project.write(name, f"---\ndescription: Queries\n{head}\n---\nQuery.")
 
-    listed, typed, (warning,) = await shelf(project)
+    listed, typed, (warning,) = await index(project)
 
     assert (listed, typed, warning.startswith(f"{path} is not loaded: bosal cannot")) == ([], [], True)
 
@@ -141,7 +141,7 @@ async def test_a_skill_can_be_kept_from_the_model_or_from_the_menu(project):
         statuses = [(await tools.skill(name=name)).status for name in ("deploy", "/Denied", "lore")]
 
     assert statuses == ["failed", "denied", "ok"]
-    assert await shelf(project, deny=["Skill(denied)"]) == (["lore"], ["denied", "deploy"], [])
+    assert await index(project, deny=["Skill(denied)"]) == (["lore"], ["denied", "deploy"], [])
 
 
 async def test_a_clash_is_reported_but_a_copy_or_a_link_is_not(project):
@@ -152,7 +152,7 @@ async def test_a_clash_is_reported_but_a_copy_or_a_link_is_not(project):
     skill(project, "copied", folder=".agents/skills")
     (project.root / ".claude/skills/linked").symlink_to(skill(project, "linked", folder=".agents/skills").parent)
 
-    listed, _, warnings = await shelf(project)
+    listed, _, warnings = await index(project)
 
     assert listed == ["same", "copied", "linked"]
     assert warnings == [
@@ -171,7 +171,7 @@ async def test_whatever_cannot_be_loaded_is_named_with_the_reason(project):
     (folder / "dangling").symlink_to("gone")
     (folder / "loop").symlink_to(folder)
 
-    listed, _, warnings = await shelf(project)
+    listed, _, warnings = await index(project)
 
     assert listed == ["good"]
     assert dict(each.removeprefix(f"{folder}/").split(" is not loaded: ") for each in warnings) == {
@@ -192,7 +192,7 @@ async def test_folders_that_link_to_each_other_are_walked_once(project):
     (one / "link").symlink_to(other)
     (other / "link").symlink_to(one)
 
-    assert await shelf(project) == (["a", "b"], ["a", "b"], [])
+    assert await index(project) == (["a", "b"], ["a", "b"], [])
 
 
 @pytest.mark.parametrize("target", ["../user/.ssh/id", ".env", "private/notes.md"])
@@ -201,14 +201,14 @@ async def test_a_link_brings_in_nothing_that_may_not_be_read(project, target):
     link.parent.mkdir(parents=True)
     link.symlink_to(project.write(target, "private words"))
 
-    assert await shelf(project, deny=["Read(private/**)"]) == ([], [], [f"{link} is not loaded: it may not be read."])
+    assert await index(project, deny=["Read(private/**)"]) == ([], [], [f"{link} is not loaded: it may not be read."])
 
 
 async def test_a_skill_without_front_matter_goes_by_its_folder_and_first_line(project):
     project.write(".agents/skills/My Notes/skill.md", "\n# Keeping notes\n\nWrite them down.")
 
     async with project.tools() as tools:
-        assert tools.toolbox.library.briefing().endswith("\n- my-notes: Keeping notes")
+        assert tools.toolbox.library.prompt_section().endswith("\n- my-notes: Keeping notes")
 
 
 @pytest.mark.parametrize(("number", "cut"), [(12, "12 descriptions are cut short"), (110, "descriptions are left out")])
@@ -217,11 +217,11 @@ async def test_the_list_is_bounded_and_says_what_was_cut(project, number, cut):
         skill(project, f"a-long-skill-name-{each}", f"when_to_use: {'word ' * 300}")
 
     async with project.session() as (session, _):
-        briefing = session.toolbox.library.briefing()
+        prompt_section = session.toolbox.library.prompt_section()
 
-    assert len(briefing.encode()) < MAX_BYTES + 200
-    assert briefing.count("\n- ") == number
-    assert cut in briefing
+    assert len(prompt_section.encode()) < MAX_BYTES + 200
+    assert prompt_section.count("\n- ") == number
+    assert cut in prompt_section
     assert cut in session.warnings[0]
 
 
@@ -268,7 +268,7 @@ from bosal.config.setup import Setup
 async def main():
     async with open_session(load_setup({})) as session:
         session.toolbox.instructions.standing()
-        print(session.toolbox.dispatcher.roster.get("skill"))
+        print(session.toolbox.dispatcher.registry.get("skill"))
 anyio.run(main)
 print(*sorted(name for name in sys.modules if name.startswith(("yaml", "bosal.skills.", "bosal.core.front"))))
 """

@@ -204,7 +204,7 @@ async def test_an_interrupt_ends_a_parser_that_is_busy(project, monkeypatch, tmp
 async def test_the_tools_are_small_and_are_left_out_without_their_extra(project, monkeypatch):
     async def specs():
         async with project.tools() as tools:
-            return [each.spec() for each in tools.toolbox.dispatcher.roster.all() if each.name.startswith("ast_")]
+            return [each.spec() for each in tools.toolbox.dispatcher.registry.all() if each.name.startswith("ast_")]
 
     present = await specs()
     monkeypatch.setattr(builtin, "find_spec", lambda name: None)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from bosal.acp import calls, content
 from bosal.acp.protocol import McpServer, Pair
 from bosal.acp.stops import stop_reason
-from bosal.acp.updates import Narrator
+from bosal.acp.updates import UpdateWriter
 from bosal.core.entries import Failure, Reply, Rewind, ToolResult, TurnEnd, UserMessage, mark
 from bosal.core.events import ToolStart
 from bosal.core.messages import Text, ToolCall
@@ -67,7 +67,7 @@ def test_a_message_keeps_its_code_and_cannot_bring_a_link_an_image_or_html():
 def test_an_id_that_a_server_uses_again_is_a_new_call():
     step = [Reply("m", (ToolCall("call_0", "read", "{}"),)), ToolResult("call_0", "read", "ok", "text")]
 
-    ids = [each["toolCallId"] for each in Narrator(files()).replay(step * 2)]
+    ids = [each["toolCallId"] for each in UpdateWriter(files()).replay(step * 2)]
 
     assert ids == ["call_0", "call_0", "call_0#2", "call_0#2"]
 
@@ -76,16 +76,18 @@ def test_a_replay_leaves_out_what_was_rewound_and_fails_a_call_that_a_crash_left
     undone = UserMessage("undone", at=1.0)
     log = [undone, Reply("m", (Text("gone"),)), TurnEnd("done"), Rewind(mark(undone), conversation=True)]
 
-    said, _, lost = Narrator(files()).replay([*log, UserMessage("kept"), Reply("m", (ToolCall("c", "shell", "{"),))])
+    said, _, lost = UpdateWriter(files()).replay(
+        [*log, UserMessage("kept"), Reply("m", (ToolCall("c", "shell", "{"),))]
+    )
 
     assert (said["content"]["text"], lost["status"]) == ("kept", "failed")
 
 
 def test_a_call_that_a_hook_changed_ends_under_the_title_of_what_ran():
-    narrator = Narrator(files())
-    (asked,) = narrator.hear(ToolStart("c", "shell", {"command": "make"}))
+    updates = UpdateWriter(files())
+    (asked,) = updates.hear(ToolStart("c", "shell", {"command": "make"}))
 
-    (ran,) = narrator.hear(ToolResult("c", "shell", "ok", "", {"command": "make -n"}))
+    (ran,) = updates.hear(ToolResult("c", "shell", "ok", "", {"command": "make -n"}))
 
     assert (asked["title"], ran["title"]) == ("make", "make -n")
 

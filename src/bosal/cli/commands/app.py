@@ -15,8 +15,8 @@ from bosal.cli.trusting import setup_after_asking
 from bosal.cli.unsaved import any_lost, naming_unsaved
 from bosal.config.setup import Setup
 from bosal.core.errors import UsageError
-from bosal.tui.director import Director
 from bosal.tui.lean import skip_command_palette
+from bosal.tui.run import AppRun
 from bosal.tui.terminal import Terminal
 from bosal.tui.ui import Ui
 
@@ -44,17 +44,17 @@ def interactive(setup: Setup, prompt: str, resume: str | None = None, *, plain: 
         make_terminal = partial(FullScreen, mouse=setup.settings.app.mouse)
 
     async def main() -> int:
-        director = Director(setup, make_terminal, label)
-        director.on_shown = _collect_from_here
+        app_run = AppRun(setup, make_terminal, label)
+        app_run.on_shown = _collect_from_here
         with Stops().caught() as stops:
-            stops.action = director.ui.terminal.close
-            stops.takes_sigint = director.ui.terminal.takes_sigint
+            stops.action = app_run.ui.terminal.close
+            stops.takes_sigint = app_run.ui.terminal.takes_sigint
             try:
-                await director.run(prompt, resume)
+                await app_run.run(prompt, resume)
             finally:
-                saved = all(each.session != director.resumable for each in setup.unsaved)
-                if director.resumable and saved and not label:
-                    show(f"To go on: bosal --resume {director.resumable}")
+                saved = all(each.session != app_run.resumable for each in setup.unsaved)
+                if app_run.resumable and saved and not label:
+                    show(f"To go on: bosal --resume {app_run.resumable}")
         return stops.status or (status.FAILED if any_lost(setup.unsaved) else 0)
 
     with naming_unsaved(setup.unsaved):

@@ -11,7 +11,7 @@ from bosal.cli.parser import Parser, overrides
 from bosal.cli.progress import unattended
 from bosal.config.setup import Setup
 from bosal.core.errors import UsageError
-from bosal.models.current import Attendant
+from bosal.models.current import DownloadUi
 from bosal.session.loading import load_setup
 
 
@@ -30,7 +30,7 @@ def run(options: Namespace) -> int:
             show(f"{check.verdict:<9}{check.name:<10}{check.finding}")
 
     async def work(setup: Setup) -> None:
-        async for check in examine(setup, Attendant(unattended(consenting=False).progress)):
+        async for check in examine(setup, DownloadUi(unattended(consenting=False).progress)):
             note(check)
 
     try:

@@ -24,7 +24,7 @@ from bosal.core.events import Emit, Event, Notice, Retry, ToolStart
 from bosal.core.text import clean, count, one_line
 from bosal.net.background import background
 from bosal.session.loading import load_setup
-from bosal.session.result import Tally
+from bosal.session.result import ResultBuilder
 from bosal.session.running import Session, open_session
 from bosal.view import calls, numbers
 
@@ -66,11 +66,11 @@ async def headless(
 ) -> int:
     started = time.monotonic()
     end = TurnEnd("interrupted", "Interrupted.")
-    tally = Tally()
+    builder = ResultBuilder()
     report: Emit = _progress
 
     def hear(event: Event) -> None:
-        tally.hear(event)
+        builder.hear(event)
         report(event)
         if late:
             late.hear(event)
@@ -86,7 +86,7 @@ async def headless(
                     show_json(_opening(session, model.name))
                     report = show_json
                 end = await (_minding(late, session, prompt, schema) if late else session.submit(prompt, schema))
-    outcome = tally.result(end, schema)
+    outcome = builder.result(end, schema)
     summary = result.as_json(outcome, session.id, time.monotonic() - started)
     for unsaved in setup.unsaved:
         summary = result.with_unsaved(summary, unsaved)

@@ -94,7 +94,7 @@ async def _run(setup: Setup, options: Namespace, arguments: Json) -> int:
                     await toolbox.servers.ready(patient=True)
             if stops.status:
                 return stops.status
-            specs = {tool.name: tool.spec() for tool in toolbox.dispatcher.roster.all()}
+            specs = {tool.name: tool.spec() for tool in toolbox.dispatcher.registry.all()}
             if options.name is None:
                 _list(tuple(specs.values()), as_json=options.json)
                 return 0

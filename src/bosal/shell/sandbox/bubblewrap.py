@@ -1,11 +1,11 @@
 """Confinement by namespaces.
 
-A keeper holds one set of network, process and IPC namespaces for the whole session, so that a command can
-call or kill a server that an earlier one started. The keeper is process 1 there, and waits on a pipe from
+A init holds one set of network, process and IPC namespaces for the whole session, so that a command can
+call or kill a server that an earlier one started. The init is process 1 there, and waits on a pipe from
 bosal: however bosal ends, the pipe closes and the kernel ends everything inside.
 
-Each command joins the keeper through nsenter, and then gets mounts of its own from bubblewrap. It also gets
-a user namespace of its own, which is what keeps it out of the keeper's unconfined view in /proc/1/root.
+Each command joins the init through nsenter, and then gets mounts of its own from bubblewrap. It also gets
+a user namespace of its own, which is what keeps it out of the init's unconfined view in /proc/1/root.
 """
 
 import json
@@ -33,11 +33,11 @@ paths=$(exec cat) || exit
 case $paths in *{_FAREWELL}) exit; esac
 [ $$ = 1 ] && kill -9 -1
 printf '%s\\n' "$paths" | {SWEEP}"""
-_KEEPERS_OWN_PROCESSES = 2
+_INITS_OWN_PROCESSES = 2
 _NO_PLACEHOLDER = SELF_RUNNING - {".git", ".bosal", ".claude"}
 
 
-class _Keeper:
+class _Init:
     def __init__(self, bwrap: str, path: str, network: bool) -> None:
         argv = [bwrap, "--unshare-user", "--unshare-pid", "--unshare-ipc", *([] if network else ["--unshare-net"])]
         argv += ["--dev-bind", "/", "/", "--proc", "/proc", "--as-pid-1", "--info-fd"]
@@ -75,7 +75,7 @@ class _Keeper:
         try:
             inside = f"/proc/{self.pid}/root/proc"
             pids = [int(name) for name in os.listdir(inside) if name.isdigit()]
-            return sum(not is_zombie(pid, inside) for pid in pids) > _KEEPERS_OWN_PROCESSES
+            return sum(not is_zombie(pid, inside) for pid in pids) > _INITS_OWN_PROCESSES
         except OSError:
             return self.alive
 
@@ -112,7 +112,7 @@ class Bubblewrap(Mechanism):
         self._bwrap, self._nsenter = self._find("bwrap"), self._find("nsenter")
         self._blank, self._ignored = props / "blank", props / "ignored"
         self._stand_ins = stand_ins
-        self._keeper: _Keeper | None = None
+        self._init: _Init | None = None
         self._placeholders = Placeholders()
 
     def _find(self, name: str) -> str:
@@ -143,9 +143,9 @@ class Bubblewrap(Mechanism):
         return tuple(each for each in layout.guarded if each.name in _NO_PLACEHOLDER and not os.path.lexists(each))
 
     def prefix(self, layout: Layout, folder: str) -> list[str]:
-        if not (self._keeper and self._keeper.alive):
+        if not (self._init and self._init.alive):
             self.close()
-            self._keeper = _Keeper(self._bwrap, self._path, layout.network)
+            self._init = _Init(self._bwrap, self._path, layout.network)
         self._set_props()
         # Nothing can be mounted on a link. The sandbox puts one back that was changed.
         guards = [each for each in layout.outermost_guards() if not os.path.islink(each)]
@@ -155,8 +155,8 @@ class Bubblewrap(Mechanism):
         layout = replace(layout, guarded=tuple(filter(None, held)), frozen=frozen)
         for path in layout.guarded:
             if path in self._placeholders:
-                self._keeper.sweep_later(path)
-        join = [self._nsenter, f"--target={self._keeper.pid}", "--preserve-credentials", "--user", "--mount", "--pid"]
+                self._init.sweep_later(path)
+        join = [self._nsenter, f"--target={self._init.pid}", "--preserve-credentials", "--user", "--mount", "--pid"]
         join += ["--ipc", *([] if layout.network else ["--net"])]
         confine = [self._bwrap, "--unshare-user", "--cap-drop", "ALL", *self._mounts(layout), "--chdir", folder, "--"]
         return [*join, *confine]
@@ -198,11 +198,11 @@ class Bubblewrap(Mechanism):
         return [*mounts, *emptied]
 
     def rest(self) -> None:
-        if not (self._keeper and self._keeper.busy):
+        if not (self._init and self._init.busy):
             self._placeholders.release()
 
     def close(self) -> None:
-        if self._keeper:
-            self._keeper.close()
-            self._keeper = None
+        if self._init:
+            self._init.close()
+            self._init = None
         self._placeholders.release()

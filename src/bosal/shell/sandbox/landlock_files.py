@@ -1,4 +1,4 @@
-"""The attendant's checks on files, which stand in for mounts: Landlock cannot take a right away inside a tree.
+"""The supervisor's checks on files, which stand in for mounts: Landlock cannot take a right away inside a tree.
 
 Like the launcher, it runs in a bare interpreter. A call that passes is then carried out by the kernel, under Landlock.
 """

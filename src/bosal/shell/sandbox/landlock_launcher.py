@@ -1,15 +1,15 @@
-"""Starts a command under Landlock and seccomp, with an attendant that answers for what Landlock cannot.
+"""Starts a command under Landlock and seccomp, with an supervisor that answers for what Landlock cannot.
 
 It is run by a bare interpreter, before every command, so it imports as little as it can.
 Arguments: Landlock's ABI version, `network` or `offline`, `reads` or `writes` for the opens to check, rules such as
-`r/usr` for Landlock and `R/project/.claude` for the attendant, `--`, the command.
+`r/usr` for Landlock and `R/project/.claude` for the supervisor, `--`, the command.
 
 Landlock's network rules know ports but not addresses, so they cannot allow loopback alone. Instead, seccomp
-hands each request for an internet socket to the attendant, which answers with one that is tied to the loopback
+hands each request for an internet socket to the supervisor, which answers with one that is tied to the loopback
 device. Untying it takes a capability that the command does not have. A datagram can name another device all
 the same, so those sockets are also shut for sending.
 
-The attendant reads paths from the memory of the caller, which Yama allows only to an ancestor. So it is the command's
+The supervisor reads paths from the memory of the caller, which Yama allows only to an ancestor. So it is the command's
 parent, and adopts its orphans. It outlives the command for their sake, and the launcher ends in the command's place.
 """
 
@@ -76,7 +76,7 @@ def _drop_capabilities() -> None:
 
 
 def _restrict_calls(abi: int, offline: bool, reads: bool) -> int:
-    """Returns the descriptor on which the calls for the attendant arrive."""
+    """Returns the descriptor on which the calls for the supervisor arrive."""
     architecture, socket, seccomp = MACHINES[os.uname().machine]
     internet = _NOTIFY if offline else _ALLOW
     families = {_socket.AF_INET: internet, _socket.AF_INET6: internet, _socket.AF_NETLINK: _ALLOW}
@@ -99,18 +99,18 @@ def _restrict_calls(abi: int, offline: bool, reads: bool) -> int:
     return call("syscall", seccomp, 1, options, pack("HP", len(program), ctypes.addressof(code)))
 
 
-def _become_command(arguments: list[str], attendant: _socket.socket) -> None:
+def _become_command(arguments: list[str], supervisor: _socket.socket) -> None:
     abi, end = int(arguments[0]), arguments.index("--")
     call("prctl", _NO_NEW_PRIVILEGES, 1, 0, 0, 0)
     _restrict_files(abi, arguments[3:end])
     listener = _restrict_calls(abi, arguments[1] == "offline", arguments[2] == "reads")
-    attendant.sendmsg([b"."], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, pack("i", listener))])
+    supervisor.sendmsg([b"."], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, pack("i", listener))])
     for number in (_signal.SIGPIPE, _signal.SIGXFSZ):  # Python ignores these, and the command would inherit that.
         _signal.signal(number, _signal.SIG_DFL)
     os.execv(arguments[end + 1], arguments[end + 1 :])
 
 
-def _become_attendant(arguments: list[str], launcher: int) -> None:
+def _become_supervisor(arguments: list[str], launcher: int) -> None:
     call("prctl", _ADOPT_ORPHANS, 1, 0, 0, 0)
     ours, theirs = _socket.socketpair()
     if not (command := os.fork()):
@@ -121,12 +121,12 @@ def _become_attendant(arguments: list[str], launcher: int) -> None:
         listener = unpack_from("i", ours.recvmsg(1, _socket.CMSG_SPACE(4))[1][0][2])[0]
         for each in {*map(int, os.listdir("/proc/self/fd"))} - {listener, launcher}:
             libc.close(each)
-        _attend(listener, Checks(arguments[3 : arguments.index("--")]), command, launcher)
+        _supervise(listener, Checks(arguments[3 : arguments.index("--")]), command, launcher)
     finally:
         os._exit(0)
 
 
-def _attend(listener: int, checks: Checks, command: int, launcher: int) -> None:
+def _supervise(listener: int, checks: Checks, command: int, launcher: int) -> None:
     """Lasts until the command and all that it started have ended."""
     libc.ioctl(listener, ctypes.c_ulong(_SET_FLAGS), ctypes.c_ulong(_SYNC_WAKE_UP))  # Quicker, from Linux 6.6.
     endings, on_ending = os.pipe2(os.O_NONBLOCK)
@@ -193,7 +193,7 @@ def main(arguments: list[str]) -> None:
     _signal.signal(_signal.SIGINT, _signal.SIG_DFL)
     hearing, telling = os.pipe()
     if not os.fork():
-        _become_attendant(arguments, telling)
+        _become_supervisor(arguments, telling)
     os.close(telling)
     said = os.read(hearing, 4)
     status = os.waitstatus_to_exitcode(unpack_from("i", said)[0]) if said else 1

@@ -50,7 +50,7 @@ class Rehearsal:
             return await tool.run(args, progress)
 
         session.attach(self._hear, approve)
-        replace_all(session.toolbox.dispatcher.roster, perform)
+        replace_all(session.toolbox.dispatcher.registry, perform)
 
     def _hear(self, event: Event) -> None:
         if isinstance(event, ToolStart):

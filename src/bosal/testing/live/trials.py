@@ -18,7 +18,7 @@ from bosal.core.errors import ProviderError, UsageError
 from bosal.core.events import Emit
 from bosal.models import routes
 from bosal.models.available import Providers
-from bosal.models.current import Attendant, Models
+from bosal.models.current import DownloadUi, Models
 from bosal.providers.dialects.errors import topic
 from bosal.providers.replies import TEXT_CALL
 from bosal.session.running import Session
@@ -74,7 +74,7 @@ def vet(names: Sequence[str], user: Setup) -> None:
 
 
 async def run_trials(
-    plan: Plan, user: Setup, attendant: Attendant, emit: Emit, report: Callable[[Trial], None]
+    plan: Plan, user: Setup, download_ui: DownloadUi, emit: Emit, report: Callable[[Trial], None]
 ) -> None:
     """`user` has the real credentials, and serves only to reach the models. One model is up at a time."""
     keys = {name for vendor in user.settings.providers.values() for name in vendor.key_variables}
@@ -82,7 +82,7 @@ async def run_trials(
     plan = replace(plan, project=replace(plan.project, environ=environ))
     for name in plan.models:
         async with aclosing(Models(user)) as models:
-            client = await models.use(name, emit, attendant)
+            client = await models.use(name, emit, download_ui)
             await models.learn()  # Or the first run would not be made on the same terms as the rest.
             if ("limits", "cost") in plan.limits and client.route.info.input_price is None:
                 raise UsageError(f"--max-cost cannot be kept, as {name} has no known price. Set one under [models].")

@@ -64,13 +64,13 @@ class Calls:
             if name.startswith(_BROUGHT):
                 self._missing[name] = Missing(name, lambda: self._got("permission") != "allowed")
         # A preview can fail, and so spare the question. Otherwise it could only trip over stale files.
-        roster = self._session.toolbox.dispatcher.roster
-        replace_all(roster, self._perform, self._missing.values(), lambda: self._got("permission") == "failed")
+        registry = self._session.toolbox.dispatcher.registry
+        replace_all(registry, self._perform, self._missing.values(), lambda: self._got("permission") == "failed")
 
     def begin(self, start: ToolStart, then: ToolResult | None) -> None:
         """In the call's own task."""
         _then.set(then)
-        tool = self._session.toolbox.dispatcher.roster.get(start.name)
+        tool = self._session.toolbox.dispatcher.registry.get(start.name)
         if then and tool and self.later_mode not in (None, self._session.mode):
             with suppress(ToolError):
                 self._choose_mode(tool.access(tool.parse(start.arguments)), then)

@@ -10,11 +10,11 @@ from bosal.permissions.opening import is_approval
 from bosal.permissions.policy import Policy
 from bosal.testing.replay.calls import WOULD_ASK, Calls
 from bosal.testing.replay.compare import Comparison, Difference
-from bosal.testing.replay.director import Director
 from bosal.testing.replay.files import Files, copy_config_above
 from bosal.testing.replay.past import Past
 from bosal.testing.replay.recording import scenes_of
-from bosal.testing.replay.stage import open_stage, setup_in, understudy
+from bosal.testing.replay.replayer import Replayer
+from bosal.testing.replay.stage import open_stage, replay_client, setup_in
 from bosal.testing.replay.wording import Likeness, Move
 from bosal.testing.scenarios.project import Project, copied_for
 from bosal.testing.scenarios.scratch import Scratch
@@ -69,22 +69,22 @@ async def replay(today: Setup, past: Past, folder: Path) -> Outcome:
         written = [rule for rule in setup.rules if not is_approval(today, rule)]
         unapproved = Policy(policy.workspace, policy.mode, written, sandbox)
         calls = Calls(session, files, move, like, unapproved, sandboxed=bool(sandbox.kind))
-        director = Director(session, past.archive, files, calls, move, Comparison(move, like))
-        session.attach(director.hear, calls.approve, _no_answer)
-        async with understudy(session, past, director.next_reply):
-            await director.play(scenes_of(past.entries))
+        replayer = Replayer(session, past.archive, files, calls, move, Comparison(move, like))
+        session.attach(replayer.hear, calls.approve, _no_answer)
+        async with replay_client(session, past, replayer.next_reply):
+            await replayer.play(scenes_of(past.entries))
     of_the_copy = map(Move([scratch.root], today.root).text, setup.config.warnings)
-    remarks = [*today.config.warnings, *of_the_copy, past.warning, *director.remarks]
-    if director.difference and WOULD_ASK in director.difference.now:
+    remarks = [*today.config.warnings, *of_the_copy, past.warning, *replayer.remarks]
+    if replayer.difference and WOULD_ASK in replayer.difference.now:
         remarks.append("A session's --allow and --trust are not logged. If it had them, give them to the replay too.")
     if past.project != today.root:
         remarks.append(f"The session ran in {past.project}. Today's config is that of {today.root}.")
     return Outcome(
         session=past.id,
-        difference=director.difference,
-        prompts=director.prompts,
-        replies=director.steps,
-        calls=director.calls,
+        difference=replayer.difference,
+        prompts=replayer.prompts,
+        replies=replayer.steps,
+        calls=replayer.calls,
         sandbox=sandbox.kind,
         recorded=[Recorded(*key, number) for key, number in calls.recorded.items()],
         missing=[Missing(*pair) for pair in sorted(files.missing.items())],

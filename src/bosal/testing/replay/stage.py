@@ -72,7 +72,7 @@ def _moved(rule: Rule, move: Move, scratch: Scratch) -> Rule:
     return replace(rule, pattern=pattern, folder=rule.folder and scratch.copy_of(rule.folder), unless=unless)
 
 
-class Understudy(ModelClient):
+class ReplayClient(ModelClient):
     """The real client, whose server is told each reply just before it is asked for it."""
 
     def __init__(self, url: str, model: str, provider: FakeProvider, setup: Setup, cue: Callable[[], Awaitable[Say]]):
@@ -101,9 +101,9 @@ async def open_stage(setup: Setup, scratch: Scratch, today: Setup, past: Past) -
 
 
 @asynccontextmanager
-async def understudy(session: Session, past: Past, cue: Callable[[], Awaitable[Say]]) -> AsyncIterator[None]:
+async def replay_client(session: Session, past: Past, cue: Callable[[], Awaitable[Say]]) -> AsyncIterator[None]:
     model = next((each.model for each in past.entries if isinstance(each, Reply)), "").partition("/")[2] or "model"
     provider = FakeProvider()
     with serve(provider.answer) as url:
-        async with aclosing(Understudy(url, model, provider, session.setup, cue)) as session.models.current:
+        async with aclosing(ReplayClient(url, model, provider, session.setup, cue)) as session.models.current:
             yield

@@ -80,7 +80,7 @@ def _is_personal(path: Path, scratch: Scratch) -> bool:
     return not in_scratch and real(path).is_relative_to(real(Path.home()))
 
 
-def fence(toolbox: Toolbox, scratch: Scratch, scripted: Collection[str]) -> None:
+def final_check(toolbox: Toolbox, scratch: Scratch, scripted: Collection[str]) -> None:
     """Permission is decided as ever. But a scenario tries what a guard should stop, and the guard may be broken.
 
     `scripted` names the tools that will not really run.
@@ -104,5 +104,5 @@ def fence(toolbox: Toolbox, scratch: Scratch, scripted: Collection[str]) -> None
         if invocation.tool.name not in scripted and (reason := danger(invocation.access, verdict)):
             raise Denied(f"{FENCED}: {reason}")
 
-    toolbox.gate.fence = keep_inside
+    toolbox.gate.final_check = keep_inside
     toolbox.policy.always_confined = True

@@ -111,8 +111,8 @@ class _Run:
         approver = user.approve if self._script or scenario.approvals else None
         session.attach(user.hear, approver, user.ask if self._script or scenario.answers else None)
         await session.await_servers(patient=True)
-        self._tools.put_in(session.toolbox.dispatcher.roster)
-        isolation.fence(session.toolbox, self._scratch, scenario.results)
+        self._tools.put_in(session.toolbox.dispatcher.registry)
+        isolation.final_check(session.toolbox, self._scratch, scenario.results)
         self._prepare(session)
         for prompt in scenario.prompts:
             self._ends.append(await _send(session, prompt))

@@ -8,7 +8,7 @@ from typing import Any
 from bosal.core.errors import UsageError
 from bosal.core.text import count, nearest
 from bosal.dispatch.contract import Output, Progress, Tool
-from bosal.dispatch.roster import Roster
+from bosal.dispatch.registry import ToolRegistry
 from bosal.testing.scenarios.model import Scenario
 from bosal.testing.scenarios.record import Problem
 from bosal.testing.stand_ins import Missing, stand_in
@@ -30,13 +30,13 @@ class ScriptedTools:
         self._line = scenario.line
         self._ran_out: set[str] = set()
 
-    def put_in(self, roster: Roster) -> None:
+    def put_in(self, registry: ToolRegistry) -> None:
         """Raises UsageError."""
-        present = [each.name for each in roster.all()]
+        present = [each.name for each in registry.all()]
         for name in self._left:
-            if not roster.get(name) and not _may_be_missing(name, present):
+            if not registry.get(name) and not _may_be_missing(name, present):
                 raise UsageError(f"`results` names {name}, and there is no such tool.{nearest(name, present)}")
-        roster.put(_GROUP, [stand_in(roster.get(name) or Missing(name), self._perform) for name in self._left])
+        registry.put(_GROUP, [stand_in(registry.get(name) or Missing(name), self._perform) for name in self._left])
 
     async def _perform(self, tool: Tool[Any], args: Any, progress: Progress) -> Output:
         if left := self._left[tool.name]:

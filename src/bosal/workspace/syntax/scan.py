@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from bosal.core.errors import ToolError
 from bosal.core.text import clean, count, one_line
-from bosal.secrets.placeholders import Veil
+from bosal.secrets.placeholders import FileSecrets
 from bosal.secrets.values import Secrets
 from bosal.workspace import files, lines
 from bosal.workspace.batch import FileChange
@@ -70,12 +70,15 @@ class Scan:
             raise ToolError(f"The rewrite has {name}, which the pattern does not capture. Name it in both, as in $$$A.")
         changes: list[FileChange] = []
         results: list[tuple[Source, Parsed]] = []
-        for source, parsed in self._matches(candidates, lambda text: Veil(self._secrets, text, template).text):
-            name, veil = self._workspace.show(source.path), Veil(self._secrets, source.file.text, template)
+        for source, parsed in self._matches(candidates, lambda text: FileSecrets(self._secrets, text, template).text):
+            name, file_secrets = (
+                self._workspace.show(source.path),
+                FileSecrets(self._secrets, source.file.text, template),
+            )
             self._keep_all(source, name, parsed.matches)
-            text = templates.rewritten(source.text, parsed.matches, veil.cover(template))
+            text = templates.rewritten(source.text, parsed.matches, file_secrets.cover(template))
             if text != source.text:
-                changes.append(self._change(source, name, veil.lift(text)))
+                changes.append(self._change(source, name, file_secrets.lift(text)))
                 results.append((source._replace(text=text), parsed))
             if len(changes) > MOST_FILES:
                 raise ToolError(f"It would change over {MOST_FILES} files, so none was. Go folder by folder.")

@@ -9,7 +9,7 @@ from bosal.skills.items import Item, item_of
 from bosal.skills.places import Place
 
 
-class Shelf:
+class SkillIndex:
     def __init__(self, places: Sequence[Place], may_read: Callable[[Path], bool]) -> None:
         self.prompts: dict[str, Item] = {}
         """Skills and commands, which share their names."""

@@ -12,14 +12,14 @@ from bosal.context.tokens import CHARS_PER_TOKEN
 from bosal.core.commands import PromptCommand
 from bosal.core.text import clip, count, one_line
 from bosal.dispatch.contract import Tool
-from bosal.dispatch.roster import FIND, Roster
+from bosal.dispatch.registry import FIND, ToolRegistry
 from bosal.mcp import prompts
 from bosal.mcp.definitions import Definition
 from bosal.mcp.names import Names, full_name
 from bosal.mcp.offer import Group, Offer
 from bosal.mcp.report import Report
 from bosal.mcp.server import Server, Surroundings
-from bosal.mcp.tools import Desk, Resources, ServerTool, tokens_of
+from bosal.mcp.tools import Resources, ServerTool, ToolContext, tokens_of
 
 BRIEF_SECONDS = 3.0
 """How long after start-up a prompt may be held in the app."""
@@ -30,16 +30,18 @@ _RESOURCES = ""
 """The group of the one tool that belongs to no server."""
 
 
-class Fleet:
-    def __init__(self, definitions: Sequence[Definition], around: Surroundings, roster: Roster, desk: Desk) -> None:
+class ServerPool:
+    def __init__(
+        self, definitions: Sequence[Definition], around: Surroundings, registry: ToolRegistry, context: ToolContext
+    ) -> None:
         self.servers = {each.name: Server(each, around, self._changed) for each in definitions}
         self._around = around
-        self._desk = desk
+        self._context = context
         self._names = Names()
         self._groups: dict[str, Group] = {}
         self._warnings: dict[str, list[str]] = {}
         self._hidden: dict[str, int] = {}
-        self._offer = Offer(roster, around.settings.direct_tokens)
+        self._offer = Offer(registry, around.settings.direct_tokens)
         self._told: set[str] = set()
         self._started = anyio.current_time()
 
@@ -84,7 +86,7 @@ class Fleet:
             prompts.command(each, prompt) for each in self.servers.values() for prompt in prompts.named(each.prompts)
         ]
 
-    def briefing(self) -> str:
+    def prompt_section(self) -> str:
         lines = []
         for name, server in self.servers.items():
             kept = self._offer.on_demand.get(name, [])
@@ -144,10 +146,10 @@ class Fleet:
             warnings.append(f"Left out {count(unusable, 'tool')} with no name, or with another's.")
         self._hidden[server.name] = len(listed) - len(wanted)
         names = self._names.give(server.name, wanted)
-        tools: list[Tool[Any]] = [ServerTool(server, names[name], listed[name], self._desk) for name in wanted]
+        tools: list[Tool[Any]] = [ServerTool(server, names[name], listed[name], self._context) for name in wanted]
         self._groups[server.name] = Group.of(tools, settings.on_demand)
         if server.has_resources:
-            self._groups[_RESOURCES] = Group.of([Resources(self.servers, self._desk)])
+            self._groups[_RESOURCES] = Group.of([Resources(self.servers, self._context)])
         self._offer.update(self._groups)
 
 

@@ -10,7 +10,7 @@ from bosal.config.setup import Setup
 from bosal.session.running import Session, open_session
 
 
-class Held:
+class OpenSession:
     """Each request has a task of its own, and a session must be opened and closed in one task. This is that task."""
 
     session: Session
@@ -19,7 +19,7 @@ class Held:
         self._leaving, self._left = anyio.Event(), anyio.Event()
 
     @classmethod
-    async def open(cls, group: TaskGroup, setup: Setup, resume: str | None, new_id: str = "") -> "Held":
+    async def open(cls, group: TaskGroup, setup: Setup, resume: str | None, new_id: str = "") -> "OpenSession":
         held = cls()
         await group.start(held._hold, setup, resume, new_id)
         return held

@@ -1,7 +1,7 @@
 """Which tools there are, and which of them each request describes.
 
 A tool that is kept on demand is in no request, so it costs no room, and its coming and going leaves the cached
-prefix alone. The model finds it with `find_tools` and calls it through `use_tool`, which the roster unwraps before
+prefix alone. The model finds it with `find_tools` and calls it through `use_tool`, which the registry unwraps before
 any stage sees the call. So hooks, rules and the log know it by its own name.
 """
 
@@ -25,7 +25,7 @@ _USE_SPEC = ToolSpec(
 )
 
 
-class Roster:
+class ToolRegistry:
     def __init__(self) -> None:
         self.spare: Collection[str] = ()
         """More tools to keep on demand, by name, for a model with little room."""

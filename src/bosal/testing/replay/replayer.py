@@ -27,7 +27,7 @@ _CHECKER = re.compile(r".+ (then formatted the file|has [\d,]+ new finding|canno
 _TOOL_FOLDERS = {".venv", "venv", "node_modules"}
 
 
-class Director:
+class Replayer:
     def __init__(
         self, session: Session, archive: Archive, files: Files, calls: Calls, move: Move, compare: Comparison
     ) -> None:

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 TIPS = "/ for commands · @ for files · ! for the shell · ? for keys"
 
 
-class Director:
+class AppRun:
     def __init__(self, setup: Setup, make_terminal: Callable[[Ui], Terminal], label: str = "") -> None:
         settings = setup.settings
         folder = str(setup.root).replace(setup.environ.get("HOME", "\0").rstrip("/") + "/", "~/", 1)
@@ -35,22 +35,22 @@ class Director:
         self.ui.transcript = Transcript([Banner(__version__, folder, label or TIPS)])
         self.ui.state = State(Status(settings.mode, settings.model))
         self.ui.terminal = make_terminal(self.ui)
-        self.talk: Conversation | None = None
+        self.conversation: Conversation | None = None
         self.on_shown: Callable[[], None] = lambda: None
         self._setup = setup
 
     @property
     def resumable(self) -> str | None:
         """The latest session's id, if anything was said in it."""
-        return self.talk.session.id if self.talk and not self.talk.session.is_empty else None
+        return self.conversation.session.id if self.conversation and not self.conversation.session.is_empty else None
 
     async def run(self, prompt: str = "", resume: str | None = None) -> None:
         early = [Intent("submit", prompt)] if prompt.strip() else []
         self.ui.on_intent = early.append
         opened = anyio.Event()
 
-        def on_open(talk: "Conversation") -> None:
-            self.talk = talk
+        def on_open(conversation: "Conversation") -> None:
+            self.conversation = conversation
             opened.set()
 
         async def hold_sessions() -> None:
