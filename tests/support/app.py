@@ -40,7 +40,7 @@ class Piloted(FullScreen):
         self.sent.append(sequence)
 
     async def lend(self, argv):
-        process = await anyio.run_process(argv, env=self.app_run.talk.setup.environ, check=False)
+        process = await anyio.run_process(argv, env=self.app_run.conversation.setup.environ, check=False)
         self.lent.append(argv)
         self.paint()
         return process.returncode
@@ -109,7 +109,11 @@ async def open_app(project, *, size=(80, 24), resume=None, prompt="", **settings
         group.start_soon(app_run.run, prompt, resume)
         await app.started.wait()
         await app.until(
-            lambda: (app_run.talk and app_run.talk.session.models.current) or app.ui.state.surfaces or "✗" in app.screen
+            lambda: (
+                (app_run.conversation and app_run.conversation.session.models.current)
+                or app.ui.state.surfaces
+                or "✗" in app.screen
+            )
         )
         app.paint()
         try:

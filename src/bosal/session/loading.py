@@ -11,7 +11,7 @@ from bosal.config.paths import Home, current_folder
 from bosal.config.rules import Rule, for_every_tool
 from bosal.config.setup import Setup
 from bosal.core.errors import UsageError
-from bosal.skills.powers import trust_requests
+from bosal.skills.places import places
 from bosal.workspace.paths import git_root, real
 
 _ON_A_FIELD = r"(run_in_background|dangerouslyDisableSandbox|timeout|model|isolation):[^*]"
@@ -25,7 +25,11 @@ def load_setup(
     trusting: bool = False,
 ) -> Setup:
     home, root = Home.find(environ), real(root or current_folder())
-    asked = trust_requests(root, home, environ)
+    asked = []
+    if found := places(root, home, environ):
+        from bosal.skills.powers import trust_requests
+
+        asked = trust_requests(found, root)
     config = layers.load(home, root, environ, flags, above=folders_above(root), trusting=trusting, also_asked=asked)
     if config.hooks:
         from bosal.hooks.handlers import read_handlers

@@ -4,13 +4,12 @@ Their prose needs none, like that of `AGENTS.md`, so editing it does not bring t
 """
 
 import os.path
-from collections.abc import Mapping
+from collections.abc import Sequence
 from pathlib import Path
 
-from bosal.config.paths import Home
 from bosal.config.trust import Request
 from bosal.skills.files import Source, read_all
-from bosal.skills.places import places
+from bosal.skills.places import Place
 from bosal.skills.template import pieces
 
 
@@ -25,7 +24,7 @@ def requests_of(source: Source, root: Path) -> list[Request]:
     return [Request(file, (key,), value) for key, values in asked.items() for value in dict.fromkeys(values)]
 
 
-def trust_requests(root: Path, home: Home, environ: Mapping[str, str]) -> list[Request]:
+def trust_requests(places: Sequence[Place], root: Path) -> list[Request]:
     """There are no rules yet to say what may be read, but only the user sees these."""
-    found = (each for place in places(root, home, environ) if not place.own for each in read_all(place, lambda _: True))
+    found = (each for place in places if not place.own for each in read_all(place, lambda _: True))
     return [request for each in found if isinstance(each, Source) for request in requests_of(each, root)]

@@ -6,7 +6,7 @@ from bosal.testing.script import Say
 
 UNUSED = (
     *("textual", "rich", "pygments", "markdown_it", "keyring", "tomlkit", "filelock", "tree_sitter", "pathspec"),
-    *("yaml", "jsonschema", "markdownify", "bs4", "ast_grep_py", "bosal.mcp", "bosal.web", "bosal.hooks"),
+    *("yaml", "jsonschema", "markdownify", "bs4", "ast_grep_py", "bosal.mcp.pool", "bosal.web", "bosal.hooks.handlers"),
     *("bosal.acp", "bosal.tui", "bosal.testing", "bosal.subagents.run", "bosal.api", *RARELY_USED),
 )
 

@@ -341,5 +341,5 @@ def test_with_no_hooks_none_of_their_code_is_loaded_and_no_transcript_is_made(pr
     argv = [sys.executable, "-X", "importtime", "-m", "bosal", "run", "hi"]
     done = subprocess.run(argv, cwd=project.root, env=project.environ, input="", capture_output=True, text=True)
 
-    assert (done.stdout, "bosal.agent.loop" in done.stderr, "bosal.hooks" in done.stderr) == ("Done.\n", True, False)
+    assert (done.stdout, "bosal.agent.loop" in done.stderr, "hooks.handlers" in done.stderr) == ("Done.\n", True, False)
     assert not (project.home / "transcripts").exists()

@@ -8,7 +8,6 @@ from bosal.auth.credentials import Credentials
 from bosal.cli.commands import mcp
 from bosal.cli.parser import parse
 from bosal.config.report import report
-from bosal.config.setup import Setup
 from bosal.config.trust import Record
 from bosal.core.errors import UsageError
 from bosal.mcp.bearer import Bearer
@@ -23,9 +22,8 @@ KEY = "k7Qz9mW2xV5tR8pL"
 @pytest.fixture
 def bosal_mcp(project, monkeypatch, capsys):
     """Runs the command in this process, and returns its status and what it printed."""
-    load = Setup.load
     monkeypatch.setattr(
-        Setup, "load", lambda flags, *_, **options: load(flags, project.root, project.environ, **options)
+        mcp, "load_setup", lambda flags, *_, **options: load_setup(flags, project.root, project.environ, **options)
     )
 
     def run(*words):

@@ -42,7 +42,7 @@ async def test_a_hung_server_holds_up_neither_the_prompt_nor_the_others(project,
 
     async with open_app(project, size=(120, 40), mcp={"servers": servers}) as app:
         for name in ("good", "lost"):
-            await app.app_run.talk.session.toolbox.servers.pool.servers[name].settled.wait()
+            await app.app_run.conversation.session.toolbox.servers.pool.servers[name].settled.wait()
         await app.submit("hello")
         await app.sees("Here at once.")
         told = app.screen
@@ -211,4 +211,4 @@ def test_without_servers_nothing_of_the_client_is_loaded(project, served):
 
     imported = project.cli("run", "go").stderr
 
-    assert ("bosal.mcp.servers" in imported, "bosal.mcp" in imported) == (True, False)
+    assert ("bosal.mcp.servers" in imported, "bosal.mcp.pool" in imported) == (True, False)

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from bosal.dispatch.contract import Runs
 from bosal.permissions.opening import policy_for, workspace_for
+from bosal.shell.sandbox.census import Census
 from tests.support.project import PATIENCE
 
 
@@ -69,7 +70,10 @@ def verdicts(project):
     environ = {"PATH": f"{project.root}/bin:{project.environ['PATH']}", "HOME": str(project.user)}
     rules = {"deny": ["Bash(git clean *)"], "allow": ["Bash", "Unsandboxed"]}
     setups = [(project.setup(mode=mode, **rules), kind) for mode, kind in [("auto", "any"), ("ask", ""), ("full", "")]]
-    policies = [policy_for(setup, workspace_for(setup), SimpleNamespace(kind=kind)) for setup, kind in setups]
+    policies = [
+        policy_for(setup, workspace_for(setup), SimpleNamespace(kind=kind, census=Census(workspace_for(setup))))
+        for setup, kind in setups
+    ]
 
     def judge(line):
         # Waiting for the pipes to close also waits for a process substitution.

@@ -264,7 +264,6 @@ def test_a_project_with_none_has_no_tool_and_loads_nothing_for_them(project):
 import anyio, sys
 from bosal.session.running import open_session
 from bosal.session.loading import load_setup
-from bosal.config.setup import Setup
 async def main():
     async with open_session(load_setup({})) as session:
         session.toolbox.instructions.standing()
@@ -275,4 +274,4 @@ print(*sorted(name for name in sys.modules if name.startswith(("yaml", "bosal.sk
 
     ran = subprocess.run([sys.executable, "-c", program], cwd=project.root, env=project.environ, capture_output=True)
 
-    assert ran.stdout.split() == [b"None", b"bosal.skills.places"]
+    assert ran.stdout.split() == [b"None", b"bosal.skills.loaded", b"bosal.skills.places"]

@@ -6,7 +6,6 @@ import pytest
 
 from bosal.core.events import Answer
 from bosal.testing.script import call
-from bosal.tools import builtin
 from bosal.workspace.syntax import parsing
 from tests.support.patches import tree
 from tests.support.secrets import TOKEN, leaks, untagged
@@ -207,7 +206,7 @@ async def test_the_tools_are_small_and_are_left_out_without_their_extra(project,
             return [each.spec() for each in tools.toolbox.dispatcher.registry.all() if each.name.startswith("ast_")]
 
     present = await specs()
-    monkeypatch.setattr(builtin, "find_spec", lambda name: None)
+    monkeypatch.setattr("bosal.tools.builtin.find_spec", lambda name: None)
 
     assert len(present) == 2
     assert len(msgspec.json.encode(present)) <= 750

@@ -20,7 +20,7 @@ async def converse(app):
         await app.submit(prompt)
         await app.sees(answer)
         await app.idle()
-    await app.app_run.talk.session.undo.storage()
+    await app.app_run.conversation.session.undo.storage()
 
 
 async def choose(app, question, steps=0):

@@ -9,6 +9,7 @@ from bosal.cli.output import show_either, tell
 from bosal.config import layers
 from bosal.config.paths import Home, current_folder
 from bosal.core.errors import UsageError
+from bosal.skills.places import places
 from bosal.skills.powers import trust_requests
 from bosal.store.history import SessionInfo
 from bosal.store.protocols import Store
@@ -16,7 +17,7 @@ from bosal.store.protocols import Store
 
 def store_setting(options: Namespace) -> str:
     home, root = Home.find(), current_folder()
-    asked = trust_requests(root, home, os.environ)  # Trust is given to the whole, so all of it must be there.
+    asked = trust_requests(places(root, home, os.environ), root)  # Trust is given to the whole, or not at all.
     return layers.load(home, root, os.environ, {}, trusting=options.trust, also_asked=asked).settings.store
 
 

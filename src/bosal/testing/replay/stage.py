@@ -18,6 +18,7 @@ from bosal.net.retry import RetryPolicy
 from bosal.providers.client import ModelClient
 from bosal.providers.dialects.base import Route
 from bosal.session.running import Session, open_session
+from bosal.skills.places import places
 from bosal.skills.powers import trust_requests
 from bosal.testing.fake import FakeProvider
 from bosal.testing.replay.past import Past
@@ -55,7 +56,7 @@ def setup_in(scratch: Scratch, today: Setup, past: Past, move: Move) -> Setup:
     home = Home(today.home.config, scratch.home, scratch.home / "cache")
     rules = [_moved(rule, move, scratch) for rule in (*today.rules, *past.flag_rules)]
     if config.accepted:  # Trust goes by path, and the copy has the very skills and commands that were accepted.
-        config.accepted = {each.digest for each in trust_requests(scratch.root, home, environ)}
+        config.accepted = {each.digest for each in trust_requests(places(scratch.root, home, environ), scratch.root)}
     return replace(today, root=scratch.root, home=home, environ=environ, config=config, settings=settings, rules=rules)
 
 
