@@ -1,4 +1,4 @@
-"""Write docs/commands.md from the real parsers: `python -m scripts.make_reference`."""
+"""Write docs/reference/commands.md from the real parsers: `python -m scripts.make_reference`."""
 
 import re
 import textwrap
@@ -9,14 +9,14 @@ from pathlib import Path
 
 from bosal.cli.parser import APP, COMMANDS, Parser, parser_for
 
-TARGET = Path(__file__).parents[1] / "docs/commands.md"
+TARGET = Path(__file__).parents[1] / "docs/reference/commands.md"
 SHARED_FROM = 3
 """A flag that this many commands take, with the same meaning, is described once."""
 INTRODUCTION = """\
 # Commands
 
 `python -m scripts.make_reference` writes this page from bosal's parsers. Every command takes `-h` or `--help`.
-[Headless runs](headless.md) has the exit statuses, and [configuration](configuration.md) the settings. For Tab to
+[Headless runs](output.md) has the exit statuses, and [configuration](settings.md) the settings. For Tab to
 complete commands, flags and their choices, set up [`bosal completion`](#bosal-completion)."""
 
 Row = tuple[str, str]

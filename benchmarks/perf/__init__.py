@@ -1,1 +1,1 @@
-"""The performance baseline. docs/benchmarks.md has its method."""
+"""The performance baseline. docs/dev/performance.md has its method."""

@@ -16,7 +16,7 @@ def test_a_page_does_what_it_says(page, project):
 
 
 async def test_the_tool_that_contributors_are_shown_works(project):
-    tool, _ = (token.content for token in tokens_of(ROOT / "docs/contributing.md") if token.info == "python")
+    tool = next(token.content for token in tokens_of(ROOT / "docs/dev/contributing.md") if token.info == "python")
     exec(tool, defined := {})
     project.write("a.txt", "é")
 

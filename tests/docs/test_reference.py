@@ -42,9 +42,9 @@ def mentions(pattern):
 @pytest.mark.parametrize(
     ("page", "names"),
     [
-        ("*.md", [*NAMES, *VARIABLES]),
-        ("app.md", [*DEFAULTS, *(f"/{name}" for name in COMMANDS)]),
-        ("models.md", [*VENDORS, *(vendor.default_model for vendor in VENDORS.values() if vendor.default_model)]),
+        ("*/*.md", [*NAMES, *VARIABLES]),
+        ("guide/app.md", [*DEFAULTS, *(f"/{name}" for name in COMMANDS)]),
+        ("guide/models.md", [*VENDORS, *(vendor.default_model for vendor in VENDORS.values() if vendor.default_model)]),
     ],
     ids=["settings", "keys and commands", "providers"],
 )
