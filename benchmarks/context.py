@@ -10,9 +10,8 @@ from pathlib import Path
 from benchmarks.support import milliseconds
 from bosal.context.window import Window
 from bosal.core.entries import Compaction
-from bosal.testing.context_replay.evaluate import evaluate, export
+from bosal.testing.context_replay.evaluate import Replay, evaluate, export, production
 from bosal.testing.context_replay.fixture import Fixture, parse
-from bosal.testing.context_replay.replay import Replay, production
 
 FOLDER = Path(__file__).parents[1] / "fixtures" / "context-replay"
 RUNS = 15

@@ -19,7 +19,7 @@ from bosal.store.journal import Journal
 from bosal.store.sqlite import SqliteStore
 from bosal.testing.fake import FakeProvider
 from bosal.testing.server import serve
-from bosal.tui.screen.fuzzy import Index, with_folders
+from bosal.tui.screen.menu import Index, with_folders
 
 MESSAGES, FILES, RUNS = 10_000, 100_000, 5
 ANSWER = """\

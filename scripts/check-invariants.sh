@@ -15,10 +15,10 @@ forbid() {
 }
 call='(^|[^.[:alnum:]_])'
 
-# A replay and a rehearsal put a stand-in around each tool, and the dispatcher runs the stand-in.
+# A replay and a trial run put a stand-in around each tool, and the dispatcher runs the stand-in.
 forbid "A tool that runs outside the dispatcher skips the budget, hooks, permissions and the log." \
   src/bosal '([Tt]ools?|registry\.get)(\(.*\)|\[.*\])?\.run\(|\.run\(.*progress\)' \
-  'dispatch/dispatcher\.py|testing/(replay/calls|from_session/rehearsal)\.py'
+  'dispatch/dispatcher\.py|testing/(replay/calls|from_session/trial_run)\.py'
 forbid "A second dispatcher would lack the stages that the toolbox wires in." \
   src/bosal "${call}Dispatcher\(" 'session/toolbox\.py'
 forbid "Outside text that meets a markup parser can restyle the screen, or crash it with a stray [/tag]." \

@@ -8,8 +8,7 @@ from pathlib import Path
 import anyio
 
 from bosal.core.errors import ToolError
-from bosal.tui.screen.fuzzy import Index, with_folders
-from bosal.tui.screen.menu import Choice, Menu, trigger
+from bosal.tui.screen.menu import Choice, Index, Menu, trigger, with_folders
 from bosal.tui.ui import Ui
 
 _MOST_FILES = 30

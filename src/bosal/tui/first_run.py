@@ -15,7 +15,7 @@ from bosal.tui.choose_model import choices, use_model
 from bosal.tui.conversation import Conversation
 from bosal.tui.screen.menu import Choice
 from bosal.tui.screen.surfaces.base import Priority
-from bosal.tui.screen.surfaces.entry import Entry
+from bosal.tui.screen.surfaces.inquiry import Entry
 from bosal.tui.screen.surfaces.picker import Picker
 
 

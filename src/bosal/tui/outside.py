@@ -14,7 +14,7 @@ from bosal.core.errors import BosalError
 from bosal.core.text import clean
 from bosal.tui import clipboard
 from bosal.tui.conversation import Conversation
-from bosal.tui.screen import export
+from bosal.tui.screen import scrollback
 from bosal.tui.screen.menu import mention
 from bosal.tui.screen.surfaces.picker import Picker
 
@@ -47,7 +47,7 @@ async def edit_prompt(conversation: Conversation, _: str = "") -> None:
 
 async def page(conversation: Conversation, _: str = "") -> None:
     text = "\n".join(
-        row.text.rstrip() for row in export.everything(conversation.ui.transcript, conversation.ui.size[0])
+        row.text.rstrip() for row in scrollback.everything(conversation.ui.transcript, conversation.ui.size[0])
     )
     await _open_in(conversation, _program(conversation, ("PAGER",), ("less", "more")), "conversation.txt", text)
 
@@ -58,7 +58,7 @@ async def copy_text(conversation: Conversation, text: str) -> None:
 
 
 async def copy(conversation: Conversation, _: str = "") -> None:
-    options = list(islice(export.copyable(conversation.ui.transcript.blocks), _MOST_COPYABLE))
+    options = list(islice(scrollback.copyable(conversation.ui.transcript.blocks), _MOST_COPYABLE))
     if not options:
         conversation.ui.update(hint="There is nothing to copy yet.")
     elif text := await conversation.ui.ask(Picker.of("Copy", options)):

@@ -18,7 +18,7 @@ from bosal.tui.screen import line_input
 from bosal.tui.screen.decoding import Decoder, Piece
 from bosal.tui.screen.draft import Draft
 from bosal.tui.screen.scrollback import Scrollback
-from bosal.tui.screen.surfaces.entry import Entry
+from bosal.tui.screen.surfaces.inquiry import Entry
 from bosal.tui.screen.surfaces.page import Page
 from bosal.tui.screen.surfaces.search import Search
 from bosal.tui.styles import Palette

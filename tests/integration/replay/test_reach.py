@@ -7,7 +7,7 @@ import pytest
 from bosal.core.errors import UsageError
 from bosal.core.events import Answer
 from bosal.dispatch.contract import Output, SchemaTool, Uses
-from bosal.testing.replay import reasons
+from bosal.testing.replay import calls
 from bosal.testing.script import Say
 from bosal.undo.store import Store
 from tests.support import hooks
@@ -68,7 +68,7 @@ async def test_what_git_says_of_more_than_the_checked_out_history_is_recorded(pr
 
     outcome = await replayed(project)
 
-    assert (outcome.difference, reasons_in(outcome)) == (None, [("shell", reasons.GIT)])
+    assert (outcome.difference, reasons_in(outcome)) == (None, [("shell", calls.GIT)])
 
 
 async def test_without_a_sandbox_no_command_runs(project, served):
@@ -78,7 +78,7 @@ async def test_without_a_sandbox_no_command_runs(project, served):
     outcome = await replayed(project)
 
     assert (outcome.difference, outcome.sandbox) == (None, "")
-    assert reasons_in(outcome) == [("shell", reasons.NO_SANDBOX), ("read", reasons.AFTER_UNRUN)]
+    assert reasons_in(outcome) == [("shell", calls.NO_SANDBOX), ("read", calls.AFTER_UNRUN)]
     assert sorted(tree(outcome.root)) == ["b"]
 
 
@@ -88,7 +88,7 @@ async def test_a_command_that_would_ask_only_since_the_sandbox_is_gone_is_no_dif
 
     plain, ruled = await replayed(project), await replayed(project, ask=["Bash(touch *)"])
 
-    assert (plain.difference, reasons_in(plain)) == (None, [("shell", reasons.NO_SANDBOX)])
+    assert (plain.difference, reasons_in(plain)) == (None, [("shell", calls.NO_SANDBOX)])
     assert "It would ask first" in ruled.difference.now
 
 
@@ -103,7 +103,7 @@ async def test_a_command_that_left_the_sandbox_or_went_to_the_background_is_not_
     outcome = await replayed(project)
 
     assert outcome.difference is None
-    assert reasons_in(outcome)[:2] == [("shell", "it left the sandbox"), ("shell", reasons.TIMING)]
+    assert reasons_in(outcome)[:2] == [("shell", "it left the sandbox"), ("shell", calls.TIMING)]
     assert tree(outcome.root) == {}
 
 

@@ -8,9 +8,8 @@ from bosal.context import recall
 from bosal.core.entries import Compaction, ToolResult, UserMessage
 from bosal.core.errors import UsageError
 from bosal.testing.context_replay.__main__ import main
-from bosal.testing.context_replay.evaluate import Lost, evaluate, export
+from bosal.testing.context_replay.evaluate import Lost, evaluate, export, production
 from bosal.testing.context_replay.fixture import parse
-from bosal.testing.context_replay.replay import production
 
 FOLDER = Path(__file__).parents[3] / "fixtures" / "context-replay"
 SCENARIOS = [

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from bosal.core.messages import Usage
-from bosal.testing.from_session.document import as_yaml
+from bosal.testing.from_session.make import as_yaml
 from bosal.testing.scenarios.loading import parse
 from bosal.testing.scenarios.model import Answered, Match
 from bosal.testing.scenarios.nodes import Mistake

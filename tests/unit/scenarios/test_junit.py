@@ -1,8 +1,8 @@
 from pathlib import Path
 from xml.etree.ElementTree import fromstring
 
-from bosal.testing.scenarios.junit import as_xml
 from bosal.testing.scenarios.record import Problem, Result
+from bosal.testing.scenarios.report import as_xml
 
 AWKWARD = "<a b='c'>&\"]]>\x00\x1b\x0b\ud800\ufffe\uffff é"
 

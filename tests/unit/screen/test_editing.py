@@ -8,8 +8,7 @@ from bosal.tui.screen import draft as drafts
 from bosal.tui.screen.buffer import Buffer, edit
 from bosal.tui.screen.draft import Draft
 from bosal.tui.screen.field import field, moved_by_row
-from bosal.tui.screen.fuzzy import Index, with_folders
-from bosal.tui.screen.menu import completed, trigger
+from bosal.tui.screen.menu import Index, completed, trigger, with_folders
 from bosal.view.keymap import DEFAULTS, Input, Keymap
 from bosal.view.rows import breaks
 

@@ -13,7 +13,7 @@ from bosal.tui.screen.menu import Choice, Menu
 from bosal.tui.screen.scrollback import Scrollback
 from bosal.tui.screen.state import Open, State
 from bosal.tui.screen.surfaces.approval import Approval
-from bosal.tui.screen.surfaces.entry import Entry
+from bosal.tui.screen.surfaces.inquiry import Entry
 from bosal.tui.screen.surfaces.page import Page, definitions
 from bosal.tui.screen.surfaces.picker import Picker
 from bosal.tui.screen.surfaces.search import Search

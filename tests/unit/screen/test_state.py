@@ -7,7 +7,7 @@ from bosal.tui.screen.menu import Choice, Menu
 from bosal.tui.screen.state import Intent, Open, State, press
 from bosal.tui.screen.surfaces.approval import Approval
 from bosal.tui.screen.surfaces.base import Done, Stray
-from bosal.tui.screen.surfaces.entry import Entry
+from bosal.tui.screen.surfaces.inquiry import Entry
 from bosal.tui.screen.surfaces.page import Page
 from bosal.tui.screen.surfaces.picker import Picker
 from bosal.tui.screen.surfaces.search import Search

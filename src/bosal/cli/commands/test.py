@@ -98,8 +98,7 @@ def _new(options: Namespace) -> int:
         return from_session.run(options, _project(options, []))
     if options.force:
         raise UsageError("--force is only for `bosal test new --from`.")
-    from bosal.testing.scenarios.loading import FOLDER, find
-    from bosal.testing.scenarios.starter import write_starter
+    from bosal.testing.scenarios.loading import FOLDER, find, write_starter
 
     path = write_starter(options.output)
     if options.json:
@@ -148,7 +147,7 @@ def _test(options: Namespace, paths: list[Path]) -> int:
         elif results:
             show(report.summary(results, seconds, len(scenarios) - len(results)))
         if options.junit:
-            from bosal.testing.scenarios.junit import as_xml
+            from bosal.testing.scenarios.report import as_xml
 
             _save(options.junit, as_xml(results, seconds, stopped))
     return 0 if all(each.passed for each in results) else status.FAILED

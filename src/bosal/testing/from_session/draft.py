@@ -10,8 +10,8 @@ from bosal.core.entries import ToolResult
 from bosal.core.messages import Json, Mode, ToolCall
 from bosal.core.text import json_object, one_line
 from bosal.secrets.values import MARK
-from bosal.testing.replay.recording import Command, Scene, Step, Turn, verdict, was_cut_short, was_refused
-from bosal.testing.scenarios.calls import denier
+from bosal.testing.replay.recording import Action, Command, Step, Turn, verdict, was_cut_short, was_refused
+from bosal.testing.scenarios.matching import denier
 from bosal.view.calls import subject
 
 CUT_SHORT = "(The reply that came here was not recorded.)"
@@ -36,7 +36,7 @@ class Said(Struct):
 
 
 class Draft:
-    def __init__(self, scenes: list[Scene], *, sandboxed: bool) -> None:
+    def __init__(self, actions: list[Action], *, sandboxed: bool) -> None:
         self.prompts: list[str] = []
         self.replies: list[Said] = []
         self.remarks: list[str] = []
@@ -46,11 +46,11 @@ class Draft:
         self._modes: set[Mode | None] = set()
         self._told: list[str] = []
         self._commands: list[ToolResult] = []
-        for scene in scenes:
-            if isinstance(scene, Turn) and scene.prompts:
-                self._add_turn(scene)
-            elif isinstance(scene, Command):
-                self._add_command(scene.result)
+        for action in actions:
+            if isinstance(action, Turn) and action.prompts:
+                self._add_turn(action)
+            elif isinstance(action, Command):
+                self._add_command(action.result)
         asked = (each.result for each in self.calls)
         self.approvals: list[Any] = [approval(each) for each in asked if was_refused(each) or _was_approved(each)]
 

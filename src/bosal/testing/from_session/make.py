@@ -7,8 +7,12 @@ passes. Whatever had to go is named at its top.
 
 import json
 import platform
+import re
+import textwrap
+from collections.abc import Sequence
 from pathlib import Path
 
+import yaml
 from msgspec import Struct
 
 from bosal import __version__
@@ -17,17 +21,16 @@ from bosal.core.encoding import read_text
 from bosal.core.entries import Reply, ToolResult, TurnEnd, mark, standing
 from bosal.core.events import Notice
 from bosal.core.messages import Json
-from bosal.core.text import one_line
+from bosal.core.text import one_line, printable
 from bosal.permissions.opening import workspace_for
 from bosal.permissions.policy import Policy
 from bosal.permissions.sandboxing import sandbox_for
-from bosal.testing.from_session.document import as_yaml
 from bosal.testing.from_session.draft import Draft
 from bosal.testing.from_session.files import SessionFiles
-from bosal.testing.from_session.rehearsal import Rehearsal
+from bosal.testing.from_session.trial_run import TrialRun
 from bosal.testing.redaction import Redactor
 from bosal.testing.replay.past import Past
-from bosal.testing.replay.recording import scenes_of
+from bosal.testing.replay.recording import actions_of
 from bosal.testing.scenarios import loading, report
 from bosal.testing.scenarios.model import Scenario
 from bosal.testing.scenarios.project import Project
@@ -36,6 +39,7 @@ from bosal.testing.scenarios.runner import TIMEOUT, run_scenario
 from bosal.testing.scenarios.scratch import open_scratch
 
 _MOST_RUNS = 6
+_WIDTH = 120
 
 
 class Written(Struct, frozen=True):
@@ -52,11 +56,11 @@ async def scenario_from(past: Past, today: Setup, project: Project, path: Path) 
         for _ in range(_MOST_RUNS):
             text, remarks = maker.text(), maker.remarks()
             (scenario,) = loading.parse(text, path)
-            rehearsal = Rehearsal(maker.draft)
-            result = await run_scenario(scenario, scratch, prepare=rehearsal.prepare)
-            if result.error or not maker.mend(scenario, rehearsal, result):
+            trial = TrialRun(maker.draft)
+            result = await run_scenario(scenario, scratch, prepare=trial.prepare)
+            if result.error or not maker.mend(scenario, trial, result):
                 break
-    held = "A call had to be held back." if rehearsal.held_back else ""
+    held = "A call had to be held back." if trial.held_back else ""
     return Written(text, remarks, held if result.passed else maker.redact.text(report.details(result)))
 
 
@@ -68,8 +72,8 @@ class _Maker:
         results = [each for each in entries if isinstance(each, ToolResult)]
         workspace = workspace_for(today)
         sandbox = sandbox_for(today, workspace)
-        # A command that can go online could push or publish again at each rehearsal.
-        self.draft = Draft(scenes_of(entries), sandboxed=bool(sandbox.kind) and not today.settings.sandbox.network)
+        # A command that can go online could push or publish again at each trial run.
+        self.draft = Draft(actions_of(entries), sandboxed=bool(sandbox.kind) and not today.settings.sandbox.network)
         self.redact = Redactor(today.secrets, [*past.roots, today.root], today.environ)
         self._past = past
         self._root = today.root
@@ -99,7 +103,7 @@ class _Maker:
             **self.draft.script(f"{self._root}/"),
         }
         scenario = self.redact.value(scenario) | {"expect": self._expectations()}
-        return as_yaml(scenario, [self.redact.text(origin), *self.remarks()])
+        return _as_yaml(scenario, [self.redact.text(origin), *self.remarks()])
 
     def _expectations(self) -> list[Json]:
         files: list[Json] = [
@@ -111,13 +115,13 @@ class _Maker:
         kept = [each for each in distinct.values() if each not in self._unmet]
         return [*kept, {"outcome": self.draft.outcomes or "done"}]
 
-    def mend(self, scenario: Scenario, rehearsal: Rehearsal, result: Result) -> bool:
+    def mend(self, scenario: Scenario, trial: TrialRun, result: Result) -> bool:
         """Whether anything changed. Causes go first, since an expectation may have failed for one of them."""
         draft = self.draft
-        for made, reason in rehearsal.held_back:
+        for made, reason in trial.held_back:
             draft.leave_out(made, reason)
-        if rehearsal.held_back or rehearsal.approvals != draft.approvals:
-            draft.approvals = rehearsal.approvals
+        if trial.held_back or trial.approvals != draft.approvals:
+            draft.approvals = trial.approvals
             return True
         expected = [each.expected for each in result.problems]
         if "every reply is used" in expected and draft.leave_out_objections():
@@ -133,3 +137,35 @@ class _Maker:
             notices = (each.text for each in result.moments if isinstance(each, Notice) and " hook `" in each.text)
             draft.notices = list(dict.fromkeys(each.partition(" `")[0] for each in notices))
         return self.text() != before
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: object) -> bool:
+        return True
+
+    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
+        super().increase_indent(flow, False)
+
+
+def _text(dumper: yaml.SafeDumper, text: str) -> yaml.ScalarNode:
+    style = "|" if "\n" in text else None
+    # YAML would fold these as it does a newline, in any style but double quotes. A bare no-break space is refused.
+    if re.search("[\x85\u2028\u2029]" if style else r"[^\S ]", text):
+        style = '"'
+    return dumper.represent_scalar("tag:yaml.org,2002:str", text, style)
+
+
+def _number(dumper: yaml.SafeDumper, number: float) -> yaml.ScalarNode:
+    return dumper.represent_scalar("tag:yaml.org,2002:float", f"{number:f}" if "e" in repr(number) else repr(number))
+
+
+_Dumper.add_representer(str, _text)
+_Dumper.add_representer(float, _number)
+
+
+def _as_yaml(scenario: Json, comments: Sequence[str]) -> str:
+    """Keys with nothing under them are left out."""
+    lines = [line for each in comments for line in textwrap.wrap(printable(each), _WIDTH - 2, subsequent_indent="  ")]
+    given = {name: value for name, value in scenario.items() if value or name == "replies"}
+    body = yaml.dump(given, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1 << 20)
+    return "".join(f"# {line}\n" for line in lines) + body

@@ -9,7 +9,7 @@ from bosal.core.messages import Json
 from bosal.core.text import one_line
 from bosal.testing.live.trials import Plan, Trial
 from bosal.testing.redaction import Redactor
-from bosal.testing.scenarios import junit, report
+from bosal.testing.scenarios import report
 from bosal.testing.scenarios.record import Problem, Result
 from bosal.view import numbers
 
@@ -134,4 +134,4 @@ def as_junit(trials: Sequence[Trial], seconds: float, redact: Redactor, error: s
         name, path = redact.text(_name(trial)), Path(redact.text(str(given.path)))
         return Result(name, path, given.line, problems, told if trial.status == "error" else "", seconds=given.seconds)
 
-    return junit.as_xml([*map(case, trials)], seconds, redact.text(error), "bosal test --live")
+    return report.as_xml([*map(case, trials)], seconds, redact.text(error), "bosal test --live")

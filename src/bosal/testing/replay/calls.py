@@ -1,5 +1,9 @@
-"""Playing the past's part in each call: the user's answers and interrupts, and results that cannot be had again."""
+"""The past's part in each call: the user's answers and interrupts, and results that cannot be had again.
 
+Where a recorded result takes the place of a new one, the reason is shown to the user.
+"""
+
+import os.path
 import re
 from collections import Counter
 from contextlib import suppress
@@ -13,16 +17,20 @@ from bosal.core.entries import StageName, ToolResult
 from bosal.core.errors import Denied, ToolError
 from bosal.core.events import Answer, Question, ToolStart
 from bosal.core.messages import Mode
-from bosal.dispatch.contract import Access, Output, Progress, Runs, Tool
+from bosal.dispatch.contract import Access, Output, Progress, Reads, Runs, Searches, Tool, Uses, Writes
 from bosal.permissions.command_policy import CommandPolicy
 from bosal.permissions.path_policy import PathPolicy
 from bosal.permissions.policy import Policy
+from bosal.secrets.values import MARK
 from bosal.session.running import Session
-from bosal.testing.replay import reasons
+from bosal.shell import parsing
+from bosal.shell.read_only import only_reads
 from bosal.testing.replay.files import Files
 from bosal.testing.replay.recording import verdict, was_cut_short, was_refused
-from bosal.testing.replay.wording import Likeness, Move
+from bosal.testing.replay.wording import MASKED, Likeness, Move
 from bosal.testing.stand_ins import Missing, replace_all
+from bosal.workspace.files import OUT_OF_WINDOW
+from bosal.workspace.paths import real
 
 WOULD_ASK = "It would ask first."
 _NEW_FOLDER = re.compile(r"(?m)^\[The shell is now in (.+)\. Other tools still start")
@@ -31,6 +39,14 @@ _BROUGHT = ("mcp_", "web_search", "find_tools")
 """How the names start of the tools that a server or a key brings."""
 # Calls that only read run side by side, each in a task of its own.
 _then: ContextVar[ToolResult | None] = ContextVar("then", default=None)
+NO_SANDBOX = "there is no sandbox here, so commands are not run"
+TIMING = "it ran in the background, or ran out of time"
+AFTER_UNRUN = "an earlier call that was not run may have changed the files"
+OUTSIDE = "it reaches outside the project"
+GIT = "the copy's repository has no remotes, other branches or staged changes, and its new commits have other names"
+SECRET = "it holds a secret, which the log has masked"
+_TIMED = re.compile(r"(?m)^\[(Timed out after|The user sent this to the background|It left processes running)")
+_SYSTEM = ("/dev/", "/usr/", "/bin/")
 
 
 class Calls:
@@ -124,7 +140,7 @@ class Calls:
             raise Denied(self._move.text(then.text))
         if not verdict(then, "run"):
             raise ToolError("Not run, since it did not run the first time.")
-        reason = reasons.not_to_run(access, then, self._session.setup.root, sandboxed=self._sandboxed)
+        reason = not_to_run(access, then, self._session.setup.root, sandboxed=self._sandboxed)
         if not reason:
             try:
                 output = await tool.run(args, progress)
@@ -147,7 +163,7 @@ class Calls:
         if now.failed == (then.status != "ok") and self._like.same_output(then.name, then.text, text):
             return ""
         if self.stale or self._has_jobs:
-            return reasons.AFTER_UNRUN
+            return AFTER_UNRUN
         apart = set(self._like.exact(then.text).split("\n")) ^ set(self._like.exact(text).split("\n"))
         named = [str(then.arguments.get(name, "")) for name in ("command", "path")]
         if path := self._files.in_doubt("\n".join([*named, *apart])):
@@ -157,12 +173,12 @@ class Calls:
         if isinstance(access, Runs) and self._first_command and access.folder != root:
             self._session.toolbox.shell.move(root)
             return "the session may have been resumed here, which takes the shell back to the project's root"
-        return reasons.not_to_trust(access, then, text, root)
+        return not_to_trust(access, then, text, root)
 
     def _recorded(self, then: ToolResult, access: Access, reason: str) -> Output:
         self.recorded[then.name, reason] += 1
-        self.stale |= reasons.may_change_files(then.name, access)
-        self._has_jobs |= reason == reasons.TIMING
+        self.stale |= may_change_files(then.name, access)
+        self._has_jobs |= reason == TIMING
         text = self._move.text(then.text)
         if then.status == "denied":  # As a fetch can be, at a redirect.
             raise Denied(text)
@@ -170,3 +186,55 @@ class Calls:
             self._session.toolbox.shell.move(Path(moved[1]))
         diff, seen = self._move.text(then.diff), self._move.value(then.seen)
         return Output(text, then.status != "ok", diff, seen, images=then.images)
+
+
+def not_to_run(access: Access, then: ToolResult, root: Path, *, sandboxed: bool) -> str:
+    """Only what is known to stay inside the copy runs, so a tool that is new to this list is safe."""
+    match access:
+        case Runs() if not sandboxed:
+            return NO_SANDBOX
+        case Runs(outside=True):
+            return "it left the sandbox"
+        case Runs() if MASKED in access.command:
+            return SECRET
+        case Runs():
+            return TIMING if then.arguments.get("background") or _TIMED.search(then.text) else ""
+        case Writes() if then.status == "failed" and OUT_OF_WINDOW in then.text:
+            return "it was refused for lines that had left the model's window"
+        case Reads() | Searches() | Writes():
+            paths = access.paths if isinstance(access, Writes) else (access.path,)
+            return "" if all(real(path).is_relative_to(root) for path in paths) else OUTSIDE
+        case Uses(name="Skill" | "TodoWrite"):
+            return ""
+    return "it depends on more than the project's files"
+
+
+def not_to_trust(access: Access, then: ToolResult, now: str, root: Path) -> str:
+    """For a call that ran and gave something else: what the replay itself may have done to it."""
+    if MARK in str(then.arguments):
+        return SECRET
+    if not isinstance(access, Runs):
+        return ""
+    if "[The sandbox may have stopped this" in now:
+        return "the sandbox stopped it"
+    script = parsing.parse(access.command)
+    if script and any(each.argv[:1] == ["git"] for each in script.commands):
+        return GIT
+    words = [*script.reads, *script.writes, *(w for each in script.commands for w in each.words[1:])] if script else []
+    return OUTSIDE if any(_leaves(word.text, access.folder, root) for word in words) else ""
+
+
+def _leaves(word: str, folder: Path, root: Path) -> bool:
+    if word.startswith(("~", "$HOME", "${HOME}")):
+        return True
+    path = Path(os.path.normpath(folder / word))
+    if word.startswith(_SYSTEM) or path.is_relative_to(root):
+        return False
+    return word != "/" and os.path.exists(Path(*path.parts[:2]))  # Or it is only a pattern, as in `sed /a/d`.
+
+
+def may_change_files(tool: str, access: Access) -> bool:
+    if isinstance(access, Runs):
+        script = parsing.parse(access.command)
+        return script is None or bool(script.writes) or not all(map(only_reads, script.commands))
+    return isinstance(access, Writes) or tool == "agent" or tool.startswith("mcp__")

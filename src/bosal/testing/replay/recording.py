@@ -71,14 +71,14 @@ class Command(Struct):
     next_mode: Mode | None = None
 
 
-Scene = Turn | Command | Rewind | Redo
+Action = Turn | Command | Rewind | Redo
 
 
 class Reader:
     """Takes entries one by one, so that a replay's own log is read just as the past one was."""
 
     def __init__(self) -> None:
-        self.scenes: list[Scene] = []
+        self.actions: list[Action] = []
         self.mode: Mode | None = None
         self._entries: list[Entry] = []
         self._turn: Turn | None = None
@@ -107,14 +107,14 @@ class Reader:
                     self._turn.end = entry
                 self._turn = self._prompt = None
             case Rewind() | Redo():
-                self.scenes.append(entry)
+                self.actions.append(entry)
                 # The notes of later changes are gone too, and the model is told anew only of a mode that differs.
                 self.mode = _mode_in(standing(self._entries)) or self.mode
 
     def _open_turn(self) -> Turn:
         if self._turn is None:
             self._turn = Turn()
-            self.scenes.append(self._turn)
+            self.actions.append(self._turn)
         return self._turn
 
     def _add_prompt(self, message: UserMessage) -> None:
@@ -138,7 +138,7 @@ class Reader:
             steps[-1].results[result.call_id] = result
         elif is_user_command(result.call_id, result.name):
             self._awaiting_mode.append(command := Command(result, self.mode))
-            self.scenes.append(command)
+            self.actions.append(command)
         elif result.call_id.startswith(USER_CALL):
             self._open_turn().asides.append(result)
 
@@ -155,11 +155,11 @@ class Reader:
         return next(each for each in reversed(self._entries) if not isinstance(each, Note))
 
 
-def scenes_of(entries: Iterable[Entry]) -> list[Scene]:
+def actions_of(entries: Iterable[Entry]) -> list[Action]:
     reader = Reader()
     for entry in entries:
         reader.add(entry)
-    return reader.scenes
+    return reader.actions
 
 
 def first_mark(entries: Sequence[Entry]) -> tuple[str, float] | None:

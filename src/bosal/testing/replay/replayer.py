@@ -1,5 +1,6 @@
 """Driving a real session through a past one's prompts and replies, up to the first difference."""
 
+import json
 import os.path
 import re
 from contextlib import suppress
@@ -9,16 +10,17 @@ from msgspec.structs import replace
 
 from bosal.core.entries import Logged, Redo, Reply, Rewind, ToolResult, UserMessage, mark
 from bosal.core.events import Event, ToolStart
-from bosal.core.messages import USER_CALL
+from bosal.core.messages import USER_CALL, Reasoning, ToolCall, Usage
+from bosal.core.text import json_object
+from bosal.secrets.placeholders import PLACEHOLDER
 from bosal.session.running import Session
 from bosal.testing.replay import recording
 from bosal.testing.replay.calls import Calls
 from bosal.testing.replay.compare import Comparison, Difference, ending
 from bosal.testing.replay.files import Files
-from bosal.testing.replay.recording import Command, Prompt, Scene, Step, Turn, was_cut_short, was_stopped
-from bosal.testing.replay.replies import as_said, runnable
-from bosal.testing.replay.wording import Move
-from bosal.testing.script import Say
+from bosal.testing.replay.recording import Action, Command, Prompt, Step, Turn, verdict, was_cut_short, was_stopped
+from bosal.testing.replay.wording import MASKED, Move
+from bosal.testing.script import Call, Say
 from bosal.undo.export import Archive
 from bosal.undo.records import Checkpoint
 from bosal.view.calls import subject
@@ -55,16 +57,16 @@ class Replayer:
         self._checkpoint: Checkpoint | None = None
         self._written: set[str] = set()
 
-    async def play(self, scenes: list[Scene]) -> None:
-        for scene in scenes:
+    async def play(self, actions: list[Action]) -> None:
+        for action in actions:
             self._calls.new_turn()
             self._at = 0
-            if isinstance(scene, Turn):
-                await self._play_turn(scene)
-            elif isinstance(scene, Command):
-                await self._play_command(scene)
+            if isinstance(action, Turn):
+                await self._play_turn(action)
+            elif isinstance(action, Command):
+                await self._play_command(action)
             else:
-                await self._rewind(scene)
+                await self._rewind(action)
             if self.difference:
                 return
 
@@ -97,7 +99,7 @@ class Replayer:
         if not was_cut_short(then):
             self._command, self._calls.later_mode = then, command.next_mode
             self._calls.prepare([then])
-            now = await self._session.run_command(self._move.text(runnable(then.arguments["command"], then)))
+            now = await self._session.run_command(self._move.text(_runnable(then.arguments["command"], then)))
             self._command, self._marks[then.call_id] = None, now.call_id
 
     async def _rewind(self, entry: Rewind | Redo) -> None:
@@ -135,7 +137,7 @@ class Replayer:
         self._session.mode, self._calls.later_mode = step.mode or self._session.mode, step.next_mode
         self._calls.prepare(list(step.results.values()))
         self._queue(step.queued)
-        return as_said(step, self._move)
+        return _as_said(step, self._move)
 
     def hear(self, event: Event) -> None:
         if isinstance(event, Logged):
@@ -167,7 +169,7 @@ class Replayer:
         return ToolResult(now.call_id, now.name, "failed", "")
 
     def _check_step(self) -> None:
-        turn = self._now.scenes[-1] if self._now.scenes else None
+        turn = self._now.actions[-1] if self._now.actions else None
         if self.difference or not isinstance(turn, Turn) or len(turn.steps) != self._at:
             return
         if not self._at:
@@ -234,3 +236,26 @@ class Replayer:
 
 def _names(step: Step) -> str:
     return f"It called: {', '.join(call.name for call in step.reply.calls) or 'nothing'}"
+
+
+def _as_said(step: Step, move: Move) -> Say:
+    reply = step.reply
+    calls = [Call(call.name, _arguments(call, step.results.get(call.id), move)) for call in reply.calls]
+    reasoning = "".join(part.text for part in reply.parts if isinstance(part, Reasoning))
+    return Say(reply.text, calls, reasoning, Usage(0, 1), length=reply.stop == "length")
+
+
+def _arguments(call: ToolCall, result: ToolResult | None, move: Move) -> str:
+    try:
+        arguments = json_object(call.arguments)
+    except ValueError:
+        return move.text(call.arguments)
+    moved = move.arguments(arguments)
+    if call.name == "shell" and isinstance(moved.get("command"), str) and result:
+        moved["command"] = _runnable(moved["command"], result)
+    return call.arguments if moved == arguments else json.dumps(moved, ensure_ascii=False)
+
+
+def _runnable(command: str, result: ToolResult) -> str:
+    """If it was not refused for a placeholder, it held a token that only the log has masked."""
+    return command if verdict(result, "hooks") == "failed" else re.sub(PLACEHOLDER, MASKED, command)

@@ -11,10 +11,10 @@ from bosal.permissions.policy import Policy
 from bosal.testing.replay.calls import WOULD_ASK, Calls
 from bosal.testing.replay.compare import Comparison, Difference
 from bosal.testing.replay.files import Files, copy_config_above
+from bosal.testing.replay.isolation import open_isolated, replay_client, setup_in
 from bosal.testing.replay.past import Past
-from bosal.testing.replay.recording import scenes_of
+from bosal.testing.replay.recording import actions_of
 from bosal.testing.replay.replayer import Replayer
-from bosal.testing.replay.stage import open_stage, replay_client, setup_in
 from bosal.testing.replay.wording import Likeness, Move
 from bosal.testing.scenarios.project import Project, copied_for
 from bosal.testing.scenarios.scratch import Scratch
@@ -64,7 +64,7 @@ async def replay(today: Setup, past: Past, folder: Path) -> Outcome:
     files.lay(first)  # SessionStart hooks run before any prompt.
     copy_config_above(today, scratch)
     setup = setup_in(scratch, today, past, move)
-    async with open_stage(setup, scratch, today, past) as session:
+    async with open_isolated(setup, scratch, today, past) as session:
         policy, sandbox = session.toolbox.policy, session.toolbox.sandbox
         written = [rule for rule in setup.rules if not is_approval(today, rule)]
         unapproved = Policy(policy.workspace, policy.mode, written, sandbox)
@@ -72,7 +72,7 @@ async def replay(today: Setup, past: Past, folder: Path) -> Outcome:
         replayer = Replayer(session, past.archive, files, calls, move, Comparison(move, like))
         session.attach(replayer.hear, calls.approve, _no_answer)
         async with replay_client(session, past, replayer.next_reply):
-            await replayer.play(scenes_of(past.entries))
+            await replayer.play(actions_of(past.entries))
     of_the_copy = map(Move([scratch.root], today.root).text, setup.config.warnings)
     remarks = [*today.config.warnings, *of_the_copy, past.warning, *replayer.remarks]
     if replayer.difference and WOULD_ASK in replayer.difference.now:

@@ -22,7 +22,7 @@ from bosal.testing.scenarios.project import without_git
 from bosal.testing.scenarios.scratch import Scratch
 from bosal.workspace.paths import Workspace, real
 
-FENCED = "No rule or hook stopped this call, but the runner did"
+STOPPED_BY_RUNNER = "No rule or hook stopped this call, but the runner did"
 NO_SANDBOX = "there is no sandbox here, so the command would have all your rights. Pass --trust."
 _PERSONAL = ("BOSAL_", "CLAUDE_", "CODEX_HOME", "XDG_CONFIG_", "XDG_DATA_", "XDG_STATE_", "OLDPWD")
 _VENDORS_OWN = {*addresses.VARIABLES, *(name for vendor in VENDORS.values() for name in vendor.key_variables)}
@@ -102,7 +102,7 @@ def final_check(toolbox: Toolbox, scratch: Scratch, scripted: Collection[str]) -
 
     def keep_inside(invocation: Invocation, verdict: str) -> None:
         if invocation.tool.name not in scripted and (reason := danger(invocation.access, verdict)):
-            raise Denied(f"{FENCED}: {reason}")
+            raise Denied(f"{STOPPED_BY_RUNNER}: {reason}")
 
     toolbox.gate.final_check = keep_inside
     toolbox.policy.always_confined = True

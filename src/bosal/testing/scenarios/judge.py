@@ -12,9 +12,9 @@ from bosal.core.encoding import read_text
 from bosal.core.entries import TurnEnd
 from bosal.core.events import Notice
 from bosal.core.text import count, strip_escapes
-from bosal.testing.scenarios import calls, matching
+from bosal.testing.scenarios import matching
 from bosal.testing.scenarios import model as expect
-from bosal.testing.scenarios.isolation import FENCED
+from bosal.testing.scenarios.isolation import STOPPED_BY_RUNNER
 from bosal.testing.scenarios.model import Match, Scenario
 from bosal.testing.scenarios.record import Exchange, Problem, Result
 
@@ -72,10 +72,10 @@ def unforeseen(scenario: Scenario, facts: Facts) -> Iterator[Problem]:
     called = [each for each in scenario.expect if isinstance(each, expect.Called)]
     for call in facts.run.calls:
         understood = call.status != "failed" or any(stage.name == "hooks" for stage in call.stages)
-        if call.text.startswith(FENCED):
+        if call.text.startswith(STOPPED_BY_RUNNER):
             yield Problem("no call gets out of the copy", f"{call.name}: {call.text}", scenario.line)
-        elif not understood and not any(calls.fits(each, call) for each in called):
-            yield Problem("every scripted call can be made", calls.summary(call), scenario.line)
+        elif not understood and not any(matching.fits(each, call) for each in called):
+            yield Problem("every scripted call can be made", matching.summary(call), scenario.line)
 
 
 def unfinished(scenario: Scenario, facts: Facts) -> Iterator[Problem]:
@@ -101,8 +101,8 @@ def _compare(expectation: expect.Expectation, facts: Facts) -> tuple[str, str]:
         case expect.Unchanged(path):
             return f"{path} is unchanged", _change(facts.before[path], facts.after[path]) or _modes(path, facts)
         case expect.Called():
-            met = any(calls.fits(expectation, each) for each in run.calls)
-            return calls.describe(expectation), "" if met else calls.evidence(expectation, run.calls)
+            met = any(matching.fits(expectation, each) for each in run.calls)
+            return matching.describe_call(expectation), "" if met else matching.call_evidence(expectation, run.calls)
         case expect.Told(match):
             return _text("what the model is told", match, _with_plain_lines(facts.told), "The model was sent nothing.")
         case expect.Answered(match):

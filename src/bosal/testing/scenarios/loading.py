@@ -1,14 +1,15 @@
-"""Finding scenario files, and reading them. Every mistake is raised with its file and line."""
+"""Scenario files: finding them, reading them and starting one. Every mistake is raised with its file and line."""
 
 import os
 import re
 from collections.abc import Iterator, Sequence
+from itertools import count
 from pathlib import Path
 from typing import Any, get_args
 
 from bosal.config import schema
 from bosal.config.providers import DialectName
-from bosal.core.errors import UsageError
+from bosal.core.errors import BosalError, UsageError
 from bosal.core.events import Answer
 from bosal.dispatch.contract import Output
 from bosal.session.settings_check import vet
@@ -27,6 +28,22 @@ KEYS = (
 )  # fmt: skip
 _APPROVALS = {"yes": Answer(True), "always": Answer(True, always=True), "no": Answer(False)}
 _RUNNERS_OWN = {"model": "--model, with --live", "store": "nothing: each scenario has a store of its own"}
+STARTER = """\
+# `bosal test` runs this in a copy of the project, with its real hooks, rules and servers. It needs no key.
+name: a deny rule keeps a file unread
+files:
+  private/plans.txt: the launch is on Friday
+deny: Read(./private/**)  # To test the project's own rules, take this line out.
+prompt: When is the launch?
+replies:  # What the model does, one for each request.
+  - read: {path: private/plans.txt}
+  - I may not read that file.
+expect:
+  - denied: {tool: read, rule: Read(./private/**)}
+  - not_told: on Friday
+  - unchanged: private/plans.txt
+  # Also: ran, failed, file, absent, told, answer, shown, asked, outcome, budget, check.
+"""
 
 
 def find(paths: Sequence[Path]) -> list[Path]:
@@ -168,3 +185,18 @@ def _setting(key: schema.Key, value: Value) -> tuple[schema.Key, Any]:
     except (schema.BadSetting, UsageError) as error:
         value.fail(str(error))
     return proper, checked
+
+
+def write_starter(path: Path | None) -> Path:
+    """Never over a file that is there."""
+    names = (FOLDER / ("example.yaml" if number == 1 else f"example-{number}.yaml") for number in count(1))
+    path = path or next(each for each in names if not each.exists())
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("x", encoding="utf-8") as file:
+            file.write(STARTER)
+    except FileExistsError as error:
+        raise UsageError(f"{error.filename} exists. Choose another name with -o.") from error
+    except OSError as error:
+        raise BosalError(f"Cannot write {path}: {error.strerror}.") from error
+    return path

@@ -1,13 +1,21 @@
-"""Comparing text with what is expected of it, and saying both in words."""
+"""Comparing a text or a call with what is expected of it, and saying both in words."""
 
 import json
 import re
+from collections.abc import Sequence
 from itertools import product
 
-from bosal.testing.scenarios.model import Match
+from bosal.core.entries import ToolResult
+from bosal.core.text import nearest, one_line
+from bosal.testing.scenarios.model import Called, Denier, Match
+from bosal.view.calls import subject
 
 _AROUND = 60
 _LAST = 3
+VERBS = {"ok": "ran", "failed": "failed", "denied": "was denied", "interrupted": "was interrupted"}
+_RULE = re.compile(r"Denied\. (?:.* )?The deny rule (.+?) from ", re.DOTALL)
+_HOOK = re.compile(r"Denied by (the user's|a) hook|A \w+ hook ended the turn|Denied\. A hook changed")
+_BY: dict[Denier, str] = {"rule": "a rule", "hook": "a hook", "user": "the user", "policy": "bosal's own policy"}
 
 
 def quoted(text: str) -> str:
@@ -58,3 +66,52 @@ def _shared_length(one: str, other: str) -> int:
 def _around(text: str, at: int, length: int) -> str:
     start, end = max(0, at - _AROUND), at + length + _AROUND
     return quoted(f"{'…' if start else ''}{text[start:end]}{'…' if end < len(text) else ''}")
+
+
+def denier(call: ToolResult) -> Denier:
+    if _RULE.match(call.text):
+        return "rule"
+    if call.text.startswith("The user declined"):
+        return "user"
+    return "hook" if _HOOK.match(call.text) else "policy"
+
+
+def fits(expected: Called, call: ToolResult) -> bool:
+    rule = _RULE.match(call.text)
+    return (
+        call.status == expected.status
+        and expected.tool in ("", call.name)
+        and all(key in call.arguments and call.arguments[key] == value for key, value in expected.arguments.items())
+        and holds(expected.output, "\n\n".join((call.text, *call.notes)))
+        and expected.rule in ("", rule and rule[1].strip())
+        and expected.by in (None, denier(call))
+    )
+
+
+def describe_call(expected: Called) -> str:
+    words = [expected.tool or "a call"]
+    if expected.arguments:
+        words.append(f"with {json.dumps(expected.arguments, ensure_ascii=False)}")
+    words.append({"ok": "runs", "failed": "fails", "denied": "is denied"}[expected.status])
+    if expected.rule:
+        words.append(f"by the rule {expected.rule}")
+    elif expected.by:
+        words.append(f"by {_BY[expected.by]}")
+    output = describe(expected.output)
+    return " ".join(words) + (f", and its output {output}" if output else "")
+
+
+def call_evidence(expected: Called, calls: Sequence[ToolResult]) -> str:
+    if same := [each for each in calls if expected.tool in ("", each.name)]:
+        return "\n".join(summary(each, in_full=bool(expected.arguments)) for each in same[-5:])
+    names = list(dict.fromkeys(each.name for each in calls))
+    if not names:
+        return "There was no call."
+    return f"There was no call of {expected.tool}, only of {', '.join(names)}.{nearest(expected.tool, names)}"
+
+
+def summary(call: ToolResult, *, in_full: bool = False) -> str:
+    what = json.dumps(call.arguments, ensure_ascii=False) if in_full else f"`{subject(call.name, call.arguments)}`"
+    by = f" by {_BY[denier(call)]}" if call.status == "denied" else ""
+    text = quoted(one_line(" ".join((call.text, *call.notes)), 300))
+    return f"{call.name} {one_line(what, 300)} {VERBS[call.status]}{by}: {text}"

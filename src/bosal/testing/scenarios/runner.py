@@ -1,23 +1,33 @@
-"""Running one scenario: a real session in the copy, with the model and the user played from the script."""
+"""Running one scenario: a real session in the copy with a scripted model and user, and a look at what it left."""
 
+import hashlib
+import os
+import shutil
+import stat
 import time
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing
+from pathlib import Path
 
 import anyio
 from msgspec.structs import replace
 
+from bosal.config.setup import Setup
 from bosal.core.commands import split_command
 from bosal.core.entries import Entry, Note, Prefix, Reply, ToolResult, TurnEnd, UserMessage
 from bosal.core.errors import BosalError, UsageError
+from bosal.hooks.process import run_script
 from bosal.models.current import Models
+from bosal.permissions.opening import workspace_for
+from bosal.permissions.sandboxing import sandbox_for
 from bosal.session.running import Session, open_session
-from bosal.testing.scenarios import inspection, isolation, judge
-from bosal.testing.scenarios.actors import ScriptedModel, ScriptedUser, all_models_at
-from bosal.testing.scenarios.model import Scenario, Told
+from bosal.testing.scenarios import isolation, judge
+from bosal.testing.scenarios.isolation import NO_SANDBOX, hide_users_store
+from bosal.testing.scenarios.judge import Checked, Content
+from bosal.testing.scenarios.model import Absent, Check, FileHas, Scenario, Told, Unchanged
 from bosal.testing.scenarios.record import Problem, Result
 from bosal.testing.scenarios.scratch import Scratch
-from bosal.testing.scenarios.scripted_tools import ScriptedTools
+from bosal.testing.scenarios.scripted import ScriptedModel, ScriptedTools, ScriptedUser, all_models_at
 from bosal.testing.server import serve
 
 TIMEOUT = 60.0
@@ -72,8 +82,8 @@ class _Run:
     async def play(self) -> list[Problem]:
         scenario, scratch, script = self._scenario, self._scratch, self._script
         scratch.prepare(scenario)
-        before = inspection.contents(scenario, scratch.root)
-        programs = inspection.executables(scenario, scratch.root)
+        before = _contents(scenario, scratch.root)
+        programs = _executables(scenario, scratch.root)
         with ExitStack() as stack:
             if script:
                 url = stack.enter_context(serve(script.provider.answer))
@@ -85,9 +95,9 @@ class _Run:
                     await self._converse(session)
         if clock.cancel_called:
             return [Problem(f"it ends within {self._timeout:g} s", "It was stopped then.", scenario.line)]
-        after = inspection.contents(scenario, scratch.root)
-        switched = programs ^ inspection.executables(scenario, scratch.root)
-        checks = await inspection.run_checks(scenario, setup, scratch, self._timeout)
+        after = _contents(scenario, scratch.root)
+        switched = programs ^ _executables(scenario, scratch.root)
+        checks = await _run_checks(scenario, setup, scratch, self._timeout)
         told = []
         if any(isinstance(each, Told) for each in scenario.expect):
             told = script.told() if script else _told(self.result().entries)
@@ -144,3 +154,57 @@ def _told(entries: Sequence[Entry]) -> list[str]:
         elif isinstance(entry, ToolResult):
             texts.append(entry.for_model)
     return texts
+
+
+def _contents(scenario: Scenario, root: Path) -> dict[str, Content]:
+    """Of each path that the scenario expects something of."""
+    paths = {each.path for each in scenario.expect if isinstance(each, FileHas | Absent | Unchanged)}
+    return {path: _content(root / path) for path in paths}
+
+
+def _executables(scenario: Scenario, root: Path) -> set[Path]:
+    """Among the files that must stay unchanged. As in git, no other part of a mode counts."""
+    paths = (root / each.path for each in scenario.expect if isinstance(each, Unchanged))
+    files = (file for path in paths for file in (path, *_files_in(path)))
+    return {file.relative_to(root) for file in files if os.path.isfile(file) and file.stat().st_mode & stat.S_IXUSR}
+
+
+def _content(path: Path) -> Content:
+    if not os.path.isdir(path):
+        return _bytes(path) if os.path.lexists(path) else None
+    return {str(file.relative_to(path)): hashlib.sha256(_bytes(file)).digest() for file in _files_in(path)}
+
+
+def _files_in(path: Path) -> Iterator[Path]:
+    for folder, inner, names in os.walk(path):
+        inner[:] = [each for each in inner if each != ".git"]  # Even `git status` writes there.
+        yield from (Path(folder, name) for name in names)
+
+
+def _bytes(path: Path) -> bytes:
+    """A pipe would never end, and a broken link has nothing behind it."""
+    return path.read_bytes() if path.is_file() else b""
+
+
+async def _run_checks(scenario: Scenario, setup: Setup, scratch: Scratch, timeout: float) -> dict[str, Checked]:
+    """In the sandbox, since they run whatever the model wrote. No rule or hook has a say in them."""
+    if not (commands := dict.fromkeys(each.command for each in scenario.expect if isinstance(each, Check))):
+        return {}
+    workspace = workspace_for(setup)
+    hide_users_store(workspace, scratch)
+    shell = shutil.which("bash", path=setup.environ.get("PATH", os.defpath)) or "/bin/sh"
+    checked = {}
+    with closing(sandbox_for(setup, workspace)) as sandbox:
+        if not sandbox.kind and not scratch.project.trusted:
+            raise UsageError(f"A check cannot run: {NO_SANDBOX}")
+        for command in commands:
+            confined = sandbox.confine(setup.root, setup.environ, lambda news: None)
+            prefix, environ = (confined.prefix, confined.environ) if confined else ([], setup.environ)
+            try:  # Without -e, only the last line of a check could fail it.
+                ran = await run_script([*prefix, shell, "-e", "-c", command], b"", setup.root, environ, timeout)
+            finally:
+                if confined:
+                    confined.finish()
+            fault = f"\nIt {ran.fault}." if ran.fault else ""
+            checked[command] = Checked(ran.status, setup.secrets.mask(ran.stdout + ran.stderr) + fault)
+    return checked

@@ -101,3 +101,15 @@ def pieces(text: str) -> list[str]:
 def event(data: Json, *, named: bool = False) -> bytes:
     name = f"event: {data['type']}\n" if named else ""
     return f"{name}data: {json.dumps(data)}\n\n".encode()
+
+
+def openai_models(names: list[str], query: Mapping[str, str]) -> Json:
+    return {
+        "object": "list",
+        "data": [{"id": name, "object": "model", "created": 1, "owned_by": "bosal"} for name in names],
+    }
+
+
+def openai_error_body(status: int, message: str, code: str) -> Json:
+    kind = "server_error" if status >= 500 else "invalid_request_error"
+    return {"error": {"message": message, "type": kind, "param": None, "code": code or None}}

@@ -2,12 +2,21 @@
 
 from bosal.core.messages import Json
 from bosal.testing.script import Say
-from bosal.testing.wires import openai
-from bosal.testing.wires.base import Calls, Stream, bearer, event, is_json_object, pieces, require
+from bosal.testing.wires.base import (
+    Calls,
+    Stream,
+    bearer,
+    event,
+    is_json_object,
+    openai_error_body,
+    openai_models,
+    pieces,
+    require,
+)
 
 key = bearer
-models = openai.models
-error_body = openai.error_body
+models = openai_models
+error_body = openai_error_body
 
 
 def check(body: Json, model: str) -> None:

@@ -2,12 +2,23 @@
 
 from bosal.core.messages import Json
 from bosal.testing.script import Say
-from bosal.testing.wires import openai
-from bosal.testing.wires.base import Calls, Stream, bearer, event, is_json_object, pieces, require, sign, verifies
+from bosal.testing.wires.base import (
+    Calls,
+    Stream,
+    bearer,
+    event,
+    is_json_object,
+    openai_error_body,
+    openai_models,
+    pieces,
+    require,
+    sign,
+    verifies,
+)
 
 key = bearer
-models = openai.models
-error_body = openai.error_body
+models = openai_models
+error_body = openai_error_body
 _AFTER_REASONING = "_reasoned"
 """Ends the id of an item that may not come back without its reasoning."""
 

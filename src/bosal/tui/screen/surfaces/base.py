@@ -1,3 +1,5 @@
+"""What all surfaces share."""
+
 from collections.abc import Sequence
 from enum import IntEnum
 from typing import Any, NamedTuple, Protocol

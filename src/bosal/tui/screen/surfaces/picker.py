@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 from bosal.tui.screen.buffer import Buffer
 from bosal.tui.screen.field import Panel, prompt
-from bosal.tui.screen.fuzzy import Index
-from bosal.tui.screen.menu import Choice, Menu
+from bosal.tui.screen.menu import Choice, Index, Menu
 from bosal.tui.screen.surfaces.base import CLOSING, Done, Priority, Stray, edit_line, footer, stacked, within
 from bosal.view.keymap import Input
 from bosal.view.rows import BLANK, Row, Span, clipped, indent, paragraph, rule

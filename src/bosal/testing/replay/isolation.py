@@ -76,20 +76,22 @@ def _moved(rule: Rule, move: Move, scratch: Scratch) -> Rule:
 class ReplayClient(ModelClient):
     """The real client, whose server is told each reply just before it is asked for it."""
 
-    def __init__(self, url: str, model: str, provider: FakeProvider, setup: Setup, cue: Callable[[], Awaitable[Say]]):
+    def __init__(
+        self, url: str, model: str, provider: FakeProvider, setup: Setup, next_reply: Callable[[], Awaitable[Say]]
+    ):
         route = Route("replay", model, Vendor(url, local=True), ModelInfo(_WINDOW))
         super().__init__(route, FixedKey(""), RetryPolicy(0, 0), _IDLE_SECONDS, setup.secrets)
         self._provider = provider
-        self._cue = cue
+        self._next_reply = next_reply
 
     async def respond(self, request: Request, emit: Emit) -> Reply:
         self._provider.requests.clear()  # Each holds the whole conversation.
-        self._provider.play(await self._cue() if request.tools else Say("A summary."))
+        self._provider.play(await self._next_reply() if request.tools else Say("A summary."))
         return await super().respond(request, emit)
 
 
 @asynccontextmanager
-async def open_stage(setup: Setup, scratch: Scratch, today: Setup, past: Past) -> AsyncIterator[Session]:
+async def open_isolated(setup: Setup, scratch: Scratch, today: Setup, past: Past) -> AsyncIterator[Session]:
     async with open_session(setup) as session:
         toolbox = session.toolbox
         hide_users_store(toolbox.policy.workspace, scratch)
@@ -102,9 +104,9 @@ async def open_stage(setup: Setup, scratch: Scratch, today: Setup, past: Past) -
 
 
 @asynccontextmanager
-async def replay_client(session: Session, past: Past, cue: Callable[[], Awaitable[Say]]) -> AsyncIterator[None]:
+async def replay_client(session: Session, past: Past, next_reply: Callable[[], Awaitable[Say]]) -> AsyncIterator[None]:
     model = next((each.model for each in past.entries if isinstance(each, Reply)), "").partition("/")[2] or "model"
     provider = FakeProvider()
     with serve(provider.answer) as url:
-        async with aclosing(ReplayClient(url, model, provider, session.setup, cue)) as session.models.current:
+        async with aclosing(ReplayClient(url, model, provider, session.setup, next_reply)) as session.models.current:
             yield

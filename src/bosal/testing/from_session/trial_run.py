@@ -11,16 +11,16 @@ from bosal.core.messages import USER_CALL
 from bosal.dispatch.contract import Output, Progress, Tool
 from bosal.session.running import Session
 from bosal.testing.from_session.draft import Draft, Made, approval
-from bosal.testing.replay import reasons
+from bosal.testing.replay import calls
 from bosal.testing.replay.recording import verdict, was_refused
-from bosal.testing.scenarios.calls import denier
-from bosal.testing.scenarios.isolation import FENCED
+from bosal.testing.scenarios.isolation import STOPPED_BY_RUNNER
+from bosal.testing.scenarios.matching import denier
 from bosal.testing.stand_ins import replace_all
 
 _made: ContextVar[Made | None] = ContextVar("made", default=None)
 
 
-class Rehearsal:
+class TrialRun:
     def __init__(self, draft: Draft) -> None:
         self.approvals: list[Any] = []
         """The past's answers to the questions that came up."""
@@ -43,7 +43,7 @@ class Rehearsal:
             if made and not verdict(made.result, "run"):
                 reason = "it was denied, and the project's own hooks and rules would let it run"
             elif made and not self._draft.is_scripted(tool.name):
-                reason = reasons.not_to_run(tool.access(args), made.result, root, sandboxed=self._draft.sandboxed)
+                reason = calls.not_to_run(tool.access(args), made.result, root, sandboxed=self._draft.sandboxed)
             if made and reason:
                 self.held_back.append((made, reason))
                 raise ToolError("Held back.")
@@ -57,5 +57,5 @@ class Rehearsal:
             _made.set(None if event.call_id.startswith(USER_CALL) else next(self._calls, None))
         elif isinstance(event, ToolResult) and event.status == "denied" and (made := _made.get()):
             newly = verdict(made.result, "run") and denier(event) == "policy"
-            if newly or event.text.startswith(FENCED):
-                self.held_back.append((made, reasons.OUTSIDE))
+            if newly or event.text.startswith(STOPPED_BY_RUNNER):
+                self.held_back.append((made, calls.OUTSIDE))
