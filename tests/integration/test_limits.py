@@ -5,8 +5,7 @@ import pytest
 from bosal.config import json_file, toml_file
 from bosal.core.entries import ToolResult
 from bosal.core.errors import ProviderError, UsageError
-from bosal.core.nesting import DEEPEST, TOO_DEEP
-from bosal.core.text import json_object
+from bosal.core.text import DEEPEST, TOO_DEEP, json_object
 from bosal.providers import runaway
 from bosal.providers.runaway import Runaway
 from bosal.testing.fake import FakeProvider

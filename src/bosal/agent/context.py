@@ -6,7 +6,7 @@ from contextlib import suppress
 from bosal.context import compaction, summaries
 from bosal.context.compaction import NoRoom, Plan
 from bosal.context.projection import latest_prefix
-from bosal.context.sizes import usable
+from bosal.context.tokens import usable
 from bosal.context.window import Window
 from bosal.core.entries import Compaction, Expansion, Logged, Prefix, Redo, Reply, Rewind, Trigger
 from bosal.core.errors import BosalError, Denied

@@ -11,7 +11,7 @@ from bosal.config.any_case import any_case, names_in
 from bosal.config.paths import user_home
 from bosal.core.encoding import read_text
 from bosal.core.errors import ToolError
-from bosal.core.near_misses import meant_as_markdown
+from bosal.core.front_matter import meant_as_markdown
 from bosal.core.text import clean
 from bosal.workspace.files import read_bytes
 from bosal.workspace.paths import bracket_readings, real

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from bosal.agent.imports import imports_in
 from bosal.agent.instruction_files import File, InstructionFiles
-from bosal.context.sizes import count_tokens
+from bosal.context.tokens import count_tokens
 from bosal.context.window import Window
 from bosal.core.entries import Entry, ToolResult, standing
 from bosal.core.events import Emit, Notice

@@ -10,8 +10,7 @@ from typing import Any
 from bosal.config import toml_file
 from bosal.config.schema import GUARD_NAMES
 from bosal.core.errors import UsageError
-from bosal.core.nesting import TOO_DEEP, shallow
-from bosal.core.text import clean
+from bosal.core.text import TOO_DEEP, clean, shallow
 
 # JSON keeps only the last of two equal keys, which for these would drop guards in silence.
 _GUARDS = (*GUARD_NAMES, "matcher", "command", "bash", "edit", "read")

@@ -8,7 +8,7 @@ from typing import Any
 from bosal.config.schema import Key
 from bosal.core.encoding import read_text
 from bosal.core.errors import UsageError
-from bosal.core.nesting import TOO_DEEP, shallow
+from bosal.core.text import TOO_DEEP, shallow
 
 
 def read(path: Path) -> str | None:

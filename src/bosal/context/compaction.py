@@ -14,7 +14,6 @@ from typing import NamedTuple, TypeGuard
 
 from msgspec.structs import replace
 
-from bosal.context.echoes import without_echoes
 from bosal.context.handles import (
     INSTRUCTIONS,
     Said,
@@ -27,7 +26,8 @@ from bosal.context.handles import (
     shortened,
     text_of,
 )
-from bosal.context.sizes import tokens, tool_tokens
+from bosal.context.projection import without_echoes
+from bosal.context.tokens import tokens, tool_tokens
 from bosal.context.window import Window
 from bosal.core.commands import NOTE_TOPIC
 from bosal.core.entries import Compaction, Entry, Kept, Line, Note, Prefix, Reply, ToolResult, Trigger, UserMessage

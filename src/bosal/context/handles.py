@@ -6,7 +6,7 @@ from typing import TypeGuard
 
 from msgspec.structs import replace
 
-from bosal.context.sizes import count_tokens
+from bosal.context.tokens import count_tokens
 from bosal.core.entries import Entry, Note, Reply, Rewind, ToolResult, UserMessage
 from bosal.core.messages import Image, ToolCall
 from bosal.core.text import clip, one_line

@@ -14,9 +14,8 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from bosal.context.echoes import without_echoes
 from bosal.core.entries import Entry, Note, Prefix, Reply, ToolResult, TurnEnd, UserMessage, as_note, standing
-from bosal.core.messages import ToolCall
+from bosal.core.messages import Reasoning, ToolCall
 from bosal.core.request import Message, Request
 
 LOST_RESULT = (
@@ -103,3 +102,9 @@ class _Step:
             texts = [as_note(each.text) if isinstance(each, Note) else each.text for each in self.said]
             images = [image for each in self.said if isinstance(each, UserMessage) for image in each.images]
             yield UserMessage("\n\n".join(texts), tuple(images), at=self.said[-1].at)
+
+
+def without_echoes(reply: Reply) -> Reply:
+    """The reply as any model may see it, after any prefix. Signed reasoning holds only for its own."""
+    parts = tuple(replace(part, echo=None) for part in reply.parts if not isinstance(part, Reasoning))
+    return reply if parts == reply.parts else replace(reply, parts=parts)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
-from bosal.context.sizes import count_tokens
+from bosal.context.tokens import count_tokens
 from bosal.core.errors import ToolError
 
 MOST_HITS = 40

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from bosal.context.handles import ends, handle, is_output, label, text_of
-from bosal.context.sizes import count_tokens
+from bosal.context.tokens import count_tokens
 from bosal.core.entries import Entry, Reply, ToolResult, UserMessage
 from bosal.core.request import Request
 from bosal.core.text import one_line

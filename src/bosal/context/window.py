@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from bosal.context import sizes
+from bosal.context import tokens
 from bosal.context.handles import handle, is_output, is_skill, label, shortened
 from bosal.context.projection import Projection, latest_prefix
 from bosal.core.entries import Compaction, Entry, Expansion, Line, Prefix, Reply, ToolResult, standing
@@ -75,7 +75,7 @@ class Window:
             self._hold(entry, entry)
 
     def _hold(self, entry: Entry, shown: Entry) -> None:
-        held = WindowEntry(entry, shown, sizes.tokens(shown))
+        held = WindowEntry(entry, shown, tokens.tokens(shown))
         self.held.append(held)
         self._projection.add(shown)
         self._estimate += held.tokens
@@ -112,7 +112,7 @@ class Window:
                 continue
             name, size = handle(held.entry), round(held.tokens * self.ratio)
             if held.shown is not held.entry:
-                whole = round(sizes.tokens(held.entry) * self.ratio)
+                whole = round(tokens.tokens(held.entry) * self.ratio)
                 lines.append(Line(name, label(held.entry), "shortened", "too large for one result", size, whole))
             else:
                 lines.append(changed.pop(name, Line(name, label(held.entry), "kept", "", size, size)))

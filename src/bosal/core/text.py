@@ -1,12 +1,15 @@
 """Making outside text safe to store, to send and to show."""
 
 import re
+from typing import Any, TypeVar
 
 import msgspec
 
 from bosal.core.messages import Json
-from bosal.core.nesting import TOO_DEEP, shallow
 
+T = TypeVar("T")
+DEEPEST = 100
+TOO_DEEP = f"it is nested more than {DEEPEST} levels deep"
 _ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0-9A-B])")
 # Bidirectional overrides are here because they can make a command read differently from how it runs.
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
@@ -76,3 +79,14 @@ def nearest(word: str, known: list[str]) -> str:
     spelled = {each.lower(): each for each in known}
     close = get_close_matches(word.lower(), spelled, n=1)
     return f" Did you mean {spelled[close[0]]}?" if close else ""
+
+
+def shallow(value: T) -> T:
+    """The value, or RecursionError. A parser takes far more levels than the code that then masks or stores it."""
+    level: list[Any] = [value]
+    for _ in range(DEEPEST + 1):
+        holders = [each for each in level if isinstance(each, dict | list)]
+        if not holders:
+            return value
+        level = [inner for each in holders for inner in (each.values() if isinstance(each, dict) else each)]
+    raise RecursionError(TOO_DEEP)

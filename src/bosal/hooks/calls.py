@@ -1,13 +1,19 @@
 """The events of a tool call. As in Claude Code, the user's own `!` commands and mentions have none."""
 
+from contextlib import suppress
 from pathlib import Path
 
+import anyio
+from msgspec import Struct
 from msgspec.structs import replace
 
+from bosal.core.encoding import read_text
 from bosal.core.errors import Denied, ToolError
 from bosal.core.events import Answer
 from bosal.core.messages import Json
+from bosal.dispatch.changes import Changed, ChangesFiles
 from bosal.dispatch.contract import (
+    Access,
     Advice,
     AfterFailure,
     Amended,
@@ -20,15 +26,32 @@ from bosal.dispatch.contract import (
     Reads,
     Ruling,
     Runs,
+    Writes,
 )
-from bosal.hooks import responses, tools, views
+from bosal.hooks import responses, tools
 from bosal.hooks.handlers import Handler
 from bosal.hooks.replies import Verdict, combine
 from bosal.hooks.runner import Runner
-from bosal.hooks.views import View
 from bosal.permissions.gate import Gate
+from bosal.workspace import lines
+from bosal.workspace.batch import FileChange
 
 _WITHHELD = "[The call ran, but its output is withheld, because a hook that must check it failed.]"
+
+
+_CONTEXT = 3
+
+
+class View(Struct, frozen=True):
+    """A call as hooks see it. One that changes several files is an Edit or a Write of each, so it passes no guard."""
+
+    tool: str
+    given: Json
+    """The `tool_input`."""
+    access: Access
+    output: Output | None = None
+    alias: str = ""
+    """The name that the model has for it."""
 
 
 class CallHooks:
@@ -79,7 +102,7 @@ class CallHooks:
             return Verdict()
         root = self._runner.root
         watched = self._runner.matching(event, "Edit", "Write")
-        files = await views.by_file(invocation, output, root) if watched else []
+        files = await _by_file(invocation, output, root) if watched else []
         heard: set[Handler] = set()
         verdicts: list[Verdict] = []
         for view in files:
@@ -91,7 +114,7 @@ class CallHooks:
             verdicts = [replace(each, decision="") if each.decision == "allow" else each for each in verdicts]
         if not self._runner.matching(event, *tools.names_of(invocation.tool.full_name, invocation.tool.name)):
             return combine(verdicts)
-        view = views.whole(invocation, output, root)
+        view = _whole(invocation, output, root)
         handlers = [each for each in self._handlers(event, view) if each not in heard]
         fields = _fields(invocation, view, root) if handlers else {}
         return combine([*verdicts, await self._runner.fire(handlers, fields)])
@@ -154,3 +177,51 @@ def _fields(invocation: Invocation, view: View, root: Path) -> Json:
     if output.failed:
         return fields | {"error": responses.error_of(output), "is_interrupt": False}
     return fields | {"tool_response": responses.response_of(view.tool, view.given, output, root)}
+
+
+def _whole(invocation: Invocation, output: Output | None, root: Path) -> View:
+    tool = invocation.tool
+    given = tools.input_of(tool.name, tools.given(invocation.args), root)
+    return View(tool.full_name, given, invocation.access, output, tool.name)
+
+
+async def _by_file(invocation: Invocation, output: Output | None, root: Path) -> list[View]:
+    tool, access = invocation.tool, invocation.access
+    if not (isinstance(tool, ChangesFiles) and isinstance(access, Writes)):
+        return []
+    # Of a call that cannot work, only the paths are known. Its error may quote a file, so it waits for permission.
+    changes = [FileChange(path, "", b"", b"") for path in access.paths]
+    if isinstance(output, Changed):
+        changes = list(output.files)
+    elif output is None:
+        with suppress(ToolError):
+            changes = await tool.changes(invocation.args)
+    return await anyio.to_thread.run_sync(lambda: [_view(each, output, root) for each in changes])
+
+
+def _view(change: FileChange, output: Output | None, root: Path) -> View:
+    old, new = (read_text(data or b"") or "" for data in (change.before, change.after))
+    if change.before is None:
+        tool, arguments = "write", dict[str, object](content=new)
+    else:
+        old, new = _changed_span(old, new)
+        tool, arguments = "edit", {"old_string": old, "new_string": new}
+    arguments |= {"path": str(change.path)} | ({"deleted": True} if change.after is None else {})
+    if output and not output.failed:
+        output = Output(output.text, diff=change.diff, before=change.before, duration_ms=output.duration_ms)
+    return View(tool, tools.input_of(tool, arguments, root), Writes(change.path), output)
+
+
+def _changed_span(before: str, after: str) -> tuple[str, str]:
+    """From a little above the first change to a little below the last, or all of it if that is not unique."""
+    old, new = lines.split(before), lines.split(after)
+    head = _shared(old, new)
+    tail = max(0, _shared(old[head:][::-1], new[head:][::-1]) - _CONTEXT)
+    head = max(0, head - _CONTEXT)
+    quoted = "".join(old[head : len(old) - tail])
+    return (quoted, "".join(new[head : len(new) - tail])) if before.count(quoted) == 1 else (before, after)
+
+
+def _shared(old: list[str], new: list[str]) -> int:
+    pairs = enumerate(zip(old, new, strict=False))
+    return next((at for at, (one, other) in pairs if one != other), min(len(old), len(new)))

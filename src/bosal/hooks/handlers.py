@@ -13,7 +13,7 @@ from bosal.config.providers import Seconds
 from bosal.core.errors import UsageError
 from bosal.core.text import nearest, one_line
 from bosal.hooks import matchers
-from bosal.hooks.conditions import Condition
+from bosal.hooks.matchers import Condition
 
 TOOL_EVENTS = ("PreToolUse", "PermissionRequest", "PostToolUse", "PostToolUseFailure")
 _SESSION_EVENTS = ("SessionStart", "UserPromptSubmit", "Stop", "SubagentStop", "Notification", "SessionEnd")

@@ -7,7 +7,7 @@ import anyio
 import msgspec
 from msgspec.structs import replace
 
-from bosal.context.echoes import without_echoes
+from bosal.context.projection import without_echoes
 from bosal.core.entries import Failure, Note, Reply, UserMessage, as_note
 from bosal.core.errors import ProviderError, UsageError
 from bosal.core.events import Emit, Notice, Retry

@@ -38,7 +38,7 @@ from bosal.tools.memory import Memory
 from bosal.tools.recall import Recall
 from bosal.tools.seen import Seen
 from bosal.tools.shell import ManageJob, RunCommand
-from bosal.tools.web_setup import web_tools
+from bosal.tools.web import web_tools
 from bosal.workspace.paths import Workspace
 
 IN_SESSION = "conversation"
@@ -102,7 +102,7 @@ def _follow(journal: Journal | None, instructions: Instructions, seen: Seen) -> 
 
 
 def _misspellings(profile: AgentProfile) -> Iterable[str]:
-    from bosal.subagents.grants import misspellings
+    from bosal.subagents.rules import misspellings
 
     return misspellings(profile)
 

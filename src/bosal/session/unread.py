@@ -2,7 +2,7 @@
 
 from bosal.agent.instructions import Instructions
 from bosal.config.setup import Setup
-from bosal.context.sizes import usable
+from bosal.context.tokens import usable
 from bosal.context.window import Window
 from bosal.permissions.opening import policy_for, workspace_for
 from bosal.permissions.sandboxing import sandbox_for

@@ -14,17 +14,19 @@ from msgspec.structs import replace
 from bosal.agent import prompt
 from bosal.agent.context import Context
 from bosal.agent.fitting import fit_tools
+from bosal.agent.inbox import MOST_CONTINUATIONS
 from bosal.agent.loop import run_turn
 from bosal.config.paths import user_home
 from bosal.config.setup import Setup
 from bosal.config.vendors import MANAGED
 from bosal.context import handles
 from bosal.context.window import Window
-from bosal.core.entries import Compaction, Entry, Prefix, Reply, Stage, ToolResult, TurnEnd
+from bosal.core.entries import Compaction, Entry, Note, Prefix, Reply, Stage, ToolResult, TurnEnd, UserMessage
 from bosal.core.errors import BosalError, Denied, ToolError
 from bosal.core.events import Emit, Event, Notice, Retry, ToolProgress, ToolStart
 from bosal.core.profiles import AgentProfile
 from bosal.core.text import count
+from bosal.dispatch.budget import Budget
 from bosal.dispatch.contract import Advice, Hook, Invocation, Output, Progress
 from bosal.dispatch.dispatcher import Dispatcher
 from bosal.models.current import Models
@@ -32,9 +34,7 @@ from bosal.permissions.policy import Policy
 from bosal.providers.client import ModelClient
 from bosal.store.journal import Journal, Mask
 from bosal.store.sqlite import InMemoryStore
-from bosal.subagents.grants import command_limits, is_granted
-from bosal.subagents.inbox import SubagentInbox
-from bosal.subagents.rules import SubagentRules, leaves_usable
+from bosal.subagents.rules import SubagentRules, command_limits, is_granted, leaves_usable
 from bosal.view import calls
 
 
@@ -67,6 +67,40 @@ class _Log(Journal):
 
     def artifact(self, handle: str) -> Iterator[bytes] | None:
         return self._parent.artifact(handle)
+
+
+class _Inbox:
+    """Its one prompt is a model's text, so unlike the user's it has no commands or mentions."""
+
+    waiting = ()
+
+    def __init__(
+        self, prefix: Prefix, task: str, budget: Budget, emit: Emit, objection: Callable[[str, bool], Awaitable[str]]
+    ) -> None:
+        """`objection` gets an answer and whether it has objected before, and says why the work must go on."""
+        self._prefix = prefix
+        self._task = task
+        self._budget = budget
+        self._emit = emit
+        self._objection = objection
+        self._continuations = 0
+
+    async def open_turn(self) -> TurnEnd | None:
+        self._emit(self._prefix)
+        self._emit(UserMessage(self._task))
+        return self._budget.exhausted()
+
+    async def deliver(self) -> bool:
+        return False
+
+    async def close_turn(self, answer: str) -> TurnEnd | None:
+        if not (objection := await self._objection(answer, self._continuations > 0)):
+            return TurnEnd("done")
+        if self._continuations == MOST_CONTINUATIONS:
+            return TurnEnd("limit", f"A SubagentStop hook still objects: {objection}", "continuations")
+        self._continuations += 1
+        self._emit(Note("hook", f"The user's SubagentStop hook says that you are not done:\n{objection}"))
+        return self._budget.exhausted()
 
 
 class _Watcher:
@@ -144,7 +178,7 @@ async def run_subagent(parent: Parent, profile: AgentProfile, task: str, progres
             tools.budget.steps = profile.steps
             fit_tools(tools.registry, parent.setup.settings, model, ())
             sections = prompt.for_subagent(parent.sections, _role(profile), only_reads=profile.plan_mode)
-            inbox = SubagentInbox(Prefix(sections, tools.specs()), task, tools.budget, log.emit, objection)
+            inbox = _Inbox(Prefix(sections, tools.specs()), task, tools.budget, log.emit, objection)
             end = TurnEnd("interrupted")
             try:
                 end = await run_turn(context, model, tools, inbox, log.emit)

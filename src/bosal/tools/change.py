@@ -1,4 +1,4 @@
-"""`edit` and `write`. Both work out the whole change first, so what is previewed is what is saved."""
+"""`edit`, `write`, and the base of tools that change several files. Each works out the whole change before it saves."""
 
 import os.path
 from abc import abstractmethod
@@ -10,13 +10,14 @@ from msgspec import Struct
 
 from bosal.core.encoding import Encoding
 from bosal.core.errors import ToolError
-from bosal.dispatch.contract import Arguments, Output, Progress, Tool, Writes
+from bosal.core.text import count
+from bosal.dispatch.changes import Changed, ChangesFiles, joined_diff, moves_once
+from bosal.dispatch.contract import A, Arguments, Output, Progress, Tool, Writes
 from bosal.secrets.placeholders import FileSecrets
 from bosal.secrets.values import Secrets
 from bosal.tools.seen import Seen
-from bosal.tools.several import summary
 from bosal.workspace import files
-from bosal.workspace.batch import FileChange
+from bosal.workspace.batch import FileChange, commit
 from bosal.workspace.files import TextFile
 from bosal.workspace.paths import Workspace, real
 
@@ -37,7 +38,7 @@ class WriteArguments(_PathArguments, frozen=True):
     content: str
 
 
-A = TypeVar("A", bound=_PathArguments)
+P = TypeVar("P", bound=_PathArguments)
 
 
 class _Change(Struct, frozen=True):
@@ -47,20 +48,20 @@ class _Change(Struct, frozen=True):
     diff: str
 
 
-class _ChangeTool(Tool[A]):
+class _ChangeTool(Tool[P]):
     def __init__(self, workspace: Workspace, seen: Seen, secrets: Secrets) -> None:
         self._workspace = workspace
         self._seen = seen
         self._secrets = secrets
 
-    def access(self, args: A) -> Writes:
+    def access(self, args: P) -> Writes:
         return Writes(self._workspace.locate(args.path))
 
     @abstractmethod
-    def _texts(self, path: Path, args: A) -> tuple[TextFile, str]:
+    def _texts(self, path: Path, args: P) -> tuple[TextFile, str]:
         """The file as it is, and its text as it should be."""
 
-    def _plan(self, args: A) -> _Change:
+    def _plan(self, args: P) -> _Change:
         from bosal.workspace.damage import refuse_damage
         from bosal.workspace.lines import diff
 
@@ -70,14 +71,14 @@ class _ChangeTool(Tool[A]):
         refuse_damage(self._workspace.show(path), old, new)
         return _Change(path, before, before.encode(after, args.path), diff(old, new))
 
-    async def preview(self, args: A) -> str:
+    async def preview(self, args: P) -> str:
         return (await anyio.to_thread.run_sync(self._plan, args)).diff
 
-    async def run(self, args: A, progress: Progress) -> Output:
+    async def run(self, args: P, progress: Progress) -> Output:
         # A thread that has started is waited for, so an interrupt never leaves a write unreported.
         return await anyio.to_thread.run_sync(self._apply, args)
 
-    def _apply(self, args: A) -> Output:
+    def _apply(self, args: P) -> Output:
         change = self._plan(args)
         is_new = change.before is _NO_FILE
         try:
@@ -90,7 +91,7 @@ class _ChangeTool(Tool[A]):
         before = None if is_new else change.before.data
         seen = self._seen.after_change(change.path, before if change.before.text else None, change.path, change.data)
         if change.diff or is_new:
-            text = summary(FileChange(change.path, args.path, before, change.data, change.diff))
+            text = _summary(FileChange(change.path, args.path, before, change.data, change.diff))
         else:
             text = f"{args.path} already has this content."
         return Output(text, diff=change.diff, seen=seen, before=before)
@@ -133,3 +134,44 @@ class Write(_ChangeTool[WriteArguments]):
             self._seen.require_whole(path, file.data, args.path)
         file_secrets = FileSecrets(self._secrets, file.text, args.content)
         return file, file_secrets.lift(keep_endings(file_secrets.text, file_secrets.cover(args.content)))
+
+
+class SeveralFiles(ChangesFiles[A]):
+    def __init__(self, workspace: Workspace, seen: Seen, secrets: Secrets) -> None:
+        self._workspace = workspace
+        self._seen = seen
+        self._secrets = secrets
+
+    @abstractmethod
+    def _plan(self, args: A) -> list[FileChange]:
+        """Blocks. Raises ToolError."""
+
+    async def changes(self, args: A) -> list[FileChange]:
+        return await anyio.to_thread.run_sync(self._plan, args)
+
+    async def run(self, args: A, progress: Progress) -> Output:
+        # A thread that has started is waited for, so an interrupt never leaves the work half done or unreported.
+        return await anyio.to_thread.run_sync(self._apply, args)
+
+    def _apply(self, args: A) -> Output:
+        changes = self._plan(args)
+        commit(changes)
+        seen: dict[str, str] = {}
+        for each in changes:
+            if each.after is not None:
+                source = real((each.origin or each).path)
+                seen |= self._seen.after_change(source, each.basis, real(each.path), each.after)
+        text = "\n".join(map(_summary, moves_once(changes))) or "The files already have this content."
+        return Changed(text, diff=joined_diff(changes), seen=seen, files=tuple(changes))
+
+
+def _summary(change: FileChange) -> str:
+    added, removed = (change.diff.count(f"\n{sign}") for sign in "+-")  # The first line is a hunk's header.
+    tally = f"(+{added} -{removed})"
+    if change.after is None:
+        return f"Deleted {change.name}."
+    if change.origin:
+        return f"Moved {change.origin.name} to {change.name} {tally}."
+    if change.before is None:
+        return f"Created {change.name} ({count(added, 'line')})."
+    return f"Changed {change.name} {tally}."

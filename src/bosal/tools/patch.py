@@ -7,7 +7,7 @@ from bosal.core.encoding import read_text
 from bosal.core.errors import ToolError
 from bosal.core.messages import Json
 from bosal.dispatch.contract import Arguments, Writes
-from bosal.tools.several import SeveralFiles
+from bosal.tools.change import SeveralFiles
 from bosal.workspace import files
 from bosal.workspace.batch import FileChange
 from bosal.workspace.paths import real

@@ -12,9 +12,9 @@ from bosal.core.messages import ToolSpec
 from bosal.core.text import clean
 from bosal.dispatch.contract import Advice, Arguments, Invocation, Output, Progress, Searches, Tool, Writes
 from bosal.secrets.values import Secrets
+from bosal.tools.change import SeveralFiles
 from bosal.tools.search import first_rows, search_in
 from bosal.tools.seen import Seen
-from bosal.tools.several import SeveralFiles
 from bosal.workspace.batch import FileChange
 from bosal.workspace.paths import Workspace
 

@@ -1,12 +1,15 @@
 """`fetch` and `web_search`. What does their work is imported by the first call."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any
 
 import anyio
 from msgspec import Meta
 
+from bosal.config.setup import Setup
 from bosal.config.web import WebSettings
+from bosal.core.errors import BosalError, ToolError
 from bosal.dispatch.contract import Arguments, Invocation, Output, Progress, Ruling, Tool, Uses
 from bosal.permissions.gate import Gate
 
@@ -86,3 +89,27 @@ class WebSearch(Tool[SearchArguments]):
 
         key = await anyio.to_thread.run_sync(self._find_key, abandon_on_cancel=True)
         return Output(await search(args.query, self._settings, key))
+
+
+def web_tools(setup: Setup, gate: Gate) -> list[Tool[Any]]:
+    settings = setup.settings.web
+    search = [] if settings.search == "off" else [WebSearch(settings, partial(_search_key, setup))]
+    return [Fetch(settings, gate), *search]
+
+
+def _search_key(setup: Setup) -> str:
+    """Can wait on the keyring. Raises ToolError."""
+    from bosal.auth.credentials import Credentials
+
+    name, vendor = setup.settings.web.search, setup.settings.web.search_vendor
+    if not vendor.key_variables:
+        return ""
+    try:
+        found = Credentials(setup.home, setup.environ).find(name, vendor)
+    except BosalError as error:
+        raise ToolError(f"{error} Tell the user.") from error
+    if not found:
+        cure = f"set {vendor.key_variables[0]}, or run `bosal auth login {name}`"
+        raise ToolError(f"There is no key for {name}. Tell the user to {cure}.")
+    setup.secrets.add(found.secret)
+    return found.secret

@@ -12,11 +12,11 @@ message is read as Markdown. The rest is plain text, in pieces that are each lai
 import re
 from collections.abc import Iterator, Sequence
 from functools import cache, partial
+from itertools import zip_longest
 from typing import TYPE_CHECKING
 
 from bosal.view.code import code_rows
-from bosal.view.rows import BLANK, Row, Span, hang, paragraph, rule, wrap
-from bosal.view.tables import table_rows
+from bosal.view.rows import BLANK, Row, Span, cells, hang, paragraph, rule, wrap
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
@@ -178,7 +178,7 @@ def _table(node: Node, width: int) -> list[Row]:
         elif token.type == "inline":
             table[-1].append(_inline(token))
     aligns = [str(each.attrs.get("style", "")).removeprefix("text-align:") for each in node if each.type == "th_open"]
-    return table_rows(table, aligns, width)
+    return _table_rows(table, aligns, width)
 
 
 def _inline(token: "Token", style: str = "") -> list[Span]:
@@ -201,3 +201,55 @@ def _inline(token: "Token", style: str = "") -> list[Span]:
             text = "\n" if child.type.endswith("break") else child.content
             spans.append(Span(text, f"{styles[-1]} code".lstrip() if child.type == "code_inline" else styles[-1]))
     return spans
+
+
+Cell = list[Span]
+_GAP = Span(" │ ", "line")
+_NARROWEST = 8
+
+
+def _table_rows(table: Sequence[Sequence[Cell]], aligns: Sequence[str], width: int) -> list[Row]:
+    head, *body = table
+    natural = [max(2, *map(_size, column)) for column in zip(*table, strict=True)]
+    room = width - len(_GAP.text) * (len(head) - 1)
+    if sum(min(each, _NARROWEST) for each in natural) > room:
+        return _records(head, body, width)
+    widths = _shrunk(natural, room)
+    rows = _line([[Span(text, f"{style} bold") for text, style in cell] for cell in head], widths, aligns)
+    rows.append(Row((Span("─┼─".join("─" * each for each in widths), "line"),)))
+    return rows + [row for line in body for row in _line(line, widths, aligns)]
+
+
+def _size(cell: Cell) -> int:
+    return max(cells(row.text) for row in wrap(cell, 10_000))
+
+
+def _shrunk(natural: list[int], room: int) -> list[int]:
+    """Narrow columns get what they need, and the wide ones share the rest."""
+    widths = natural.copy()
+    for done, column in enumerate(sorted(range(len(natural)), key=natural.__getitem__)):
+        widths[column] = min(natural[column], room // (len(natural) - done))
+        room -= widths[column]
+    return widths
+
+
+def _line(line: Sequence[Cell], widths: list[int], aligns: Sequence[str]) -> list[Row]:
+    rows = []
+    for pieces in zip_longest(*map(wrap, line, widths), fillvalue=BLANK):
+        spans: list[Span] = []
+        for piece, size, align in zip(pieces, widths, aligns, strict=True):
+            spare = size - cells(piece.text)
+            before = {"right": spare, "center": spare // 2}.get(align, 0)
+            spans += [_GAP, Span(" " * before), *piece.spans, Span(" " * (spare - before))]
+        rows.append(Row(tuple(spans[1:-1])))
+    return rows
+
+
+def _records(head: Sequence[Cell], body: Sequence[Sequence[Cell]], width: int) -> list[Row]:
+    """Too narrow for columns, so each row becomes a list of "heading: value" lines."""
+    rows: list[Row] = []
+    for line in body or [[[] for _ in head]]:
+        rows += [BLANK] if rows else []
+        for name, cell in zip(head, line, strict=True):
+            rows += wrap([*(Span(span.text, "dim") for span in name), Span(": ", "dim"), *cell], width)
+    return rows

@@ -1,11 +1,14 @@
-"""The line under the prompt, and the one above it while the agent works."""
+"""The lines around the prompt: the status, what the agent is doing, and its tasks."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from bosal.core.entries import Compaction, Entry, Reply, Totals
 from bosal.core.events import Retry
 from bosal.core.messages import Mode
+from bosal.core.tasks import Task
+from bosal.core.text import one_line
 from bosal.view import numbers
 from bosal.view.rows import Row, Span, cells, clipped, hang, paragraph, spread
 
@@ -91,3 +94,21 @@ class Activity(NamedTuple):
                 [spinner, Span(self.label), *bar, Span(f" {numbers.seconds(now - self.since)} · {keys}", "dim")], width
             )
         ]
+
+
+_LOOKS = {"todo": ("○", ""), "doing": ("◐", "accent bold"), "done": ("●", "dim")}
+
+
+def task_rows(tasks: Sequence[Task], width: int, most: int) -> list[Row]:
+    """If they do not all fit, those around the first that is not done."""
+    rows = [
+        clipped([Span(f"  {mark} {one_line(task.text, 200)}", style)], width)
+        for task in tasks
+        for mark, style in [_LOOKS[task.status]]
+    ]
+    if len(rows) <= most or most < 2:
+        return rows if len(rows) <= most else []
+    current = next((at for at, task in enumerate(tasks) if task.status != "done"), 0)
+    top = max(0, min(current - (most > 2), len(rows) - most + 1))
+    done = sum(task.status == "done" for task in tasks)
+    return [*rows[top : top + most - 1], clipped([Span(f"    {done} of {len(tasks)} done", "dim")], width)]

@@ -7,7 +7,7 @@ import pytest
 
 from bosal.dispatch.contract import Output, SchemaTool, Uses
 from bosal.hooks import tools as names
-from bosal.hooks.conditions import Condition
+from bosal.hooks.matchers import Condition
 from bosal.testing.script import call
 from tests.support.hooks import RECORD, heard, hook, install, replies
 

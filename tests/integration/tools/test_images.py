@@ -6,7 +6,7 @@ import pytest
 
 from bosal.context.handles import handle
 from bosal.context.projection import project as request_for
-from bosal.context.sizes import tokens
+from bosal.context.tokens import tokens
 from bosal.core import images
 from bosal.core.entries import Compaction, Reply, ToolResult, UserMessage
 from bosal.core.events import Notice

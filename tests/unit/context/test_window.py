@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from bosal.context import compaction
 from bosal.context.handles import handle, text_of
 from bosal.context.misses import Miss, misses
-from bosal.context.sizes import count_tokens
 from bosal.context.summaries import outline
+from bosal.context.tokens import count_tokens
 from bosal.context.window import Window
 from bosal.core.entries import Compaction, Expansion, Note, Prefix, Reply, Rewind, ToolResult, UserMessage, standing
 from bosal.core.messages import Text, ToolCall, Usage

@@ -4,8 +4,8 @@ import pytest
 
 from bosal.core.errors import UsageError
 from bosal.dispatch.contract import Reads, Runs, Searches, Writes
-from bosal.hooks.conditions import Condition
 from bosal.hooks.handlers import read_handlers
+from bosal.hooks.matchers import Condition
 from tests.support.hooks import hook
 
 FILE = Path("/settings.json")

@@ -6,7 +6,7 @@ from bosal.core.entries import ToolResult
 from bosal.core.events import Question
 from bosal.core.text import clip
 from bosal.tui.screen.surfaces.approval import Approval
-from bosal.view import code, parts
+from bosal.view import code
 from bosal.view.blocks import Call
 from bosal.view.keymap import Input
 from bosal.workspace.lines import diff
@@ -42,7 +42,7 @@ def finished(change):
 
 @pytest.fixture
 def small_parts(monkeypatch):
-    monkeypatch.setattr(parts, "PART_CHARS", 200)
+    monkeypatch.setattr(code, "PART_CHARS", 200)
 
 
 @pytest.mark.parametrize("text", ["some words\n" * 50_000, "some words " * 50_000], ids=["lines", "one line"])
@@ -111,12 +111,12 @@ def test_a_diff_in_parts_has_the_line_numbers_of_the_whole(only_old, only_new):
         return [row for row in rows if row != ["⋮"]]
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(parts, "PART_CHARS", 90)
-        assert shown(*parts.diff_parts(whole)) == shown(whole)
+        patch.setattr(code, "PART_CHARS", 90)
+        assert shown(*code.diff_parts(whole)) == shown(whole)
 
 
 def test_the_rest_of_a_divided_line_is_never_taken_for_a_heading(small_parts):
-    first, rest = [*parts.diff_parts(added("x" * 199 + "File: other\n"))][-2:]
+    first, rest = [*code.diff_parts(added("x" * 199 + "File: other\n"))][-2:]
 
     [row] = code.diff_rows(rest, "", WIDTH)
 

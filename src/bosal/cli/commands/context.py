@@ -10,7 +10,7 @@ from bosal.cli.output import show, show_json
 from bosal.cli.parser import Parser, overrides
 from bosal.config.providers import Vendor
 from bosal.config.setup import Setup
-from bosal.context.sizes import usable
+from bosal.context.tokens import usable
 from bosal.context.window import Window
 from bosal.core.entries import Reply
 from bosal.core.errors import BosalError

@@ -11,7 +11,7 @@ from typing import Any, Protocol, get_args
 import msgspec
 
 from bosal.config.providers import ModelInfo, Vendor
-from bosal.context.echoes import without_echoes
+from bosal.context.projection import without_echoes
 from bosal.context.tokens import estimate
 from bosal.core.entries import Reply, Stop, ToolResult, UserMessage, as_note
 from bosal.core.errors import ProviderError

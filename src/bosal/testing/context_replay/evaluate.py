@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from bosal.agent.prompt import ROLE
 from bosal.context import compaction, recall, summaries
 from bosal.context.handles import handle, text_of
-from bosal.context.sizes import usable
+from bosal.context.tokens import usable
 from bosal.context.window import Window
 from bosal.core.entries import Compaction, Entry, Line, Prefix, Reply, ToolResult, UserMessage
 from bosal.core.errors import BosalError

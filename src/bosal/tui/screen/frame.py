@@ -10,7 +10,7 @@ from bosal.tui.screen.surfaces.search import Search
 from bosal.tui.screen.viewport import Placed, Viewport, with_selection
 from bosal.view.keymap import Keymap
 from bosal.view.rows import BLANK, Row, Span, cells, clipped, cut, fitting, restyled, rule
-from bosal.view.tasks import task_rows
+from bosal.view.status import task_rows
 from bosal.view.transcript import Transcript
 
 _MOST_QUEUED, _MOST_COMPLETIONS, _MOST_TASKS = 3, 8, 6

@@ -11,9 +11,8 @@ from bosal.tui.screen.field import Panel, prompt
 from bosal.tui.screen.menu import Choice, Menu
 from bosal.tui.screen.surfaces.base import CLOSING, Done, Priority, Stray, edit_line, footer, paged, stacked, within
 from bosal.tui.screen.viewport import Place
-from bosal.view.code import code_rows, diff_rows
+from bosal.view.code import code_rows, diff_parts, diff_rows, text_parts
 from bosal.view.keymap import Input
-from bosal.view.parts import diff_parts, text_parts
 from bosal.view.rows import BLANK, LayOut, Row, Span, indent, paragraph, rule
 
 _TITLES = {
