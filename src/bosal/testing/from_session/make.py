@@ -103,7 +103,7 @@ class _Maker:
             **self.draft.script(f"{self._root}/"),
         }
         scenario = self.redact.value(scenario) | {"expect": self._expectations()}
-        return _as_yaml(scenario, [self.redact.text(origin), *self.remarks()])
+        return as_yaml(scenario, [self.redact.text(origin), *self.remarks()])
 
     def _expectations(self) -> list[Json]:
         files: list[Json] = [
@@ -163,7 +163,7 @@ _Dumper.add_representer(str, _text)
 _Dumper.add_representer(float, _number)
 
 
-def _as_yaml(scenario: Json, comments: Sequence[str]) -> str:
+def as_yaml(scenario: Json, comments: Sequence[str]) -> str:
     """Keys with nothing under them are left out."""
     lines = [line for each in comments for line in textwrap.wrap(printable(each), _WIDTH - 2, subsequent_indent="  ")]
     given = {name: value for name, value in scenario.items() if value or name == "replies"}
