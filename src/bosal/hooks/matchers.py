@@ -11,7 +11,7 @@ from bosal.config.rules import Rule, kind_of, likely_meant
 from bosal.dispatch.contract import Access, Reads, Runs, Searches, Uses, Writes
 from bosal.hooks.tools import NAMES, names_of
 from bosal.shell import parsing
-from bosal.shell.wrappers import everything_run
+from bosal.shell.programs import everything_run
 from bosal.workspace.paths import spellings
 
 _LIST = r"[\w\- ,|]+"

@@ -10,9 +10,8 @@ from bosal.permissions.decision import Decision, by_rule
 from bosal.permissions.path_policy import RUNS_LATER, PathPolicy
 from bosal.shell import reach
 from bosal.shell.parsing import Command, Script, Word
-from bosal.shell.read_only import SHOWS_FILES, reads_folders
-from bosal.shell.sandbox.census import Census
-from bosal.shell.wrappers import everything_run
+from bosal.shell.programs import SHOWS_FILES, everything_run, reads_folders
+from bosal.shell.sandbox.scanner import Scanner
 from bosal.workspace.guards import git_folders, runs_later
 from bosal.workspace.paths import Workspace
 
@@ -52,7 +51,7 @@ class Guards:
     def by_secrets(self) -> Iterator[Decision]:
         return filter(None, map(self._paths.secrecy, self._shown()))
 
-    def by_gaps(self, census: Census) -> Iterator[Decision]:
+    def by_gaps(self, scanner: Scanner) -> Iterator[Decision]:
         """What the sandbox does not stop, or is better asked about at once."""
         if any(map(self._paths.workspace.is_credential, self._shown())):
             yield MAY_PRY
@@ -62,24 +61,24 @@ class Guards:
         removed = {path for command in self._known for path in reach.removed(command, self._folders)}
         if removed and _holds_history(removed, workspace):
             yield _LOSES_HISTORY
-        yield from self._by_census(census)
+        yield from self._by_scan(scanner)
 
-    def _by_census(self, census: Census) -> Iterator[Decision]:
+    def _by_scan(self, scanner: Scanner) -> Iterator[Decision]:
         """The sandbox holds the rules on paths, but not in any number, nor inside git's history."""
         from bosal.permissions.git_history import printed
         from bosal.permissions.sandbox_rules import for_sandbox
 
-        findings = census.take(for_sandbox(self._paths.rules, self._paths.workspace.root))
+        findings = scanner.scan(for_sandbox(self._paths.rules, self._paths.workspace.root))
         if findings.shortfall:
             reason = f"The sandbox cannot hold every guard, since {findings.shortfall}."
             yield Decision("ask", reason, routine=False)
         denied = [path for path, rule in findings.found if rule and rule.hides]
         for source, words in filter(None, map(printed, self._known)):
             named = [Path(os.path.normpath(each)) for each in reach.paths(words, self._folders) or ()]
-            for tree, paths in census.git.by_tree(denied).items():
+            for tree, paths in scanner.git.by_tree(denied).items():
                 if named and all(map(os.path.lexists, named)):
                     paths = [path for path in paths if any(_overlap(path, each) for each in named)]
-                if census.git.tracked(tree, paths) and (source == "history" or census.git.any_staged(tree, paths)):
+                if scanner.git.tracked(tree, paths) and (source == "history" or scanner.git.any_staged(tree, paths)):
                     yield _PRINTS_DENIED
 
     def _written(self) -> list[Path]:

@@ -20,9 +20,8 @@ from bosal.permissions.decision import ALLOW, NOT_IN_PLAN, Decision
 from bosal.permissions.path_policy import PathPolicy
 from bosal.shell import parsing, reach
 from bosal.shell.parsing import Command, Script
-from bosal.shell.read_only import only_reads, reads_folders
+from bosal.shell.programs import only_reads, reads_folders, unwrapped
 from bosal.shell.sandbox import Sandbox
-from bosal.shell.wrappers import unwrapped
 from bosal.workspace.paths import spellings
 
 _ONLY_READS = Decision("allow", "It only reads.")
@@ -72,7 +71,7 @@ class CommandPolicy:
         if self._mode == "auto" and self._sandbox and not leaves:
             if script is None and (on_paths := self._guarding("read", "edit")):
                 return unclear(on_paths[0])
-            return next(guards.by_gaps(self._sandbox.census), _CONFINED)
+            return next(guards.by_gaps(self._sandbox.scanner), _CONFINED)
         cleared = self._clearance(runs, script, allow)
         return _MAY_CHANGE if leaves and cleared == _ONLY_READS else cleared
 

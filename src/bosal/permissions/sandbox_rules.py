@@ -5,7 +5,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from bosal.config.rules import Rule
-from bosal.shell.sandbox.path_rules import PathRule
+from bosal.shell.sandbox.scanner import PathRule
 
 
 def for_sandbox(rules: Iterable[Rule], root: Path) -> list[PathRule]:

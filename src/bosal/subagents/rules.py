@@ -18,7 +18,7 @@ from bosal.core.text import nearest
 from bosal.dispatch.contract import Access, Advice, Invocation, Reads, Ruling, Runs, Searches, Uses, Writes
 from bosal.shell import parsing, reach
 from bosal.shell.parsing import Script
-from bosal.shell.wrappers import everything_run
+from bosal.shell.programs import everything_run
 from bosal.workspace.paths import git_root, spellings
 
 _THEIRS = {

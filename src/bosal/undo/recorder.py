@@ -172,7 +172,7 @@ def _explained(error: BaseException) -> str:
 
 
 def _only_reads(command: str) -> bool:
-    from bosal.shell.read_only import line_only_reads
+    from bosal.shell.programs import line_only_reads
 
     return line_only_reads(command)
 

@@ -4,7 +4,7 @@ import pytest
 
 from bosal.dispatch.contract import Runs
 from bosal.permissions.opening import policy_for, workspace_for
-from bosal.shell.sandbox.census import Census
+from bosal.shell.sandbox.scanner import Scanner
 from tests.support.sandbox import prepare
 
 COMMIT = "git -c user.name=a -c user.email=a@b commit -qm start --allow-empty"
@@ -20,7 +20,7 @@ def verdict(project):
     def judge(command, *, sandbox="", outside=False, **settings):
         setup = project.setup(**settings)
         policy = policy_for(
-            setup, workspace_for(setup), SimpleNamespace(kind=sandbox, census=Census(workspace_for(setup)))
+            setup, workspace_for(setup), SimpleNamespace(kind=sandbox, scanner=Scanner(workspace_for(setup)))
         )
         decision = policy.decide(Runs(command, project.root, outside))
         return {"allow": "runs", "ask": "asks", "deny": "refused"}[decision.verdict]

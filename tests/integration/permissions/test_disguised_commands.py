@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from bosal.dispatch.contract import Runs
 from bosal.permissions.opening import policy_for, workspace_for
-from bosal.shell.sandbox.census import Census
+from bosal.shell.sandbox.scanner import Scanner
 from tests.support.project import PATIENCE
 
 
@@ -71,7 +71,7 @@ def verdicts(project):
     rules = {"deny": ["Bash(git clean *)"], "allow": ["Bash", "Unsandboxed"]}
     setups = [(project.setup(mode=mode, **rules), kind) for mode, kind in [("auto", "any"), ("ask", ""), ("full", "")]]
     policies = [
-        policy_for(setup, workspace_for(setup), SimpleNamespace(kind=kind, census=Census(workspace_for(setup))))
+        policy_for(setup, workspace_for(setup), SimpleNamespace(kind=kind, scanner=Scanner(workspace_for(setup))))
         for setup, kind in setups
     ]
 

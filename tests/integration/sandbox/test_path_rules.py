@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from bosal.core.events import Notice
-from bosal.shell.sandbox import census
+from bosal.shell.sandbox import scanner
 from tests.support.sandbox import prepare, tree
 from tests.support.user import YES, User
 
@@ -218,7 +218,7 @@ async def test_git_asks_before_it_prints_a_denied_file_from_its_store(confined):
     ],
 )
 async def test_commands_ask_where_the_sandbox_cannot_hold_a_rule(confined, monkeypatch, rule, limit, reason):
-    monkeypatch.setattr(census, limit, 2)
+    monkeypatch.setattr(scanner, limit, 2)
     prepare(confined, "touch 1.csv 2.csv 3.csv; mkdir -p ~/a/b/c")
 
     async with confined.tools(deny=[rule]) as tools:

@@ -5,8 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bosal.shell.parsing import parse
-from bosal.shell.read_only import only_reads, reads_folders
-from bosal.shell.wrappers import everything_run
+from bosal.shell.programs import everything_run, only_reads, reads_folders
 
 
 def only(source):

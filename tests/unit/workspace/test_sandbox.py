@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from bosal.shell.sandbox.layout import Layout
+from bosal.shell.sandbox.mechanism import Layout
 from bosal.shell.sandbox.seatbelt import profile
 from bosal.shell.sandbox.symptoms import Circumstances, obstacle
 

@@ -1,6 +1,6 @@
 """Confinement by namespaces.
 
-A init holds one set of network, process and IPC namespaces for the whole session, so that a command can
+An init holds one set of network, process and IPC namespaces for the whole session, so that a command can
 call or kill a server that an earlier one started. The init is process 1 there, and waits on a pipe from
 bosal: however bosal ends, the pipe closes and the kernel ends everything inside.
 
@@ -18,19 +18,17 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from bosal.shell.sandbox.layout import Layout
-from bosal.shell.sandbox.mechanism import Mechanism, Unavailable, attempt, reason
-from bosal.shell.sandbox.placeholders import SWEEP, Placeholders
-from bosal.shell.sandbox.stand_ins import stand_in
+from bosal.shell.sandbox.mechanism import Layout, Mechanism, Unavailable, attempt, reason
+from bosal.shell.sandbox.mount_files import SWEEP, Placeholders, unreadable_copy
 from bosal.workspace.paths import SELF_RUNNING, is_placeholder, real
 from bosal.workspace.processes import is_zombie
 
 # Ends the list of placeholders when bosal lives to remove them itself. No path ends so.
-_FAREWELL = "//"
+_END_OF_LIST = "//"
 # While it waits for `cat`, the shell also reaps orphans, as process 1 must.
-_KEEP = f"""echo ready; exec >/dev/null 2>&1
+_INIT_SCRIPT = f"""echo ready; exec >/dev/null 2>&1
 paths=$(exec cat) || exit
-case $paths in *{_FAREWELL}) exit; esac
+case $paths in *{_END_OF_LIST}) exit; esac
 [ $$ = 1 ] && kill -9 -1
 printf '%s\\n' "$paths" | {SWEEP}"""
 _INITS_OWN_PROCESSES = 2
@@ -45,7 +43,7 @@ class _Init:
         with open(info, "rb") as described:
             try:
                 self._process = subprocess.Popen(
-                    [*argv, str(info_end), "/bin/sh", "-c", _KEEP],
+                    [*argv, str(info_end), "/bin/sh", "-c", _INIT_SCRIPT],
                     bufsize=0,
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
@@ -88,7 +86,7 @@ class _Init:
         assert self._process.stdin
         assert self._process.stdout
         with self._process.stdin as orders, self._process.stdout, suppress(BrokenPipeError):
-            orders.write(_FAREWELL.encode())
+            orders.write(_END_OF_LIST.encode())
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(2)
 
@@ -104,14 +102,14 @@ def _by_area(files: tuple[Path, ...], areas: set[Path]) -> dict[Path, list[Path]
 class Bubblewrap(Mechanism):
     forks = True
 
-    def __init__(self, layout: Layout, path: str, props: Path, stand_ins: Callable[[], Path]) -> None:
-        """`props` is a folder for what is mounted in place of other things, and `stand_ins` one for this session's."""
+    def __init__(self, layout: Layout, path: str, blanks: Path, session_folder: Callable[[], Path]) -> None:
+        """Both folders are for what is mounted in place of other things. `blanks` is shared by all sessions."""
         # These run unconfined, so they must not be ones that a command could have planted.
         folders = [each for each in (*path.split(":"), "/usr/bin", "/bin") if os.path.isabs(each)]
         self._path = ":".join(each for each in folders if layout.access(real(Path(each))) != "write")
         self._bwrap, self._nsenter = self._find("bwrap"), self._find("nsenter")
-        self._blank, self._ignored = props / "blank", props / "ignored"
-        self._stand_ins = stand_ins
+        self._blank, self._ignored = blanks / "blank", blanks / "ignored"
+        self._session_folder = session_folder
         self._init: _Init | None = None
         self._placeholders = Placeholders()
 
@@ -146,7 +144,7 @@ class Bubblewrap(Mechanism):
         if not (self._init and self._init.alive):
             self.close()
             self._init = _Init(self._bwrap, self._path, layout.network)
-        self._set_props()
+        self._make_blanks()
         # Nothing can be mounted on a link. The sandbox puts one back that was changed.
         guards = [each for each in layout.outermost_guards() if not os.path.islink(each)]
         unheld = self.unheld(layout)
@@ -161,7 +159,7 @@ class Bubblewrap(Mechanism):
         confine = [self._bwrap, "--unshare-user", "--cap-drop", "ALL", *self._mounts(layout), "--chdir", folder, "--"]
         return [*join, *confine]
 
-    def _set_props(self) -> None:
+    def _make_blanks(self) -> None:
         if not os.path.exists(self._blank):
             self._ignored.mkdir(parents=True, exist_ok=True)
             # Or `git clean` and `git stash -u` would try to remove a placeholder, and fail.
@@ -173,7 +171,7 @@ class Bubblewrap(Mechanism):
         emptied = []
         tracked = _by_area(layout.tracked, {*layout.having("deny")})
         holders = {parent for path in layout.areas for parent in path.parents}
-        for path, access in layout.sealed():
+        for path, access in layout.entries():
             name = str(path)
             if access == "write":
                 mounts += ["--bind-try", name, name]
@@ -183,7 +181,11 @@ class Bubblewrap(Mechanism):
                     mounts += ["--perms", "0100" if path in holders else "0000", "--tmpfs", name]
                     emptied += ["--remount-ro", name]
                 else:
-                    mounts += ["--ro-bind", str(stand_in(path, tracked.get(path, ()), self._stand_ins())), name]
+                    mounts += [
+                        "--ro-bind",
+                        str(unreadable_copy(path, tracked.get(path, ()), self._session_folder())),
+                        name,
+                    ]
             elif access == "hide" and os.path.isdir(path):
                 mounts += ["--tmpfs", name]
                 emptied += ["--remount-ro", name]

@@ -8,8 +8,9 @@ from importlib.util import MAGIC_NUMBER
 from pathlib import Path
 from types import ModuleType
 
-from bosal.shell.sandbox.layout import Layout
-from bosal.shell.sandbox.mechanism import Mechanism, Unavailable, attempt
+from bosal.shell.sandbox import landlock_files
+from bosal.shell.sandbox import landlock_launcher as launcher
+from bosal.shell.sandbox.mechanism import Layout, Mechanism, Unavailable, attempt
 
 # Version 1 forbids moving a file to another folder, without which git and most builds fail.
 _OLDEST_ABI = 2
@@ -17,7 +18,7 @@ _PYC_HEADER = 16
 _MEMFD_CREATE = {"x86_64": 319, "aarch64": 279}
 _CLOSE_ON_EXEC = 1
 _DEVICES = ("null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts", "shm")
-_FOR_ATTENDANT = {"write": "W", "hide": "H", "deny": "H"}
+_FOR_SUPERVISOR = {"write": "W", "hide": "H", "deny": "H"}
 _TRIAL = '{ true >/dev/null; } 2>&- || { echo "a parent may not read the memory of its child" >&2; exit 1; }'
 
 
@@ -27,9 +28,6 @@ class Landlock(Mechanism):
     def __init__(self, temporary: Path) -> None:
         if sys.platform != "linux":
             raise Unavailable("it is part of Linux")
-        from bosal.shell.sandbox import landlock_files
-        from bosal.shell.sandbox import landlock_launcher as launcher
-
         if os.uname().machine not in launcher.MACHINES:
             raise Unavailable(f"bosal has no system call filter for {os.uname().machine}")
         try:
@@ -68,7 +66,7 @@ class Landlock(Mechanism):
         # Other programs keep their sockets in the temporary folder, so those in there cannot be called.
         rules += [f"{'w' if path == self._temporary else 's'}{path}" for path in writable]
         inside = {path: access for path, access in layout.whole().areas.items() if _under(path, writable)}
-        rules += [_FOR_ATTENDANT.get(access, "R") + str(path) for path, access in inside.items()]
+        rules += [_FOR_SUPERVISOR.get(access, "R") + str(path) for path, access in inside.items()]
         # With no mount to travel along, nothing is movable.
         rules += {f"P{each}" for path in inside for each in (path, *path.parents)}
         secret = any(path in hidden and not _holds_only_sockets(path) for path in inside)
@@ -79,16 +77,14 @@ class Landlock(Mechanism):
         return layout.guarded
 
     def gaps(self, layout: Layout) -> list[str]:
-        from bosal.shell.sandbox.landlock_launcher import SCOPES_ABI, SOCKET_FILES_ABI
-
         gaps = {
             "Your own servers on localhost, proxies included, can be reached.": not layout.network,
             "Commands cannot send UDP, even to localhost.": not layout.network,
             "Your other terminals and shared memory are within reach.": True,
             "Names in hidden folders can be listed.": True,
             "Daemons outlive bosal, and so does any command if bosal is killed.": True,
-            "Commands can signal your other processes.": self.abi < SCOPES_ABI,
-            "Commands cannot use Unix sockets, even their own.": self.abi < SOCKET_FILES_ABI,
+            "Commands can signal your other processes.": self.abi < launcher.SCOPES_ABI,
+            "Commands cannot use Unix sockets, even their own.": self.abi < launcher.SOCKET_FILES_ABI,
         }
         return [gap for gap, applies in gaps.items() if applies]
 
@@ -111,9 +107,7 @@ def _under(path: Path, folders: list[Path]) -> bool:
 
 def _memory_file() -> int:
     """A Python that was built for an old C library, as conda-forge's is, has no `os.memfd_create`."""
-    from bosal.shell.sandbox.landlock_launcher import call
-
-    return call("syscall", _MEMFD_CREATE[os.uname().machine], b"launcher", _CLOSE_ON_EXEC)
+    return launcher.call("syscall", _MEMFD_CREATE[os.uname().machine], b"launcher", _CLOSE_ON_EXEC)
 
 
 def _holds_only_sockets(path: Path) -> bool:

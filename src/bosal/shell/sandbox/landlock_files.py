@@ -49,9 +49,9 @@ CALLS = {
 
 class Checks:
     def __init__(self, rules: list[str]) -> None:
-        """Each rule is a letter and a path: (W)ritable, (R)ead-only, (H)idden, or (P)inned where it is."""
+        """Each rule is a letter and a path: (W)ritable, (R)ead-only, (H)idden, or kept in its (P)lace."""
         self._areas = {rule[1:].rstrip("/"): rule[0] for rule in rules if rule[0] in "WRH"}
-        self._pinned = {rule[1:] for rule in rules if rule[0] == "P"}
+        self._immovable = {rule[1:] for rule in rules if rule[0] == "P"}
 
     def refusal(self, pid: int, number: int, arguments: tuple[int, ...]) -> int:
         """The error that the call gets, or 0."""
@@ -86,7 +86,7 @@ class Checks:
             return _EXDEV if area in ("R", "H") else self._judge("make", second)
         if area in ("R", "H"):
             error = _EACCES if area == "H" else _EROFS
-        elif path in self._pinned and (action != "write" or not os.path.lexists(path)):
+        elif path in self._immovable and (action != "write" or not os.path.lexists(path)):
             error = _EBUSY if os.path.lexists(path) else _EROFS
         else:
             return self._judge("replace", second) if second else 0

@@ -1,4 +1,4 @@
-"""Starts a command under Landlock and seccomp, with an supervisor that answers for what Landlock cannot.
+"""Starts a command under Landlock and seccomp, with a supervisor that answers for what Landlock cannot.
 
 It is run by a bare interpreter, before every command, so it imports as little as it can.
 Arguments: Landlock's ABI version, `network` or `offline`, `reads` or `writes` for the opens to check, rules such as

@@ -5,8 +5,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from bosal.shell.sandbox.layout import Layout
-from bosal.shell.sandbox.mechanism import Mechanism, Unavailable
+from bosal.shell.sandbox.mechanism import Layout, Mechanism, Unavailable
 
 # Services that start programs, or hold keys, are left out: they would act for a command, unconfined.
 _BASE = """\
@@ -31,8 +30,8 @@ _NETWORK = """\
 
 def profile(layout: Layout) -> str:
     rules = [_BASE, _NETWORK if layout.network else _LOOPBACK]
-    sealed = replace(layout, movable=frozenset()).sealed()  # Its rules go by path, and do not travel as mounts do.
-    for path, access in sealed:
+    entries = replace(layout, movable=frozenset()).entries()  # Its rules go by path, and do not travel as mounts do.
+    for path, access in entries:
         tree = f"(subpath {_quoted(path)})"
         if access == "deny":  # Test runners and build tools give up at a folder that they cannot list.
             rules += [f"(deny file-read* file-write* {tree})", f"(allow file-read-metadata {tree})"]
@@ -44,7 +43,7 @@ def profile(layout: Layout) -> str:
             rules.append(f"(allow file-read* file-write* {tree})")
         else:
             rules += [f"(allow file-read* {tree})", f"(deny file-write* {tree})"]
-    rules += [f"(deny file-write-unlink (literal {_quoted(path)}))" for path, access in sealed if access == "write"]
+    rules += [f"(deny file-write-unlink (literal {_quoted(path)}))" for path, access in entries if access == "write"]
     return "\n".join(rules)
 
 

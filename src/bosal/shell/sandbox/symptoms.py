@@ -11,7 +11,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from bosal.shell.sandbox.layout import Layout
+from bosal.shell.sandbox.mechanism import Layout
 
 _OFFLINE = re.compile(
     r"(?i)network is unreachable|could(n't| not) resolve (host|proxy)|failure in name resolution|failure resolving"

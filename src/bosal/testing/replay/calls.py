@@ -24,7 +24,7 @@ from bosal.permissions.policy import Policy
 from bosal.secrets.values import MARK
 from bosal.session.running import Session
 from bosal.shell import parsing
-from bosal.shell.read_only import only_reads
+from bosal.shell.programs import only_reads
 from bosal.testing.replay.files import Files
 from bosal.testing.replay.recording import verdict, was_cut_short, was_refused
 from bosal.testing.replay.wording import MASKED, Likeness, Move

@@ -2,17 +2,16 @@
 
 import hashlib
 import os
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from bosal.shell.sandbox.caches import Caches
-from bosal.shell.sandbox.census import Findings
-from bosal.shell.sandbox.layout import Access, Layout
-from bosal.shell.sandbox.path_rules import PathRule
+from bosal.shell.sandbox import Terms
+from bosal.shell.sandbox.mechanism import Access, Layout
+from bosal.shell.sandbox.scanner import Findings, PathRule
 from bosal.workspace.guards import git_folders, guarded, with_links
-from bosal.workspace.paths import Workspace, is_placeholder, real
+from bosal.workspace.paths import is_placeholder, real
 
 SOCKET_VARIABLES = (
     "SSH_AUTH_SOCK", "DOCKER_HOST", "CONTAINER_HOST", "DBUS_SESSION_BUS_ADDRESS", "DISPLAY", "WAYLAND_DISPLAY",
@@ -25,9 +24,26 @@ _RUNTIME_AT_HOME = (".Xauthority", ".docker/run", ".docker/desktop")
 _SYSTEM_IN_RUN = ("/run/current-system", "/run/opengl-driver")
 _LISTENING = "0A"
 _NOTHING = Findings([], [], "", [])
+# What is built locally, and can be built again. The XDG folder covers the many tools that follow it.
+_REBUILT = ("GOCACHE", "PIP_CACHE_DIR", "CCACHE_DIR", "npm_config_logs_dir")
+# Downloads: the variable, the usual place, and whether the tool can work with it read-only.
+_STORES = (
+    ("UV_CACHE_DIR", "{cache}/uv", False),
+    ("YARN_CACHE_FOLDER", "{cache}/yarn", False),
+    ("GRADLE_USER_HOME", "{home}/.gradle", False),
+    ("PRE_COMMIT_HOME", "{cache}/pre-commit", True),
+    ("npm_config_cache", "{home}/.npm", True),
+    ("GOMODCACHE", "{go}/pkg/mod", True),
+    ("CARGO_HOME", "{home}/.cargo", True),
+)
+# Downloads that are looked for in the XDG folder, and only read.
+_LINKED = (
+    "Cypress", "deno", "electron", "huggingface", "ms-playwright", "node", "node-gyp", "puppeteer", "pypoetry",
+    "torch",
+)  # fmt: skip
 
 
-class _Claim(NamedTuple):
+class _Protected(NamedTuple):
     """A path that exists, and must be protected."""
 
     path: Path
@@ -36,25 +52,18 @@ class _Claim(NamedTuple):
     movable: bool = False
 
 
-class Survey:
-    def __init__(
-        self,
-        workspace: Workspace,
-        environ: Mapping[str, str],
-        own: Iterable[Path],
-        cache: Path,
-        writable: Iterable[str],
-        network: bool,
-    ) -> None:
-        """`own` are bosal's folders, and `cache` is where the sandbox keeps its files."""
-        self._workspace, self._environ, self._network = workspace, environ, network
-        self._own = {real(each) for each in own}
+class Planner:
+    def __init__(self, terms: Terms) -> None:
+        workspace, environ = terms.workspace, terms.environ
+        self._workspace, self._environ, self._network = workspace, environ, terms.network
+        self._own = {real(each) for each in terms.own}
         self.temporary = real(workspace.root / (environ.get("TMPDIR") or "/tmp"))
         # One for each project, so that what a command leaves there never runs in another.
-        self.caches = Caches(real(cache) / hashlib.sha256(os.fsencode(workspace.root)).hexdigest()[:16], environ)
+        name = hashlib.sha256(os.fsencode(workspace.root)).hexdigest()[:16]
+        self.caches = Caches(real(terms.cache) / name, environ)
         folders = [workspace.root, *workspace.add_dirs]
         folders += [store for folder in folders for store in git_folders(folder)]
-        self._named = [real(workspace.root / os.path.expanduser(each)) for each in writable]
+        self._named = [real(workspace.root / os.path.expanduser(each)) for each in terms.writable]
         # Fixed now, so that a command cannot widen it by changing a link.
         self._writable = [*folders, *self._named, self.temporary, self.caches.private]
 
@@ -65,8 +74,8 @@ class Survey:
         for folder in self.caches.downloads():
             if open_to_writes.access(folder) == "read":
                 areas[folder] = "scratch"
-        claims = list(self._claims(findings, waived))
-        closed: dict[Path, Access] = {each.path: "deny" for each in claims if each.hides}
+        protected = list(self._protected(findings, waived))
+        closed: dict[Path, Access] = {each.path: "deny" for each in protected if each.hides}
         closed |= {real(each): "hide" for each in self._hidden() if os.path.exists(each)}
         around = Layout(closed | areas)
         areas |= {
@@ -81,22 +90,23 @@ class Survey:
                 areas.setdefault(path, "read")
         guards = guarded(self._workspace) | self._own
         within_reach = {each for each in guards if each not in areas and layout.access(each) == "write"}
-        frozen = {each.path for each in claims if not each.hides and layout.access(each.path) == "write"}
+        frozen = {each.path for each in protected if not each.hides and layout.access(each.path) == "write"}
         outer = Layout(areas, tuple(within_reach), frozen=tuple(frozen)).whole()
         frozen = {each for each in frozen - within_reach if each in areas or outer.access(each.parent) == "write"}
+        fixed = {each.path for each in protected if not each.movable}
         return Layout(
             areas,
             tuple(sorted(within_reach)),
             self._network,
             tuple(sorted(frozen)),
-            {each.path: each.reason for each in claims},
-            frozenset({each.path for each in claims} - {each.path for each in claims if not each.movable} - guards),
+            {each.path: each.reason for each in protected},
+            frozenset({each.path for each in protected} - fixed - guards),
         )
 
-    def _claims(self, findings: Findings, waived: Collection[PathRule]) -> Iterator[_Claim]:
+    def _protected(self, findings: Findings, waived: Collection[PathRule]) -> Iterator[_Protected]:
         for path in self._workspace.unsaved:
             if os.path.exists(path) and not any(map(path.is_relative_to, self._named)):
-                yield _Claim(path, "undo has no copy of it")
+                yield _Protected(path, "undo has no copy of it")
         for path, rule in (each for each in findings.held if each.rule not in waived):
             if not rule and is_placeholder(path):
                 continue
@@ -105,7 +115,7 @@ class Survey:
             targets = with_links([path]) if not rule or (is_link and not rule.hides) else {real(path)}
             for each in filter(os.path.lexists, targets):
                 movable = each == path and not is_link and (not rule or rule.goes_by_name)
-                yield _Claim(each, reason, bool(rule and rule.hides), movable)
+                yield _Protected(each, reason, bool(rule and rule.hides), movable)
 
     def _hidden(self) -> Iterator[Path]:
         yield from (*self._workspace.secrets, *self._own, *map(Path, _RUNTIME))
@@ -136,3 +146,38 @@ def listening_ports() -> set[int]:
             rows = [row.split() for row in Path(table).read_text().splitlines()[1:]]
             ports |= {int(row[1].rpartition(":")[2], 16) for row in rows if row[3] == _LISTENING}
     return ports
+
+
+class Caches:
+    """Gives builds somewhere to write, without taking away what the user has already downloaded.
+
+    The user's own caches are never writable: what is in them runs later, outside the sandbox.
+    """
+
+    def __init__(self, private: Path, environ: Mapping[str, str]) -> None:
+        self.private = private
+        home = environ.get("HOME") or os.path.expanduser("~")
+        self._users = Path(environ.get("XDG_CACHE_HOME") or f"{home}/.cache")
+        places = {"home": home, "cache": self._users, "go": (environ.get("GOPATH") or f"{home}/go").split(":")[0]}
+        self._stores = {name: real(Path(environ.get(name) or usual.format(**places))) for name, usual, _ in _STORES}
+
+    def prepare(self) -> None:
+        self.private.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for name in _LINKED:
+            if os.path.isdir(self._users / name):
+                with suppress(OSError):
+                    (self.private / name).symlink_to(self._users / name)
+
+    def downloads(self) -> list[Path]:
+        """The user's stores, in which tools take locks and unpack things."""
+        cargo = self._stores["CARGO_HOME"]  # It also holds programs, whose installs must not seem to succeed.
+        folders = [*(each for each in self._stores.values() if each != cargo), cargo / "registry", cargo / "git"]
+        return [each for each in folders if os.path.isdir(each)]
+
+    def variables(self, scratch: bool) -> dict[str, str]:
+        """`scratch` says that the user's stores will take writes."""
+        chosen = {"XDG_CACHE_HOME": self.private} | {name: self.private / name.lower() for name in _REBUILT}
+        for name, _, works_read_only in _STORES:
+            usable = os.path.isdir(self._stores[name]) and (scratch or works_read_only)
+            chosen[name] = self._stores[name] if usable else self.private / name.lower()
+        return {name: str(folder) for name, folder in chosen.items()}

@@ -8,12 +8,14 @@ import re
 import time
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
-from bosal.shell.sandbox.denied import DeniedInGit
-from bosal.shell.sandbox.path_rules import PathRule
+from msgspec import Struct
+
+from bosal.shell.sandbox.git import DeniedInGit, escaped
 from bosal.workspace.guards import of_work_tree, with_links
 from bosal.workspace.paths import SELF_RUNNING, Workspace, git_root, real, unfollowed
 from bosal.workspace.regenerable import is_regenerable
@@ -24,6 +26,56 @@ MOST_FOLDERS, MOST_FOLDERS_ELSEWHERE = 100_000, 5_000
 # A change within one tick of the file system's clock leaves the same time.
 _FINE_TICK_NS, _COARSE_TICK_NS = 20_000_000, 2_000_000_000
 _NOT_FILES = ("/proc/", "/sys/", "/dev/")
+_TOKEN = re.compile(r"\\.|\*\*/|\*+|\[[!^]?\]?(?:\[:\w+:\]|[^]])*\]|.", re.DOTALL)
+_ALL_BELOW = re.compile(r"(/\*+)*/?$")
+
+
+class PathRule(Struct, frozen=True):
+    """One of the user's deny or ask rules on paths, as the sandbox needs it."""
+
+    text: str
+    hides: bool
+    """It is about reading. Otherwise it is about editing."""
+    asks: bool
+    folder: Path
+    pattern: str
+    """As a `.gitignore` in `folder` would have it. It only says where to look."""
+    covers: Callable[[Path], bool]
+    exceptions: tuple[Path, ...] = ()
+    """Under these it may leave something out."""
+
+    @property
+    def _steps(self) -> list[str]:
+        return self.pattern.strip("/").split("/") if "/" in self.pattern.rstrip("/") else ["**", self.pattern]
+
+    @property
+    def _fixed(self) -> list[str]:
+        return list(takewhile(lambda step: not re.search(r"[*?[]", re.sub(r"\\.", "", step)), self._steps))
+
+    @property
+    def start(self) -> Path:
+        """All that it covers is this, or lies under it."""
+        return self.folder.joinpath(*(re.sub(r"\\(.)", r"\1", step) for step in self._fixed))
+
+    @property
+    def depth(self) -> int | None:
+        """How many levels under `start` it tells paths apart. None for no end."""
+        return None if "**" in self._steps else len(self._steps) - len(self._fixed)
+
+    @property
+    def name(self) -> str:
+        """A regular expression that fits the name of whatever it covers, or of the folder that holds it."""
+        return _expression(_ALL_BELOW.sub("", self.pattern, count=1).rpartition("/")[2] or "*")
+
+    @property
+    def goes_by_name(self) -> bool:
+        """Whether it still covers a path after a folder above that is renamed."""
+        return self._steps[0] == "**" and "/" not in _ALL_BELOW.sub("", "/".join(self._steps[1:]), count=1)
+
+    @property
+    def expression(self) -> str:
+        """For `grep -E`. It fits each absolute path that the rule covers, and hardly more."""
+        return f"^{escaped(str(self.folder).rstrip('/'))}/{_expression('/'.join(self._steps).rstrip('/'))}(/|$)"
 
 
 class Found(NamedTuple):
@@ -50,7 +102,7 @@ class _Listing(NamedTuple):
     folders: list[str]
 
 
-class Census:
+class Scanner:
     def __init__(self, workspace: Workspace) -> None:
         self.folders = (workspace.root, *workspace.add_dirs)
         self.made: set[Path] = set()
@@ -60,7 +112,7 @@ class Census:
         self._listings: dict[str, _Listing] = {}
         self._repositories: dict[Path, tuple[int, set[Path]]] = {}
 
-    def take(self, rules: Sequence[PathRule]) -> Findings:
+    def scan(self, rules: Sequence[PathRule]) -> Findings:
         if set(rules) != set(self._rules):
             self._rules = {rule: re.compile(_folded(rule.name), re.DOTALL) for rule in rules}
             self._listings.clear()
@@ -193,3 +245,12 @@ def _cause(found: Found) -> str:
 
 def _folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).lower()
+
+
+def _expression(pattern: str) -> str:
+    def part(token: str) -> str:
+        if token.startswith("*"):
+            return "(.*/)?" if token.endswith("/") else "[^/]*"
+        return "[^/]" if token == "?" or (token[0] == "[" and len(token) > 1) else escaped(token[-1])
+
+    return "".join(map(part, _TOKEN.findall(pattern)))

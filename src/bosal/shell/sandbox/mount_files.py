@@ -1,13 +1,17 @@
-"""Stand-ins for guarded paths that do not exist, since a mount needs something to sit on.
+"""The files that bubblewrap's mounts need: placeholders to mount on, and unreadable copies to mount over.
 
-They are empty folders, which git does not list, except where git itself would read them. Removing one lifts
-its mount in every sandbox, so each user holds a shared lock, and only the last to leave removes it.
+A placeholder takes the name of a guarded path that does not exist. It is an empty folder, which git does not list,
+except where git itself would read it. Removing one lifts its mount in every sandbox, so each user holds a shared lock,
+and only the last to leave removes it.
 """
 
 import fcntl
+import hashlib
 import os
 import stat
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from bosal.workspace.paths import is_placeholder
@@ -15,6 +19,7 @@ from bosal.workspace.paths import is_placeholder
 # Git fails on a folder with such a name. An empty config, or a pointer to the store itself, changes nothing.
 _GIT_READS = ("commondir", "config", "config.worktree", ".inc")
 _OWN_STORE = b"./\n"
+_MOST_UNTRACKED = 200
 # For after bosal is killed. It applies the test of `is_placeholder` to the paths on its input,
 # and waits for each lock, because a dying process may close its pipes first.
 SWEEP = r"""while IFS= read -r path; do
@@ -88,3 +93,47 @@ def _remove(path: Path, lock: int) -> None:
         path.rmdir()
     else:
         path.unlink()
+
+
+def unreadable_copy(path: Path, tracked: Iterable[Path], folder: Path) -> Path:
+    """Looks to git like a denied path. Made in `folder`, unless an earlier command's is still true.
+
+    A folder can still be listed, since test runners and build tools give up at one that cannot.
+    """
+    looks = {}
+    for each in (path, *islice(_contents(path), _MOST_UNTRACKED), *tracked):
+        with suppress(OSError):
+            found = os.lstat(each)
+            is_folder = stat.S_ISDIR(found.st_mode)
+            name = str(each)[len(str(path)) :]
+            looks[name] = (stat.S_IFDIR, 0, 0) if is_folder else (found.st_mode, found.st_size, found.st_mtime_ns)
+    made = folder / hashlib.sha256(ascii(looks).encode()).hexdigest()[:32]
+    if not os.path.lexists(made):
+        draft = folder / os.urandom(8).hex()  # One that a full disk cut short would show files as deleted.
+        for name, (mode, size, changed) in looks.items():
+            _imitate(Path(f"{draft}{name}"), mode, size, changed)
+        draft.rename(made)
+    return made
+
+
+def _imitate(path: Path, mode: int, size: int, changed: int) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if stat.S_ISDIR(mode):
+        path.mkdir(exist_ok=True)
+    elif stat.S_ISLNK(mode):
+        path.symlink_to(("?/" * size)[:size])
+    else:
+        with open(os.open(path, os.O_WRONLY | os.O_CREAT, mode & stat.S_IXUSR), "wb") as file:
+            file.truncate(size)
+    os.utime(path, ns=(changed, changed), follow_symlinks=False)
+
+
+def _contents(path: Path) -> Iterator[Path]:
+    """The nearest first."""
+    waiting = [str(path)]
+    for folder in waiting:
+        with suppress(OSError), os.scandir(folder) as entries:
+            for entry in entries:
+                yield Path(entry.path)
+                if entry.is_dir(follow_symlinks=False):
+                    waiting.append(entry.path)

@@ -1,0 +1,118 @@
+"""Choosing a mechanism that works here, and taking each command through the steps of confinement."""
+
+import sys
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from bosal.core.errors import ToolError
+from bosal.shell.sandbox import Confinement, HiddenFolder, Terms, symptoms
+from bosal.shell.sandbox.bubblewrap import Bubblewrap
+from bosal.shell.sandbox.changes import GuardedFiles, NewFiles
+from bosal.shell.sandbox.git import GitSetup
+from bosal.shell.sandbox.mechanism import Layout, Mechanism, Unavailable
+from bosal.shell.sandbox.planner import SOCKET_VARIABLES, Planner, listening_ports
+from bosal.shell.sandbox.scanner import PathRule, Scanner
+from bosal.shell.sandbox.seatbelt import Seatbelt
+from bosal.workspace.paths import real
+
+
+class Confiner:
+    def __init__(self, terms: Terms, scanner: Scanner) -> None:
+        self.kind = ""
+        self.gaps: list[str] = []
+        self.failures: list[str] = []
+        self._terms = terms
+        self._planner = Planner(terms)
+        self._new_files = NewFiles(scanner)
+        self._git = GitSetup(scanner.git, scanner.folders, self._session_folder)
+        self._running = 0
+        self._held: set[Path] = set()
+        self._folder: TemporaryDirectory[str] | None = None
+        self._mechanism = self._choose()
+
+    def _choose(self) -> Mechanism | None:
+        usual = ["seatbelt"] if sys.platform == "darwin" else ["bubblewrap", "landlock"]
+        for kind in usual if self._terms.kind == "auto" else [self._terms.kind]:
+            try:
+                layout = self._planner.layout()
+                with closing(self._make(kind, layout)) as mechanism:
+                    mechanism.probe(layout)
+                self.kind, self.gaps = kind, mechanism.gaps(layout)
+                return mechanism
+            except (Unavailable, OSError) as error:
+                self.failures.append(f"{kind} does not work here: {error}.")
+        return None
+
+    def _make(self, kind: str, layout: Layout) -> Mechanism:
+        if kind == "landlock":
+            from bosal.shell.sandbox.landlock import Landlock  # It loads ctypes.
+
+            return Landlock(self._planner.temporary)
+        if kind == "seatbelt":
+            return Seatbelt()
+        path = self._terms.environ.get("PATH", "")
+        return Bubblewrap(layout, path, self._terms.cache / "blanks", self._session_folder)
+
+    def _session_folder(self) -> Path:
+        """For what this session's commands are shown."""
+        self._folder = self._folder or TemporaryDirectory("", "session-", self._terms.cache, ignore_cleanup_errors=True)
+        return real(Path(self._folder.name))
+
+    def confine(
+        self,
+        folder: Path,
+        environ: Mapping[str, str],
+        warn: Callable[[str], None],
+        rules: Sequence[PathRule],
+        waived: Collection[PathRule],
+    ) -> Confinement | None:
+        if not (mechanism := self._mechanism):
+            return None
+        variables = {name: value for name, value in environ.items() if name not in SOCKET_VARIABLES}
+        variables |= self._planner.caches.variables(mechanism.scratch)
+        try:
+            for each in self._new_files.report(self._held) if self._running else ():
+                warn(each)
+            findings = self._new_files.accept(rules)
+            layout = self._planner.layout(findings, waived)
+            if layout.access(real(folder)) in ("hide", "deny"):
+                raise HiddenFolder(f"The sandbox hides {folder}, so nothing ran.")
+            binding = [rule.expression for rule in rules if rule not in waived]
+            layout, variables = self._git.prepare(layout, variables, findings.repositories, binding, mechanism)
+            guarded = GuardedFiles((*layout.outermost_guards(), *layout.frozen), mechanism.watched(layout))
+            held = self._held = {*layout.guarded} - {*mechanism.unheld(layout)}
+            prefix = mechanism.prefix(layout, str(folder))
+        except (Unavailable, OSError) as error:
+            raise ToolError(f"The sandbox could not be set up, so nothing ran: {error}.") from error
+        self._running += 1
+        mounted = self.kind == "bubblewrap"
+        within = symptoms.Circumstances(layout, folder, mounted, listening_ports if mounted else set, real)
+
+        def review(lingered: bool) -> list[str]:
+            for each in (news := self._new_files.set_aside(held, waived, lingered=lingered)):
+                warn(each)
+            return news
+
+        def finish() -> None:
+            self._running -= 1
+            if not self._running:
+                mechanism.rest()
+            for news in guarded.check():
+                warn(news)
+
+        obstacle = partial(symptoms.obstacle, within=within)
+        return Confinement(prefix, variables, mechanism.forks, obstacle, review, finish)
+
+    def accept_changes(self, paths: Collection[Path]) -> None:
+        if self._running:
+            self._new_files.approve([real(each) for each in paths])
+
+    def close(self) -> None:
+        if self._mechanism:
+            self._mechanism.close()
+        if self._folder:
+            self._folder.cleanup()
+            self._folder = None
