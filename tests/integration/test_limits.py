@@ -6,8 +6,8 @@ from bosal.config import json_file, toml_file
 from bosal.core.entries import ToolResult
 from bosal.core.errors import ProviderError, UsageError
 from bosal.core.text import DEEPEST, TOO_DEEP, json_object
-from bosal.providers import runaway
-from bosal.providers.runaway import Runaway
+from bosal.providers import pacing
+from bosal.providers.pacing import Runaway
 from bosal.testing.fake import FakeProvider
 from bosal.testing.script import Call, Raw, Say, call
 from tests.support.providers import ask_fake, each_dialect, parse, sse
@@ -52,7 +52,7 @@ async def test_an_event_that_is_nested_too_deeply_is_not_skipped_in_silence():
 @each_dialect
 @pytest.mark.parametrize("field", ["text", "reasoning", "calls"])
 async def test_a_reply_with_too_many_characters_is_stopped_and_not_retried(monkeypatch, dialect, field):
-    monkeypatch.setattr(runaway, "MOST_CHARS", 100)
+    monkeypatch.setattr(pacing, "MOST_CHARS", 100)
     long = "word " * 200
     say = Say(**{field: [call("read", path=long)] if field == "calls" else long})
 
@@ -63,7 +63,7 @@ async def test_a_reply_with_too_many_characters_is_stopped_and_not_retried(monke
 
 
 async def test_a_flood_of_empty_events_is_stopped_and_the_text_before_it_is_kept(monkeypatch):
-    monkeypatch.setattr(runaway, "MOST_EVENTS", 50)
+    monkeypatch.setattr(pacing, "MOST_EVENTS", 50)
 
     reply, _ = await ask_fake(FakeProvider(Raw(WORD + [b": ping\n\n"] * 60)))
 

@@ -4,7 +4,7 @@ import msgspec
 import pytest
 
 from bosal.workspace.syntax import scan
-from bosal.workspace.syntax.parsing import Parsed
+from bosal.workspace.syntax.scan import Parsed
 
 
 def parse_in_process(monkeypatch):

@@ -1,10 +1,10 @@
 """A provider's credentials, from the first place that has them: environment, config, keyring, file."""
 
+import re
 from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from bosal.auth.keys import tidy_key
 from bosal.auth.sources import SavedKey, SignedIn
 from bosal.auth.vault import SERVER_PREFIX, Found, Vault
 from bosal.config.paths import Home
@@ -14,6 +14,10 @@ from bosal.core.errors import UsageError
 from bosal.core.request import FixedKey, KeySource
 
 __all__ = ["Credentials", "Found"]
+MAX_LENGTH = 8192
+# Web pages and editors add the invisible ones.
+_WRAPPING = " \t\r\n\u00a0\u200b\ufeff\"'`“”‘’"
+_PASTE_MARKS = re.compile(r"\x1b\[20[01]~")
 
 
 class Credentials:
@@ -66,3 +70,14 @@ class Credentials:
         if vendor.sign_in_url:
             return SignedIn(self.vault, provider, vendor.sign_in_url)
         return SavedKey(self.vault, provider)
+
+
+def tidy_key(text: str, what: str = "The key") -> str:
+    """The key without what was copied along with it, or "" if that leaves nothing."""
+    key = _PASTE_MARKS.sub("", text).strip(_WRAPPING)
+    if len(key) > MAX_LENGTH:
+        raise UsageError(f"{what} is too long to be a key. Copy it again.")
+    if odd := re.search("[^ -~]", key):
+        kind = "a line break" if odd[0] in "\r\n" else "a character that no key has"
+        raise UsageError(f"{what} holds {kind}, at position {odd.start() + 1}. Copy it again.")
+    return key

@@ -111,7 +111,7 @@ def _remote(setup: Setup, name: str) -> tuple[Definition, "Bearer"]:
 
 
 def login(setup: Setup, options: Namespace) -> int:
-    from bosal.auth.browser import open_browser
+    from bosal.auth.sign_in import open_browser
     from bosal.mcp.login import log_in
 
     server, bearer = _remote(setup, options.words[0])

@@ -12,6 +12,8 @@ DEEPEST = 100
 TOO_DEEP = f"it is nested more than {DEEPEST} levels deep"
 _ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0-9A-B])")
 # Bidirectional overrides are here because they can make a command read differently from how it runs.
+LINE = re.compile(r"[^\n]*\n|[^\n]+")
+"""With its ending. Only `\\n` ends one."""
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 
 

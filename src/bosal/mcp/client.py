@@ -10,8 +10,7 @@ import anyio
 
 from bosal.core.errors import BosalError
 from bosal.core.messages import Json
-from bosal.mcp import stateless
-from bosal.mcp.link import Expired, Link
+from bosal.mcp.link import CLIENT, ENVELOPE, STATELESS, Expired, Link
 from bosal.net.background import background
 from bosal.net.jsonrpc import NO_SUCH_METHOD, Disconnected, Id, Peer, RpcError
 
@@ -44,11 +43,11 @@ class Client:
 
     async def greet(self) -> None:
         """The handshake comes first, since some servers that predate `server/discover` exit when they are sent it."""
-        hello = {"protocolVersion": VERSIONS[0], "capabilities": {"roots": {}}, "clientInfo": stateless.CLIENT}
+        hello = {"protocolVersion": VERSIONS[0], "capabilities": {"roots": {}}, "clientInfo": CLIENT}
         try:
             reply = await self._request("initialize", hello)
         except RpcError as refusal:
-            self.link.version = stateless.VERSION
+            self.link.version = STATELESS
             try:
                 reply = await self._request("server/discover", {})
             except RpcError:
@@ -112,8 +111,8 @@ class Client:
             return await self._request(method, params)
 
     async def _request(self, method: str, params: Json) -> Json:
-        if self.link.version == stateless.VERSION:
-            params = params | {"_meta": params.get("_meta", {}) | stateless.ENVELOPE}
+        if self.link.version == STATELESS:
+            params = params | {"_meta": params.get("_meta", {}) | ENVELOPE}
         if not isinstance(result := await self._peer.request(method, params), dict):
             raise BosalError(f"Its reply to {method} is not an object.")
         return result

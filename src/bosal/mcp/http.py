@@ -1,7 +1,8 @@
 """A server at a URL: streamable HTTP, and the older form in which every reply comes down one stream."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from typing import Any, NoReturn
 
 import anyio
 import httpx
@@ -9,13 +10,13 @@ import httpx
 from bosal.config.mcp import ServerSettings
 from bosal.core.errors import BosalError
 from bosal.core.messages import Json
-from bosal.mcp import stateless
+from bosal.core.text import one_line
 from bosal.mcp.bearer import Bearer
-from bosal.mcp.link import Link
-from bosal.mcp.responses import body_of, explain_refusal, origin, parsed, reaching
+from bosal.mcp.link import STATELESS, Expired, Link, NeedsLogin, routing_headers
+from bosal.mcp.oauth import challenged
 from bosal.net.background import background
-from bosal.net.http import CONNECT_TIMEOUT, new_client
-from bosal.net.jsonrpc import Disconnected, Peer, framed
+from bosal.net.http import CONNECT_TIMEOUT, new_client, proxy_variable, tls_problem
+from bosal.net.jsonrpc import MOST_BYTES, Disconnected, Peer, decoded, framed, result_of
 from bosal.net.sse import EventSplitter
 
 NOTICE_SECONDS = 10.0
@@ -89,7 +90,7 @@ class HttpLink(Link):
     async def _take(self, response: httpx.Response, events: EventSplitter, awaited: object = None) -> bool:
         """Pass on the messages in a response, and stop with True at the reply to the `awaited` request."""
         if _EVENTS not in response.headers.get("content-type", ""):
-            return self._pass_on(await body_of(response), awaited)
+            return self._pass_on(await _body_of(response), awaited)
         try:
             async for chunk in response.aiter_bytes():
                 if self._pass_all(events.feed(chunk), awaited):
@@ -104,7 +105,7 @@ class HttpLink(Link):
         return any(replies)
 
     def _pass_on(self, data: bytes, awaited: object) -> bool:
-        value = parsed(data)
+        value = _parsed(data)
         listed = value if isinstance(value, list) else [value]
         messages = [each for each in listed if isinstance(each, dict) and "jsonrpc" in each]
         for message in messages:
@@ -121,15 +122,15 @@ class HttpLink(Link):
             headers |= {_SESSION: self._session, "mcp-protocol-version": self.version}
         if message:
             headers["content-type"] = "application/json"
-            if self.version == stateless.VERSION:
-                headers |= stateless.headers(message, self.schemas)
+            if self.version == STATELESS:
+                headers |= routing_headers(message, self.schemas)
         headers["last-event-id"] = after.decode("ascii", "ignore")
         headers = {name: value for name, value in headers.items() if value}
         with reaching(url):
             response = await self._request(method, url, headers, framed(message) if message else None)
             try:
                 if not response.is_success:
-                    await explain_refusal(response, in_session=_SESSION in headers, has_key=not self._bearer)
+                    await _explain_refusal(response, in_session=_SESSION in headers, has_key=not self._bearer)
                 yield response
             finally:
                 with anyio.CancelScope(shield=True):
@@ -144,7 +145,7 @@ class HttpLink(Link):
             response = await self._client.send(request, stream=True)
             moved = response.next_request if response.status_code in (307, 308) else None
             # Headers can hold keys, so they follow a redirect only within the server, as from /mcp to /mcp/.
-            if moved and origin(moved.url) == origin(request.url) and redirects < 3:
+            if moved and _origin(moved.url) == _origin(request.url) and redirects < 3:
                 url, redirects = str(moved.url), redirects + 1
                 await response.aclose()
             elif response.status_code == 401 and token and self._bearer and not renewed:
@@ -181,8 +182,68 @@ class SseLink(HttpLink):
                         self._pass_on(data, None)
                         continue
                     inbox = response.url.join(data.decode().strip())
-                    if origin(inbox) != origin(response.url):
+                    if _origin(inbox) != _origin(response.url):
                         raise Disconnected("It asked for messages to be sent to another host.")
                     self._inbox = str(inbox)
                     self._named.set()
         raise Disconnected("It closed the connection.")
+
+
+@contextmanager
+def reaching(url: str) -> Iterator[None]:
+    """Turns a network's failure into words. They leave out the path, which can be a key."""
+    try:
+        yield
+    except (httpx.InvalidURL, UnicodeError) as error:
+        raise Disconnected("Its url is not valid.") from error
+    except (httpx.HTTPError, OSError) as error:
+        address = httpx.URL(url)
+        proxy = proxy_variable(address)
+        problem = tls_problem(error) or str(error).rstrip(".") or "it did not answer"
+        advice = f" Check the proxy in {proxy}, or list the host in NO_PROXY." if proxy else ""
+        raise Disconnected(f"Cannot reach {address.netloc.decode()}: {problem}.{advice}") from error
+
+
+async def _body_of(response: httpx.Response, most: int = MOST_BYTES) -> bytes:
+    body = bytearray()
+    async for chunk in response.aiter_bytes():
+        body += chunk
+        if len(body) > most:
+            raise Disconnected(f"Its reply is longer than {most:,} bytes.")
+    return bytes(body)
+
+
+def _parsed(data: bytes) -> Any:
+    try:
+        return decoded(data)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _origin(url: httpx.URL) -> tuple[str, str, int | None]:
+    return url.scheme, url.host, url.port
+
+
+async def _explain_refusal(response: httpx.Response, *, in_session: bool, has_key: bool) -> NoReturn:
+    status, challenge = response.status_code, response.headers.get("www-authenticate", "")
+    if status == 401 and has_key:
+        raise BosalError("It refused the Authorization header (HTTP 401).")
+    if status == 401:
+        raise NeedsLogin("It needs a sign-in.")
+    if status == 403 and "insufficient_scope" in challenge and not has_key:
+        raise NeedsLogin(f"It needs more rights. Add to its scopes setting: {challenged(challenge, 'scope')}.")
+    if response.next_request:
+        raise BosalError(f"It redirects to {response.next_request.url.copy_with(query=None)}. Set that as its url.")
+    body = await _body_of(response)
+    reply = _parsed(body)
+    error = reply.get("error") if isinstance(reply, dict) else None
+    code = error.get("code") if isinstance(error, dict) else None
+    # The protocol says 404, but servers that began as the TypeScript example say 400.
+    if in_session and (status == 404 or (status == 400 and b"session" in body.lower())):
+        raise Expired("It has forgotten this session.")
+    if isinstance(code, int) and status < 500:
+        result_of(reply)
+    said = "" if body.lstrip().startswith(b"<") else one_line(body.decode(errors="replace"), 200).rstrip(".")
+    advice = ' Check the url; an older server needs the type "sse".' if status in (404, 405) else ""
+    problem = f"It answered HTTP {status}{f': {said}' if said else ''}.{advice}"
+    raise Disconnected(problem) if status >= 500 else BosalError(problem)

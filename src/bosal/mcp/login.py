@@ -8,7 +8,7 @@ from typing import TypeVar
 import httpx
 import msgspec
 
-from bosal.auth import listener
+from bosal.auth import sign_in
 from bosal.auth.errors import SignInError
 from bosal.auth.oauth import CALLBACK_PATH
 from bosal.auth.sign_in import await_redirect
@@ -17,8 +17,8 @@ from bosal.config.mcp import ServerSettings
 from bosal.core.errors import ProviderError
 from bosal.core.text import one_line
 from bosal.mcp import oauth
+from bosal.mcp.http import reaching
 from bosal.mcp.oauth import Attempt, Authority, Login, Protected, Registration
-from bosal.mcp.responses import reaching
 from bosal.net.http import new_client
 
 T = TypeVar("T")
@@ -32,7 +32,7 @@ async def log_in(
     warn: Callable[[str], None],
 ) -> Login:
     """`show`, `pasted` and `warn` are as for a provider's sign-in."""
-    sockets, port = await listener.listen(server.callback_port)
+    sockets, port = await sign_in.listen(server.callback_port)
     redirect_uri = f"http://127.0.0.1:{port}{CALLBACK_PATH}"
     async with sockets, new_client() as http:
         try:

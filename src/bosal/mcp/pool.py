@@ -1,25 +1,25 @@
-"""All of a session's servers, and what the model and the user are told of them."""
+"""All of a session's servers: which of their tools a request describes, and what the model and the user are told."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from math import ceil
-from typing import Any
+from typing import Any, NamedTuple
 
 import anyio
 from anyio.abc import TaskGroup
 
 from bosal.context.tokens import CHARS_PER_TOKEN
 from bosal.core.commands import PromptCommand
+from bosal.core.messages import Json
 from bosal.core.text import clip, count, one_line
 from bosal.dispatch.contract import Tool
 from bosal.dispatch.registry import FIND, ToolRegistry
 from bosal.mcp import prompts
 from bosal.mcp.definitions import Definition
-from bosal.mcp.names import Names, full_name
-from bosal.mcp.offer import Group, Offer
 from bosal.mcp.report import Report
+from bosal.mcp.schemas import is_portable
 from bosal.mcp.server import Server, Surroundings
-from bosal.mcp.tools import Resources, ServerTool, ToolContext, tokens_of
+from bosal.mcp.tools import Names, Resources, ServerTool, ToolContext, full_name, tokens_of
 
 BRIEF_SECONDS = 3.0
 """How long after start-up a prompt may be held in the app."""
@@ -28,6 +28,8 @@ WINDOW_SHARE = 20
 MOST_INSTRUCTIONS = 2_000
 _RESOURCES = ""
 """The group of the one tool that belongs to no server."""
+MOST_DIRECT = 96
+"""OpenAI takes 128 tools, and bosal has some of its own."""
 
 
 class ServerPool:
@@ -160,3 +162,62 @@ def _among(server: Server, name: str, patterns: Sequence[str]) -> bool:
 def _examples(tools: Sequence[Tool[Any]]) -> str:
     """From across the list, to show its range."""
     return ", ".join(tool.name.split("__", 2)[-1] for tool in tools[:: ceil(len(tools) / 4)])
+
+
+class Group(NamedTuple):
+    tools: list[Tool[Any]]
+    tokens: int
+    on_demand: bool | None = None
+    """The user's choice, if they made one."""
+
+    @classmethod
+    def of(cls, tools: list[Tool[Any]], on_demand: bool | None = None) -> "Group":
+        return cls(tools, sum(map(tokens_of, tools)), on_demand)
+
+
+class Offer:
+    """Which servers' tools each request describes, and which are kept on demand.
+
+    Until the first request the choice is made afresh at every change, smallest server first, so it does not depend on
+    which started first. From then on, any change to what is described costs the cached prefix. So a tool that appears
+    later is kept on demand, and one that is withdrawn or reworded stays as it was described. Only two things are
+    worth a new prefix: arguments that have changed, and a late server when the finder would have to be added for it.
+    """
+
+    def __init__(self, registry: ToolRegistry, room: int) -> None:
+        self.room = room
+        """In tokens."""
+        self.in_use = False
+        """A request may have described these tools."""
+        self.direct: dict[str, list[Tool[Any]]] = {}
+        self.on_demand: dict[str, list[Tool[Any]]] = {}
+        self._registry = registry
+
+    def update(self, groups: Mapping[str, Group]) -> None:
+        finder_is_there = self.in_use and bool(self._registry.on_demand())
+        earlier = self.direct if self.in_use else {}
+        direct = {name: _kept(tools, groups[name]) for name, tools in earlier.items() if name in groups}
+        for name in sorted(groups.keys() - direct.keys(), key=lambda name: (groups[name].tokens, name)):
+            if (group := groups[name]).tools:
+                taken = [tool for tools in direct.values() for tool in tools]
+                fits = not finder_is_there and sum(map(tokens_of, taken)) + group.tokens <= self.room
+                wanted = fits if group.on_demand is None else not group.on_demand
+                chosen = wanted and len(taken) + len(group.tools) <= MOST_DIRECT
+                direct[name] = [tool for tool in group.tools if is_portable(_schema(tool))] if chosen else []
+        described = {tool.name for tools in direct.values() for tool in tools}
+        on_demand = {name: [tool for tool in each.tools if tool.name not in described] for name, each in groups.items()}
+        for name in {*self.on_demand, *groups}:
+            self._registry.put(f"mcp {name}", direct.get(name, []))
+            self._registry.put(f"mcp {name}, on demand", on_demand.get(name, []), on_demand=True)
+        self.direct, self.on_demand = direct, on_demand
+
+
+def _schema(tool: Tool[Any]) -> Json:
+    return tool.spec().parameters
+
+
+def _kept(described: list[Tool[Any]], group: Group) -> list[Tool[Any]]:
+    current = {tool.name: tool for tool in group.tools}
+    pairs = ((old, current.get(old.name, old)) for old in described)
+    kept = (old if (_schema(old), old.read_only) == (_schema(new), new.read_only) else new for old, new in pairs)
+    return [tool for tool in kept if is_portable(_schema(tool))]

@@ -7,9 +7,9 @@ from bosal.core.commands import PromptCommand
 from bosal.core.errors import UsageError
 from bosal.core.messages import Json
 from bosal.core.text import one_line
-from bosal.mcp import content
-from bosal.mcp.names import full_name
+from bosal.mcp import tools
 from bosal.mcp.server import Server
+from bosal.mcp.tools import full_name
 
 # Not as a shell splits: an apostrophe or a backslash in a sentence is only text.
 _WORD = re.compile(r"""(?:([\w.-]+)=)?(?:"([^"]*)"(?!\S)|'([^']*)'(?!\S)|(\S+))""")
@@ -56,5 +56,5 @@ def arguments(typed: str, names: list[str]) -> dict[str, str]:
 
 
 def _text(message: Json) -> str:
-    text, _ = content.joined(message.get("content"), most_images=0)
+    text, _ = tools.joined(message.get("content"), most_images=0)
     return f"[Assistant]\n{text}" if message.get("role") == "assistant" else text

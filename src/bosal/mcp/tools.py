@@ -1,7 +1,10 @@
-"""A server's tools and resources, as tools for the dispatcher."""
+"""A server's tools and resources for the dispatcher: their names, their calls, and what they return."""
 
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing
+import base64
+import hashlib
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import closing, suppress
 from typing import Annotated, Any
 
 import msgspec
@@ -9,16 +12,19 @@ import msgspec
 from bosal.config.rules import Rule
 from bosal.context.tokens import CHARS_PER_TOKEN
 from bosal.core.errors import ToolError
+from bosal.core.images import checked
 from bosal.core.messages import Image, Json
 from bosal.core.text import nearest
 from bosal.dispatch.contract import Arguments, Freeform, Output, Progress, SchemaTool, Tool, Uses
-from bosal.mcp import content, schemas
-from bosal.mcp.names import full_name, plain
+from bosal.mcp import schemas
 from bosal.mcp.server import Server
 from bosal.secrets.values import Secrets
 from bosal.shell.capture import MODEL_BYTES, Capture
 
 MOST_DESCRIPTION = 2_000
+MOST_IMAGES = 8
+LONGEST = 64
+_DIGEST = 8
 
 
 class ToolContext(msgspec.Struct, frozen=True):
@@ -81,7 +87,7 @@ class ServerTool(SchemaTool):
 
     async def run(self, args: Freeform, progress: Progress) -> Output:
         result = await self._server.ask("tools/call", {"name": self.own_name, "arguments": args.values}, progress)
-        return self._context.output(*content.of_call(result), failed=result.get("isError") is True)
+        return self._context.output(*of_call(result), failed=result.get("isError") is True)
 
 
 class ResourceArguments(Arguments, frozen=True):
@@ -111,12 +117,106 @@ class Resources(Tool[ResourceArguments]):
             )
         if args.uri:
             result = await server.ask("resources/read", {"uri": args.uri}, progress)
-            return self._context.output(*content.joined(result.get("contents")))
+            return self._context.output(*joined(result.get("contents")))
         found = await server.listed("resources/list", "resources")
         found += await server.listed("resources/templates/list", "resourceTemplates")
-        rows = (
-            content.described(each, each.get("uri") or each.get("uriTemplate"))
-            for each in found
-            if isinstance(each, dict)
-        )
+        rows = (described(each, each.get("uri") or each.get("uriTemplate")) for each in found if isinstance(each, dict))
         return self._context.output("\n".join(rows))
+
+
+def of_call(result: Json) -> tuple[str, tuple[Image, ...]]:
+    blocks = result["content"] if isinstance(result.get("content"), list) else []
+    text, images = joined(blocks)
+    data = result.get("structuredContent")
+    # Servers are meant to repeat it as text, and it should be paid for only once.
+    if data is not None and not _is_repeated(data, blocks):
+        text = f"{text}\n{msgspec.json.encode(data).decode()}".lstrip("\n")
+    return text, images
+
+
+def _is_repeated(data: Any, blocks: list[Any]) -> bool:
+    texts = [each["text"] for each in blocks if isinstance(each, dict) and isinstance(each.get("text"), str)]
+    values = [_json_in(text) for text in texts]
+    if isinstance(data, dict) and data.keys() == {"result"}:  # How the Python SDK wraps what is not an object.
+        inner = data["result"]
+        if inner in texts or inner in values or (texts and inner in (texts, values)):
+            return True
+    return data in values
+
+
+def _json_in(text: str) -> Any:
+    """The value that a text holds, perhaps after a caption or in a code block. Failing that, the text itself."""
+    for candidate in (text, text[text.find("{") : text.rfind("}") + 1]):
+        with suppress(ValueError, RecursionError):
+            return msgspec.json.decode(candidate)
+    return text
+
+
+def joined(blocks: Any, most_images: int = MOST_IMAGES) -> tuple[str, tuple[Image, ...]]:
+    """Whatever cannot be passed on is named in its place."""
+    texts: list[str] = []
+    images: list[Image] = []
+    for block in blocks if isinstance(blocks, list) else [blocks]:
+        match block:
+            case {"text": str(text)}:
+                texts.append(text)
+            case {"resource": {"text": str(text)} as resource}:
+                texts.append(f"[{resource.get('uri', 'A resource')}]\n{text}")
+            case {"type": "resource_link", "uri": uri}:
+                texts.append(f"[Resource: {described(block, uri)}]")
+            case {"data": str(data)} | {"blob": str(data)} | {"resource": {"blob": str(data)}}:
+                if len(images) < most_images and (image := _image(data)):
+                    images.append(image)
+                    texts.append(f"[Image {len(images)}]")
+                else:
+                    kind = (block["resource"] if isinstance(block.get("resource"), dict) else block).get("mimeType")
+                    texts.append(f"[Left out: {len(data) * 3 // 4:,} bytes of {kind or 'binary data'}]")
+            case _ if block is not None:
+                texts.append(msgspec.json.encode(block).decode())
+    return "\n".join(texts), tuple(images)
+
+
+def described(resource: Json, uri: object) -> str:
+    return " - ".join(str(each) for each in (uri, resource.get("name"), resource.get("description")) if each)
+
+
+def _image(data: str) -> Image | None:
+    """Judged by its bytes, since servers mislabel, and one that a provider refuses would spoil every later request."""
+    encoded = "".join(data.rpartition(",")[2].split())  # Some send a data: URL.
+    try:
+        return checked(base64.b64decode(encoded, validate=True))[0]
+    except ValueError:
+        return None
+
+
+def plain(name: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_-]", "_", name)
+
+
+def full_name(server: str, name: str) -> str:
+    """As Claude Code has it, which is how rules name it."""
+    return f"mcp__{plain(server)}__{plain(name)}"
+
+
+def shortened(server: str, name: str) -> str:
+    """The digest depends on nothing but the two names, so it is the same in every session."""
+    digest = hashlib.sha256(f"{server}\0{name}".encode()).hexdigest()[:_DIGEST]
+    room = LONGEST - len(full_name("", "")) - _DIGEST - 1
+    # The server's part stays whole where it can, for matchers such as `mcp__db__.*`.
+    kept = server[: room - min(len(name), 16)]
+    return f"{full_name(kept, name[: room - len(kept)])}_{digest}"
+
+
+class Names:
+    """Names that every provider takes, for tools that can be called anything. Once given, one keeps its meaning."""
+
+    def __init__(self) -> None:
+        self._owners: dict[str, tuple[str, str]] = {}
+
+    def give(self, server: str, names: Iterable[str]) -> dict[str, str]:
+        given = {}
+        for name in sorted(names, key=lambda name: (plain(name) != name, name)):  # `a_b` has the claim, not `a.b`.
+            full = full_name(server, name)
+            free = len(full) <= LONGEST and self._owners.setdefault(full, (server, name)) == (server, name)
+            given[name] = full if free else shortened(server, name)
+        return given

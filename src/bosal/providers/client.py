@@ -1,5 +1,6 @@
 """A model behind HTTP: a dialect, the transport, keys and retries."""
 
+import time
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, TypeVar
 
@@ -8,10 +9,10 @@ import msgspec
 from msgspec.structs import replace
 
 from bosal.context.projection import without_echoes
-from bosal.core.entries import Failure, Note, Reply, UserMessage, as_note
+from bosal.core.entries import Failure, Note, Reply, Stop, UserMessage, as_note
 from bosal.core.errors import ProviderError, UsageError
-from bosal.core.events import Emit, Notice, Retry
-from bosal.core.messages import Json
+from bosal.core.events import Delta, Emit, Notice, Retry
+from bosal.core.messages import Json, Part
 from bosal.core.request import KeySource, Request
 from bosal.core.text import clean, one_line
 from bosal.net.retry import RetryPolicy
@@ -20,10 +21,8 @@ from bosal.providers.dialects import dialect, listing
 from bosal.providers.dialects.base import Route, merged
 from bosal.providers.dialects.errors import topic
 from bosal.providers.dialects.listing import ListedModel
-from bosal.providers.exchange import Exchange
 from bosal.providers.images import ImageMemory, ImageScreen
-from bosal.providers.redaction import storable
-from bosal.providers.replies import accept
+from bosal.providers.replies import DeltaFilter, accept, settle, storable
 from bosal.secrets.values import Secrets
 from bosal.secrets.variables import header_secrets
 
@@ -31,10 +30,57 @@ if TYPE_CHECKING:
     from bosal.providers.transport import Transport
 
 __all__ = ["ListedModel", "ModelClient"]
-
 T = TypeVar("T")
 _MOST_PAGES = 50
 _MOST_BAD_CALLS = 2
+
+
+class Exchange:
+    """One request in flight, which can be turned into a reply at any moment."""
+
+    def __init__(self, route: Route, request: Request, secrets: Secrets, emit: Emit) -> None:
+        self.request = request
+        self.attempts = 0
+        self._route = route
+        self._secrets = secrets
+        self._emit = emit
+        self._at = time.time()
+        self._started = time.monotonic()
+        self._first_delta_ms: float | None = None
+        self.discard()
+
+    def discard(self) -> None:
+        """Forget whatever has come, for another attempt."""
+        self.parser = dialect(self._route.vendor.dialect).parser()
+        self._filter = DeltaFilter(self._secrets, self._emit)
+
+    def on_delta(self, delta: Delta) -> None:
+        if self._first_delta_ms is None:
+            self._first_delta_ms = self._elapsed_ms()
+        self._filter.feed(delta)
+
+    def end(self, stop: Stop, parts: list[Part], error: Failure | None = None) -> Reply:
+        parser = self.parser
+        for delta in parser.held():
+            self._filter.feed(delta)
+        self._filter.flush(cut=stop != "end")
+        reply = Reply(
+            self._route.name,
+            settle(parts, stop, self.request, self._secrets),
+            stop,
+            parser.usage,
+            self._route.info.cost(parser.usage) if parser.cost is None else parser.cost,
+            error,
+            self.attempts,
+            self._first_delta_ms,
+            self._elapsed_ms(),
+            at=self._at,
+        )
+        self._emit(reply)
+        return reply
+
+    def _elapsed_ms(self) -> float:
+        return round((time.monotonic() - self._started) * 1000, 1)
 
 
 class ModelClient:

@@ -15,15 +15,13 @@ from bosal.core.errors import ProviderError
 from bosal.core.events import Delta
 from bosal.core.messages import Json
 from bosal.net.chunks import join_chunks
-from bosal.net.http import new_client, tls_problem
-from bosal.net.pacing import REST_SECONDS, Moment, should_rest
-from bosal.net.proxies import proxy_variable
+from bosal.net.http import new_client, proxy_variable, tls_problem
 from bosal.net.retry import retry_after
 from bosal.net.sse import EventSplitter
 from bosal.providers.advice import address_setting
 from bosal.providers.dialects.base import Parser, Route, decode
 from bosal.providers.dialects.errors import event_error, http_error
-from bosal.providers.runaway import Runaway
+from bosal.providers.pacing import REST_SECONDS, Moment, Runaway, should_rest
 
 _ERROR_BYTES = 64 << 10
 _MAX_JSON_BYTES = 32 << 20

@@ -10,11 +10,10 @@ from bosal.core.encoding import detect
 from bosal.core.entries import Entry, Note, ToolResult
 from bosal.core.errors import ToolError
 from bosal.core.messages import USER_CALL
-from bosal.core.text import clean
+from bosal.core.text import LINE, clean
 from bosal.secrets.values import Secrets
 from bosal.tools.read import MAX_LINE_CHARS, Read, row
 from bosal.workspace import files
-from bosal.workspace.line_view import LINE
 
 _IN_PART = "in part"
 """Stands for the digest of a file that the model changed when it had read only some of it."""

@@ -5,7 +5,7 @@ from contextlib import aclosing
 
 import anyio
 
-from bosal.auth.keys import tidy_key
+from bosal.auth.credentials import tidy_key
 from bosal.config.vendors import MANAGED
 from bosal.core.errors import BosalError, ProviderError, UsageError
 from bosal.core.request import FixedKey
@@ -89,8 +89,7 @@ async def _check_key(conversation: Conversation, provider: str, key: str) -> Non
 
 
 async def _sign_in(conversation: Conversation) -> str | None:
-    from bosal.auth.browser import open_browser
-    from bosal.auth.sign_in import sign_in
+    from bosal.auth.sign_in import open_browser, sign_in
 
     provider, vendor = next(each for each in conversation.setup.settings.providers.items() if each[1].sign_in_url)
 

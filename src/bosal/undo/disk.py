@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 
 from bosal.undo.records import LARGE, SPECIAL, UNREADABLE, Node
-from bosal.workspace.drafts import draft_name
+from bosal.workspace.files import draft_name
 
 Keep = Callable[[Iterable[bytes]], bytes]
 """Takes a file's content in parts, and gives its digest."""

@@ -10,7 +10,7 @@ from contextlib import suppress
 from itertools import islice
 
 from bosal.undo.records import BULK, REGENERABLE, Node
-from bosal.workspace.regenerable import MARKERS, is_regenerable
+from bosal.workspace.paths import MARKERS, is_regenerable
 
 SMALL_BYTES = 1 << 20
 _MOST_ENTRIES = 10_000

@@ -21,7 +21,7 @@ from bosal.undo.records import BULK, CREDENTIAL, LARGE, OVER_LIMIT, REGENERABLE,
 from bosal.undo.scope import Scope
 from bosal.undo.store import Scan, Store
 from bosal.undo.trees import listed
-from bosal.workspace import drafts
+from bosal.workspace import files
 from bosal.workspace.listing import Rules, inherited_rules, is_ignored, rules_in
 from bosal.workspace.paths import is_placeholder
 
@@ -219,7 +219,7 @@ class Scanner:
 
 def _is_bosals_own(path: bytes, name: bytes, status: os.stat_result) -> bool:
     """A placeholder of the sandbox's, or a draft. One that a killed bosal left is removed."""
-    if drafts.is_abandoned(name):
+    if files.is_abandoned(name):
         with suppress(OSError):
             os.unlink(path)
-    return drafts.is_draft(name) or bool(status.st_mode & stat.S_ISVTX and is_placeholder(Path(os.fsdecode(path))))
+    return files.is_draft(name) or bool(status.st_mode & stat.S_ISVTX and is_placeholder(Path(os.fsdecode(path))))

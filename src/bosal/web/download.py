@@ -16,8 +16,7 @@ from msgspec import Struct
 from bosal.config.web import WebSettings
 from bosal.core.errors import Denied, ToolError
 from bosal.core.text import count, one_line
-from bosal.net.http import CONNECT_TIMEOUT
-from bosal.net.proxies import proxy_variable
+from bosal.net.http import CONNECT_TIMEOUT, proxy_variable
 from bosal.web.address import host_of, is_private, known_addresses, parse
 from bosal.web.exchange import Body, Unreachable, paused, send
 

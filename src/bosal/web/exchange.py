@@ -12,8 +12,7 @@ from msgspec import Struct
 from bosal import __version__
 from bosal.core.errors import ToolError, UsageError
 from bosal.core.text import one_line
-from bosal.net.http import CONNECT_TIMEOUT, new_client, tls_problem
-from bosal.net.proxies import proxy_variable
+from bosal.net.http import CONNECT_TIMEOUT, new_client, proxy_variable, tls_problem
 from bosal.web.address import host_of
 from bosal.web.marking import defused
 

@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from bosal.core.errors import ToolError
 from bosal.workspace import files
-from bosal.workspace.drafts import draft_name
+from bosal.workspace.files import draft_name
 from bosal.workspace.paths import real, unfollowed
 
 

@@ -8,8 +8,8 @@ from typing import Literal
 import msgspec
 
 from bosal.core.errors import ToolError
+from bosal.core.text import LINE
 from bosal.workspace.diffs import runs
-from bosal.workspace.line_view import LINE
 
 _LONGEST_REMARK = 200
 _LEAST_LOST = 3

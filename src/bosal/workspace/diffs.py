@@ -7,16 +7,17 @@ A file may have millions of short lines, so no object is kept for each line, pai
 and the rest is made as it is needed.
 """
 
+import re
 from array import array
 from bisect import bisect
 from collections.abc import Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 from io import StringIO
-from itertools import chain, takewhile
+from itertools import chain, pairwise, takewhile
 from operator import eq
-from typing import NamedTuple
+from typing import NamedTuple, overload
 
-from bosal.workspace.line_view import LineView
+from bosal.core.text import LINE
 
 _CONTEXT = 3
 _MOST_PAIRS = 10_000
@@ -119,6 +120,53 @@ def _between(old: Sequence[str], new: Sequence[str]) -> Iterable[tuple[int, int,
     if len(old) * len(new) <= _MOST_PAIRS:
         return SequenceMatcher(None, list(old), list(new)).get_matching_blocks()
     return ((at, at, 1) for at, same in enumerate(map(eq, old, new)) if same)
+
+
+class LineView(Sequence[str]):
+    """A text as a sequence of lines, at four bytes a line. A list of strings takes about 70.
+
+    Each line has its ending. A slice is another view of the same text, and takes no step.
+    """
+
+    def __init__(self, whole: str, bounds: memoryview) -> None:
+        self._whole = whole
+        self._bounds = bounds
+        """Where each line starts, and where the last one ends."""
+
+    @classmethod
+    def of(cls, text: str) -> "LineView":
+        bounds = array("I", [0])
+        bounds.extend(map(re.Match.end, LINE.finditer(text)))
+        return cls(text, memoryview(bounds))
+
+    def text(self, start: int, stop: int) -> str:
+        """Those lines as one string."""
+        return self._whole[self._bounds[start] : self._bounds[stop]]
+
+    def __len__(self) -> int:
+        return len(self._bounds) - 1
+
+    def __iter__(self) -> Iterator[str]:
+        whole = self._whole
+        return (whole[start:end] for start, end in pairwise(self._bounds))
+
+    def __reversed__(self) -> Iterator[str]:
+        whole = self._whole
+        return (whole[start:end] for end, start in pairwise(self._bounds[::-1]))
+
+    @overload
+    def __getitem__(self, at: int) -> str: ...
+
+    @overload
+    def __getitem__(self, at: slice) -> "LineView": ...
+
+    def __getitem__(self, at: int | slice) -> "str | LineView":
+        if isinstance(at, slice):
+            start, stop, _ = at.indices(len(self))
+            return LineView(self._whole, self._bounds[start : max(start, stop) + 1])
+        if at < 0:
+            at -= 1  # There is one more bound than there are lines.
+        return self._whole[self._bounds[at] : self._bounds[at + 1]]
 
 
 def unified(old: LineView, new: LineView) -> str:

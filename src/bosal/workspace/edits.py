@@ -5,13 +5,15 @@ trailing spaces and typographic look-alikes. It only locates the span: lines tha
 are copied from the file, and the others are indented as the file indents.
 """
 
+import heapq
 import re
 from collections.abc import Callable, Iterable, Iterator
+from difflib import get_close_matches
 from io import StringIO
 from itertools import chain, islice
 
 from bosal.core.errors import ToolError
-from bosal.workspace import lines, near_miss
+from bosal.workspace import lines
 from bosal.workspace.indentation import indent_of, reindent, style_of
 
 # One character for one, so that a position in the plain text is a position in the file.
@@ -28,8 +30,10 @@ _NEWLINE = r"\r?\n"
 _INSIDE_NO_WORD = r"(?!(?<=\w)\w)"
 _MOST_LISTED = 10
 STYLE_SAMPLE = 50_000
-
 Span = tuple[int, int]
+_MOST_LINES = 50_000
+_MOST_COMPARED = 200
+_SHOWN = 30
 
 
 def replace(text: str, old: str, new: str, *, everywhere: bool = False) -> str:
@@ -70,7 +74,7 @@ class _Edit:
         pattern = _loose_pattern(old) if old.translate(_WITHOUT_SPACE) in text.translate(_WITHOUT_SPACE) else None
         spans = self._spans(pattern, text) if pattern else None
         if not spans:
-            raise ToolError(near_miss.explain(self.text, self.old, self.new))
+            raise ToolError(explain_miss(self.text, self.old, self.new))
         if self.old.endswith("\n") and self.new and not self.new.endswith("\n"):
             self.new += "\n"  # Or the next line would be joined on.
         return self._splice(spans, self._reindented)
@@ -118,7 +122,7 @@ class _Edit:
         else:
             raise ToolError(
                 "old_string matches but for its indentation, which differs in structure. "
-                f"Copy it exactly. The file has {near_miss.visible(actual)}"
+                f"Copy it exactly. The file has {visible(actual)}"
             )
         return start, self._carry_over(start, end, old, new, changed)
 
@@ -164,3 +168,48 @@ def _ambiguous(text: str, first: list[Span], total: int) -> str:
     numbers = ", ".join(str(text.count("\n", 0, start) + 1) for start, _ in first)
     where = f"{total} places, at lines {numbers}" if total > 1 else f"overlapping places at line {numbers}"
     return f"old_string matches {where}. Add surrounding lines to single one out, or set replace_all."
+
+
+def explain_miss(text: str, old: str, new: str, names: tuple[str, str] = ("old_string", "new_string")) -> str:
+    problem = f"{names[0]} is not in the file."
+    if all(re.match(r" *\d+\t", line) for line in lines.split(old)):
+        return f"{problem} Leave out the line numbers that read puts before each line."
+    if len(new.strip()) > 10 and new in lines.flat(text):
+        problem += f" {names[1]} is, so this edit may already be made."
+    file_lines = lines.split(text)
+    have, wanted = _gist(file_lines[:_MOST_LINES]), _gist(lines.split(old))
+    start = _nearest(have, wanted)
+    if start is None:
+        return f"{problem} Read the file again and copy the text exactly."
+    end = start + len(wanted)
+    if len(wanted) > _SHOWN:
+        agreeing = next((at for at, line in enumerate(have[start:end]) if line != wanted[at]), 0)
+        start += max(0, agreeing - 3)
+    return f"{problem} Copy it exactly. From line {start + 1}, the nearest text is {visible(file_lines[start:end])}"
+
+
+def _gist(some_lines: list[str]) -> list[str]:
+    return [line.strip()[:200] for line in some_lines]
+
+
+def _nearest(have: list[str], wanted: list[str]) -> int | None:
+    offset, longest = max(enumerate(wanted), key=lambda pair: len(pair[1]))
+    if not longest:
+        return None
+    # Comparing letter by letter is slow, so only the lines that share the most words are compared.
+    words = set(re.findall(r"\w+", longest))
+    likely = heapq.nlargest(
+        _MOST_COMPARED, dict.fromkeys(have), key=lambda line: len(words.intersection(re.findall(r"\w+", line)))
+    )
+    close = get_close_matches(longest, likely, n=3)
+    starts = [max(0, at - offset) for each in close for at, line in enumerate(have) if line == each]
+    return max(starts[:50], key=lambda at: sum(map(str.__eq__, wanted, have[at : at + len(wanted)])), default=None)
+
+
+def visible(file_lines: list[str]) -> str:
+    """The lines with their outer whitespace shown, after a key to the marks."""
+    rows = []
+    for line in file_lines[:_SHOWN]:
+        line = lines.bare(line)[:300]
+        rows.append(re.sub(r"^[ \t]+|[ \t]+$", lambda gap: gap[0].replace("\t", "→").replace(" ", "·"), line))
+    return "\n".join(["(→ is a tab, · a space):", *rows])

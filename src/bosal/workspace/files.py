@@ -3,6 +3,7 @@
 import errno
 import hashlib
 import os
+import re
 import stat
 from contextlib import suppress
 from pathlib import Path
@@ -12,12 +13,13 @@ from msgspec import Struct
 from bosal.core.encoding import Encoding, detect
 from bosal.core.errors import ToolError
 from bosal.core.text import clean, nearest
-from bosal.workspace.drafts import draft_name
 from bosal.workspace.paths import real
+from bosal.workspace.processes import is_alive
 
 MAX_FILE_BYTES = 32 << 20
 OUT_OF_WINDOW = "these lines were left out of your window"
 """In a refusal that a replay cannot repeat, since it has no window."""
+_DRAFT = re.compile(rb"\.bosal-([0-9a-f]{6})[0-9a-f]{6}\.tmp")
 
 
 class TextFile(Struct, frozen=True):
@@ -181,3 +183,16 @@ def _overwrite(target: Path, data: bytes) -> None:
         file.seek(0)
         file.write(data)
         file.truncate()
+
+
+def draft_name() -> str:
+    """A write fills this file and then swaps it in. It is named after its process, in case that is killed."""
+    return f".bosal-{os.getpid():06x}{os.urandom(3).hex()}.tmp"
+
+
+def is_draft(name: bytes) -> bool:
+    return bool(_DRAFT.fullmatch(name))
+
+
+def is_abandoned(name: bytes) -> bool:
+    return bool((draft := _DRAFT.fullmatch(name)) and not is_alive(int(draft[1], 16)))

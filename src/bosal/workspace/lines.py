@@ -1,7 +1,7 @@
 """Lines and their endings. Only `\\n` and `\\r\\n` end a line."""
 
-from bosal.workspace.diffs import runs, unified
-from bosal.workspace.line_view import LINE, LineView
+from bosal.core.text import LINE
+from bosal.workspace.diffs import LineView, runs, unified
 
 
 def split(text: str) -> list[str]:

@@ -1,16 +1,45 @@
 """The files under a folder that git tracks or would not ignore."""
 
 import os
+import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
+from itertools import groupby
 from pathlib import Path
+
+from wcmatch import glob
 
 from bosal.core.encoding import read_text
 from bosal.core.text import clean
-from bosal.workspace import git, ignore_file
-from bosal.workspace.ignore_file import IgnoreFile
+from bosal.workspace import git
 from bosal.workspace.paths import git_root
+
+_FLAGS = glob.GLOBSTAR | glob.DOTGLOB | glob.CASE | glob.FORCEUNIX
+
+
+class IgnoreFile:
+    """The patterns of one `.gitignore`.
+
+    A pattern here matches one path and says nothing of what lies below it, because a walk never enters an
+    ignored folder. pathspec also matches what lies below, which gives other answers than git after a `!`.
+    """
+
+    def __init__(self, text: str) -> None:
+        lines = [line for line in map(_trimmed, text.split("\n")) if line.strip("/!") and not line.startswith("#")]
+        # The last line that matches decides, so neighbours that would decide alike can be matched at once.
+        self._groups = [
+            (not negated, _Patterns([line.removeprefix("!") for line in group]))
+            for negated, group in groupby(reversed(lines), lambda line: line.startswith("!"))
+        ]
+
+    def verdict(self, path: str, *, is_folder: bool) -> bool | None:
+        """Whether it ignores a path, given from its own folder. None if it does not say."""
+        for ignores, patterns in self._groups:
+            if patterns.match(path, is_folder):
+                return ignores
+        return None
+
 
 Rules = tuple[tuple[int, IgnoreFile], ...]
 """Each ignore file in force, nearest first, with the length of its folder's path."""
@@ -76,7 +105,7 @@ def rules_in(folder: str, above: Rules) -> Rules:
     if os.path.exists(os.path.join(folder, ".git")):  # A repository inside another has only its own rules.
         names, above = [".gitignore", ".git/info/exclude"], ()
     texts = filter(None, (_text(Path(folder, name)) for name in names))
-    return (*((len(os.path.join(folder, "")), ignore_file.parse(text)) for text in texts), *above)
+    return (*((len(os.path.join(folder, "")), _parse(text)) for text in texts), *above)
 
 
 def _text(file: Path) -> str | None:
@@ -93,3 +122,37 @@ def is_ignored(rules: Rules, path: str, is_folder: bool) -> bool:
         if (verdict := file.verdict(path[skip:], is_folder=is_folder)) is not None:
             return verdict
     return False
+
+
+@lru_cache(maxsize=256)
+def _parse(text: str) -> IgnoreFile:
+    return IgnoreFile(text)
+
+
+class _Patterns:
+    def __init__(self, lines: list[str]) -> None:
+        self._for_files = _compile([line for line in lines if not line.endswith("/")])
+        self._for_folders = _compile([line.removesuffix("/") for line in lines])
+
+    def match(self, path: str, is_folder: bool) -> bool:
+        by_name, by_path = self._for_folders if is_folder else self._for_files
+        return bool(by_name.match(path.rpartition("/")[2]) or by_path.match(path))
+
+
+def _trimmed(line: str) -> str:
+    """Trailing spaces count only after a backslash."""
+    trimmed = line.rstrip(" ")
+    return f"{trimmed} " if trimmed != line and trimmed.endswith("\\") else trimmed
+
+
+def _compile(patterns: list[str]) -> tuple[re.Pattern[str], re.Pattern[str]]:
+    """Those with no slash match a name at any depth. The rest match the whole path."""
+    names = [each for each in patterns if "/" not in each]
+    return _either(names), _either([each.removeprefix("/") for each in patterns if "/" in each])
+
+
+def _either(patterns: list[str]) -> re.Pattern[str]:
+    # To git, `a/**` is what lies inside `a`, and not `a` itself.
+    globs = [f"{each}/*" if each.endswith("/**") else each for each in patterns if not each.endswith("\\")]
+    expressions, _ = glob.translate(globs, flags=_FLAGS, limit=0)
+    return re.compile("|".join(expressions) or "(?!)")

@@ -1,10 +1,10 @@
-"""Which paths belong to the workspace, and which hold credentials."""
+"""What a path is to bosal: part of the workspace, a credential, or a folder that a tool makes again."""
 
 import os
 import re
 import stat
 import unicodedata
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Container, Iterable
 from functools import cached_property, reduce
 from itertools import islice, product
 from pathlib import Path
@@ -25,6 +25,12 @@ SELF_RUNNING = frozenset({
     ".git", ".bosal", ".claude", ".mcp.json", ".opencode", "opencode.json", "opencode.jsonc", ".agents", ".codex",
     ".pi", ".gemini",
 })  # fmt: skip
+_REGENERABLE = {
+    "node_modules", "bower_components", "__pycache__", "__pypackages__", ".tox", ".nox", ".eggs", ".mypy_cache",
+    ".pytest_cache", ".ruff_cache", ".hypothesis", ".next", ".nuxt", ".svelte-kit", ".angular", ".turbo",
+    ".parcel-cache", ".gradle", ".dart_tool", ".stack-work", ".zig-cache", "dist-newstyle", "DerivedData", "Pods",
+}  # fmt: skip
+MARKERS = ("CACHEDIR.TAG", "pyvenv.cfg", "conda-meta")
 
 
 def real(path: Path) -> Path:
@@ -142,3 +148,8 @@ class Workspace:
         if is_within(target, Path("/proc")):
             return True
         return any(is_within(each, target) and os.path.exists(each) for each in (*self.secrets, Path("/etc/shadow")))
+
+
+def is_regenerable(path: str, names: Container[str]) -> bool:
+    """Such a folder needs no copy and no search. `names` are those of the things in it."""
+    return os.path.basename(path) in _REGENERABLE or any(marker in names for marker in MARKERS)

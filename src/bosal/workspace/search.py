@@ -1,12 +1,14 @@
 """Finding files by name and lines by pattern.
 
-ripgrep, where it is installed, only rules files out. Which files count, and which lines match, is decided
+ripgrep, where it is installed, only rules files out, which it does far faster. Which lines match is decided
 here either way. So the answers are the same with it and without it.
 """
 
 import io
 import os
 import re
+import shutil
+import subprocess
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -19,7 +21,7 @@ from wcmatch import glob as wc
 
 from bosal.core.encoding import is_binary
 from bosal.core.errors import ToolError
-from bosal.workspace import listing, ripgrep
+from bosal.workspace import listing
 from bosal.workspace.paths import bracket_readings, plain_form, real
 
 TIME_LIMIT = 60.0
@@ -30,6 +32,11 @@ _MOST_LINE_CHARS = 16 << 20
 _EXCERPT_CHARS = 300
 # Patterns that neither look past a line's end nor run far beyond it, so that many lines can be tried at once.
 _WITHIN_A_LINE = re.compile(r"(\(\?i\))?([^\\\[(]|\\[\WbwdsS_]|\((?!\?[^:])|\[[\w -]+\])*")
+# Syntax that both engines accept, and read differently.
+_TWO_MEANINGS = re.compile(r"\\[<>AzZr]|\\b\{|\[[^\]]*(&&|--|~~|\[)|\{(?!\d+(,\d*)?\})|\(\?[a-zA-Z]*[-UxR]|[*+?}]\+")
+# These cannot match a byte that is not text, so the files need no decoding, which is most of the work.
+_ONLY_TEXT = re.compile(r"([\w ()|?*+=:,'\"/-]|\\[\Wswd])*")
+_BATCH = 1000
 
 
 class Hit(Struct, frozen=True):
@@ -82,7 +89,7 @@ class Search:
         if self._start.is_file() and _codec(str(self._start)) is None:
             raise ToolError("That file is binary or cannot be read, so it was not searched. Try grep -a in the shell.")
         by_block = bool(_WITHIN_A_LINE.fullmatch(pattern))
-        for file in ripgrep.narrow(self.files(glob, links=False), pattern, self.check):
+        for file in _narrow(self.files(glob, links=False), pattern, self.check):
             hits = self._hits_in(file, compiled, by_block)
             # Asking costs more than searching a small file, so only the files with a hit are asked about.
             if (first := next(hits, None)) and may_read(Path(file)):
@@ -169,3 +176,33 @@ def _excerpt(line: str, at: int) -> str:
     start = max(0, min(at - _EXCERPT_CHARS // 3, len(line) - _EXCERPT_CHARS))
     end = start + _EXCERPT_CHARS
     return f"{'…' * (start > 0)}{line[start:end]}{'…' * (end < len(line))} [cut from {len(line):,} characters]"
+
+
+def _narrow(files: list[str], pattern: str, check: Callable[[], None]) -> Iterator[str]:
+    """In order, every file that holds the pattern, and perhaps others. `check` may raise to end the search."""
+    program = None if _TWO_MEANINGS.search(pattern.replace(r"\{", "")) else shutil.which("rg")
+    flags = ["--no-config", "--null", "--no-messages", "--files-with-matches", "--text"]
+    flags += ["--no-mmap"]  # Or a huge file that is named alone is held in memory whole.
+    flags += [] if _ONLY_TEXT.fullmatch(pattern) else ["--encoding=utf-8"]
+    flags += ["--crlf"] if "$" in pattern else []
+    for at in range(0, len(files), _BATCH):
+        batch = files[at : at + _BATCH]
+        matching = _ripgrep([program, *flags, f"--regexp={pattern}", "--", *batch], check) if program else None
+        yield from batch if matching is None else filter(matching.__contains__, batch)
+
+
+def _ripgrep(argv: list[str], check: Callable[[], None]) -> set[str] | None:
+    """None if ripgrep cannot tell, as with look-around, which it lacks."""
+    try:
+        process = subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+    except (OSError, ValueError):
+        return None
+    with process:
+        try:
+            while True:
+                with suppress(subprocess.TimeoutExpired):
+                    output, _ = process.communicate(timeout=0.1)
+                    return set(os.fsdecode(output).split("\0")) if process.returncode in (0, 1) else None
+                check()
+        finally:
+            process.kill()

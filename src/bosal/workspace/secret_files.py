@@ -11,8 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bosal.secrets.files import MOST_BYTES, format_of, holds_secrets
-from bosal.workspace.paths import git_root, real
-from bosal.workspace.regenerable import is_regenerable
+from bosal.workspace.paths import git_root, is_regenerable, real
 
 MOST_FOLDERS = 20_000
 MOST_ENTRIES = 300_000

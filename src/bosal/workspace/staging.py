@@ -12,7 +12,7 @@ from bosal.core.errors import ToolError
 from bosal.core.text import clean
 from bosal.secrets.placeholders import FileSecrets
 from bosal.secrets.values import Secrets
-from bosal.workspace import files, hunks, lines
+from bosal.workspace import files, lines, patches
 from bosal.workspace.batch import FileChange
 from bosal.workspace.patches import Section
 from bosal.workspace.paths import Workspace, real, unfollowed
@@ -99,7 +99,7 @@ class Staging:
             for hunk in section.hunks
         ]
         try:
-            text = hunks.apply(file_secrets.text, covered)
+            text = patches.apply(file_secrets.text, covered)
         except ToolError as error:
             raise ToolError(f"No file was changed. In {section.path}, {file_secrets.explain(str(error))}") from None
         return old.encode(file_secrets.lift(text), section.path)

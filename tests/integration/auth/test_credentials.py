@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from msgspec.structs import replace
 
-from bosal.auth import file, system_keyring
+from bosal.auth import file, vault
 from bosal.auth.errors import CredentialError
 from bosal.config.providers import Vendor
 from bosal.core.errors import ProviderError, UsageError
@@ -173,7 +173,7 @@ class TestEachStore:
 )
 def test_saving_falls_back_to_the_file_and_says_why(project, path, monkeypatch, backend, reason):
     if backend == HANGING:
-        monkeypatch.setattr(system_keyring, "ANSWER_SECONDS", 0.01)
+        monkeypatch.setattr(vault, "ANSWER_SECONDS", 0.01)
     credentials = credentials_in(project.home, backend)
 
     where = credentials.save("acme", "sk-secret")

@@ -4,8 +4,8 @@ import anyio
 import httpx
 import pytest
 
-from bosal.auth import listener
 from bosal.auth import sign_in as flow
+from bosal.auth import sign_in as listener
 from bosal.auth.errors import SignInError
 from bosal.config.providers import Vendor
 from bosal.core.errors import UsageError

@@ -6,7 +6,7 @@ import pytest
 
 from bosal.core.entries import Prefix, ToolResult
 from bosal.mcp import pool
-from bosal.mcp.names import shortened
+from bosal.mcp.tools import shortened
 from bosal.testing.script import Say, call
 from tests.support.hooks import RECORD, heard, hook, install
 from tests.support.mcp import plain, report, started, tool, until

@@ -10,7 +10,7 @@ import pytest
 import trustme
 
 from bosal.net import http
-from bosal.net.proxies import proxy_variable
+from bosal.net.http import proxy_variable
 from bosal.testing.fake import FakeProvider
 from bosal.testing.script import Raw, Say
 from bosal.testing.server import serve

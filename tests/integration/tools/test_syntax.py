@@ -6,7 +6,7 @@ import pytest
 
 from bosal.core.events import Answer
 from bosal.testing.script import call
-from bosal.workspace.syntax import parsing
+from bosal.workspace.syntax import scan
 from tests.support.patches import tree
 from tests.support.secrets import TOKEN, leaks, untagged
 from tests.support.syntax import parse_in_process
@@ -192,7 +192,7 @@ async def test_an_interrupt_ends_a_parser_that_is_busy(project, monkeypatch, tmp
         return started[0]
 
     async with project.tools() as tools:
-        monkeypatch.setattr(parsing, "_WORKER", busy)
+        monkeypatch.setattr(scan, "_WORKER", busy)
         monkeypatch.setattr(subprocess, "Popen", interrupted)
         with scope:
             await tools.ast_rewrite(**RENAME)

@@ -1,6 +1,6 @@
 import pytest
 
-from bosal.auth.keys import tidy_key
+from bosal.auth.credentials import tidy_key
 from bosal.core.errors import UsageError
 
 

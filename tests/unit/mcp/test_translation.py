@@ -7,10 +7,11 @@ from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
 from bosal.auth.errors import SignInError
-from bosal.mcp import content, oauth
-from bosal.mcp.names import Names
+from bosal.mcp import oauth
+from bosal.mcp import tools as content
 from bosal.mcp.prompts import arguments
 from bosal.mcp.schemas import normalised
+from bosal.mcp.tools import Names
 from tests.support.images import png
 
 TEXT, NUMBER = {"type": "string"}, {"type": "integer"}

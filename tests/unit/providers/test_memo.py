@@ -1,7 +1,7 @@
 import weakref
 
 from bosal.core.entries import Reply
-from bosal.providers.dialects.memo import once_per_reply
+from bosal.providers.dialects.base import once_per_reply
 
 
 class Encoded:

@@ -1,6 +1,6 @@
 import pytest
 
-from bosal.net.pacing import Moment, should_rest
+from bosal.providers.pacing import Moment, should_rest
 
 BEGAN = Moment(100.0, 5.0)
 

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from bosal.core.events import ReasoningDelta, TextDelta
 from bosal.core.text import clean
-from bosal.providers.redaction import DeltaFilter
+from bosal.providers.replies import DeltaFilter
 from bosal.secrets.values import Secrets
 from tests.support.secrets import untagged
 

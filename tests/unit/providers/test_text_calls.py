@@ -1,7 +1,7 @@
 import pytest
 
 from bosal.core.text import json_object
-from bosal.providers.text_calls import split_calls
+from bosal.providers.replies import split_calls
 
 JSON = '{"name": "read", "arguments": {"path": "a"}}'
 TAGGED = f"<tool_call>\n{JSON}\n</tool_call>"

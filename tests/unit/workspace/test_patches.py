@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from bosal.agent.fitting import prefers_patch
 from bosal.core.errors import ToolError
-from bosal.workspace import hunks, lines
+from bosal.workspace import lines, patches
 from bosal.workspace.patches import Hunk, Section, parse
 
 TWINS = "def a():\n    return 1\n\ndef b():\n    return 1\n"
@@ -23,7 +23,7 @@ WHOLE = """\
 
 def patched(text, body):
     (section,) = parse(f"*** Begin Patch\n*** Update File: f\n{body}\n*** End Patch")
-    return hunks.apply(text, section.hunks)
+    return patches.apply(text, section.hunks)
 
 
 @pytest.mark.parametrize(

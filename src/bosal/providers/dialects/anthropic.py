@@ -6,10 +6,9 @@ from bosal.core.events import Delta
 from bosal.core.messages import Effort, Image, Json, Part, Reasoning, Text, ToolCall, Usage
 from bosal.core.request import Request
 from bosal.providers.dialects import base
-from bosal.providers.dialects.base import Route, number, string, table
+from bosal.providers.dialects.base import Route, number, once_per_reply, string, table
 from bosal.providers.dialects.drafts import Draft, finished
 from bosal.providers.dialects.errors import event_error, stop_for
-from bosal.providers.dialects.memo import once_per_reply
 
 # Not the newest, which compatible servers and gateways may not know.
 VERSION = "2023-06-01"

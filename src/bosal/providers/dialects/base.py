@@ -4,9 +4,11 @@ import hashlib
 import json
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import wraps
 from itertools import groupby
-from typing import Any, Protocol, get_args
+from typing import Any, Protocol, TypeVar, get_args
+from weakref import ref
 
 import msgspec
 
@@ -24,6 +26,7 @@ LEVELS: tuple[Effort, ...] = get_args(Effort)
 _BUDGETS = dict(zip(LEVELS, (0, 1024, 2048, 8192, 16_384, 20_480, 24_576), strict=True))
 CACHE_MARK: Json = {"cache_control": {"type": "ephemeral"}}
 _UNSAFE = re.compile(r"[^A-Za-z0-9_-]")
+T = TypeVar("T")
 
 
 class Route(msgspec.Struct, frozen=True):
@@ -270,3 +273,20 @@ def merged(fields: Json, extra: Json) -> Json:
 
 def data_url(media_type: str, data: str) -> str:
     return f"data:{media_type};base64,{data}"
+
+
+def once_per_reply(encode: Callable[[Route, Reply], T]) -> Callable[[Route, Reply], T]:
+    """Every request repeats every earlier reply, and working each out afresh would make a step slower than the last.
+
+    What it returns is shared between requests, so it must not be changed. It is dropped with its reply.
+    """
+    made: dict[int, tuple[Route, T, ref[Reply]]] = {}
+
+    @wraps(encode)
+    def remembered(route: Route, reply: Reply) -> T:
+        key = id(reply)
+        if key not in made or made[key][0] is not route:
+            made[key] = route, encode(route, reply), ref(reply, lambda _: made.pop(key, None))
+        return made[key][1]
+
+    return remembered

@@ -8,10 +8,9 @@ from bosal.core.events import Delta
 from bosal.core.messages import Effort, Json, Part, Reasoning, Text, ToolCall, Usage
 from bosal.core.request import Request
 from bosal.providers.dialects import base
-from bosal.providers.dialects.base import Route, number, string, table, tables
+from bosal.providers.dialects.base import Route, number, once_per_reply, string, table, tables
 from bosal.providers.dialects.drafts import Draft, Kind, finished
 from bosal.providers.dialects.errors import event_error
-from bosal.providers.dialects.memo import once_per_reply
 
 _SIGNATURE = "thoughtSignature"
 # A step's first call must be signed. This is Google's own stand-in for one that another model made.

@@ -6,10 +6,9 @@ from bosal.core.messages import Image, Json, Part, Reasoning, Text, ToolCall, Us
 from bosal.core.request import Request
 from bosal.core.text import json_object
 from bosal.providers.dialects import base
-from bosal.providers.dialects.base import Route, number, string, table, tables
+from bosal.providers.dialects.base import Route, number, once_per_reply, string, table, tables
 from bosal.providers.dialects.drafts import Draft, Kind, finished
 from bosal.providers.dialects.errors import event_error, stop_for
-from bosal.providers.dialects.memo import once_per_reply
 
 NAMESPACE = "bosal"
 _ITEMS: dict[str, Kind] = {"message": Text, "reasoning": Reasoning, "function_call": ToolCall}

@@ -17,8 +17,7 @@ from msgspec import Struct
 
 from bosal.shell.sandbox.git import DeniedInGit, escaped
 from bosal.workspace.guards import of_work_tree, with_links
-from bosal.workspace.paths import SELF_RUNNING, Workspace, git_root, real, unfollowed
-from bosal.workspace.regenerable import is_regenerable
+from bosal.workspace.paths import SELF_RUNNING, Workspace, git_root, is_regenerable, real, unfollowed
 
 MOST_PATHS = 500
 """With the folders above them that must stay put. Each is a mount, and each mount makes the next one slower."""

@@ -1,4 +1,7 @@
-"""Stops a reply that will never end. Each limit is several times what any model writes."""
+"""The pace of a reply's stream: resting between reads of a rapid one, and stopping one that will never end."""
+
+import time
+from typing import NamedTuple
 
 from bosal.core.errors import ProviderError
 from bosal.core.messages import ToolCall
@@ -9,9 +12,15 @@ MOST_EVENTS = 1_000_000
 MOST_BYTES = 512 << 20
 IDLE_TIMEOUTS = 12
 """How long keep-alives alone may hold a stream open. A model can think for most of an hour and show nothing."""
+REST_SECONDS = 0.01
+_LEAST_SECONDS = 100 * REST_SECONDS
+_LEAST_IDLE = 0.0003
+"""A read that left the processor idle for less was served from a backlog, which a rest would only lengthen."""
 
 
 class Runaway:
+    """Each limit is several times what any model writes."""
+
     def __init__(self, parser: Parser, idle_timeout: float, now: float) -> None:
         self._parser = parser
         self._patience = idle_timeout * IDLE_TIMEOUTS
@@ -42,3 +51,25 @@ class Runaway:
 
 def _endless(limit: str) -> ProviderError:
     return ProviderError("request", f"The reply passed {limit} without ending.")
+
+
+class Moment(NamedTuple):
+    wall: float
+    busy: float
+    """This thread's processor time, so that a slow machine is not mistaken for an idle one."""
+
+    @classmethod
+    def now(cls) -> "Moment":
+        return cls(time.monotonic(), time.thread_time())
+
+
+def should_rest(began: Moment, asked: Moment, got: Moment) -> bool:
+    """After a read that took from `asked` to `got`, in a stream that `began` with its headers.
+
+    Waking up for a chunk costs several times what handling it does, and a quick model sends hundreds a second. So once
+    such a stream has run for a while, its reader rests whenever it has caught up. Only the last rest delays the
+    reply's end, by a hundredth of its time at most.
+    """
+    waited = got.wall - asked.wall
+    caught_up = waited - (got.busy - asked.busy) > _LEAST_IDLE
+    return caught_up and waited < REST_SECONDS / 2 and got.wall - began.wall > _LEAST_SECONDS
