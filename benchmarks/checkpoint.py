@@ -24,7 +24,7 @@ from bosal.session.loading import load_setup
 from bosal.session.running import open_session
 from bosal.testing.script import Say, call
 from bosal.testing.server import serve
-from bosal.undo.keeper import Keeper
+from bosal.undo.checkpoints import Checkpoints
 from bosal.undo.scope import Scope
 from bosal.workspace.paths import Workspace
 
@@ -54,31 +54,31 @@ def make_tree(root: Path) -> None:
             file.truncate(DATA_BYTES // DATA_FILES)
 
 
-def checkpoint(keeper: Keeper, root: Path, run: int) -> float:
+def checkpoint(checkpoints: Checkpoints, root: Path, run: int) -> float:
     """With three files changed, each to content of the same size."""
     for number in (0, FILES // 2, FILES - 1):
         source(root, number).write_text(f"value = {run:4}\n")
     started = time.perf_counter()
-    keeper.begin(str(run))
+    checkpoints.begin(str(run))
     return (time.perf_counter() - started) * 1e3
 
 
-def checkpoints(root: Path, home: Path) -> float:
-    def opened() -> Keeper:
+def measure(root: Path, home: Path) -> float:
+    def opened() -> Checkpoints:
         limits = UndoSettings()
         scope = Scope(Workspace(root), (home,), limits.max_file_mb << 20, limits.max_total_mb << 20)
-        return Keeper(home / "checkpoints", scope)
+        return Checkpoints(home / "checkpoints", scope)
 
-    keeper = opened()
-    with closing(keeper.store):
-        first = checkpoint(keeper, root, 0)
-        warm = [checkpoint(keeper, root, run) for run in range(1, RUNS + 1)]
-        print(f"First checkpoint of {FILES:,} files: {first:,.0f} ms, {keeper.storage().used / 1e6:.1f} MB stored")
+    checkpoints = opened()
+    with closing(checkpoints.store):
+        first = checkpoint(checkpoints, root, 0)
+        warm = [checkpoint(checkpoints, root, run) for run in range(1, RUNS + 1)]
+        print(f"First checkpoint of {FILES:,} files: {first:,.0f} ms, {checkpoints.storage().used / 1e6:.1f} MB stored")
     cold = []
     for run in range(RUNS + 1, 2 * RUNS + 1):
-        keeper = opened()
-        with closing(keeper.store):
-            cold.append(checkpoint(keeper, root, run))
+        checkpoints = opened()
+        with closing(checkpoints.store):
+            cold.append(checkpoint(checkpoints, root, run))
     for label, times in (("in one session", warm), ("as a session's first", cold)):
         print(f"Three changed, {label}: median {median(times):.0f} ms, least {min(times):.0f}, most {max(times):.0f}")
     return max(median(warm), median(cold))
@@ -116,7 +116,7 @@ def main() -> int:
         root, home, user = (Path(scratch, name).resolve() for name in ("project", "home", "user"))
         os.environ["HOME"] = str(user)
         make_tree(root)
-        slowest = checkpoints(root, home)
+        slowest = measure(root, home)
         anyio.run(sessions, root, home)
     return int(slowest >= TARGET_MS)
 

@@ -92,7 +92,7 @@ class InstructionFiles:
             why = f"{files[0].path} is read instead. To have both, import them there with @PATH"
             others = [file._replace(unread=why, is_meant=bool(_POINTER.fullmatch(file.text))) for file in others]
         if is_nested:
-            self._name_library(folder, present)
+            self._name_skills(folder, present)
         return _distinct([*files, *others, *rules, *self._named(folder, present, "CLAUDE.local.md")])
 
     def text(self, path: Path) -> str:
@@ -139,7 +139,7 @@ class InstructionFiles:
                 elif os.path.lexists(path):
                     yield File(path, self.text(path))
 
-    def _name_library(self, folder: Path, present: list[str]) -> None:
+    def _name_skills(self, folder: Path, present: list[str]) -> None:
         for program in (folder / each for each in present if each.lower() in _WITH_LIBRARY):
             for path in (program / each for each in ("skills", "commands", "agents")):
                 if names_in(path):

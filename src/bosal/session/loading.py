@@ -27,7 +27,7 @@ def load_setup(
     home, root = Home.find(environ), real(root or current_folder())
     asked = []
     if found := places(root, home, environ):
-        from bosal.skills.powers import trust_requests
+        from bosal.skills.trust import trust_requests
 
         asked = trust_requests(found, root)
     config = layers.load(home, root, environ, flags, above=folders_above(root), trusting=trusting, also_asked=asked)

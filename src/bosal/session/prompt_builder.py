@@ -45,7 +45,7 @@ class PromptBuilder:
             date.today(),
             toolbox.policy.mode,
             toolbox.instructions.standing(),
-            toolbox.library.prompt_section(),
+            toolbox.skills.prompt_section(),
             toolbox.servers.prompt_section(),
             self._memory(),
             settings.append_system_prompt,

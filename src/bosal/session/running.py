@@ -75,7 +75,7 @@ class Session:
             Tasks(),
             Ask(self._inquire),
             Plan(self._inquire, toolbox.policy, self._leave_plan_mode),
-            Delegate(toolbox.library.agents(), self._delegate),
+            Delegate(toolbox.skills.agents(), self._delegate),
         ]
         toolbox.dispatcher.registry.put(IN_SESSION, own)
 
@@ -114,7 +114,7 @@ class Session:
 
     def commands(self) -> list[PromptCommand]:
         """A prompt that starts with one of these is expanded, whichever front end it comes from."""
-        return [*self.toolbox.library.commands(), *self.toolbox.servers.commands()]
+        return [*self.toolbox.skills.commands(), *self.toolbox.servers.commands()]
 
     def attach(self, listener: Emit, approver: Approver | None = None, asker: Asker | None = None) -> None:
         self._asker = asker

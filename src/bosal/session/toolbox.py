@@ -30,7 +30,7 @@ from bosal.session.masking import Masker, SecretWatch
 from bosal.shell.capture import Capture
 from bosal.shell.jobs import Shell
 from bosal.shell.sandbox import Sandbox
-from bosal.skills.loaded import Library
+from bosal.skills.loaded import Skills
 from bosal.store.journal import Journal, Mask
 from bosal.tools.builtin import FILE_HOOKS, file_tools
 from bosal.tools.finder import FindTools
@@ -55,7 +55,7 @@ class Toolbox(Struct, frozen=True):
     sandbox: Sandbox
     hooks: UserHooks
     secrets: Secrets
-    library: Library
+    skills: Skills
     servers: Servers
     branch: Callable[[Journal, GetWindow, str, Hook], AbstractAsyncContextManager[Dispatcher]]
     """A subagent's dispatcher, from its log, its window, a scope for its call ids and one more hook."""
@@ -173,13 +173,13 @@ async def open_toolbox(
         budget, after = Budget(setup.settings.limits), shared.after(instructions)
         report, keep = _noting(seen, watch.ahead_of(emit)), journal.keep_artifact if journal else None
         dispatcher = Dispatcher(registry, budget, shared.before, gate, after, report, secrets.mask, keep)
-        library = Library(setup, dispatcher, policy, journal, emit, _misspellings)
+        skills = Skills(setup, dispatcher, policy, journal, emit, _misspellings)
         memory = Memory(journal.store.memory if journal else None, clean(str(workspace.root)), secrets)
-        others = [memory, *web_tools(setup, gate), *library.tools(), FindTools(registry), *extra_tools]
+        others = [memory, *web_tools(setup, gate), *skills.tools(), FindTools(registry), *extra_tools]
         registry.put("", [*shared.hands(seen, shell, journal, window), *others])
-        branch = partial(_branch, shared, dispatcher, shell, library)
+        branch = partial(_branch, shared, dispatcher, shell, skills)
         yield Toolbox(
-            dispatcher, gate, policy, instructions, shell, sandbox, user_hooks, secrets, library, servers, branch
+            dispatcher, gate, policy, instructions, shell, sandbox, user_hooks, secrets, skills, servers, branch
         )
 
 
@@ -188,7 +188,7 @@ async def _branch(
     shared: _Shared,
     parent: Dispatcher,
     shell: Shell,
-    library: Library,
+    skills: Skills,
     log: Journal,
     window: GetWindow,
     scope: str,
@@ -197,7 +197,7 @@ async def _branch(
     registry, seen, told = ToolRegistry(), Seen(shared.secrets, window), shared.new_instructions()
     told.standing()
     async with shell.twin() as its_shell:
-        fresh = [*shared.hands(seen, its_shell, log, window), *library.tools(for_subagent=True), FindTools(registry)]
+        fresh = [*shared.hands(seen, its_shell, log, window), *skills.tools(for_subagent=True), FindTools(registry)]
         own = {tool.name: tool for tool in fresh}
         for group, (tools, on_demand) in parent.registry.groups().items():
             if group != IN_SESSION:

@@ -31,7 +31,7 @@ from bosal.undo.worker import Worker
 from bosal.workspace.paths import Workspace, real
 
 if TYPE_CHECKING:
-    from bosal.undo.keeper import Keeper, Storage
+    from bosal.undo.checkpoints import Checkpoints, Storage
     from bosal.undo.restore import Outcome
     from bosal.undo.scope import Scope
 
@@ -63,7 +63,7 @@ class Undo:
         self._journal = journal
         self._setup = setup
         self.workspace = workspace_for(setup)
-        self._worker = Worker(partial(_open_keeper, setup, self.workspace))
+        self._worker = Worker(partial(_open_checkpoints, setup, self.workspace))
         prompts = self.history().prompts
         self._recorder = Recorder(self._worker, journal, self.workspace, prompts[-1].mark if prompts else "")
         self.hooks: list[Hook] = [self._recorder.before_call]
@@ -82,7 +82,7 @@ class Undo:
             return []
         last = self.history().prompts[-1].mark
         try:
-            checkpoint = await self._worker.do(lambda keeper: keeper.settle(last))
+            checkpoint = await self._worker.do(lambda checkpoints: checkpoints.settle(last))
         except BosalError:  # The next checkpoint reports it.
             return []
         names = (report.label(path, self.root) for path in (checkpoint.torn if checkpoint else ()))
@@ -109,7 +109,7 @@ class Undo:
         if only == "conversation":
             return Proposal([each for each in later if each.in_conversation], True, None)
         on_disk = [each for each in later if each.on_disk]
-        plan = await self._worker.do(lambda keeper: keeper.plan_undo(on_disk, history.redone.get(mark, "")))
+        plan = await self._worker.do(lambda checkpoints: checkpoints.plan_undo(on_disk, history.redone.get(mark, "")))
         shown = [each for each in later if each.mark == mark or (each.on_disk if only else each.in_conversation)]
         return Proposal(shown, only is None, plan)
 
@@ -118,7 +118,11 @@ class Undo:
         if not history.undone:
             raise BosalError("There is nothing to redo. An undo can be redone until the next prompt.")
         rewind, unsaid, restored = history.undone[-1]
-        plan = await self._worker.do(lambda keeper: keeper.plan_redo(rewind.checkpoint)) if rewind.checkpoint else None
+        plan = (
+            await self._worker.do(lambda checkpoints: checkpoints.plan_redo(rewind.checkpoint))
+            if rewind.checkpoint
+            else None
+        )
         return Proposal(unsaid or restored or history.since(rewind.to), rewind.conversation, plan, redo=True)
 
     async def carry_out(self, proposal: Proposal, overwrite: Collection[bytes] = ()) -> Result:
@@ -136,7 +140,7 @@ class Undo:
         with anyio.CancelScope(shield=True):
             outcome = Outcome()
             if checkpoint:
-                outcome = await self._worker.do(lambda keeper: keeper.restore(checkpoint, chosen))
+                outcome = await self._worker.do(lambda checkpoints: checkpoints.restore(checkpoint, chosen))
             if entry := self._entry(proposal, outcome, checkpoint):
                 self._journal.emit(entry)
                 self._journal.emit(TurnEnd("done"))
@@ -157,15 +161,15 @@ class Undo:
     async def changes(self) -> tuple[Plan, list[tuple[str, str]]]:
         """All that the session changed, as the plan to undo it, with a summary and hunks for its first items."""
         prompts, running = self.history().choices("files"), self._recorder.running
-        plan = await self._worker.do(lambda keeper: keeper.plan_undo(prompts, running=running, partly=True))
+        plan = await self._worker.do(lambda checkpoints: checkpoints.plan_undo(prompts, running=running, partly=True))
         files = sorted((item for item in plan.items if not item.repository), key=lambda item: item.is_ignored)
         plan = structs.replace(plan, items=files)
         await self._learn_secrets(plan)
 
-        def compare(keeper: "Keeper") -> list[tuple[str, str]]:
+        def compare(checkpoints: "Checkpoints") -> list[tuple[str, str]]:
             shown = plan.items[:MOST_DIFFS]
             # These lines come from disk, not from the log, so no mask has seen them yet.
-            return [report.difference(item, *keeper.contents(item), self._setup.secrets.mask) for item in shown]
+            return [report.difference(item, *checkpoints.contents(item), self._setup.secrets.mask) for item in shown]
 
         return plan, await self._worker.do(compare)
 
@@ -176,17 +180,17 @@ class Undo:
                 learn_file(self._setup.secrets, self._setup.settings, os.fsdecode(item.path), side)
 
     async def storage(self) -> "Storage":
-        return await self._worker.do(lambda keeper: keeper.storage())
+        return await self._worker.do(lambda checkpoints: checkpoints.storage())
 
     async def aclose(self) -> None:
         self._recorder.close()
         await self._worker.close(hurry=not self._recorder.acted)
 
 
-def _open_keeper(setup: Setup, workspace: Workspace) -> "Keeper":
-    from bosal.undo.keeper import Keeper
+def _open_checkpoints(setup: Setup, workspace: Workspace) -> "Checkpoints":
+    from bosal.undo.checkpoints import Checkpoints
 
-    return Keeper(setup.home.data / "checkpoints", scope_for(setup, workspace))
+    return Checkpoints(setup.home.data / "checkpoints", scope_for(setup, workspace))
 
 
 def scope_for(setup: Setup, workspace: Workspace) -> "Scope":

@@ -15,8 +15,8 @@ from bosal.core.text import clean, one_line
 from bosal.dispatch.dispatcher import Dispatcher
 from bosal.permissions.policy import Policy
 from bosal.skills.items import Item
-from bosal.skills.powers import requests_of
 from bosal.skills.template import Filler, Piece, pieces
+from bosal.skills.trust import requests_of
 from bosal.store.journal import Journal
 
 _RULE_KEYS: dict[Verdict, str] = {"allow": "allowed-tools", "deny": "disallowed-tools"}

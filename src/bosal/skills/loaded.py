@@ -26,7 +26,7 @@ class Shown(NamedTuple):
     remarks: list[str]
 
 
-class Library:
+class Skills:
     def __init__(
         self,
         setup: Setup,

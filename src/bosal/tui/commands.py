@@ -165,7 +165,7 @@ def menu(session: Session) -> list[Choice]:
 
 
 def clashes(session: Session) -> list[str]:
-    hidden = (each for each in session.toolbox.library.report() if each.kind != "agent" and each.name in _TAKEN)
+    hidden = (each for each in session.toolbox.skills.report() if each.kind != "agent" and each.name in _TAKEN)
     return [f"/{each.name} is the app's own, so {each.source} is /{each.kind}:{each.name} here." for each in hidden]
 
 

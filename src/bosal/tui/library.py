@@ -15,7 +15,7 @@ _NONE = (
 
 
 async def show(conversation: Conversation, _: str) -> None:
-    library = conversation.session.toolbox.library
+    library = conversation.session.toolbox.skills
     lay_out = partial(_rows, library.report(), library.problems)
     await conversation.ui.ask(Page("Skills, commands and agents", [lambda width: indent(2, width, lay_out)]))
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from bosal.undo.keeper import Gone
+from bosal.undo.checkpoints import Gone
 from bosal.undo.records import REPOSITORY, Checkpoint, Node
 from bosal.undo.store import Store
 

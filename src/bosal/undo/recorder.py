@@ -25,7 +25,7 @@ from bosal.undo.worker import Worker
 from bosal.workspace.paths import Workspace, real, unfollowed
 
 if TYPE_CHECKING:
-    from bosal.undo.keeper import Coverage, Keeper
+    from bosal.undo.checkpoints import Checkpoints, Coverage
 
 T = TypeVar("T")
 _REQUEST_SECONDS = 0.25
@@ -92,7 +92,9 @@ class Recorder:
         self._calls[invocation.call_id] = number, [Step()] * max(1, len(written))
         only_reads = isinstance(invocation.access, Runs) and _only_reads(invocation.access.command)
         try:
-            steps = await asyncio.shield(self._start(lambda it: it.before_call(turn, number, written, only_reads)))
+            steps = await asyncio.shield(
+                self._start(lambda checkpoints: checkpoints.before_call(turn, number, written, only_reads))
+            )
             self._calls[invocation.call_id] = number, steps
             assert self._coverage
             return Advice(irreversible=self._gap(steps, await self._coverage))
@@ -113,7 +115,9 @@ class Recorder:
         if invocation.call_id in self._calls and isinstance(invocation.access, Writes):
             turn, (number, steps) = self.running, self._calls[invocation.call_id]
             with suppress(Exception):
-                steps = await asyncio.shield(self._start(lambda keeper: keeper.after_write(turn, number, steps)))
+                steps = await asyncio.shield(
+                    self._start(lambda checkpoints: checkpoints.after_write(turn, number, steps))
+                )
                 self._calls[invocation.call_id] = number, steps
         return output
 
@@ -141,22 +145,22 @@ class Recorder:
             self._due.cancel()
             self._settle()
             self._due, turn = None, self.running
-            self._coverage = self._start(lambda keeper: keeper.begin(turn))
+            self._coverage = self._start(lambda checkpoints: checkpoints.begin(turn))
             if self.has_jobs():  # They count as a command that ran at no known time.
-                self._start(lambda keeper: keeper.note(turn, 0, [Step()]))
+                self._start(lambda checkpoints: checkpoints.note(turn, 0, [Step()]))
 
     def _settle(self) -> None:
         turn, self._last = self._last, ""
         if turn:
-            self._start(lambda keeper: keeper.settle(turn))
+            self._start(lambda checkpoints: checkpoints.settle(turn))
 
     def _revise(self, call_id: str, **changes: Any) -> None:
         turn, (number, steps) = self.running, self._calls[call_id]
         steps = [structs.replace(step, **changes) for step in steps]
         self._calls[call_id] = number, steps
-        self._start(lambda keeper: keeper.note(turn, number, steps))
+        self._start(lambda checkpoints: checkpoints.note(turn, number, steps))
 
-    def _start(self, job: Callable[["Keeper"], T]) -> "asyncio.Future[T]":
+    def _start(self, job: Callable[["Checkpoints"], T]) -> "asyncio.Future[T]":
         future = self._worker.start(job)
         future.add_done_callback(self._report)
         return future

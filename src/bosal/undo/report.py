@@ -10,7 +10,7 @@ from bosal.undo.plan import MOST_DIFF_BYTES, Item, Plan
 from bosal.undo.records import is_folder
 
 if TYPE_CHECKING:
-    from bosal.undo.keeper import Storage
+    from bosal.undo.checkpoints import Storage
     from bosal.undo.restore import Outcome
 
 

@@ -10,8 +10,8 @@ from bosal.cli.commands.run import headless
 from bosal.core.errors import UsageError
 from bosal.testing.script import Say, call
 from tests.support.headless import running
-from tests.support.library import accept
 from tests.support.project import PATIENCE
+from tests.support.skills import accept
 
 
 @contextmanager

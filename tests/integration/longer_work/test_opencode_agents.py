@@ -17,7 +17,7 @@ def define(project, front, name=".opencode/agents/review.md"):
 
 async def loaded(project):
     async with project.session() as (session, _):
-        return session.toolbox.library.report(), list(filter(None, session.warnings))
+        return session.toolbox.skills.report(), list(filter(None, session.warnings))
 
 
 async def outcomes(project, served, *calls, approver=None, **settings):
@@ -199,7 +199,7 @@ async def test_a_file_that_adjusts_the_explorer_leaves_it_read_only(project):
     define(project, "model: custom/small", ".opencode/agent/explore.md")
 
     async with project.session() as (session, _):
-        assert [each.plan_mode for each in session.toolbox.library.agents()] == [True]
+        assert [each.plan_mode for each in session.toolbox.skills.agents()] == [True]
 
 
 async def test_it_is_told_of_its_steps_and_stopped_after_them(project, served):

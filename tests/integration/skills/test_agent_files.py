@@ -5,7 +5,7 @@ from bosal.core.profiles import AgentProfile
 
 async def agents_of(project):
     async with project.session() as (session, _):
-        return session.toolbox.library.agents(), list(filter(None, session.warnings))
+        return session.toolbox.skills.agents(), list(filter(None, session.warnings))
 
 
 async def test_an_agent_file_becomes_a_profile(project):

@@ -7,7 +7,7 @@ import pytest
 
 from bosal.mcp.servers import defined
 from bosal.session.loading import load_setup
-from bosal.skills.loaded import Library
+from bosal.skills.loaded import Skills
 
 FILES = {
     ".bosal/config.toml": 'append_system_prompt = "Café"\n[limits]\ncalls = 7\n',
@@ -34,15 +34,15 @@ FORMS = {
 async def understood(project):
     setup = load_setup({}, project.root, project.environ, trusting=True)
     async with project.tools() as tools:
-        library = Library(setup, tools.toolbox.dispatcher, tools.toolbox.policy, None, tools.events, lambda _: ())
+        skills = Skills(setup, tools.toolbox.dispatcher, tools.toolbox.policy, None, tools.events, lambda _: ())
         instructions = re.sub("# Instructions from .*", "", tools.toolbox.instructions.standing()).split()
-        commands = [(each.name, each.summary, each.hint, await each.expand("it")) for each in library.commands()[2:]]
+        commands = [(each.name, each.summary, each.hint, await each.expand("it")) for each in skills.commands()[2:]]
         return {
             "settings": (setup.settings.append_system_prompt, setup.settings.limits.calls, setup.settings.mode),
             "rules": [rule.text for rule in (*setup.rules, *tools.toolbox.policy.for_turn)],
             "servers": {each.name: (each.settings.command, each.settings.args) for each in defined(setup)},
             "commands": [(*about, text.partition("\n")[0]) for *about, text in commands],
-            "agents": [(each.name, each.description, each.tools, each.prompt) for each in library.agents()],
+            "agents": [(each.name, each.description, each.tools, each.prompt) for each in skills.agents()],
             "instructions": " ".join(instructions),
             "warnings": setup.config.warnings,
         }

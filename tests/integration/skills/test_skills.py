@@ -7,15 +7,15 @@ import pytest
 from bosal.core.entries import Prefix, ToolResult
 from bosal.skills.listing import MAX_BYTES
 from bosal.testing.script import Say, call
-from tests.support.library import accept, skill, told
+from tests.support.skills import accept, skill, told
 
 
 async def index(project, **settings):
     """The names that the model is told of, those that the user can type, and the warnings."""
     async with project.session(**settings) as (session, _):
-        library = session.toolbox.library
-        listed = [line[2:].partition(":")[0] for line in library.prompt_section().split("\n") if line.startswith("- ")]
-        return listed, [each.name for each in library.commands()][2:], list(filter(None, session.warnings))
+        skills = session.toolbox.skills
+        listed = [line[2:].partition(":")[0] for line in skills.prompt_section().split("\n") if line.startswith("- ")]
+        return listed, [each.name for each in skills.commands()][2:], list(filter(None, session.warnings))
 
 
 async def test_the_prompt_has_only_the_description_and_the_tool_brings_the_rest(project, fake):
@@ -208,7 +208,7 @@ async def test_a_skill_without_front_matter_goes_by_its_folder_and_first_line(pr
     project.write(".agents/skills/My Notes/skill.md", "\n# Keeping notes\n\nWrite them down.")
 
     async with project.tools() as tools:
-        assert tools.toolbox.library.prompt_section().endswith("\n- my-notes: Keeping notes")
+        assert tools.toolbox.skills.prompt_section().endswith("\n- my-notes: Keeping notes")
 
 
 @pytest.mark.parametrize(("number", "cut"), [(12, "12 descriptions are cut short"), (110, "descriptions are left out")])
@@ -217,7 +217,7 @@ async def test_the_list_is_bounded_and_says_what_was_cut(project, number, cut):
         skill(project, f"a-long-skill-name-{each}", f"when_to_use: {'word ' * 300}")
 
     async with project.session() as (session, _):
-        prompt_section = session.toolbox.library.prompt_section()
+        prompt_section = session.toolbox.skills.prompt_section()
 
     assert len(prompt_section.encode()) < MAX_BYTES + 200
     assert prompt_section.count("\n- ") == number

@@ -9,7 +9,7 @@ from bosal.core.events import Notice, ToolStart
 from bosal.testing.script import Say, call
 from tests.support.app import open_app
 from tests.support.hooks import hook, install
-from tests.support.library import accept, expansions, skill, told
+from tests.support.skills import accept, expansions, skill, told
 from tests.support.user import YES, User
 
 OWN = "../user/.claude/commands"

@@ -14,7 +14,7 @@ from bosal.core.entries import ToolResult
 from bosal.core.errors import StoreError
 from bosal.core.events import Answer, Notice, ToolProgress
 from bosal.testing.script import Say, call
-from bosal.undo import ignored, keeper
+from bosal.undo import checkpoints, ignored
 from bosal.undo.blame import ONLY_COPY, OTHER_SESSION, UNEXPLAINED
 from bosal.undo.plan import NO_REDO
 from bosal.undo.store import Store
@@ -99,7 +99,7 @@ async def test_what_is_too_much_to_copy_cannot_be_changed_unasked(confined, turn
 
 
 async def test_many_files_that_are_too_much_to_copy_are_kept_by_their_folder(confined, turn, monkeypatch):
-    monkeypatch.setattr(keeper, "_MOST_UNSAVED", 2)
+    monkeypatch.setattr(checkpoints, "_MOST_UNSAVED", 2)
     for number in range(3):
         os.truncate(confined.write(f"data/{number}", ""), 2 * MB)
 

@@ -9,8 +9,8 @@ import msgspec
 import pytest
 
 from bosal.core.entries import Entry, Note, standing
+from bosal.undo.checkpoints import Checkpoints
 from bosal.undo.history import Prompt
-from bosal.undo.keeper import Keeper
 from bosal.undo.records import Call, Change, Checkpoint, Node, Step
 from bosal.undo.scope import Scope
 from bosal.undo.store import Scan, Store, digest
@@ -62,10 +62,10 @@ def test_a_turn_that_version_1_recorded_is_undone(project, mark):
         root, msgpack = bytes(project.root), msgspec.msgpack
         db.create_function("moved", 1, lambda body: msgpack.encode(moved(msgpack.decode(body), root)))
         db.executescript("UPDATE checkpoints SET body = moved(body); UPDATE steps SET body = moved(body)")
-    keeper = Keeper(project.home, Scope(Workspace(project.root), (), 1 << 20, 1 << 30))
+    checkpoints = Checkpoints(project.home, Scope(Workspace(project.root), (), 1 << 20, 1 << 30))
 
-    with closing(keeper.store):
-        keeper.restore("undo", keeper.plan_undo([Prompt(mark, "", 0, acted=True)]).items)
+    with closing(checkpoints.store):
+        checkpoints.restore("undo", checkpoints.plan_undo([Prompt(mark, "", 0, acted=True)]).items)
 
     assert project.read("sign.txt") == b"opne\n"
 

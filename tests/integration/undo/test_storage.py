@@ -15,7 +15,7 @@ from bosal.core.entries import Reply
 from bosal.core.events import Notice
 from bosal.testing.script import call
 from bosal.undo import clock, disk
-from bosal.undo.keeper import Gone, Keeper
+from bosal.undo.checkpoints import Checkpoints, Gone
 from bosal.undo.records import Checkpoint
 from bosal.undo.scan import Scanner
 from bosal.undo.scope import NOT_SCANNED, Scope
@@ -49,8 +49,8 @@ def scan(project):
 
 async def test_the_first_request_and_reads_do_not_wait_for_the_checkpoint_and_a_write_does(project, turn, monkeypatch):
     project.write("a", "old")
-    gate, begin = threading.Event(), Keeper.begin
-    monkeypatch.setattr(Keeper, "begin", lambda *given: gate.wait(30) and begin(*given))
+    gate, begin = threading.Event(), Checkpoints.begin
+    monkeypatch.setattr(Checkpoints, "begin", lambda *given: gate.wait(30) and begin(*given))
 
     async with project.session() as (session, events), anyio.create_task_group() as group:
         group.start_soon(turn, session, call("read", path="a"), call("write", path="a", content="new"))

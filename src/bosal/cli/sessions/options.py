@@ -10,7 +10,7 @@ from bosal.config import layers
 from bosal.config.paths import Home, current_folder
 from bosal.core.errors import UsageError
 from bosal.skills.places import places
-from bosal.skills.powers import trust_requests
+from bosal.skills.trust import trust_requests
 from bosal.store.history import SessionInfo
 from bosal.store.protocols import Store
 

@@ -19,7 +19,7 @@ from bosal.providers.client import ModelClient
 from bosal.providers.dialects.base import Route
 from bosal.session.running import Session, open_session
 from bosal.skills.places import places
-from bosal.skills.powers import trust_requests
+from bosal.skills.trust import trust_requests
 from bosal.testing.fake import FakeProvider
 from bosal.testing.replay.past import Past
 from bosal.testing.replay.wording import Move

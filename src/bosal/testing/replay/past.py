@@ -14,8 +14,8 @@ from bosal.core.entries import Entry, ToolResult
 from bosal.core.errors import UsageError
 from bosal.store.open import open_store
 from bosal.testing.replay.recording import first_mark, section
+from bosal.undo.checkpoints import Gone
 from bosal.undo.export import Archive
-from bosal.undo.keeper import Gone
 from bosal.undo.records import Checkpoint
 
 _WORKSPACE = re.compile(r"relative paths start: (.+?) \(\w+\)\.(?: You may also write in: (.+)\.)?$")

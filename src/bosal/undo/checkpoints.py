@@ -44,7 +44,7 @@ class Coverage(NamedTuple):
     """Why that is too much to list, if it is."""
 
 
-class Keeper:
+class Checkpoints:
     def __init__(self, folder: Path, scope: Scope) -> None:
         self.store = Store(folder)
         self.scanner = Scanner(self.store, scope)
