@@ -1,7 +1,8 @@
 """The methods that an editor calls, and the life of the connection."""
 
 from collections.abc import AsyncIterable, Awaitable, Callable
-from contextlib import suppress
+from contextlib import closing, suppress
+from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,20 +11,25 @@ import anyio
 import msgspec
 from anyio.abc import TaskGroup
 
-from bosal.acp import protocol, stored
-from bosal.acp.open_session import OpenSession
-from bosal.acp.stops import as_rpc_error
-from bosal.acp.thread import Thread
+from bosal.acp import protocol
+from bosal.acp.protocol import NOT_FOUND, ListSessions, as_rpc_error
+from bosal.acp.thread import OpenSession, Thread
 from bosal.config.layers import Overrides
 from bosal.config.setup import Setup
 from bosal.core.errors import BosalError, UsageError
 from bosal.core.messages import Json
+from bosal.core.text import clean
 from bosal.net.jsonrpc import INVALID_PARAMS, NO_SUCH_METHOD, Id, Peer, RpcError, Send
+from bosal.session.deleting import delete_session
+from bosal.store.history import SessionInfo
+from bosal.store.open import open_store
+from bosal.store.protocols import Store
 
 GRACE_SECONDS = 3.0
 """How long the last replies may take, once the editor has left."""
 Load = Callable[[Path | None, Overrides], Setup]
 """The set-up for a project, with more settings beside those of the command line. None is the current folder."""
+PAGE = 100
 
 
 class Server:
@@ -128,7 +134,7 @@ class Server:
     async def _reopen(self, request: protocol.StoredSession, *, replay: bool) -> Json:
         async with self._opening:
             request.check_folders()
-            stored.require(self._load(Path(request.cwd), {}), request.session_id)
+            _require_stored(self._load(Path(request.cwd), {}), request.session_id)
             if earlier := self._threads.pop(request.session_id, None):  # Its folders and servers may have changed.
                 await earlier.aclose()
             thread = await self._open(request, request.session_id)
@@ -154,7 +160,7 @@ class Server:
     async def _list(self, request: protocol.ListSessions) -> Json:
         if request.cwd:
             protocol.check_folder(request.cwd)
-        return stored.page(self._load(Path(request.cwd) if request.cwd else None, {}), request)
+        return _page(self._load(Path(request.cwd) if request.cwd else None, {}), request)
 
     async def _close(self, request: protocol.OfSession) -> Json:
         await self._threads.pop(self._thread(request).id).aclose()
@@ -163,7 +169,7 @@ class Server:
     async def _delete(self, request: protocol.OfSession) -> Json:
         if request.session_id in self._threads:
             await self._close(request)
-        stored.delete(self._load(None, {}), request.session_id)
+        delete_stored(self._load(None, {}), request.session_id)
         return {}
 
     async def _prompt(self, request: protocol.Prompt) -> Json:
@@ -194,3 +200,45 @@ def _add_server(setup: Setup, server: protocol.McpServer) -> None:
         setup.config.warnings.append(f"The editor's MCP server {server.name} is left out. {problem}")
     else:
         setup.config.servers[server.name] = entry
+
+
+def _page(setup: Setup, request: ListSessions) -> Json:
+    """The latest first. A cursor is the number of those before it."""
+    if not (cursor := request.cursor or "0").isdecimal() or len(cursor) > 9:
+        raise UsageError(f"{cursor!r} is not a cursor that bosal gave.")
+    start, end = int(cursor), int(cursor) + PAGE
+    with _store(setup) as store:
+        found = store.sessions(clean(str(setup.root)) if request.cwd else None, end + 1)
+    return {"sessions": [*map(_listed, found[start:end])], "nextCursor": str(end) if len(found) > end else None}
+
+
+def _require_stored(setup: Setup, session_id: str) -> None:
+    with _store(setup) as store:
+        if not _holds(store, session_id):
+            raise RpcError(NOT_FOUND, f"There is no session {session_id!r}. One is saved from its first prompt on.")
+
+
+def delete_stored(setup: Setup, session_id: str) -> None:
+    """One that is already gone is no error."""
+    with _store(setup) as store:
+        if not _holds(store, session_id):
+            return
+        if store.activity.is_busy(session_id):
+            raise BosalError("That session is in the middle of a turn elsewhere. Stop it there first.")
+        delete_session(setup.home, store, session_id)
+
+
+def _store(setup: Setup) -> closing[Store]:
+    return closing(open_store(setup.home, setup.settings.store))
+
+
+def _holds(store: Store, session_id: str) -> bool:
+    """The whole id must match. Only people abbreviate one."""
+    with suppress(UsageError):
+        return store.find("", session_id).id == session_id
+    return False
+
+
+def _listed(info: SessionInfo) -> Json:
+    updated = datetime.fromtimestamp(info.updated, UTC).isoformat(timespec="seconds")
+    return {"sessionId": info.id, "cwd": info.project, "title": info.title, "updatedAt": updated}

@@ -1,18 +1,18 @@
 """Joins one session to the editor: its events go out, and prompts, choices and answers come in."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import anyio
-from anyio.abc import TaskGroup
+from anyio.abc import TaskGroup, TaskStatus
 
 from bosal.acp.calls import Files
 from bosal.acp.controls import Controls
-from bosal.acp.open_session import OpenSession
 from bosal.acp.prompts import MOST_DOCUMENT_BYTES, prompt_from
+from bosal.acp.protocol import stop_reason
 from bosal.acp.questions import Questions
-from bosal.acp.stops import stop_reason
 from bosal.acp.updates import UpdateWriter
 from bosal.config.setup import Setup
 from bosal.config.vendors import MANAGED
@@ -22,8 +22,46 @@ from bosal.core.events import Event, ModeChange
 from bosal.core.messages import Json
 from bosal.models.current import DownloadUi
 from bosal.net.jsonrpc import Peer
-from bosal.session.running import Session
+from bosal.session.running import Session, open_session
 from bosal.workspace import files
+
+
+class OpenSession:
+    """Each request has a task of its own, and a session must be opened and closed in one task. This is that task."""
+
+    session: Session
+
+    def __init__(self) -> None:
+        self._leaving, self._left = anyio.Event(), anyio.Event()
+
+    @classmethod
+    async def open(cls, group: TaskGroup, setup: Setup, resume: str | None, new_id: str = "") -> "OpenSession":
+        held = cls()
+        await group.start(held._hold, setup, resume, new_id)
+        return held
+
+    def beside(self, job: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        """Run it until it ends, or the session does."""
+        if not self._leaving.is_set():
+            self._jobs.start_soon(job)
+
+    async def aclose(self) -> None:
+        """When it returns, every process that the session started has ended."""
+        self._leaving.set()
+        with anyio.CancelScope(shield=True):
+            await self._left.wait()
+
+    async def _hold(self, setup: Setup, resume: str | None, new_id: str, task_status: TaskStatus[None]) -> None:
+        try:
+            async with (
+                open_session(setup, resume, new_id=new_id) as self.session,
+                anyio.create_task_group() as self._jobs,
+            ):
+                task_status.started()
+                await self._leaving.wait()
+                self._jobs.cancel_scope.cancel()
+        finally:
+            self._left.set()
 
 
 class Thread:

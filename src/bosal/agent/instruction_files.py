@@ -1,4 +1,4 @@
-"""Which files hold instructions, and reading them."""
+"""Which files hold instructions, and reading them and their `@path` imports."""
 
 import os
 import re
@@ -30,6 +30,14 @@ _WITH_LIBRARY = (".bosal", ".claude", ".agents", ".codex", ".opencode", ".pi")
 _POINTER = re.compile(r"(?:#.*\n+)?.{0,100}\b(?:AGENTS|CLAUDE)\.md.{0,100}")
 _MOST_RULE_FOLDERS = 200
 _PATTERN = re.compile(r"(?:[^,{\n]|\{[^}]*\})+")
+_NOT_PROSE = (
+    r"^[ \t>]*(?P<fence>`{3,}(?![^\n]*`)|~{3,})(?s:.*?)(?:^[ \t>]*(?P=fence)[`~]*[ \t]*$|\Z)"
+    r"|(?<!`)(?P<ticks>`+)(?!`)[^\n]*?(?<!`)(?P=ticks)(?!`)"
+    r"|^[ \t]*<!--(?s:.*?)(?:-->|\Z)|<!--.{0,500}?-->"
+)
+_IMPORT = r"(?<![^\s(*_\[])@(?P<path>(?:\\ |[^\s`\0\]])+)"
+# Anything else after an @, such as a decorator, a person or a package, is only text unless there is such a file.
+_SURELY_A_PATH = re.compile(r"(~|\.\.?)/.+|.+\.(md|mdc|mdx|txt|rst)", re.IGNORECASE)
 
 
 class File(NamedTuple):
@@ -199,3 +207,20 @@ def _as_others_mean_it(rule: File, document: "Document") -> File:
     if rule.text and (occasion := document.text("description")):
         return rule._replace(text=f"Follow this only where it fits the task. It is about: {occasion}\n\n{rule.text}")
     return rule._replace(unread="it applies only when a prompt mentions it with @PATH")
+
+
+class Import(NamedTuple):
+    written: str
+    """With its @."""
+    path: str
+
+    @property
+    def is_sure(self) -> bool:
+        return bool(_SURELY_A_PATH.fullmatch(self.path))
+
+
+def imports_in(text: str) -> Iterator[Import]:
+    """Those outside code and comments."""
+    for match in re.finditer(f"{_NOT_PROSE}|{_IMPORT}", text, re.MULTILINE) if "@" in text else ():
+        if path := (match["path"] or "").partition("#")[0].rstrip(".,;:!?)*_\"'"):
+            yield Import(match[0], path.replace("\\ ", " "))

@@ -5,8 +5,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from bosal.agent.imports import imports_in
-from bosal.agent.instruction_files import File, InstructionFiles
+from bosal.agent.instruction_files import File, InstructionFiles, imports_in
 from bosal.context.tokens import count_tokens
 from bosal.context.window import Window
 from bosal.core.entries import Entry, ToolResult, standing

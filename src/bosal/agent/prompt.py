@@ -1,13 +1,17 @@
-"""What the model is told, and how it hears of changes without its prefix being rewritten."""
+"""What the model is told, fitted to its window, and how it hears of changes without its prefix being rewritten."""
 
+import re
 from collections.abc import Sequence
 from datetime import date
 from pathlib import Path
 
+from bosal.config.settings import Settings
 from bosal.context.projection import latest_prefix
 from bosal.core.entries import Entry, Note, Prefix
 from bosal.core.messages import Mode, ToolSpec
+from bosal.core.request import Model
 from bosal.core.text import clean
+from bosal.dispatch.registry import ToolRegistry
 
 ROLE = """\
 You are bosal, a coding agent working in the user's project from their terminal.
@@ -51,6 +55,10 @@ MODES: dict[Mode, str] = {
     "full": "Mode: full. There is no sandbox and nothing needs approval, so take care with what cannot be undone.",
 }
 INTERRUPTED = "Your last turn was interrupted before it finished."
+LEAN_UP_TO = 32_768
+SPARE = ("job", "memory", "fetch", "web_search", "ast_search", "ast_rewrite", "tasks", "ask", "plan", "agent")
+"""What the lean profile keeps on demand."""
+_TRAINED_ON_PATCHES = r"(?i)(?<![a-z0-9])(gpt-?(4\.1|[5-9]|[12]\d|oss)|codex|o[34])(?![a-z0-9])"
 
 
 def sections(
@@ -105,3 +113,27 @@ def news(entries: Sequence[Entry], current: dict[str, str], tools: tuple[ToolSpe
         if told.get(topic, "") not in (text, update):
             notes.append(Note(topic, update))
     return notes
+
+
+def is_lean(settings: Settings, model: Model | None, entries: Sequence[Entry]) -> bool:
+    if settings.profile != "auto":
+        return settings.profile == "lean"
+    if window := (model.context_window if model else settings.context_window):
+        return window <= LEAN_UP_TO
+    # A window that was learnt from the server is unknown again on resuming, and must not cost the cached prefix.
+    prefix = latest_prefix(entries)
+    return bool(prefix and prefix.sections.get("role") == LEAN_ROLE)
+
+
+def fit_tools(registry: ToolRegistry, settings: Settings, model: Model | None, entries: Sequence[Entry]) -> None:
+    patches = settings.edit_tool == "apply_patch"
+    if settings.edit_tool == "auto" and model:
+        patches = prefers_patch(model.name)
+    chosen, other = ("apply_patch", "edit") if patches else ("edit", "apply_patch")
+    registry.unlisted = (other,) if registry.get(chosen) else ()
+    registry.spare = SPARE if is_lean(settings, model, entries) else ()
+
+
+def prefers_patch(model_name: str) -> bool:
+    """Whether a model, as `PROVIDER/ID`, was trained on `apply_patch` and should get it in place of `edit`."""
+    return bool(re.search(_TRAINED_ON_PATCHES, model_name.rpartition("/")[2]))

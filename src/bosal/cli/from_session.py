@@ -5,7 +5,7 @@ from pathlib import Path
 
 from bosal.cli import status
 from bosal.cli.output import show, show_json, tell
-from bosal.cli.stoppable import until_stopped
+from bosal.cli.signals import until_stopped
 from bosal.core.errors import BosalError, UsageError
 from bosal.session.loading import load_setup
 from bosal.testing.from_session.make import scenario_from

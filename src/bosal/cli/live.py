@@ -9,7 +9,7 @@ from bosal.cli import status
 from bosal.cli.output import show_json, show_table, tell
 from bosal.cli.parser import overrides
 from bosal.cli.progress import unattended
-from bosal.cli.stoppable import until_stopped
+from bosal.cli.signals import until_stopped
 from bosal.config.setup import Setup
 from bosal.core.errors import BosalError, UsageError
 from bosal.core.events import Event, Notice

@@ -3,8 +3,9 @@
 import errno
 import os
 import sys
-from collections.abc import Sequence
-from typing import Any, TextIO
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, TextIO
 
 from bosal.core.text import clean, printable
 from bosal.store.json_text import json_text
@@ -59,3 +60,22 @@ def show_table(rows: Sequence[Sequence[str]]) -> None:
 def tell(text: str, end: str = "\n") -> None:
     """Progress and errors, which stay out of the answer."""
     _write(sys.stderr, printable(text) + end)
+
+
+if TYPE_CHECKING:
+    from bosal.store.rescue import Unsaved
+
+
+@contextmanager
+def naming_unsaved(unsaved: Sequence["Unsaved"]) -> Iterator[None]:
+    """`unsaved` grows during the block. However that ends, the user learns where the entries went."""
+    try:
+        yield
+    finally:
+        for each in unsaved:
+            tell(f"bosal: {each.message}")
+
+
+def any_lost(unsaved: Sequence["Unsaved"]) -> bool:
+    """Entries that reached a file fail no command, or none would ever succeed in a read-only home."""
+    return any(each.file is None for each in unsaved)

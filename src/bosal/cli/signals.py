@@ -2,10 +2,16 @@
 
 import asyncio
 import signal
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 
+import anyio
+
+from bosal.cli import status
 from bosal.cli.status import STOP_SIGNALS, of_signal
+
+T = TypeVar("T")
 
 
 class Stops:
@@ -46,3 +52,21 @@ class Stops:
             for number, handler in earlier.items():
                 loop.remove_signal_handler(number)
                 signal.signal(number, handler)
+
+
+def until_stopped(job: Callable[[], Awaitable[T]]) -> T:
+    """A signal cancels the job. Once that has unwound, the signal is raised again for `main` to report."""
+    stops = Stops()
+
+    async def run() -> list[T]:
+        with stops.caught(), anyio.CancelScope() as scope:
+            stops.action = scope.cancel
+            return [await job()]
+        return []
+
+    results = anyio.run(run)
+    for number in (each for each in status.STOP_SIGNALS if status.of_signal(each) == stops.status):
+        signal.raise_signal(number)
+    if not results:
+        raise KeyboardInterrupt
+    return results[0]

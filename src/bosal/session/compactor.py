@@ -3,13 +3,34 @@
 from collections.abc import Awaitable, Callable
 
 from bosal.agent.context import Context
-from bosal.core.entries import Compaction, Note, TurnEnd
+from bosal.core.entries import Compaction, Note, Redo, Rewind, TurnEnd
 from bosal.core.errors import BosalError
+from bosal.core.events import Event
 from bosal.core.request import Model
+from bosal.core.tasks import as_checklist, latest_tasks, tasks_set_by
 from bosal.hooks.user import UserHooks
-from bosal.session.last_turn import close_last_turn
-from bosal.session.task_list import TaskList
+from bosal.session.journals import close_last_turn
 from bosal.store.journal import Journal
+
+
+class TaskList:
+    """The model's task list, as the log has it."""
+
+    def __init__(self, journal: Journal) -> None:
+        self.tasks = latest_tasks(journal.entries)
+        self._journal = journal
+        journal.listen(self._hear)
+
+    def restate(self) -> None:
+        """After a compaction, which may have taken the list out of the window."""
+        if any(task.status != "done" for task in self.tasks):
+            self._journal.emit(Note("tasks", f"Your task list stands at:\n{as_checklist(self.tasks)}"))
+
+    def _hear(self, event: Event) -> None:
+        if isinstance(event, Rewind | Redo):
+            self.tasks = latest_tasks(self._journal.entries)
+        elif (tasks := tasks_set_by(event)) is not None:
+            self.tasks = tasks
 
 
 class Compactor:

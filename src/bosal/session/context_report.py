@@ -2,11 +2,18 @@
 
 from collections.abc import Sequence
 
+from bosal.agent.instructions import Instructions
+from bosal.config.setup import Setup
 from bosal.context.compaction import breakdown
 from bosal.context.misses import misses, reports_caching
+from bosal.context.tokens import usable
 from bosal.context.window import Window
 from bosal.core.entries import Entry
 from bosal.core.messages import Json
+from bosal.permissions.opening import policy_for, workspace_for
+from bosal.permissions.sandboxing import sandbox_for
+from bosal.skills.index import SkillIndex
+from bosal.skills.places import places
 
 
 def context_report(log: Sequence[Entry], window: Window, size: int | None, not_read: Sequence[str] = ()) -> Json:
@@ -20,3 +27,13 @@ def context_report(log: Sequence[Entry], window: Window, size: int | None, not_r
         "cache_misses": list(misses(log)),
         "not_read": list(dict.fromkeys(not_read)),
     }
+
+
+def unread(setup: Setup, window: int | None) -> list[str]:
+    """What a session would find among the instructions, skills, commands and agents, and not read."""
+    workspace = workspace_for(setup)
+    may_read = policy_for(setup, workspace, sandbox_for(setup, workspace)).may_read
+    empty = Window([], window and usable(window))
+    instructions = Instructions(setup.root, setup.home.config, may_read, lambda _: None, setup.environ, lambda: empty)
+    instructions.standing()
+    return [*instructions.problems, *SkillIndex(places(setup.root, setup.home, setup.environ), may_read).problems]

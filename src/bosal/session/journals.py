@@ -1,9 +1,15 @@
-"""Opening a session's journal, and closing it without losing what the store would not take."""
+"""A session's journal: opening it, taking up where its log left off, and closing it with nothing lost."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import get_args
 
+from bosal.agent.prompt import INTERRUPTED
 from bosal.config.setup import Setup
+from bosal.context.projection import lost_results
+from bosal.core.entries import Entry, Note, Prefix, Reply, TurnEnd, UserMessage
+from bosal.core.events import Event
+from bosal.core.messages import Mode, strictest
 from bosal.session.masking import Masker
 from bosal.store.journal import Journal
 from bosal.store.protocols import Store
@@ -20,3 +26,36 @@ def open_journal(setup: Setup, store: Store, project: str, resume: str | None) -
             from bosal.store.rescue import rescue
 
             setup.unsaved.append(rescue(store, backlog, setup.home.data))
+
+
+def close_last_turn(journal: Journal) -> None:
+    """Tidies a log whose last turn did not reach its end."""
+    last = journal.turn_state
+    killed = isinstance(last, UserMessage | Reply)
+    if killed:
+        for result in lost_results(journal.entries):
+            journal.emit(result)
+        journal.emit(TurnEnd("interrupted", "bosal stopped in the middle of this turn."))
+    if killed or (isinstance(last, TurnEnd) and last.outcome == "interrupted"):
+        journal.emit(Note("interrupt", INTERRUPTED))
+
+
+def mode_told(event: Event) -> Mode | None:
+    if isinstance(event, Prefix):
+        text = event.sections.get("mode", "")
+    elif isinstance(event, Note) and event.topic == "mode":
+        text = event.text
+    else:
+        return None
+    return next((mode for mode in get_args(Mode) if text.startswith(f"Mode: {mode}.")), None)
+
+
+def opening_mode(setup: Setup, entries: Sequence[Entry], carried: Mode | None) -> Mode:
+    """The log tells the last one, in what the model was told."""
+    usual, source = carried or setup.settings.mode, setup.config.sources.get(("mode",), "/")
+    told = [mode for entry in entries if (mode := mode_told(entry))]
+    if not told or not source.startswith("/"):  # It was given for this run.
+        return usual
+    if usual == "plan" and "plan" in told and not carried:  # That default is for starting out.
+        usual = "auto"
+    return strictest(usual, told[-1])

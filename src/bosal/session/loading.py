@@ -10,6 +10,7 @@ from bosal.config.known_secrets import known_secrets
 from bosal.config.paths import Home, current_folder
 from bosal.config.rules import Rule, for_every_tool
 from bosal.config.setup import Setup
+from bosal.config.trust import Request
 from bosal.core.errors import UsageError
 from bosal.skills.places import places
 from bosal.workspace.paths import git_root, real
@@ -25,11 +26,7 @@ def load_setup(
     trusting: bool = False,
 ) -> Setup:
     home, root = Home.find(environ), real(root or current_folder())
-    asked = []
-    if found := places(root, home, environ):
-        from bosal.skills.trust import trust_requests
-
-        asked = trust_requests(found, root)
+    asked = _asked_by_skills(root, home, environ)
     config = layers.load(home, root, environ, flags, above=folders_above(root), trusting=trusting, also_asked=asked)
     if config.hooks:
         from bosal.hooks.handlers import read_handlers
@@ -38,6 +35,21 @@ def load_setup(
     rules = _rules(config, claude.user_file(environ))
     environ = addresses.with_claude_keys(environ, config.values, config.sources)
     return Setup(root, home, environ, config, config.settings, rules, known_secrets(home, config.settings, environ))
+
+
+def store_setting(*, trusting: bool) -> str:
+    """For a command that only opens the store."""
+    home, root = Home.find(), current_folder()
+    asked = _asked_by_skills(root, home, os.environ)  # Trust is given to the whole, or not at all.
+    return layers.load(home, root, os.environ, {}, trusting=trusting, also_asked=asked).settings.store
+
+
+def _asked_by_skills(root: Path, home: Home, environ: Mapping[str, str]) -> list[Request]:
+    if not (found := places(root, home, environ)):
+        return []
+    from bosal.skills.trust import trust_requests
+
+    return trust_requests(found, root)
 
 
 def folders_above(root: Path) -> list[Path]:

@@ -6,7 +6,7 @@ from datetime import date
 
 from bosal.agent import prompt
 from bosal.agent.context import Context
-from bosal.agent.fitting import fit_tools, is_lean
+from bosal.agent.prompt import fit_tools, is_lean
 from bosal.config.setup import Setup
 from bosal.context import memory
 from bosal.core.entries import Entry

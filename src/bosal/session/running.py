@@ -8,10 +8,9 @@ import anyio
 
 from bosal.agent.answer_schema import AnswerSchema
 from bosal.agent.context import Context
-from bosal.agent.fitting import fit_tools
 from bosal.agent.inbox import Inbox
 from bosal.agent.loop import run_turn
-from bosal.agent.prompt import MODES
+from bosal.agent.prompt import MODES, fit_tools
 from bosal.config.setup import Setup
 from bosal.context.window import Window
 from bosal.core.commands import PromptCommand, named, objection, split_command
@@ -25,14 +24,10 @@ from bosal.core.text import clean
 from bosal.dispatch.contract import Output, Progress, Tool
 from bosal.models.current import DownloadUi, Models
 from bosal.providers.client import ModelClient
-from bosal.session.compactor import Compactor
-from bosal.session.context_report import context_report
-from bosal.session.journals import open_journal
-from bosal.session.kept_mode import mode_told, opening_mode
-from bosal.session.last_turn import close_last_turn
+from bosal.session.compactor import Compactor, TaskList
+from bosal.session.journals import close_last_turn, mode_told, open_journal, opening_mode
 from bosal.session.masking import Masker
 from bosal.session.prompt_builder import PromptBuilder
-from bosal.session.task_list import TaskList
 from bosal.session.toolbox import IN_SESSION, Toolbox, open_toolbox
 from bosal.session.undo import Undo
 from bosal.store.journal import Journal
@@ -257,7 +252,7 @@ class Session:
             self._journal.emit(TurnEnd("done"))
 
     async def context_report(self) -> Json:
-        from bosal.session.unread import unread
+        from bosal.session.context_report import context_report, unread
 
         await self.models.learn()
         model = self.models.current

@@ -19,8 +19,7 @@ from bosal.core.text import count
 from bosal.dispatch.contract import Effect, Hook
 from bosal.permissions.opening import workspace_for
 from bosal.secrets.files import format_of
-from bosal.session.journals import open_journal
-from bosal.session.last_turn import close_last_turn
+from bosal.session.journals import close_last_turn, open_journal
 from bosal.store.journal import Journal
 from bosal.store.open import open_store
 from bosal.undo import report

@@ -13,9 +13,9 @@ from msgspec.structs import replace
 
 from bosal.agent import prompt
 from bosal.agent.context import Context
-from bosal.agent.fitting import fit_tools
 from bosal.agent.inbox import MOST_CONTINUATIONS
 from bosal.agent.loop import run_turn
+from bosal.agent.prompt import fit_tools
 from bosal.config.paths import user_home
 from bosal.config.setup import Setup
 from bosal.config.vendors import MANAGED

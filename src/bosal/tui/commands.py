@@ -1,23 +1,29 @@
-"""What the user can ask of the app: the slash commands, and the actions that keys stand for."""
+"""What the user can ask of the app: the slash commands, the menu that completes them, and what keys stand for."""
 
 import os
+import os.path
 import signal
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple, get_args
+
+import anyio
 
 from bosal.config.saving import save_setting
 from bosal.core.commands import objection, split_command
-from bosal.core.errors import UsageError
+from bosal.core.errors import ToolError, UsageError
 from bosal.core.messages import Mode
 from bosal.core.text import clean, one_line, printable
 from bosal.session.running import Session
 from bosal.store import prompt_history
-from bosal.tui import browse, choose_model, context, first_run, library, outside, permissions, servers, undo
+from bosal.tui import browse, models, outside, reports, undo
 from bosal.tui.conversation import Conversation
-from bosal.tui.screen.menu import Choice
+from bosal.tui.screen.menu import Choice, Index, Menu, trigger, with_folders
 from bosal.tui.screen.state import Intent
 from bosal.tui.screen.surfaces.page import Page, definitions
 from bosal.tui.screen.surfaces.picker import Picker
+from bosal.tui.ui import Ui
 from bosal.view import numbers
 from bosal.view.keymap import DEFAULTS
 from bosal.view.theme import theme_for
@@ -29,6 +35,8 @@ _MODES: dict[Mode, str] = {
     "plan": "nothing is changed",
     "full": "nothing asks, inside the workspace or out",
 }
+_MOST_FILES = 30
+_FRESH_SECONDS = 5.0
 _THEMES = {"auto": "follows the terminal's hints", "dark": "", "light": "", "terminal": "its own 16 colours"}
 
 
@@ -108,18 +116,18 @@ async def _status(conversation: Conversation, _: str) -> None:
 
 
 COMMANDS = {
-    "model": Command("Choose the model", choose_model.pick_model),
-    "effort": Command("Choose how hard it thinks", choose_model.pick_effort),
+    "model": Command("Choose the model", models.pick_model),
+    "effort": Command("Choose how hard it thinks", models.pick_effort),
     "mode": Command("Choose what runs without asking", _mode),
-    "permissions": Command("List and remove rules", permissions.show),
-    "mcp": Command("Show the MCP servers, their state and their cost", servers.show),
-    "skills": Command("List the skills, commands and agents", library.show),
+    "permissions": Command("List and remove rules", reports.show_rules),
+    "mcp": Command("Show the MCP servers, their state and their cost", reports.show_servers),
+    "skills": Command("List the skills, commands and agents", reports.show_skills),
     "undo": Command("Take back the last turn", undo.undo),
     "redo": Command("Put back what was undone", undo.redo),
     "rewind": Command("Go back to before an earlier prompt", undo.rewind),
     "diff": Command("Show all that this session changed", undo.diff),
-    "compact": Command("Summarise the work so far: /compact [FOCUS], /compact undo", context.compact),
-    "context": Command("Show where the window goes", context.show),
+    "compact": Command("Summarise the work so far: /compact [FOCUS], /compact undo", reports.compact),
+    "context": Command("Show where the window goes", reports.show_context),
     "resume": Command("Go back to an earlier session", browse.resume),
     "clear": Command("Start a new session; this one is kept", _clear),
     "status": Command("Show the session, its tokens and its cost", _status),
@@ -127,7 +135,7 @@ COMMANDS = {
     "copy": Command("Copy a message or a code block", outside.copy),
     "detail": Command("Open calls and reasoning in full", browse.detail),
     "pager": Command("Open the whole conversation in $PAGER", outside.page),
-    "setup": Command("Add a key, sign in, or use a local model", first_run.set_up),
+    "setup": Command("Add a key, sign in, or use a local model", models.set_up),
     "theme": Command("Choose the colours", _theme),
     "help": Command("Show the keys and commands", _help),
     "quit": Command("Leave; the session is kept", _quit),
@@ -218,3 +226,55 @@ def _hand_back(conversation: Conversation, text: str, why: str) -> None:
 async def _run_command(conversation: Conversation, command: str) -> None:
     with conversation.working("Running"):
         await conversation.session.run_command(command)
+
+
+class Completer:
+    def __init__(
+        self,
+        ui: Ui,
+        root: Path,
+        commands: Callable[[], Sequence[Choice]],
+        spawn: Callable[[Callable[[], Coroutine[None, None, None]]], None],
+    ) -> None:
+        self._ui = ui
+        self._root = root
+        self._commands = commands
+        self._spawn = spawn
+        self._files = Index([])
+        self._listed_at: float | None = float("-inf")
+        """None while a listing is under way."""
+
+    def refresh(self) -> None:
+        draft = self._ui.state.draft
+        # A prompt from the history was not typed, and its menu would capture the arrow keys.
+        found = None if draft.last_action == "recall" else trigger(draft.buffer)
+        if found is None:
+            choices = []
+        elif found.sign == "/":
+            typed = f"/{found.query.lower()}"
+            choices = [each for each in self._commands() if found.query.lower() in each.label.lower()]
+            choices.sort(key=lambda each: (each.label != typed, not each.label.startswith(typed)))
+        else:
+            choices = [Choice(self._files.names[at]) for at in self._files.search(found.query, _MOST_FILES)]
+            self._keep_fresh(at_start=not found.query or not self._files.names)
+        if choices != list(self._ui.state.completions.choices):
+            self._ui.update(completions=Menu(choices))
+
+    def _keep_fresh(self, *, at_start: bool) -> None:
+        if at_start and self._listed_at is not None and self._ui.clock() - self._listed_at > _FRESH_SECONDS:
+            self._listed_at = None
+            self._spawn(self._list)
+
+    async def _list(self) -> None:
+        with suppress(ToolError):  # A tree too big to list in time just has no completions.
+            self._files = await anyio.to_thread.run_sync(_index, self._root)
+        self._listed_at = self._ui.clock()
+        self.refresh()
+
+
+def _index(root: Path) -> Index:
+    from bosal.workspace.search import Search
+
+    skip = len(os.path.join(root, ""))
+    files = Search(root, root, anyio.from_thread.check_cancelled).files("")
+    return Index(with_folders([file[skip:] for file in files]))

@@ -13,8 +13,7 @@ from bosal import __version__
 from bosal.config.setup import Setup
 from bosal.core.errors import UsageError, first_error
 from bosal.tui.screen.state import Intent, State
-from bosal.tui.terminal import Terminal
-from bosal.tui.ui import Ui
+from bosal.tui.ui import Terminal, Ui
 from bosal.view.blocks import Banner
 from bosal.view.keymap import Keymap
 from bosal.view.status import Status

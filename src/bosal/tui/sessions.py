@@ -13,8 +13,8 @@ from bosal.core.text import clean
 from bosal.models.current import Models
 from bosal.session.running import open_session
 from bosal.store import prompt_history
-from bosal.tui import choose_model, commands, first_run
-from bosal.tui.completion import Completer
+from bosal.tui import commands, models
+from bosal.tui.commands import Completer
 from bosal.tui.conversation import Conversation
 from bosal.tui.screen.state import Intent
 from bosal.tui.ui import Ui
@@ -30,10 +30,10 @@ async def hold(
     """`early` is what the user asked for before there was a session. This runs until it is cancelled."""
     ui.update(history=prompt_history.load(setup.home.history_file, clean(str(setup.root))))
     last: Conversation | None = None
-    async with aclosing(Models(setup)) as models:
+    async with aclosing(Models(setup)) as shared:
         while True:
             mode = last.session.mode if last else None
-            async with open_session(setup, resume, models, mode=mode) as session, anyio.create_task_group() as group:
+            async with open_session(setup, resume, shared, mode=mode) as session, anyio.create_task_group() as group:
                 if last:
                     session.warnings = [each for each in session.warnings if each not in setup.config.warnings]
                 else:
@@ -58,11 +58,11 @@ async def hold(
 
 async def _warm_up(conversation: Conversation) -> None:
     await conversation.ui.shown.wait()
-    conversation.spawn(partial(first_run.get_ready, conversation))
+    conversation.spawn(partial(models.get_ready, conversation))
     await anyio.sleep(_QUIET_SECONDS)
     await anyio.to_thread.run_sync(lambda: [import_module(name) for name in _LATER])
     await _find_sandbox(conversation)
-    await choose_model.learn_window(conversation)
+    await models.learn_window(conversation)
 
 
 async def _find_sandbox(conversation: Conversation) -> None:

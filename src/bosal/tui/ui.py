@@ -2,9 +2,9 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import count
-from typing import Any
+from typing import Any, Protocol
 
 import anyio
 
@@ -12,7 +12,6 @@ from bosal.core.events import Event, ReasoningDelta, TextDelta
 from bosal.tui.screen.frame import Frame, frame, surface_height
 from bosal.tui.screen.state import Intent, Open, State, press
 from bosal.tui.screen.surfaces.base import Done, Stray, Surface
-from bosal.tui.terminal import Terminal
 from bosal.view.blocks import Remark
 from bosal.view.keymap import Input, Keymap
 from bosal.view.status import SPINS_PER_SECOND
@@ -46,6 +45,30 @@ class Asked:
             return self.value
         finally:
             self._ui.close(self.number)
+
+
+class Terminal(Protocol):
+    """What the full-screen app and the plain one each provide."""
+
+    async def run(self) -> None:
+        """Show the interface and take input until `close`."""
+
+    def close(self) -> None: ...
+
+    def paint(self) -> None:
+        """Bring the screen up to date."""
+
+    def redraw(self) -> None:
+        """Clear the screen and draw all of it again."""
+
+    def send(self, sequence: str) -> None:
+        """A control sequence of bosal's own."""
+
+    def takes_sigint(self) -> bool:
+        """Deal with a SIGINT, or return False to have it end the app."""
+
+    async def lend(self, argv: Sequence[str]) -> int:
+        """Give the terminal to another program until it exits, and return its status."""
 
 
 class Ui:

@@ -3,7 +3,7 @@ import json
 import acp
 import pytest
 
-from bosal.acp import stored
+from bosal.acp import server
 from bosal.testing.script import Say, call
 from tests.support.editor import NEVER, editing
 
@@ -97,7 +97,7 @@ async def test_closing_cancels_the_turn_and_resuming_replays_nothing(project, fa
 
 
 async def test_sessions_are_listed_by_folder_in_pages_and_can_be_deleted(project, fake, monkeypatch):
-    monkeypatch.setattr(stored, "PAGE", 1)
+    monkeypatch.setattr(server, "PAGE", 1)
     fake.play(Say("Yes."), Say("Yes."))
 
     async with editing(project) as editor:

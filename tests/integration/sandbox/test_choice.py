@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 import bosal
-from bosal.cli.doctor import sandbox_check
+from bosal.cli.commands.doctor import sandbox_check
 from bosal.core.events import Notice
 from tests.support.project import PATIENCE, Project
 from tests.support.sandbox import KINDS, confine, lacking, prepare, run, tree

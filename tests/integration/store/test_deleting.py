@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from bosal.acp import stored
+from bosal.acp import server
 from bosal.cli.commands import sessions
 from bosal.cli.parser import parse
 from bosal.core.entries import UserMessage, mark
@@ -14,7 +14,7 @@ from bosal.session.deleting import delete_session
 from bosal.store.exchange import export_lines, import_lines
 from bosal.store.sqlite import InMemoryStore, SqliteStore
 from bosal.testing.script import Say, call
-from bosal.tui import clipboard
+from bosal.tui import outside
 from bosal.undo.export import Archive
 from tests.integration.store.test_unsaved import failing_store, one_turn, rescued
 from tests.support.app import open_app
@@ -62,7 +62,7 @@ async def test_every_copy_goes_with_a_session_and_other_sessions_keep_theirs(pro
         if route == "command":
             bosal_sessions("delete", ids[0], "--yes")
         elif route == "editor":
-            stored.delete(project.setup(), ids[0])
+            server.delete_stored(project.setup(), ids[0])
         else:
             import_lines(other_home, export_lines(open_elsewhere), "")
             other_home.delete(ids[0])
@@ -73,7 +73,7 @@ async def test_every_copy_goes_with_a_session_and_other_sessions_keep_theirs(pro
 
 
 async def test_a_sessions_prompts_and_pasted_images_leave_the_apps_files(project, fake, bosal_sessions, monkeypatch):
-    monkeypatch.setattr(clipboard, "image", lambda environ: MARKER.encode())
+    monkeypatch.setattr(outside, "clipboard_image", lambda environ: MARKER.encode())
     unlabelled = [{"project": str(project.root), "text": text} for text in (f"About {MARKER}", "bystander")]
     (project.home / "prompts.jsonl").write_text("\n".join(map(json.dumps, unlabelled)))
     fake.play(Say("One."), Say("Two."))

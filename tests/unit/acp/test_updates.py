@@ -5,8 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bosal.acp import calls, content
-from bosal.acp.protocol import McpServer, Pair
-from bosal.acp.stops import stop_reason
+from bosal.acp.protocol import McpServer, Pair, stop_reason
 from bosal.acp.updates import UpdateWriter
 from bosal.core.entries import Failure, Reply, Rewind, ToolResult, TurnEnd, UserMessage, mark
 from bosal.core.events import ToolStart

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bosal.agent.fitting import prefers_patch
+from bosal.agent.prompt import prefers_patch
 from bosal.core.errors import ToolError
 from bosal.workspace import lines, patches
 from bosal.workspace.patches import Hunk, Section, parse

@@ -5,7 +5,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bosal.cli import tether
+from bosal.cli import child
 from bosal.cli.output import tell
 from bosal.cli.parser import TOOL_FLAGS, Parser, overrides, parse
 from bosal.config.layers import Overrides
@@ -25,10 +25,10 @@ def run(options: Namespace) -> int:
         from bosal.cli.commands import auth
 
         return auth.run(parse(["auth", "login"]))
-    if (parent := tether.taken()) is None:
+    if (parent := child.tether()) is None:
         if os.isatty(0):
             tell("bosal: Waiting for an editor's messages on stdin. Name this command in its settings; Ctrl+D ends it.")
-        return tether.run_as_child()
+        return child.run_tethered()
     import anyio
 
     return anyio.run(_serve, options, parent)
@@ -40,8 +40,8 @@ async def _serve(options: Namespace, parent: int) -> int:
     from bosal.acp import stdio
     from bosal.acp.server import Server
     from bosal.cli import status
+    from bosal.cli.output import any_lost, naming_unsaved
     from bosal.cli.signals import Stops
-    from bosal.cli.unsaved import any_lost, naming_unsaved
     from bosal.config.setup import Setup
     from bosal.session.loading import load_setup
 
@@ -53,6 +53,6 @@ async def _serve(options: Namespace, parent: int) -> int:
     with naming_unsaved(unsaved), Stops().caught() as stops, stdio.taken_over() as pipes:
         server = Server(pipes.send, load)
         stops.action = server.stop
-        tether.when_cut(parent, server.stop)
+        child.when_cut(parent, server.stop)
         await server.serve(pipes.chunks())
     return stops.status or (status.FAILED if any_lost(unsaved) else 0)

@@ -9,16 +9,14 @@ from functools import partial
 import anyio
 
 from bosal.cli import status
-from bosal.cli.output import show
+from bosal.cli.output import any_lost, naming_unsaved, show
 from bosal.cli.signals import Stops
 from bosal.cli.trusting import setup_after_asking
-from bosal.cli.unsaved import any_lost, naming_unsaved
 from bosal.config.setup import Setup
 from bosal.core.errors import UsageError
 from bosal.tui.lean import skip_command_palette
 from bosal.tui.run import AppRun
-from bosal.tui.terminal import Terminal
-from bosal.tui.ui import Ui
+from bosal.tui.ui import Terminal, Ui
 
 
 def run(options: Namespace) -> int:

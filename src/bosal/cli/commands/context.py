@@ -16,9 +16,8 @@ from bosal.core.entries import Reply
 from bosal.core.errors import BosalError
 from bosal.models import routes
 from bosal.models.available import Providers
-from bosal.session.context_report import context_report
+from bosal.session.context_report import context_report, unread
 from bosal.session.loading import load_setup
-from bosal.session.unread import unread
 from bosal.store.open import open_store
 from bosal.view.usage import context_rows
 

@@ -1,18 +1,42 @@
-"""`bosal doctor`."""
+"""`bosal doctor`: checks of a set-up, each with a finding and, if it is not well, the cure. None shows a secret."""
 
+import os
+import shutil
 from argparse import Namespace
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import aclosing, closing, suppress
+from typing import Literal
 
 import anyio
+from msgspec import Struct
 
 from bosal.cli import status
-from bosal.cli.doctor import Check, examine
 from bosal.cli.output import show, show_json
 from bosal.cli.parser import Parser, overrides
 from bosal.cli.progress import unattended
+from bosal.config.report import shown
 from bosal.config.setup import Setup
-from bosal.core.errors import UsageError
-from bosal.models.current import DownloadUi
+from bosal.config.vendors import MANAGED
+from bosal.core.entries import UserMessage
+from bosal.core.errors import BosalError, UsageError
+from bosal.core.messages import ToolSpec
+from bosal.core.request import Request
+from bosal.core.text import count, nearest
+from bosal.models import routes
+from bosal.models.available import Providers
+from bosal.models.current import DownloadUi, Models
+from bosal.net.retry import RetryPolicy
+from bosal.permissions.opening import workspace_for
+from bosal.permissions.sandboxing import sandbox_for, shortcomings
+from bosal.providers.client import ModelClient
+from bosal.session.context_report import unread
 from bosal.session.loading import load_setup
+from bosal.session.settings_check import vet
+from bosal.store.open import open_store
+
+SMALL_WINDOW = 16_000
+PROBE_SECONDS = 120.0
+_PATH = {"type": "object", "properties": {"path": {"type": "string"}}, "required": ["path"]}
 
 
 def add_arguments(parser: Parser) -> None:
@@ -40,3 +64,143 @@ def run(options: Namespace) -> int:
     if options.json:
         show_json(checks)
     return status.FAILED if any(check.verdict == "failed" for check in checks) else 0
+
+
+class Check(Struct, frozen=True):
+    name: str
+    verdict: Literal["ok", "warning", "failed"]
+    finding: str
+
+
+async def examine(setup: Setup, download_ui: DownloadUi) -> AsyncIterator[Check]:
+    for check in (
+        *_config(setup),
+        _store(setup),
+        _programs(setup.environ),
+        sandbox_check(setup),
+        _terminal(setup.environ),
+    ):
+        yield check
+    async with aclosing(Models(setup)) as models:
+        try:
+            for check in await anyio.to_thread.run_sync(lambda: list(_keys(models.providers))):
+                yield check
+            client = await models.use(setup.settings.model, lambda _: None, download_ui)
+        except BosalError as error:
+            yield Check("model", "failed", str(error))
+        else:
+            yield Check("model", "ok", f"{client.name}, in the {client.route.vendor.dialect} dialect")
+            yield await _endpoint(client)
+            yield await _tools(client)
+            yield await _window(client, models)
+        for problem in unread(setup, models.current.context_window if models.current else None):
+            yield Check("files", "warning", problem)
+
+
+def _config(setup: Setup) -> Iterator[Check]:
+    files = [str(each) for each in setup.config.files]
+    yield Check("config", "ok", ", ".join(files) or f"defaults; your file would be {setup.home.config_file}")
+    for key, value in setup.config.values.items():
+        try:
+            vet(key, value)
+        except BosalError as error:
+            yield Check("config", "failed", f"{setup.config.sources[key]}: {error}")
+    yield from (Check("config", "warning", warning) for warning in setup.config.warnings)
+
+
+def _store(setup: Setup) -> Check:
+    try:
+        with closing(open_store(setup.home, setup.settings.store)) as store:
+            return Check("store", "ok", f"{count(len(store.sessions()), 'session')} in {store.location}")
+    except BosalError as error:
+        return Check("store", "failed", str(error))
+
+
+def _programs(environ: Mapping[str, str]) -> Check:
+    missing = {"bash": "commands run in sh", "git": "the model cannot see history", "rg": "grep is slower"}
+    lacks = [
+        f"no {name}, so {cost}" for name, cost in missing.items() if not shutil.which(name, path=environ.get("PATH"))
+    ]
+    return Check("programs", "warning" if lacks else "ok", "; ".join(lacks) or ", ".join(missing))
+
+
+def sandbox_check(setup: Setup) -> Check:
+    try:
+        sandbox = sandbox_for(setup, workspace_for(setup))
+    except BosalError as error:
+        return Check("sandbox", "failed", str(error))
+    chosen = setup.settings.sandbox
+    if chosen.kind == "off":
+        return Check("sandbox", "warning", "turned off, so commands ask first and run with your rights")
+    if text := shortcomings(sandbox):
+        return Check("sandbox", "warning" if sandbox.kind or chosen.kind == "auto" else "failed", text)
+    return Check("sandbox", "ok", f"{sandbox.kind}, with {'the' if chosen.network else 'no outside'} network")
+
+
+def _terminal(environ: Mapping[str, str]) -> Check:
+    term = environ.get("TERM", "")
+    if not os.isatty(0):
+        return Check("terminal", "warning", "stdin is not a terminal, so only `bosal run` works here")
+    if term in ("", "dumb"):
+        return Check("terminal", "warning", f"TERM is {term or 'not set'}, so the app runs as with --plain")
+    locale = environ.get("LC_ALL") or environ.get("LC_CTYPE") or environ.get("LANG") or "UTF-8"
+    if "utf" not in locale.lower():
+        return Check("terminal", "warning", f"the locale is {locale}; set LANG=C.UTF-8 if the app looks wrong")
+    colour = "no colour" if environ.get("NO_COLOR") else environ.get("COLORTERM") or "limited colour"
+    return Check("terminal", "ok", f"{term}, {'×'.join(map(str, shutil.get_terminal_size()))}, {colour}")
+
+
+def _keys(providers: Providers) -> Iterator[Check]:
+    for name, vendor in providers.settings.providers.items():
+        try:
+            if providers.key_origin(name) and (found := providers.credentials.find(name, vendor)):
+                yield Check("key", "ok", f"{name}, from {found.source}")
+        except BosalError as error:
+            yield Check("key", "failed", str(error))
+
+
+async def _endpoint(client: ModelClient) -> Check:
+    route = client.route
+    address = shown(("base_url",), route.vendor.base_url)
+    try:
+        with anyio.fail_after(PROBE_SECONDS):
+            names = [model.id for model in await client.models()]
+    except (BosalError, TimeoutError) as error:
+        # Some servers have no list, so the request that follows has the last word.
+        return Check("endpoint", "warning", f"no list of models: {str(error) or 'it timed out'}")
+    if route.model in names or route.provider == MANAGED:
+        return Check("endpoint", "ok", f"{address} lists {count(len(names), 'model')}")
+    return Check("endpoint", "warning", f"{address} does not list {route.model}.{nearest(route.model, names)}")
+
+
+async def _tools(client: ModelClient) -> Check:
+    """Servers drop tools without a word, so the only sure test is one small request."""
+    ask = UserMessage("Read the file notes.txt")
+    request = Request("Use your tool.", (ToolSpec("read", "Read a text file.", _PATH),), (ask,))
+    once = ModelClient(client.route, client.keys, RetryPolicy(retries=0), PROBE_SECONDS)
+    async with aclosing(once):
+        reply = await once.respond(request, lambda _: None)
+    if reply.error:
+        return Check("tools", "failed", reply.error.message)
+    if reply.calls:
+        return Check("tools", "ok", f"it called a tool when asked to, in {reply.duration_ms / 1000:.1f} s")
+    return Check(
+        "tools", "failed", "it answered without calling its tool. Use a model and a server that have tool calls."
+    )
+
+
+async def _window(client: ModelClient, models: Models) -> Check:
+    await models.learn()
+    window = client.route.info.context_window
+    if client.route.provider == "ollama":  # Its list is silent on this; only a loaded model's size is real.
+        with suppress(BosalError, TypeError, KeyError):
+            loaded = (await client.get_json("/../api/ps"))["models"]
+            window = next(
+                (int(each["context_length"]) for each in loaded if each["name"] == client.route.model), window
+            )
+    if window is None:
+        return Check("window", "warning", "unknown. Set BOSAL_CONTEXT_WINDOW to see how full it is.")
+    if window < SMALL_WINDOW and routes.is_nearby(client.route.vendor):
+        cure = "Raise it in the server: OLLAMA_CONTEXT_LENGTH for Ollama, -c for llama.cpp."
+        return Check("window", "warning", f"{window:,} tokens is too few for most tasks. {cure}")
+    return Check("window", "ok", f"{window:,} tokens")

@@ -20,7 +20,7 @@ def add_arguments(parser: Parser) -> None:
 
 
 def run(options: Namespace) -> int:
-    from bosal.cli.stoppable import until_stopped
+    from bosal.cli.signals import until_stopped
     from bosal.session.loading import load_setup
     from bosal.testing.replay import report
     from bosal.testing.replay.past import open_past

@@ -10,12 +10,11 @@ import anyio
 import bosal.providers.transport  # noqa: F401
 from bosal.agent.answer_schema import AnswerSchema
 from bosal.cli import result, status
-from bosal.cli.output import show, show_json, tell
+from bosal.cli.output import any_lost, naming_unsaved, show, show_json, tell
 from bosal.cli.parser import Parser, overrides
 from bosal.cli.progress import unattended
 from bosal.cli.signals import Stops
 from bosal.cli.stdin import LateInput, prompt_from
-from bosal.cli.unsaved import any_lost, naming_unsaved
 from bosal.config import json_file, toml_file
 from bosal.config.setup import Setup
 from bosal.core.entries import Compaction, Reply, ToolResult, TurnEnd

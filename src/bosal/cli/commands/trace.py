@@ -5,8 +5,8 @@ from contextlib import closing
 
 from bosal.cli.output import show, show_json, tell
 from bosal.cli.parser import Parser
-from bosal.cli.sessions.options import store_setting
 from bosal.config.paths import Home, current_folder
+from bosal.session.loading import store_setting
 from bosal.store.open import open_store
 from bosal.view.trace import trace
 
@@ -18,7 +18,7 @@ def add_arguments(parser: Parser) -> None:
 
 
 def run(options: Namespace) -> int:
-    with closing(open_store(Home.find(), store_setting(options))) as store:
+    with closing(open_store(Home.find(), store_setting(trusting=options.trust))) as store:
         session = store.find(str(current_folder()), options.session)
         log = store.read(session.id)
     if log.warning:

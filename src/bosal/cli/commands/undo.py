@@ -6,9 +6,8 @@ from argparse import Namespace
 import anyio
 
 from bosal.cli import status, stdin
-from bosal.cli.output import show, show_json, tell
+from bosal.cli.output import any_lost, naming_unsaved, show, show_json, tell
 from bosal.cli.parser import Parser
-from bosal.cli.unsaved import any_lost, naming_unsaved
 from bosal.config.setup import Setup
 from bosal.core.errors import UsageError
 from bosal.core.events import Event, Notice

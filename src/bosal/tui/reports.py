@@ -1,0 +1,151 @@
+"""The commands that show what a session holds: `/context` with `/compact`, `/permissions`, `/skills` and `/mcp`."""
+
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from bosal.config.rules import Rule
+from bosal.config.setup import Setup
+from bosal.core.entries import Compaction
+from bosal.core.errors import UsageError
+from bosal.core.text import one_line
+from bosal.permissions.opening import file_of, forget, is_approval
+from bosal.skills.loaded import Shown
+from bosal.tui.conversation import Conversation
+from bosal.tui.screen.menu import Choice
+from bosal.tui.screen.surfaces.page import Page, definitions
+from bosal.tui.screen.surfaces.picker import Picker
+from bosal.view.markdown import Markdown
+from bosal.view.rows import BLANK, Row, indent, paragraph
+from bosal.view.usage import context_rows, headline
+
+_PREVIEW_LINES = 4
+_ORDER = ("deny", "ask", "allow")
+_HEADINGS = {"skill": "Skills", "command": "Commands", "agent": "Agents"}
+_NONE = (
+    "There are no skills, commands or agents. Write .agents/skills/NAME/SKILL.md, .bosal/commands/NAME.md or "
+    ".bosal/agents/NAME.md, then /clear. Those under .claude are read too."
+)
+_LOG_LINES = 8
+
+
+async def show_context(conversation: Conversation, _: str = "") -> None:
+    await conversation.ui.ask(Page("Context", [partial(context_rows, await conversation.session.context_report())]))
+
+
+async def compact(conversation: Conversation, focus: str = "") -> None:
+    session = conversation.session
+    conversation.require_idle()
+    if focus.lower() == "undo":
+        session.compactor.expand()
+        return
+    before = session.context.window.compaction
+    with conversation.working("Compacting"):
+        await session.model(conversation.download_ui)
+        await session.compactor.compact(focus, partial(_preview, conversation))
+    if session.context.window.compaction == before:
+        conversation.ui.say("Nothing was compacted.")
+
+
+async def _preview(conversation: Conversation, made: Compaction) -> bool:
+    def summary(width: int) -> list[Row]:
+        return [*paragraph(headline(made), width, "dim"), BLANK, *Markdown(made.summary).rows(width)]
+
+    options = [
+        Choice("Compact", "/compact undo takes it back", "yes"),
+        Choice("Read the whole summary", value="read"),
+        Choice("Cancel", value="no"),
+    ]
+    lines = [one_line(line, 160) for line in made.summary.split("\n") if line.strip()]
+    start = [*lines[:_PREVIEW_LINES], *(["…"] if len(lines) > _PREVIEW_LINES else [])]
+    question = Picker.of("Compact?", options)._replace(intro="\n".join([headline(made), "", *start]).strip())
+    while (answer := await conversation.ui.ask(question)) == "read":
+        await conversation.ui.ask(Page("Summary", [lambda width: indent(2, width, summary)]))
+    return bool(answer == "yes")
+
+
+async def show_rules(conversation: Conversation, _: str = "") -> None:
+    setup = conversation.setup
+    if setup.config.untrusted:
+        conversation.ui.say(
+            "This project is not trusted, so its allow rules are not in force. See `bosal config trust`."
+        )
+    if not setup.rules:
+        conversation.ui.say('There are no rules. Answer "always" to a question, or add some to config.toml.')
+    while setup.rules:
+        rules = sorted(
+            {rule.written: rule for rule in setup.rules}.values(), key=lambda rule: _ORDER.index(rule.verdict)
+        )
+        choices = [Choice(f"{rule.verdict:<5} {rule.text}", _origin(setup, rule), rule) for rule in rules]
+        rule: Rule | None = await conversation.ui.ask(Picker.of("Permission rules: choose one to remove", choices))
+        if rule is None:
+            return
+        where = f"from {rule.source}" if file_of(rule) else f"for this run ({rule.source} gave it)"
+        confirm = Picker.of("Remove this rule?", [Choice("No", value=False), Choice("Yes, remove it", value=True)])
+        if await conversation.ui.ask(confirm._replace(intro=f"Remove the {rule.verdict} rule {rule.text} {where}?")):
+            forget(setup, rule)
+            conversation.ui.say(f"Removed the {rule.verdict} rule {rule.text}.")
+
+
+def _origin(setup: Setup, rule: Rule) -> str:
+    """Short enough for a column. The question that follows has the whole path."""
+    if is_approval(setup, rule):
+        return 'saved by "always"'
+    path = Path(rule.source)
+    for folder, start in ((setup.root, ""), (Path(setup.environ.get("HOME", "~")), "~/")):
+        if path.is_relative_to(folder):
+            return f"{start}{path.relative_to(folder)}"
+    return rule.source
+
+
+async def show_skills(conversation: Conversation, _: str) -> None:
+    library = conversation.session.toolbox.skills
+    lay_out = partial(_rows, library.report(), library.problems)
+    await conversation.ui.ask(Page("Skills, commands and agents", [lambda width: indent(2, width, lay_out)]))
+
+
+def _rows(shown: list[Shown], problems: list[str], width: int) -> list[Row]:
+    sections = {"Problems": [row for problem in problems for row in paragraph(problem, width, "warn")]}
+    for kind, heading in _HEADINGS.items():
+        sections[heading] = [row for each in shown if each.kind == kind for row in _entry(each, width)]
+    rows = [row for name, body in sections.items() if body for row in (BLANK, *paragraph(name, width, "bold"), *body)]
+    return rows[1:] or paragraph(_NONE, width)
+
+
+def _entry(shown: Shown, width: int) -> list[Row]:
+    lines = [(shown.description, ""), (shown.source, "dim"), *((remark, "warn") for remark in shown.remarks)]
+    details = indent(2, width, lambda room: [row for text, style in lines for row in paragraph(text, room, style)])
+    return [*paragraph(shown.name, width, "accent"), *details]
+
+
+if TYPE_CHECKING:
+    from bosal.mcp.report import Report
+
+
+async def show_servers(conversation: Conversation, given: str = "") -> None:
+    servers = conversation.session.toolbox.servers
+    if given.strip().lower() == "reload":
+        with conversation.working("Restarting the MCP servers"):
+            await servers.reload()
+            if servers.pool:
+                await servers.pool.wait(patient=False)
+    elif given.strip():
+        raise UsageError("Write /mcp, or /mcp reload. `bosal mcp` adds and removes servers.")
+    if reports := servers.reports():
+        await conversation.ui.ask(Page("MCP servers", [definitions(*((each.name, _facts(each)) for each in reports))]))
+    else:
+        conversation.ui.say("No MCP servers are set up. Add one with `bosal mcp add`, and then /mcp reload.")
+
+
+def _facts(report: "Report") -> list[tuple[str, str]]:
+    printed = "\n".join(report.log.split("\n")[-_LOG_LINES:]) if report.status != "connected" else ""
+    facts = [
+        ("State", report.status),
+        ("Error", report.error and f"{report.error}\n/mcp reload tries again."),
+        ("Offers", report.offering if report.status == "connected" else ""),
+        *(("Note", each) for each in report.warnings),
+        ("Server", report.target),
+        ("From", report.source),
+        ("Output", printed),
+    ]
+    return [(term, text) for term, text in facts if text]
