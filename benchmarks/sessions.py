@@ -18,8 +18,8 @@ from benchmarks.support import milliseconds
 from bosal.config.paths import Home
 from bosal.core.entries import Reply, ToolResult, TurnEnd, UserMessage
 from bosal.core.messages import Text
+from bosal.core.text import json_text
 from bosal.store.history import Family, History, Row, new_id
-from bosal.store.json_text import json_text
 from bosal.store.open import open_store
 from bosal.store.protocols import Store
 

@@ -10,8 +10,8 @@ from benchmarks.long_session import ANSWER
 from benchmarks.scale.trial import FINISHED, Case, Trial, expect
 from bosal.core.entries import Compaction, Entry, Reply, ToolResult, TurnEnd, UserMessage
 from bosal.core.messages import Text, ToolCall
+from bosal.core.text import json_text
 from bosal.store.history import Family, History, Row, new_id
-from bosal.store.json_text import json_text
 from bosal.store.sqlite import SqliteStore
 from bosal.testing.script import Say, call
 

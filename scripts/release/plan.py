@@ -2,9 +2,8 @@
 
 from msgspec import Struct
 
-from bosal.config.providers import DialectName
-from bosal.config.vendors import VENDORS
-from bosal.config.web import SEARCH_VENDORS
+from bosal.config.providers import VENDORS, DialectName
+from bosal.config.settings import SEARCH_VENDORS
 
 CHANNELS = ("wheel", "git")
 _SCENARIOS = ("streaming", "tool-round-trip", "model-list")

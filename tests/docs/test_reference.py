@@ -7,8 +7,8 @@ import msgspec
 import pytest
 
 from bosal.config.layers import VARIABLES
+from bosal.config.providers import VENDORS
 from bosal.config.settings import Settings
-from bosal.config.vendors import VENDORS
 from bosal.tui.commands import COMMANDS
 from bosal.view.keymap import DEFAULTS
 from scripts import make_reference

@@ -2,7 +2,7 @@
 
 import pytest
 
-from bosal.config import json_file, toml_file
+from bosal.config.files import parse_json, parse_toml
 from bosal.core.entries import ToolResult
 from bosal.core.errors import ProviderError, UsageError
 from bosal.core.text import DEEPEST, TOO_DEEP, json_object
@@ -38,9 +38,9 @@ async def test_arguments_that_are_nested_too_deeply_fail_only_their_call(project
 @each_depth
 def test_settings_that_are_nested_too_deeply_are_refused(tmp_path, depth):
     with pytest.raises(UsageError, match=TOO_DEEP):
-        json_file.parse(nested(depth), tmp_path)
+        parse_json(nested(depth), tmp_path)
     with pytest.raises(UsageError, match=TOO_DEEP):
-        toml_file.parse(f"a = {'[' * depth}{']' * depth}", tmp_path)
+        parse_toml(f"a = {'[' * depth}{']' * depth}", tmp_path)
 
 
 async def test_an_event_that_is_nested_too_deeply_is_not_skipped_in_silence():

@@ -18,9 +18,8 @@ from bosal.auth.tokens import Tokens
 from bosal.auth.vault import Vault
 from bosal.config import addresses, claude
 from bosal.config.paths import Home
-from bosal.config.providers import Vendor
-from bosal.config.vendors import VENDORS
-from bosal.config.web import SEARCH_VENDORS
+from bosal.config.providers import VENDORS, Vendor
+from bosal.config.settings import SEARCH_VENDORS
 from scripts.release.ledger import Ledger
 from scripts.release.plan import LIVE_CHECKS
 from scripts.release.records import Record, now

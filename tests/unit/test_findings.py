@@ -1,6 +1,6 @@
 import pytest
 
-from bosal.lint.findings import Finding, new_ones, parse
+from bosal.lint.checks import Finding, new_findings, parse_findings
 
 
 @pytest.mark.parametrize(
@@ -16,7 +16,7 @@ from bosal.lint.findings import Finding, new_ones, parse
     ],
 )
 def test_findings_are_read_from_each_form(output, expected):
-    assert parse(output, "a.js") == expected
+    assert parse_findings(output, "a.js") == expected
 
 
 @pytest.mark.parametrize(
@@ -35,7 +35,7 @@ def test_an_old_finding_is_not_new_wherever_its_line_goes(before, after, lines):
     def lint(words):
         return [Finding(at, f"Bad on line {at}") for at, word in enumerate(words.split(), 1) if "bad" in word]
 
-    fresh = new_ones(lint(before), lint(after), *(f"{words} ".replace(" ", "\n") for words in (before, after)))
+    fresh = new_findings(lint(before), lint(after), *(f"{words} ".replace(" ", "\n") for words in (before, after)))
 
     assert [finding.line for finding in fresh] == lines
 
@@ -43,4 +43,4 @@ def test_an_old_finding_is_not_new_wherever_its_line_goes(before, after, lines):
 def test_an_untouched_line_that_the_edit_made_wrong_is_reported():
     unused = [Finding(1, "os is unused")]
 
-    assert new_ones([], unused, "import os\nos.sep\n", "import os\n") == unused
+    assert new_findings([], unused, "import os\nos.sep\n", "import os\n") == unused

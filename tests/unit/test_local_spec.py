@@ -4,7 +4,7 @@ import pytest
 
 from bosal.core.errors import UsageError
 from bosal.models.local.children import reason
-from bosal.models.local.spec import HubFile, choose, parse
+from bosal.models.local.hub import HubFile, choose, parse
 
 SHARDS = ["Q8_0/m-Q8_0-00001-of-00002.gguf", "Q8_0/m-Q8_0-00002-of-00002.gguf"]
 TYPICAL = [

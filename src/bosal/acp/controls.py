@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any, get_args
 
 from bosal.acp.updates import update
-from bosal.config.vendors import MANAGED
+from bosal.config.providers import MANAGED
 from bosal.core.entries import Entry
 from bosal.core.errors import UsageError
 from bosal.core.events import Emit

@@ -14,8 +14,8 @@ from bosal.acp.prompts import MOST_DOCUMENT_BYTES, prompt_from
 from bosal.acp.protocol import stop_reason
 from bosal.acp.questions import Questions
 from bosal.acp.updates import UpdateWriter
+from bosal.config.providers import MANAGED
 from bosal.config.setup import Setup
-from bosal.config.vendors import MANAGED
 from bosal.core.entries import Compaction, Failure, Reply, ToolResult, TurnEnd
 from bosal.core.errors import ToolError
 from bosal.core.events import Event, ModeChange

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from bosal.config import claude
-from bosal.config.any_case import any_case, names_in
+from bosal.config.file_names import any_case, names_in
 from bosal.config.paths import user_home
 from bosal.core.encoding import read_text
 from bosal.core.errors import ToolError

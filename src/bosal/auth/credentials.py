@@ -8,8 +8,7 @@ from msgspec.structs import replace
 from bosal.auth.sources import SavedKey, SignedIn
 from bosal.auth.vault import SERVER_PREFIX, Found, Vault
 from bosal.config.paths import Home
-from bosal.config.providers import Vendor
-from bosal.config.vendors import ANTHROPIC_TOKEN
+from bosal.config.providers import ANTHROPIC_TOKEN, Vendor
 from bosal.core.errors import UsageError
 from bosal.core.request import FixedKey, KeySource
 

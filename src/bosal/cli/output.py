@@ -7,8 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TextIO
 
-from bosal.core.text import clean, printable
-from bosal.store.json_text import json_text
+from bosal.core.text import clean, json_text, printable
 
 lost = False
 """Output that someone expects could not be written, as on a full disk."""

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import urlsplit
 
+from bosal.config.providers import VENDORS
 from bosal.config.schema import Key
-from bosal.config.vendors import VENDORS
 
 # Each with its provider, and the path that the vendor's client adds. Of two for one provider, the later wins.
 VARIABLES = {

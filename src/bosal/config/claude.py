@@ -7,12 +7,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from bosal.config import addresses, json_file
-from bosal.config.any_case import any_case
-from bosal.config.json_file import fold, known
-from bosal.config.mcp import SERVERS
+from bosal.config import addresses
+from bosal.config.file_names import any_case
+from bosal.config.files import fold, folded, known, parse_json, read_json
 from bosal.config.paths import user_home
 from bosal.config.schema import GUARD_NAMES, Key
+from bosal.config.settings import SERVERS
 from bosal.core.errors import UsageError
 from bosal.core.messages import Mode
 from bosal.core.text import clean, nearest
@@ -43,7 +43,7 @@ def project_files(root: Path) -> list[Path]:
 
 def read(path: Path, warnings: list[str]) -> dict[Key, Any]:
     """Raises UsageError for any mistake that could cost a guard."""
-    top = known(document := json_file.read(path), ["permissions", *HOOKS, *NO_HOOKS, "deny", "ask"], path)
+    top = known(document := read_json(path), ["permissions", *HOOKS, *NO_HOOKS, "deny", "ask"], path)
     _check_places(document, path)
     if not isinstance(table := top.pop("permissions", {}), dict):
         raise UsageError(f"{path}: permissions must be an object, in braces.")
@@ -64,9 +64,9 @@ def read(path: Path, warnings: list[str]) -> dict[Key, Any]:
     if left:
         warnings.append(f"{path}: in sandbox, these are not read: {', '.join(left)}. Write deny rules instead.")
     # Not among the known names, or `enabledMcpjsonServers` would pass for a misspelling of it.
-    disabled = _texts(json_file.folded(document).get("disabledmcpjsonservers") or [], f"{path}: disabledMcpjsonServers")
+    disabled = _texts(folded(document).get("disabledmcpjsonservers") or [], f"{path}: disabledMcpjsonServers")
     switched_off: dict[Key, Any] = {(*SERVERS, name, "enabled"): False for name in disabled}
-    values |= addresses.in_claude_env(json_file.folded(document).get("env"))
+    values |= addresses.in_claude_env(folded(document).get("env"))
     return {key: value for key, value in values.items() if value} | switched_off
 
 
@@ -74,7 +74,7 @@ def _sandbox_rules(document: dict[str, Any], path: Path) -> tuple[list[str], lis
     """The paths that its sandbox denies, as deny rules, and the names of what no rule can express."""
 
     def table(outer: dict[str, Any], name: str) -> dict[str, Any]:
-        return json_file.folded(outer[name]) if isinstance(outer.get(name), dict) else {}
+        return folded(outer[name]) if isinstance(outer.get(name), dict) else {}
 
     def paths(name: str) -> tuple[str, ...]:
         return _texts(table(sandbox, "filesystem").get(fold(name)) or [], f"{path}: sandbox.filesystem.{name}")
@@ -83,7 +83,7 @@ def _sandbox_rules(document: dict[str, Any], path: Path) -> tuple[list[str], lis
         start = re.sub(r"(^|/)\*+$", r"\1", re.sub("^/+", "/", text))
         return Path(os.path.normpath(path.parent.parent / os.path.expanduser(start)))
 
-    sandbox = table(json_file.folded(document), "sandbox")
+    sandbox = table(folded(document), "sandbox")
     if sandbox.get("enabled") is False:
         return [], []
     rules, left = [], ["deniedDomains"] if table(sandbox, "network").get("denieddomains") else []
@@ -131,7 +131,7 @@ def _texts(value: Any, where: str) -> tuple[str, ...]:
 
 def without_rule(text: str, path: Path, verdict: str, rule: str) -> str:
     """The file's text with one rule taken out, and its order and indentation kept."""
-    document = json_file.parse(text, path)
+    document = parse_json(text, path)
     if verdict == "deny" and rule in _sandbox_rules(document, path)[0]:
         raise UsageError(f"This rule comes from sandbox.filesystem in {path}. Change it there.")
     for table in (each for name, each in document.items() if fold(name) == "permissions" and isinstance(each, dict)):

@@ -1,10 +1,11 @@
-"""Changing one setting in a file's text, and leaving its comments, order and unknown keys as they are."""
+"""Changing a setting or a list of rules in a file's text, and leaving its comments, order and unknown keys alone."""
 
 from collections.abc import MutableMapping
 from contextlib import suppress
 from typing import Any, get_origin
 
 import tomlkit
+from tomlkit.items import Array
 
 from bosal.config.schema import BadSetting, Key, check, leaves, resolve
 from bosal.core.errors import UsageError
@@ -62,4 +63,16 @@ def with_value(text: str, key: Key, value: Any) -> str:
         table.pop(_spelling(table, key[-1]), None)
     else:
         table[_spelling(table, key[-1])] = list(value) if isinstance(value, tuple) else value
+    return tomlkit.dumps(document)
+
+
+def with_rules(text: str, name: str, rules: list[str]) -> str:
+    document = tomlkit.loads(text)
+    name = next((each for each in document if each.lower() == name), name)
+    array = document.get(name)
+    if not isinstance(array, Array):
+        document[name] = array = tomlkit.array().multiline(True)
+    for at in reversed([at for at, each in enumerate(array) if each not in rules]):
+        del array[at]
+    array.extend(each for each in rules if each not in array)
     return tomlkit.dumps(document)

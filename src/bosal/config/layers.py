@@ -15,12 +15,20 @@ from typing import Any, Literal, get_args
 import msgspec
 from msgspec.structs import replace
 
-from bosal.config import addresses, claude, hook_scripts, json_file, mcp, near_misses, toml_file, trust
-from bosal.config.any_case import any_case, names_in
+from bosal.config import addresses, claude, trust
+from bosal.config.file_names import (
+    BOSAL_NAMES,
+    CLAUDE_NAMES,
+    any_case,
+    names_in,
+    near_misses_in_project,
+    near_misses_in_settings,
+)
+from bosal.config.files import folded, line_of, parse_toml, read_json, text_of
 from bosal.config.paths import Home, project_config_file
+from bosal.config.providers import VENDORS
 from bosal.config.schema import BadSetting, Key, check, leaves, nest, show_key
-from bosal.config.settings import Settings
-from bosal.config.vendors import VENDORS
+from bosal.config.settings import SERVERS, TUNING, Settings
 from bosal.core.errors import UsageError
 from bosal.core.messages import Mode, strictest
 
@@ -105,14 +113,14 @@ class Config:
     def read(self, path: Path) -> dict[Key, Any]:
         """A file's values, checked. A likely typo is an error; any other unknown key is only a warning."""
         values: dict[Key, Any] = {}
-        if not (text := toml_file.read(path)):
+        if not (text := text_of(path)):
             return values
-        for written, raw in leaves(toml_file.parse(text, path)):
+        for written, raw in leaves(parse_toml(text, path)):
             try:
                 key, value = check(written, raw)
                 values[key] = value
             except BadSetting as bad:
-                problem = f"{path}:{toml_file.line_of(text, bad.key)}: {bad}"
+                problem = f"{path}:{line_of(text, bad.key)}: {bad}"
                 if not bad.harmless:
                     raise UsageError(problem) from bad
                 if (warning := f"{problem} It is ignored.") not in self.warnings:
@@ -138,8 +146,8 @@ def load(
     config, record = Config(), trust.Record(home, root)
     own = _read_all(config, [claude.user_file(environ), home.config_file, record.approvals_file])
     _apply(config, own, root)
-    config.warnings += near_misses.in_settings_folder(claude.user_folder(environ), near_misses.CLAUDE)
-    config.warnings += near_misses.in_settings_folder(home.config, near_misses.BOSAL)
+    config.warnings += near_misses_in_settings(claude.user_folder(environ), CLAUDE_NAMES)
+    config.warnings += near_misses_in_settings(home.config, BOSAL_NAMES)
     usual_mode, skills = config.values.get(("mode",), "auto"), record.by_folder(also_asked)
     earlier = None if accepted is None else accepted | record.digests("accepted")
     mode_above: Mode = "full"
@@ -175,7 +183,7 @@ def load(
     if config.hooks_off:
         config.hooks = {}
     for path, hooks in config.hooks.items():
-        config.hook_scripts += hook_scripts.named_by(hooks, config.above.get(path, root))
+        config.hook_scripts += trust.scripts_named_by(hooks, config.above.get(path, root))
     given = {name: environ.get(name, "").strip() for name in VARIABLES}
     config.put_all({name: (VARIABLES[name], value) for name, value in given.items() if value})
     config.put_all(addresses.in_variables(environ))
@@ -202,7 +210,7 @@ def _hand_down(config: Config, files: _Files, servers: list[trust.Request], fold
 def _read_other_agents(config: Config, folder: Path, root: Path) -> None:
     """Obey what their files restrict, and name what else is there. One listing shows that most folders have none."""
     names, there = names_in(folder), "" if folder == root else f" in {folder}"
-    config.warnings += near_misses.in_project(folder, names)
+    config.warnings += near_misses_in_project(folder, names)
     inner = [f".opencode/{name}" for name in names_in(folder / ".opencode")] if ".opencode" in names else []
     for name in (each for each in (*names, *inner) if os.path.basename(each).lower() in OPENCODE_FILES):
         if os.path.isfile(path := folder / name):
@@ -211,7 +219,7 @@ def _read_other_agents(config: Config, folder: Path, root: Path) -> None:
             _read_opencode(config, path, there)
     if ".codex" in names and os.path.isfile(path := folder / ".codex" / "config.toml"):
         try:
-            document = json_file.folded(toml_file.parse(toml_file.read(path) or "", path))
+            document = folded(parse_toml(text_of(path) or "", path))
         except UsageError as error:
             config.warnings.append(f"{error} It is ignored.")
             return
@@ -226,7 +234,7 @@ def _read_opencode(config: Config, path: Path, there: str) -> None:
     try:
         document = opencode.read(path)
     except UsageError as error:
-        if re.search("permission|tools", toml_file.read(path) or "", re.IGNORECASE):
+        if re.search("permission|tools", text_of(path) or "", re.IGNORECASE):
             raise
         config.warnings.append(f"{error} It is ignored.")
         return
@@ -243,7 +251,7 @@ def _read_opencode(config: Config, path: Path, there: str) -> None:
 def _name_servers(config: Config, path: Path, servers: Any, cure: str) -> None:
     """Those that are on, and have not been imported."""
     keys = [*config.values, *(request.key for request in config.untrusted)]
-    had = {*config.servers, *(key[2] for key in keys if key[:2] == mcp.SERVERS)}
+    had = {*config.servers, *(key[2] for key in keys if key[:2] == SERVERS)}
     names = [
         name
         for name, server in (servers.items() if isinstance(servers, dict) else ())
@@ -282,13 +290,13 @@ def _apply(config: Config, files: _Files, root: Path) -> None:
 
 
 def _defined_servers(values: dict[Key, Any]) -> set[Key]:
-    return {key[:3] for key in values if key[:2] == mcp.SERVERS and key[3:] in (("command",), ("url",))}
+    return {key[:3] for key in values if key[:2] == SERVERS and key[3:] in (("command",), ("url",))}
 
 
 def _give_way(config: Config, values: dict[Key, Any]) -> None:
     """A file that defines a server replaces an earlier one of that name."""
     defined = _defined_servers(values)
-    for key in [key for key in config.values if key[:3] in defined and key[3] not in mcp.TUNING]:
+    for key in [key for key in config.values if key[:3] in defined and key[3] not in TUNING]:
         del config.values[key], config.sources[key]
 
 
@@ -299,8 +307,8 @@ def _requests(project: _Files, root: Path, usual_mode: Mode) -> Iterator[trust.R
                 yield from (trust.Request(path, key, rule) for rule in value)
             elif trust.needs_trust(key, value, usual_mode):
                 yield trust.Request(path, key, value)
-        for script in hook_scripts.named_by(values.get(claude.HOOKS), root):
-            yield trust.Request(path, trust.SCRIPT, (str(script.relative_to(root)), hook_scripts.digest(script)))
+        for script in trust.scripts_named_by(values.get(claude.HOOKS), root):
+            yield trust.Request(path, trust.SCRIPT, (str(script.relative_to(root)), trust.script_digest(script)))
 
 
 def servers_file(root: Path) -> Path:
@@ -311,7 +319,7 @@ def _servers(path: Path, warnings: list[str]) -> list[trust.Request]:
     if os.path.isdir(path):  # Another bosal's sandbox holds the place while a command runs.
         return []
     try:
-        document = json_file.folded(json_file.read(path))
+        document = folded(read_json(path))
         if document and "mcpservers" not in document:
             raise UsageError(f'{path}: the servers belong inside "mcpServers".')
         servers = document.get("mcpservers") or {}

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, get_args
 
-from bosal.config import json_file, toml_file
+from bosal.config.files import folded, known, parse_json, text_of
 from bosal.core.errors import UsageError
 from bosal.core.profiles import Effect, Permission
 
@@ -26,10 +26,10 @@ class Guard(NamedTuple):
 
 def read(path: Path) -> dict[str, Any]:
     """It may have comments and trailing commas. Variables come out as bosal writes them."""
-    text = toml_file.read(path) or ""
+    text = text_of(path) or ""
     for spare in (r"//[^\n]*|/\*.*?\*/", r",(?=\s*[}\]])"):  # Lines keep their numbers, for an error to name.
         text = re.sub(f"{_STRING}|{spare}", lambda match: match[1] or "\n" * match[0].count("\n"), text, flags=re.S)
-    return json_file.folded(json_file.parse(re.sub(r"\{env:(\w+)\}", r"${\1}", text), path))
+    return folded(parse_json(re.sub(r"\{env:(\w+)\}", r"${\1}", text), path))
 
 
 def servers(document: dict[str, Any]) -> dict[str, Any]:
@@ -89,7 +89,7 @@ def _permissions(document: dict[str, Any], path: Path) -> Iterator[Permission]:
                 return Permission(tool.strip().lower(), pattern.strip() or "*", each)
         raise UsageError(f"{path}: the permission for {tool} must be allow, ask or deny, not {effect!r}.")
 
-    given = json_file.known(document, ["permission", "permissions"], path)
+    given = known(document, ["permission", "permissions"], path)
     for tool, on in _table(document.get("tools")).items():
         yield checked(tool, "*", "allow" if on else "deny")
     for value in given.values():

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from bosal.config.any_case import any_case
+from bosal.config.file_names import any_case
 from bosal.core.errors import UsageError
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import takewhile
 from pathlib import Path
 
-from bosal.config.any_case import names_in
+from bosal.config.file_names import names_in
 
 _QUOTES = "\"'`“”„‘’«»"
 _UNSEEN = dict.fromkeys(map(ord, "\u00ad\u200b\u200c\u200d\u200e\u200f\u2060\ufeff"))

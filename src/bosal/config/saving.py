@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from bosal.config import claude, toml_file
+from bosal.config import claude
+from bosal.config.files import text_of
 from bosal.config.layers import Config, Verdict
 from bosal.config.paths import Home
 from bosal.config.schema import Key
@@ -32,7 +33,7 @@ def remove_rule(home: Home, path: Path, verdict: Verdict, rule: str) -> None:
 
 
 def _change_rules(home: Home, path: Path, verdict: Verdict, change: Callable[[Sequence[str]], list[str]]) -> None:
-    from bosal.config.rule_editing import with_rules
+    from bosal.config.editing import with_rules
 
     rewrite(home, path, lambda text: with_rules(text, verdict, change(Config().read(path).get((verdict,), ()))))
 
@@ -46,7 +47,7 @@ def rewrite(home: Home, path: Path, change: Callable[[str], str]) -> bool:
     try:
         home.data.mkdir(mode=0o700, parents=True, exist_ok=True)
         with FileLock(home.data / "config.lock", timeout=10):
-            before = toml_file.read(path) or ""
+            before = text_of(path) or ""
             if (text := change(before)) == before:
                 return False
             old = path.read_bytes() if path.exists() else b""

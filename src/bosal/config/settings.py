@@ -4,10 +4,20 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
-from bosal.config.mcp import McpSettings
 from bosal.config.providers import Amount, Count, ModelInfo, Seconds, Vendor
-from bosal.config.web import WebSettings
 from bosal.core.messages import Effort, Mode
+
+SERVERS = ("mcp", "servers")
+TUNING = frozenset(("enabled", "include", "exclude", "on_demand", "timeout"))
+"""These hold for a name wherever its MCP server is defined. The rest go together, so that a server that takes over
+a name never gets the keys that were meant for the other."""
+
+
+SEARCH_VENDORS = {
+    "brave": Vendor("https://api.search.brave.com", key_variables=("BRAVE_API_KEY", "BRAVE_SEARCH_API_KEY")),
+    "tavily": Vendor("https://api.tavily.com", key_variables=("TAVILY_API_KEY",)),
+}
+"""The back ends that take a key. SearXNG is the user's own server, and takes none."""
 
 
 class Limits(Struct, frozen=True):
@@ -53,6 +63,50 @@ class UndoSettings(Struct, frozen=True):
     enabled: bool = True
     max_file_mb: Count = 256
     max_total_mb: Count = 2_000
+
+
+class ServerSettings(Struct, frozen=True):
+    type: str = ""
+    """`stdio`, `http` or `sse`. By default it follows from which of `command` and `url` is set."""
+    command: str = ""
+    args: tuple[str, ...] = ()
+    env: dict[str, str] = {}
+    cwd: str = ""
+    url: str = ""
+    headers: dict[str, str] = {}
+    client_id: str = ""
+    """For a sign-in server that does not let clients register themselves."""
+    client_secret: str = ""
+    scopes: tuple[str, ...] = ()
+    callback_port: Annotated[int, Meta(ge=0, le=65535)] = 0
+    enabled: bool = True
+    include: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    on_demand: bool | None = None
+    timeout: Seconds | None = None
+
+
+class McpSettings(Struct, frozen=True):
+    servers: dict[str, ServerSettings] = {}
+    startup_timeout: Seconds = 30
+    timeout: Seconds = 600
+    """For one call."""
+    direct_tokens: Annotated[int, Meta(ge=0)] = 5_000
+    """How much of each request may describe servers' tools. The rest are kept on demand."""
+
+
+class WebSettings(Struct, frozen=True):
+    search: Literal["off", "searxng", "brave", "tavily"] = "off"
+    search_url: str = ""
+    """The back end's address, without the path of its search endpoint."""
+    timeout: Seconds = 30
+    """For a whole call, less the time that the user takes to answer."""
+    max_mb: Count = 5
+    max_redirects: Annotated[int, Meta(ge=0)] = 5
+
+    @property
+    def search_vendor(self) -> Vendor:
+        return SEARCH_VENDORS.get(self.search, Vendor())
 
 
 class Settings(Struct, frozen=True):

@@ -1,5 +1,6 @@
 """Making outside text safe to store, to send and to show."""
 
+import json
 import re
 from typing import Any, TypeVar
 
@@ -92,3 +93,11 @@ def shallow(value: T) -> T:
             return value
         level = [inner for each in holders for inner in (each.values() if isinstance(each, dict) else each)]
     raise RecursionError(TOO_DEEP)
+
+
+def json_text(value: Any) -> str:
+    """JSON that can always be written. A path that is not UTF-8 reaches Python as lone surrogates, which go."""
+    try:
+        return msgspec.json.encode(value, enc_hook=str).decode()
+    except UnicodeEncodeError:
+        return clean(json.dumps(msgspec.to_builtins(value, enc_hook=str), ensure_ascii=False, separators=(",", ":")))

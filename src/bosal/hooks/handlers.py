@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, TypeVar
 import msgspec
 from msgspec import Meta, Struct, field
 
-from bosal.config.json_file import fold, known
+from bosal.config.files import fold, known
 from bosal.config.providers import Seconds
 from bosal.core.errors import UsageError
 from bosal.core.text import nearest, one_line

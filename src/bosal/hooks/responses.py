@@ -6,8 +6,8 @@ from typing import Any
 
 from bosal.core.encoding import read_text
 from bosal.core.messages import Json
+from bosal.core.text import json_text
 from bosal.dispatch.contract import Output
-from bosal.store.json_text import json_text
 
 _NO_OUTPUT = "[No output. Exit code 0.]"
 _HUNK = re.compile(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")

@@ -12,13 +12,12 @@ from msgspec.structs import replace
 
 from bosal.core.events import Emit, Notice
 from bosal.core.messages import Json, Mode
-from bosal.core.text import clean
+from bosal.core.text import clean, json_text
 from bosal.hooks.handlers import Handler
 from bosal.hooks.process import run_script
 from bosal.hooks.replies import Verdict, combine, interpret
 from bosal.hooks.transcript import Transcript
 from bosal.permissions.policy import Policy
-from bosal.store.json_text import json_text
 
 _MODES: dict[Mode, str] = {"plan": "plan", "ask": "default", "auto": "acceptEdits", "full": "bypassPermissions"}
 _LAST_WAIT_SECONDS = 1.5

@@ -12,10 +12,9 @@ import anyio
 
 from bosal.core.entries import Entry, Note, Reply, ToolResult, UserMessage
 from bosal.core.messages import USER_CALL, Json, Part, Reasoning, Text, Usage
-from bosal.core.text import json_object
+from bosal.core.text import json_object, json_text
 from bosal.hooks import tools
 from bosal.store.journal import Journal
-from bosal.store.json_text import json_text
 
 _POSITION = re.compile(rb',"bosalEntry":(\d+)\}\n\Z')
 

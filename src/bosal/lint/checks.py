@@ -1,10 +1,14 @@
-"""The effect itself: format a written file, then tell the model what the linter newly finds in it."""
+"""Formatting a written file, then telling the model what the linter newly finds in it."""
 
 import re
+from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import anyio
+import msgspec
+from msgspec import Struct
 from msgspec.structs import replace
 
 from bosal.config.settings import EffectSettings
@@ -14,12 +18,11 @@ from bosal.core.events import Emit, Notice
 from bosal.core.text import clean, clip, count, one_line
 from bosal.dispatch.changes import Changed, joined_diff
 from bosal.dispatch.contract import Output
-from bosal.lint import findings
 from bosal.lint.detection import Checker, Role, checker_for
-from bosal.lint.findings import Finding
 from bosal.lint.running import Broken, Hung, Ran, Runner
 from bosal.secrets.values import Secrets
 from bosal.workspace import files, lines
+from bosal.workspace.diffs import runs
 from bosal.workspace.files import TextFile
 from bosal.workspace.paths import real
 
@@ -28,6 +31,28 @@ MOST_FILES = 30
 _MOST_DIFF_BYTES = 4_000
 _MOST_CHARS = 1 << 20
 _ROLES: tuple[Role, ...] = ("format", "lint")
+_GITHUB_ROW = r"::(?:error|warning) title=([^,]*),.*?\bline=(\d+).*?::(.*)"
+
+
+class Finding(Struct, frozen=True):
+    line: int
+    """0 if the linter's output has no line that bosal can read."""
+    message: str
+
+    @property
+    def gist(self) -> str:
+        """Messages quote line numbers and lengths, which an edit elsewhere changes."""
+        return re.sub(r"\b\d+\b", "", " ".join(self.message.split()))
+
+
+class _EslintMessage(Struct, rename="camel"):
+    message: str
+    line: int = 0
+    rule_id: str | None = None
+
+
+class _EslintFile(Struct):
+    messages: list[_EslintMessage]
 
 
 class Checks:
@@ -132,7 +157,7 @@ class Checks:
     async def _lint(self, checker: Checker, path: Path, before: str, file: TextFile, output: Output) -> Output:
         found = await self._findings(checker, path, file.text)
         if found and before:
-            found = findings.new_ones(await self._findings(checker, path, before), found, before, file.text)
+            found = new_findings(await self._findings(checker, path, before), found, before, file.text)
         if not found:
             return output
         name = path.relative_to(self._root)
@@ -147,7 +172,7 @@ class Checks:
     async def _findings(self, checker: Checker, path: Path, text: str) -> list[Finding]:
         ran = await self._runner.run(checker, path, text)
         said = f"{ran.printed}\n{ran.errors}"
-        if (found := findings.parse(said, path.name)) or not ran.status:
+        if (found := parse_findings(said, path.name)) or not ran.status:
             return found
         if checker.detected or path.name not in said:
             raise Broken(f"failed: {self._complaint(ran)}")
@@ -187,3 +212,35 @@ def _save(path: Path, file: TextFile, text: str) -> str | None:
     except (ToolError, OSError):
         return None
     return files.digest(data)
+
+
+def parse_findings(output: str, name: str) -> list[Finding]:
+    """ESLint's JSON, GitHub's annotations, or rows such as `name:3:1: message` and `name(3,1): message`."""
+    with suppress(ValueError):
+        files = msgspec.json.decode(output.partition("\n")[0], type=list[_EslintFile])
+        # The warning that a file is ignored has no line.
+        messages = [each for file in files for each in file.messages if each.line]
+        return [Finding(each.line, f"{each.rule_id or ''} {each.message}".strip()) for each in messages]
+    located = re.compile(rf"(?:(?<![\w.-]){re.escape(name)}|<stdin>|^stdin|^-)[:(](\d+)(?:[:,]\d+)?\)?:?\s*(.+)")
+    found = []
+    for row in output.splitlines():
+        if annotation := re.match(_GITHUB_ROW, row):
+            found.append(Finding(int(annotation[2]), f"{annotation[1]} {annotation[3]}"))
+        elif match := located.search(row):
+            found.append(Finding(int(match[1]), match[2]))
+    return found
+
+
+def new_findings(old: list[Finding], new: list[Finding], before: str, after: str) -> list[Finding]:
+    """An old finding follows its line. If that line was changed or moved, it may excuse one on a changed line."""
+    shared = [run for run in runs(lines.split(before), lines.split(after)) if run.same]
+    moved = {run.a + step + 1: run.c + step + 1 for run in shared for step in range(run.b - run.a)}
+    kept = set(moved.values())
+    excuses = Counter((moved.get(finding.line), finding.gist) for finding in old)
+    fresh = []
+    for finding in new:
+        key = (finding.line if finding.line in kept else None, finding.gist)
+        excuses[key] -= 1
+        if excuses[key] < 0:
+            fresh.append(finding)
+    return fresh

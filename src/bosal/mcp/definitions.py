@@ -12,10 +12,10 @@ from urllib.parse import urlsplit
 import msgspec
 from msgspec.structs import asdict, replace
 
-from bosal.config.json_file import folded
+from bosal.config.files import folded
 from bosal.config.layers import Config
-from bosal.config.mcp import SERVERS, TUNING, ServerSettings
 from bosal.config.report import shown
+from bosal.config.settings import SERVERS, TUNING, ServerSettings
 from bosal.core.errors import UsageError
 from bosal.core.messages import Json
 from bosal.secrets import variables

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 import anyio
 import httpx
 
-from bosal.config.mcp import ServerSettings
+from bosal.config.settings import ServerSettings
 from bosal.core.errors import BosalError
 from bosal.core.messages import Json
 from bosal.core.text import one_line

@@ -6,10 +6,10 @@ from typing import Any, Literal, NamedTuple
 
 from msgspec.structs import replace
 
-from bosal.config import json_file, opencode, toml_file
-from bosal.config.json_file import folded
-from bosal.config.mcp import ServerSettings
+from bosal.config import opencode
+from bosal.config.files import folded, parse_toml, read_json, text_of
 from bosal.config.paths import user_home
+from bosal.config.settings import ServerSettings
 from bosal.core.errors import UsageError
 from bosal.core.messages import Json
 from bosal.mcp.definitions import checked, from_json
@@ -63,7 +63,7 @@ def _within(table: Any, name: str) -> Json:
 
 def _claude(root: Path, environ: Mapping[str, str]) -> list[_Source]:
     def this_projects(file: Path) -> Json:
-        projects = _within(document := json_file.read(file), "projects")
+        projects = _within(document := read_json(file), "projects")
         mine = folded(_table(next((each for folder, each in projects.items() if Path(folder).resolve() == root), None)))
         servers = _within(mine, "mcpservers")
         known = {*servers, *_within(document, "mcpservers")}  # Its list also has plugins' servers, and its own.
@@ -73,14 +73,14 @@ def _claude(root: Path, environ: Mapping[str, str]) -> list[_Source]:
 
     file = Path(environ.get("CLAUDE_CONFIG_DIR") or user_home(environ)) / ".claude.json"
     return [
-        _Source(file, "user", lambda file: _within(json_file.read(file), "mcpservers"), from_json),
+        _Source(file, "user", lambda file: _within(read_json(file), "mcpservers"), from_json),
         _Source(file, "local", this_projects, from_json),
     ]
 
 
 def _codex(root: Path, environ: Mapping[str, str]) -> list[_Source]:
     def entries(file: Path) -> Json:
-        return _within(toml_file.parse(toml_file.read(file) or "", file), "mcpservers")
+        return _within(parse_toml(text_of(file) or "", file), "mcpservers")
 
     own = Path(environ.get("CODEX_HOME") or user_home(environ) / ".codex") / "config.toml"
     files: dict[Path, Scope] = {root / ".codex" / "config.toml": "project", own: "user"}

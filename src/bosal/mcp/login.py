@@ -13,7 +13,7 @@ from bosal.auth.errors import SignInError
 from bosal.auth.oauth import CALLBACK_PATH
 from bosal.auth.sign_in import await_redirect
 from bosal.auth.token_endpoint import post_form
-from bosal.config.mcp import ServerSettings
+from bosal.config.settings import ServerSettings
 from bosal.core.errors import ProviderError
 from bosal.core.text import one_line
 from bosal.mcp import oauth

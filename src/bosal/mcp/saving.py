@@ -7,13 +7,12 @@ from typing import Any
 
 import msgspec
 
-from bosal.config import json_file, toml_file
 from bosal.config.editing import with_value
-from bosal.config.json_file import folded
+from bosal.config.files import folded, parse_json, parse_toml, read_json, text_of
 from bosal.config.layers import servers_file
-from bosal.config.mcp import SERVERS, ServerSettings
 from bosal.config.paths import project_config_file
 from bosal.config.saving import rewrite, save_setting
+from bosal.config.settings import SERVERS, ServerSettings
 from bosal.config.setup import Setup
 from bosal.config.trust import Record, Request
 from bosal.mcp.importing import Scope
@@ -26,7 +25,7 @@ def file_for(setup: Setup, scope: Scope) -> Path:
 
 
 def names_in(file: Path) -> list[str]:
-    table: Any = json_file.read(file) if _is_json(file) else toml_file.parse(toml_file.read(file) or "", file)
+    table: Any = read_json(file) if _is_json(file) else parse_toml(text_of(file) or "", file)
     for step in ("mcpservers",) if _is_json(file) else SERVERS:
         table = folded(table).get(step) if isinstance(table, dict) else None
     return list(table) if isinstance(table, dict) else []
@@ -69,7 +68,7 @@ def _is_json(file: Path) -> bool:
 
 
 def _without(text: str, file: Path, name: str) -> str:
-    document = json_file.parse(text, file)
+    document = parse_json(text, file)
     folded(document)["mcpservers"].pop(name, None)
     indent = re.search(r"^[ \t]+", text, re.MULTILINE)
     ending = "\n" if text.endswith("\n") else ""

@@ -9,8 +9,8 @@ from typing import Any, Literal, TypeVar
 import anyio
 from msgspec import Struct
 
-from bosal.config.mcp import McpSettings
 from bosal.config.paths import Home
+from bosal.config.settings import McpSettings
 from bosal.core.errors import BosalError, ToolError, first_error
 from bosal.core.messages import Json
 from bosal.core.text import one_line, strip_escapes

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from anyio.abc import TaskGroup
 
 from bosal.config.layers import Config, servers_file
-from bosal.config.mcp import SERVERS
+from bosal.config.settings import SERVERS
 from bosal.config.setup import Setup
 from bosal.core.commands import PromptCommand
 from bosal.core.events import Emit, Notice

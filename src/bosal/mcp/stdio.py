@@ -9,7 +9,7 @@ from pathlib import Path
 import anyio
 from anyio.abc import Process
 
-from bosal.config.mcp import ServerSettings
+from bosal.config.settings import ServerSettings
 from bosal.core.messages import Json
 from bosal.mcp.link import Link
 from bosal.net.background import background

@@ -11,9 +11,8 @@ from bosal.auth.credentials import Credentials
 from bosal.auth.tokens import Tokens
 from bosal.auth.vault import Found, Kind, Vault
 from bosal.config import addresses, catalogue
-from bosal.config.providers import ModelInfo
+from bosal.config.providers import VENDORS, ModelInfo
 from bosal.config.setup import Setup
-from bosal.config.vendors import VENDORS
 from bosal.core.errors import BosalError, UsageError
 from bosal.core.request import KeySource
 from bosal.models import routes

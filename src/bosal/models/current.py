@@ -8,9 +8,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from bosal.config import catalogue
-from bosal.config.providers import ModelInfo, Vendor
+from bosal.config.providers import MANAGED, ModelInfo, Vendor
 from bosal.config.setup import Setup
-from bosal.config.vendors import MANAGED
 from bosal.core.events import Emit, Notice
 from bosal.core.messages import Effort
 from bosal.core.request import FixedKey

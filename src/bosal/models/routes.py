@@ -6,9 +6,8 @@ from urllib.parse import urlsplit
 from msgspec.structs import replace
 
 from bosal.config import catalogue
-from bosal.config.providers import ModelInfo, Vendor
+from bosal.config.providers import MANAGED, VENDORS, ModelInfo, Vendor
 from bosal.config.settings import Settings
-from bosal.config.vendors import MANAGED, VENDORS
 from bosal.core.errors import UsageError
 from bosal.core.text import nearest
 from bosal.providers.advice import address_setting

@@ -1,9 +1,11 @@
 """What stands against a command line whatever the allow rules say: deny and ask rules, and the files that it names."""
 
 import os.path
+import re
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from pathlib import Path
+from typing import Literal
 
 from bosal.config.rules import Rule
 from bosal.permissions.decision import Decision, by_rule
@@ -25,6 +27,12 @@ _HISTORY = ("objects", "refs", "packed-refs", "reftable", "HEAD", "logs", "modul
 _PRINTS_DENIED = Decision(
     "ask", "Git might print a file that a Read rule covers. Name the files to show, after `--`.", routine=False
 )
+_GIT_PATCH = r"-[pucLU]|--(patch|cc$|word-diff|color-words|unified|binary)"
+_GIT_SUMMARY = r"-s$|--((num|short|dir)?stat|name-(only|status)|no-patch|summary|raw|quiet)"
+_GIT_ALWAYS = ("archive", "cat-file", "checkout-index", "fast-export", "format-patch", "range-diff")
+_GIT_IF_ASKED = ("log", "whatchanged", "reflog", "stash", "diff-tree", "diff-index")
+_GIT_REMOTE = r"(?!file:)[^/]+:"
+_GIT_WITH_VALUE = ("-C", "-c", "--git-dir", "--work-tree")
 
 
 class Guards:
@@ -65,7 +73,6 @@ class Guards:
 
     def _by_scan(self, scanner: Scanner) -> Iterator[Decision]:
         """The sandbox holds the rules on paths, but not in any number, nor inside git's history."""
-        from bosal.permissions.git_history import printed
         from bosal.permissions.sandbox_rules import for_sandbox
 
         findings = scanner.scan(for_sandbox(self._paths.rules, self._paths.workspace.root))
@@ -73,7 +80,7 @@ class Guards:
             reason = f"The sandbox cannot hold every guard, since {findings.shortfall}."
             yield Decision("ask", reason, routine=False)
         denied = [path for path, rule in findings.found if rule and rule.hides]
-        for source, words in filter(None, map(printed, self._known)):
+        for source, words in filter(None, map(_printed_by_git, self._known)):
             named = [Path(os.path.normpath(each)) for each in reach.paths(words, self._folders) or ()]
             for tree, paths in scanner.git.by_tree(denied).items():
                 if named and all(map(os.path.lexists, named)):
@@ -128,3 +135,37 @@ def _overlap(one: Path, other: Path) -> bool:
 def _might_cover(rule: Rule, command: Command) -> bool:
     certain = [word.text for word in takewhile(lambda word: word.literal and not word.glob, command.words)]
     return len(certain) < len(command.words) and rule.might_cover(certain)
+
+
+def _printed_by_git(command: Command) -> tuple[Literal["history", "index"], Sequence[Word]] | None:
+    """Where in git's own store it evidently prints or copies from, and the paths that it keeps to, if it names any.
+
+    No sandbox can hide a file in there.
+    """
+    if command.argv[:1] != ["git"]:
+        return None
+    words = list(command.words[1:])
+    while words and words[0].text.startswith("-"):
+        del words[: 2 if words[0].text in _GIT_WITH_VALUE else 1]
+    action, *texts = [word.text for word in words] or [""]
+    end = texts.index("--") if "--" in texts else len(texts)
+    options, paths = [each for each in texts[:end] if each.startswith("-")], words[end + 2 :]
+    operands = [word for word in words[1 : end + 1] if not word.text.startswith("-")]
+    patch, summary = (any(re.match(pattern, each) for each in options) for pattern in (_GIT_PATCH, _GIT_SUMMARY))
+    if action in ("show", "cat-file") and operands and all(":" in word.text for word in operands):
+        return "history", [Word(word.text.rpartition(":")[2], word.literal, word.glob) for word in operands]
+    if action in _GIT_ALWAYS or (action in _GIT_IF_ASKED and patch) or (action == "show" and (patch or not summary)):
+        return "history", paths
+    is_local_clone = action == "clone" and not any(re.match(_GIT_REMOTE, word.text) for word in operands)
+    if is_local_clone or (action == "worktree" and texts[:1] == ["add"]):
+        return "history", ()
+    # An operand of these may be a path or a commit. The caller goes by whether there is such a path.
+    if action == "grep" and (len(operands) > 1 or "--cached" in options):
+        return "history", paths or operands[1:]
+    if action == "diff" and (patch or not summary):
+        others = [word for word in operands if word.text != "HEAD"]
+        if others:
+            return "history", paths or others
+        if operands or {"--cached", "--staged"} & {*options}:
+            return "index", paths
+    return None

@@ -1,6 +1,6 @@
 """A provider's trouble as one line for the user: the cause, then the cure."""
 
-from bosal.config.vendors import ANTHROPIC_TOKEN
+from bosal.config.providers import ANTHROPIC_TOKEN
 from bosal.context.tokens import estimate
 from bosal.core.errors import ProviderError
 from bosal.core.messages import Usage

@@ -12,7 +12,7 @@ from bosal.core.entries import Entry
 from bosal.core.messages import Json
 from bosal.permissions.opening import policy_for, workspace_for
 from bosal.permissions.sandboxing import sandbox_for
-from bosal.skills.index import SkillIndex
+from bosal.skills.items import SkillIndex
 from bosal.skills.places import places
 
 

@@ -2,11 +2,10 @@
 
 from typing import Any
 
-from bosal.config.providers import Vendor
+from bosal.config.providers import MANAGED, VENDORS, Vendor
 from bosal.config.rules import Rule, for_every_tool
 from bosal.config.schema import Key
 from bosal.config.settings import Settings
-from bosal.config.vendors import MANAGED, VENDORS
 from bosal.core.errors import UsageError
 from bosal.models import routes
 from bosal.view.keymap import Keymap

@@ -25,8 +25,7 @@ from bosal.store.open import open_store
 from bosal.undo import report
 from bosal.undo.history import History, Only, Prompt
 from bosal.undo.plan import Item, Plan
-from bosal.undo.recorder import Recorder
-from bosal.undo.worker import Worker
+from bosal.undo.recorder import Recorder, Worker
 from bosal.workspace.paths import Workspace, real
 
 if TYPE_CHECKING:

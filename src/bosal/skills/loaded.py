@@ -46,7 +46,7 @@ class Skills:
         if not (found := places(setup.root, setup.home, setup.environ)):
             return
         from bosal.skills.expanding import PromptFiles
-        from bosal.skills.index import SkillIndex
+        from bosal.skills.items import SkillIndex
 
         index = SkillIndex(found, self._policy.may_read)
         self._files = PromptFiles(setup, dispatcher, policy, journal, emit)
@@ -99,7 +99,7 @@ class Skills:
         return [text for text, holds in limits.items() if holds] + self._files.remarks(item)
 
     def _list_skills(self) -> None:
-        from bosal.skills.listing import MAX_BYTES, listing
+        from bosal.skills.tool import MAX_BYTES, listing
 
         self._skills = {
             name: item.description

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from bosal.config import claude
-from bosal.config.any_case import names_in
+from bosal.config.file_names import names_in
 from bosal.config.paths import Home, user_home
 from bosal.workspace.paths import git_root, real
 

@@ -5,10 +5,9 @@ in an argument, or in a command's output, is ever taken for a placeholder or a c
 """
 
 import re
+import shlex
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
-
-from bosal.skills import quoting
 
 _SHELL = re.compile(
     r"^[ \t]*```![ \t]*\n(?P<block>(?s:.*?))\n[ \t]*```"
@@ -23,6 +22,13 @@ _PLACEHOLDER = re.compile(
 )
 # A quote counts only around a whole word, since what people type is prose, with apostrophes.
 _WORD = re.compile(r"""(?:"([^"]*)"|'([^']*)'|“([^”]*)”)(?!\S)|(\S+?=)(?:"([^"]*)"|'([^']*)')(?!\S)|(\S+)""")
+# After any of these, quotes may mean something else, or the text may be read as code a second time.
+_READ_AGAIN = re.compile(
+    r"<<|`|\$['\[]|\(\(|\[\[|\$\{[^}]*\Z|\$\Z|(?<!\S)#|\b(eval|ssh|su|watch|trap|let|case|xargs|awk)\s"
+    r"|\b(\w*sh|python[\d.]*|node|perl|ruby|php)\s+(-\S+\s+)*-\w*[cepr]\b"
+)
+_PLAIN = re.compile(r"[\w@%+=:,./-]*")
+_TOKEN = re.compile(r"\\.|\$\(|.", re.DOTALL)
 
 
 class Piece(NamedTuple):
@@ -68,11 +74,11 @@ class Filler:
 
         def fill(match: re.Match[str]) -> str:
             before = line[: match.start()]
-            is_awks = match["number"] and quoting.in_awk_program(before)
+            is_awks = match["number"] and _in_awk_program(before)
             words = None if is_awks or before.endswith("\\") else self._words_for(match)
             if words is None:
                 return match[0]
-            return quoting.as_text(words, before, self._typed if match["all"] else " ".join(words))
+            return as_text(words, before, self._typed if match["all"] else " ".join(words))
 
         return _PLACEHOLDER.sub(fill, line)
 
@@ -96,3 +102,35 @@ class Filler:
         else:
             at = int(match["index"]) if match["index"] else int(match["number"]) - self._first
         return slice(at, at + 1) if at >= 0 else None
+
+
+def as_text(words: Sequence[str], before: str, joined: str) -> str:
+    """What to write after `before` in a command line, so that what was typed stays text.
+
+    That is a word each, or inside quotes `joined`. Raises ValueError.
+    """
+    quote = _open_quote(before)
+    if not all(map(_PLAIN.fullmatch, [joined] if quote else words)) and _READ_AGAIN.search(before):
+        raise ValueError(f"{joined!r} could run as code there")
+    if quote == '"':
+        return re.sub(r'[\\"$`]', r"\\\g<0>", joined)
+    return joined.replace("'", "'\\''") if quote else shlex.join(words)
+
+
+def _in_awk_program(before: str) -> bool:
+    """Where `$1` is a field."""
+    return _open_quote(before) == "'" and bool(re.search(r"awk\s[^|]*\Z", before[: before.rindex("'")]))
+
+
+def _open_quote(text: str) -> str:
+    """The quote that is open at its end, if any."""
+    nesting = [""]
+    for token in _TOKEN.findall(text):
+        if nesting[-1] == "'":
+            if token.endswith("'"):  # A backslash escapes nothing here.
+                nesting.pop()
+        elif token == "$(" or (nesting[-1] != '"' and token in ("(", "'", '"')):
+            nesting.append(token[-1])
+        elif nesting[-1] + token in ('""', "()"):
+            nesting.pop()
+    return nesting[-1].strip("(")

@@ -1,10 +1,14 @@
-"""`skill`: the text of a skill, which the system prompt only names."""
+"""What the model sees of skills: a line each in the system prompt, within a bound, and `skill`, which loads one."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 
 from bosal.core.errors import BosalError, ToolError
-from bosal.core.text import nearest
+from bosal.core.text import count, nearest, one_line
 from bosal.dispatch.contract import Arguments, Output, Progress, Tool, Uses
+
+MAX_BYTES = 8_000
+_OPENING = "Skills. When one fits the task, load it with the skill tool first, and follow it."
+_LENGTHS = (1_024, 500, 250, 120, 60)
 
 
 class SkillArguments(Arguments, frozen=True):
@@ -36,3 +40,26 @@ class LoadSkill(Tool[SkillArguments]):
             return Output(await self._expand(args.skill, args.arguments.strip()), whole=True)
         except BosalError as error:
             raise ToolError(str(error)) from error
+
+
+def listing(descriptions: Mapping[str, str]) -> tuple[str, str]:
+    """The section, and what was cut from it."""
+    for length in _LENGTHS:
+        lines = [f"- {name}: {one_line(text, length)}" for name, text in descriptions.items()]
+        if _fits(lines):
+            cut = sum(len(text) > length for text in descriptions.values())
+            return _section(lines, f"{count(cut, 'description is', 'descriptions are')} cut short" if cut else "")
+    names = [f"- {name}" for name in descriptions]
+    while not _fits(names):
+        names.pop()
+    left = len(descriptions) - len(names)
+    also = f", and so are the last {left:,} names" if left else ""
+    return _section(names, f"descriptions are left out{also}")
+
+
+def _fits(lines: list[str]) -> bool:
+    return len("\n".join(lines).encode()) <= MAX_BYTES
+
+
+def _section(lines: list[str], cut: str) -> tuple[str, str]:
+    return "\n".join([_OPENING, *lines, *([f"[To fit, {cut}.]"] if cut else [])]), cut

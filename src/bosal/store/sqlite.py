@@ -1,5 +1,6 @@
 """The default store, a file in the home, and the same in memory."""
 
+import fcntl
 import os
 import sqlite3
 import threading
@@ -9,7 +10,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from bosal.core.errors import StoreError
-from bosal.store.activity import FileActivity, OwnActivity
 from bosal.store.sql.database import FORMAT_VERSION, SCHEMA, Access, refuse_if_newer
 from bosal.store.sql.store import SqlStore
 
@@ -33,14 +33,14 @@ PRAGMA user_version = {FORMAT_VERSION}"""
 
 class SqliteStore(SqlStore):
     def __init__(self, path: Path) -> None:
-        super().__init__(_Sqlite(path), FileActivity(path.with_name("running")))
+        super().__init__(_Sqlite(path), _FileActivity(path.with_name("running")))
 
 
 class InMemoryStore(SqlStore):
     """Gone once it is closed."""
 
     def __init__(self) -> None:
-        super().__init__(_Sqlite(None), OwnActivity())
+        super().__init__(_Sqlite(None), _OwnActivity())
 
 
 class _Sqlite:
@@ -181,3 +181,61 @@ def _cure(error: Exception) -> str:
     if name.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
         return "What was saved is safe. Free some disk space, or set BOSAL_HOME"
     return "Check its disk space and permissions, or set BOSAL_HOME to a folder that you can write to"
+
+
+class _FileActivity:
+    """Which sessions are in the middle of a turn right now.
+
+    A log that stops in mid-turn looks the same whether its writer was killed or is still at work. A file lock
+    tells them apart, since the system drops it when its holder dies. It is only a hint, so failures are ignored.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._held: dict[str, int] = {}
+
+    def begin(self, session: str) -> None:
+        if session in self._held:
+            return
+        with suppress(OSError):
+            self._folder.mkdir(mode=0o700, exist_ok=True)
+            self._held[session] = os.open(self._folder / session, os.O_RDWR | os.O_CREAT, 0o600)
+            fcntl.flock(self._held[session], fcntl.LOCK_SH)
+
+    def end(self, session: str) -> None:
+        if (descriptor := self._held.pop(session, None)) is not None:
+            with suppress(OSError):
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)  # Fails if another writer needs the file.
+                (self._folder / session).unlink()
+            os.close(descriptor)
+
+    def is_busy(self, session: str) -> bool:
+        try:
+            with open(self._folder / session, "r+b") as file:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError as error:
+            return isinstance(error, BlockingIOError)
+        return False
+
+    def close(self) -> None:
+        for session in list(self._held):
+            self.end(session)
+
+
+class _OwnActivity:
+    """For a store that no other process can open."""
+
+    def __init__(self) -> None:
+        self._busy: set[str] = set()
+
+    def begin(self, session: str) -> None:
+        self._busy.add(session)
+
+    def end(self, session: str) -> None:
+        self._busy.discard(session)
+
+    def is_busy(self, session: str) -> bool:
+        return session in self._busy
+
+    def close(self) -> None:
+        self._busy.clear()

@@ -17,8 +17,8 @@ from bosal.agent.inbox import MOST_CONTINUATIONS
 from bosal.agent.loop import run_turn
 from bosal.agent.prompt import fit_tools
 from bosal.config.paths import user_home
+from bosal.config.providers import MANAGED
 from bosal.config.setup import Setup
-from bosal.config.vendors import MANAGED
 from bosal.context import handles
 from bosal.context.window import Window
 from bosal.core.entries import Compaction, Entry, Note, Prefix, Reply, Stage, ToolResult, TurnEnd, UserMessage

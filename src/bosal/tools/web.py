@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import anyio
 from msgspec import Meta
 
+from bosal.config.settings import WebSettings
 from bosal.config.setup import Setup
-from bosal.config.web import WebSettings
 from bosal.core.errors import BosalError, ToolError
 from bosal.dispatch.contract import Arguments, Invocation, Output, Progress, Ruling, Tool, Uses
 from bosal.permissions.gate import Gate
@@ -44,7 +44,7 @@ class Fetch(Tool[FetchArguments]):
         return _use(Hop.to(parse(args.url)))
 
     async def run(self, args: FetchArguments, progress: Progress) -> Output:
-        from bosal.web import address, content, download, exchange, paging
+        from bosal.web import address, content, download, exchange
 
         url = address.parse(args.url)
         document = self._kept.pop(str(url), None)
@@ -53,7 +53,7 @@ class Fetch(Tool[FetchArguments]):
                 body = await download.get(url, self._settings, self._admit, limit)
                 document = await anyio.to_thread.run_sync(content.read, body, abandon_on_cancel=True)
         self._kept = dict([*self._kept.items(), (str(url), document)][-_MOST_KEPT:])
-        return Output(paging.page(document, args.offset), failed=document.failed, images=document.images)
+        return Output(content.page(document, args.offset), failed=document.failed, images=document.images)
 
     async def _admit(self, hop: "Hop") -> None:
         use = _use(hop)

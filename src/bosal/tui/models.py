@@ -8,9 +8,8 @@ from typing import get_args
 import anyio
 
 from bosal.auth.credentials import tidy_key
-from bosal.config.providers import ModelInfo
+from bosal.config.providers import MANAGED, ModelInfo
 from bosal.config.saving import save_setting
-from bosal.config.vendors import MANAGED
 from bosal.core.errors import BosalError, ProviderError, UsageError
 from bosal.core.messages import Effort
 from bosal.core.request import FixedKey

@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 from msgspec import structs
 
-from bosal.undo import clock, disk, repositories, trees
+from bosal.undo import clock, disk, repositories
 from bosal.undo.blame import ONLY_COPY, Blame, Moment, only_copies
 from bosal.undo.history import Prompt
 from bosal.undo.plan import MOST_DIFF_BYTES, Item, Plan, combined, gap, plan, rebased
 from bosal.undo.records import CREDENTIAL, OUTSIDE, REPOSITORY, Change, Changes, Checkpoint, Node, Step, same, skipped
 from bosal.undo.restore import Outcome, restore
-from bosal.undo.scan import Scanner
+from bosal.undo.scan import Scanner, differences, find, listed
 from bosal.undo.scope import Scope
 from bosal.undo.store import CheckpointError, Store, digest_parts
 
@@ -125,7 +125,7 @@ class Checkpoints:
         now = self.scanner.scan(checkpoint.trees)
         for folder, tree in checkpoint.trees.items():
             if folder in now.trees or not os.path.lexists(folder):  # A later run may have other folders added.
-                changes.update(trees.differences(self.scanner.listing, folder, tree, now.trees.get(folder, b"")))
+                changes.update(differences(self.scanner.listing, folder, tree, now.trees.get(folder, b"")))
         if all(step.path for step in steps):
             # With no command, a change to a log or an editor's swap file is none of the agent's.
             changes = {path: change for path, change in changes.items() if not (gap(change) or change.is_ignored)}
@@ -152,7 +152,7 @@ class Checkpoints:
         """What a written path held when the turn began. The scan knows best, as a command may have come first."""
         for folder, tree in checkpoint.trees.items():
             if path.startswith(folder + b"/"):
-                scanned = trees.find(self.scanner.listing, tree, path[len(folder) + 1 :])
+                scanned = find(self.scanner.listing, tree, path[len(folder) + 1 :])
                 return before_write if skipped(scanned) else scanned
         return before_write
 
@@ -203,8 +203,8 @@ class Checkpoints:
         folders = {each.repository.rsplit(b"/worktrees/", 1)[0] for each in changes.values() if each.repository}
         for folder in folders:
             objects = folder + b"/objects"
-            for tree in {trees.listed(self._held(each, objects, None)) for each in checkpoints}:
-                for path, change in trees.differences(read, objects, tree, b""):
+            for tree in {listed(self._held(each, objects, None)) for each in checkpoints}:
+                for path, change in differences(read, objects, tree, b""):
                     if not path.startswith(objects + b"/info") and not os.path.lexists(path):
                         pruned[path] = structs.replace(change, repository=folder)
         return pruned

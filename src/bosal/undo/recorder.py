@@ -9,9 +9,11 @@ import asyncio
 import os
 import time
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TypeVar
 
+import anyio
 from msgspec import structs
 
 from bosal.core.entries import Reply, Stage, ToolResult, TurnEnd, UserMessage, is_user_command, mark
@@ -21,7 +23,6 @@ from bosal.dispatch.contract import Advice, Invocation, Output, Runs, Writes
 from bosal.store.journal import Journal
 from bosal.undo import clock
 from bosal.undo.records import Step, skipped
-from bosal.undo.worker import Worker
 from bosal.workspace.paths import Workspace, real, unfollowed
 
 if TYPE_CHECKING:
@@ -31,6 +32,43 @@ T = TypeVar("T")
 _REQUEST_SECONDS = 0.25
 """By now a request is on its way, even if nothing has come back."""
 NOT_STORED = "Undo could not take this back, since the session store would not take the prompt."
+_GRACE_SECONDS = 1.0
+
+
+class Worker:
+    """The one thread on which checkpoints are kept. Jobs run in the order given, and always to their end."""
+
+    def __init__(self, open_checkpoints: Callable[[], "Checkpoints"]) -> None:
+        """`open_checkpoints` runs on the thread, at the first job, so neither it nor its imports slow the start."""
+        self._open_checkpoints = open_checkpoints
+        self._checkpoints: Checkpoints | None = None
+        self._thread: ThreadPoolExecutor | None = None
+
+    def start(self, job: Callable[["Checkpoints"], T]) -> "asyncio.Future[T]":
+        self._thread = self._thread or ThreadPoolExecutor(1, "bosal-checkpoints")
+        return asyncio.wrap_future(self._thread.submit(self._run, job))
+
+    async def do(self, job: Callable[["Checkpoints"], T]) -> T:
+        return await asyncio.shield(self.start(job))
+
+    def _run(self, job: Callable[["Checkpoints"], T]) -> T:
+        self._checkpoints = self._checkpoints or self._open_checkpoints()
+        return job(self._checkpoints)
+
+    async def close(self, *, hurry: bool) -> None:
+        """With `hurry`, a scan that is still going after a moment stops copying."""
+        if self._thread is None:
+            return
+        closed: Future[None] = self._thread.submit(
+            lambda: self._checkpoints.store.close() if self._checkpoints else None
+        )
+        self._thread.shutdown(wait=False)
+        waiting = asyncio.wrap_future(closed)
+        with anyio.CancelScope(shield=True):
+            await asyncio.wait([waiting], timeout=_GRACE_SECONDS)
+            if hurry and self._checkpoints:
+                self._checkpoints.scanner.hurried = True
+            await waiting
 
 
 class Recorder:
@@ -189,3 +227,7 @@ def _has_moved(step: Step) -> bool:
     except OSError:
         return step.before is not None
     return step.before is None or (step.before.ctime, step.before.size) != (status.st_ctime_ns, status.st_size)
+
+
+if TYPE_CHECKING:
+    from bosal.undo.checkpoints import Checkpoints

@@ -9,18 +9,30 @@ import os
 import shutil
 import stat
 import time
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from msgspec import Struct, structs
 
-from bosal.undo import clock, disk, ignored
-from bosal.undo.records import BULK, CREDENTIAL, LARGE, OVER_LIMIT, REGENERABLE, UNREADABLE, Listing, Node, is_folder
-from bosal.undo.scope import Scope
+from bosal.undo import clock, disk
+from bosal.undo.records import (
+    BULK,
+    CREDENTIAL,
+    LARGE,
+    OVER_LIMIT,
+    REGENERABLE,
+    UNREADABLE,
+    Change,
+    Listing,
+    Node,
+    is_folder,
+    same,
+    skipped,
+)
+from bosal.undo.scope import SMALL_BYTES, Scope, ignores_itself, is_made_again, sample, weigh
 from bosal.undo.store import Scan, Store
-from bosal.undo.trees import listed
 from bosal.workspace import files
 from bosal.workspace.listing import Rules, inherited_rules, is_ignored, rules_in
 from bosal.workspace.paths import is_placeholder
@@ -31,6 +43,9 @@ _GIT_FILE_BYTES = 32 << 20
 _SPARE_BYTES = 16 << 20
 """Left free on the disk, for the database's log and for the records that an undo must write."""
 _COULD_BE_LOST = (BULK, LARGE, OVER_LIMIT, UNREADABLE)
+
+
+Read = Callable[[bytes], Listing]
 
 
 class Found(Struct):
@@ -177,11 +192,11 @@ class Scanner:
         place = _Place(above.rules, guarded, above.most, listed(then), above.in_git, untracked, above.depth + 1)
         if name == b".git":
             place = self._in_git(place)
-        elif untracked or ignored.by_itself(path):
+        elif untracked or ignores_itself(path):
             most = self._most_in(path, above)
             if isinstance(most, bytes) and not is_folder(then):
-                return ignored.sample(path, most, status)
-            place = place._replace(ignored=True, most=ignored.SMALL_BYTES if isinstance(most, bytes) else most)
+                return sample(path, most, status)
+            place = place._replace(ignored=True, most=SMALL_BYTES if isinstance(most, bytes) else most)
         names = self.listing(known) if same_names else self._names(path)
         is_late = time.monotonic() > self._deadline + scope.seconds
         if is_late or self._entries + len(names) > scope.entries or place.depth > _MOST_DEPTH:
@@ -190,10 +205,10 @@ class Scanner:
 
     def _most_in(self, path: bytes, above: _Place) -> int | bytes:
         """The bytes of the largest file to copy from a folder that git does not track, or why none is copied."""
-        if not above.in_git and ignored.is_made_again(path):
+        if not above.in_git and is_made_again(path):
             return REGENERABLE
         is_weighed = path.endswith((b"/lfs/objects", b"/annex/objects")) if above.in_git else not above.ignored
-        return ignored.weigh(path, above.most, self._scope.total_bytes // 4) if is_weighed else above.most
+        return weigh(path, above.most, self._scope.total_bytes // 4) if is_weighed else above.most
 
     def _in_git(self, place: _Place) -> _Place:
         return place._replace(rules=(), in_git=True, ignored=True, most=min(self._scope.file_bytes, _GIT_FILE_BYTES))
@@ -207,7 +222,7 @@ class Scanner:
             if size > place.most and not old_size:
                 return Node.of("skipped", LARGE if place.in_git else BULK, status)
             # Data must leave room for the source files that come after it.
-            reserve = scope.total_bytes // 8 if untracked or size > ignored.SMALL_BYTES else 0
+            reserve = scope.total_bytes // 8 if untracked or size > SMALL_BYTES else 0
             if self.hurried or time.monotonic() > self._deadline or size - old_size > max(0, self._room - reserve):
                 return Node.of("skipped", OVER_LIMIT, status)
         node = disk.capture(folder, name, status, scope.file_bytes, self._store.put_parts)
@@ -223,3 +238,34 @@ def _is_bosals_own(path: bytes, name: bytes, status: os.stat_result) -> bool:
         with suppress(OSError):
             os.unlink(path)
     return files.is_draft(name) or bool(status.st_mode & stat.S_ISVTX and is_placeholder(Path(os.fsdecode(path))))
+
+
+def differences(read: Read, path: bytes, old: bytes, new: bytes) -> Iterator[tuple[bytes, Change]]:
+    """Each path that differs between two listings of the folder at `path`. Equal folders are never opened."""
+    if old == new:
+        return
+    befores, afters = read(old), read(new)
+    for name in befores.keys() | afters.keys():
+        before, after = befores.get(name), afters.get(name)
+        if before == after:
+            continue
+        inner = path + b"/" + name
+        if not same(before, after):
+            yield inner, Change(before, after)
+        # What a skipped folder holds is unknown, which is not the same as gone or new.
+        if not skipped(before) and not skipped(after):
+            yield from differences(read, inner, listed(before), listed(after))
+
+
+def find(read: Read, tree: bytes, relative: bytes) -> Node | None:
+    """What a tree has at a path, or the skipped folder that it lies in."""
+    node: Node | None = Node("folder", tree)
+    for name in relative.split(b"/"):
+        if skipped(node):
+            break
+        node = read(listed(node)).get(name)
+    return node
+
+
+def listed(node: Node | None) -> bytes:
+    return node.content if node and is_folder(node) else b""

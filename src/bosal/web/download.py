@@ -13,7 +13,7 @@ import anyio
 import httpx
 from msgspec import Struct
 
-from bosal.config.web import WebSettings
+from bosal.config.settings import WebSettings
 from bosal.core.errors import Denied, ToolError
 from bosal.core.text import count, one_line
 from bosal.net.http import CONNECT_TIMEOUT, proxy_variable

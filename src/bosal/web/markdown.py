@@ -3,13 +3,15 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
+from itertools import islice
 from typing import Any
 from urllib.parse import urljoin
 
 from bs4 import BeautifulSoup, Tag
 from markdownify import ATX, MarkdownConverter
 
-from bosal.web import code_blocks, tree
+from bosal.web import tree
 
 _UNREAD = {"script", "style", "template", "svg", "canvas", "iframe", "nav", "select", "textarea", "dialog"}
 _UNREAD_ROLES = {"navigation", "banner", "contentinfo", "search"}
@@ -18,6 +20,13 @@ _HOLD_BLOCKS = {"[document]", "main", "article", "body", "html", "li", "ul", "ol
 _TABLE_PARTS = ["thead", "tbody", "tfoot", "tr", "td", "th"]
 # markdownify would run these into their neighbours, or indent them in a way that few readers of Markdown know.
 _PLAIN_BLOCKS = ["header", "footer", "aside", "figure", "details", "summary", "form", "address", "dd"]
+_GUTTER = re.compile(r"(?i)line-?_?(nos?|nums?|numbers?)\b|gutter|\blnt?\b")
+_LANGUAGE = re.compile(
+    r"(?:\b(?:language|lang|highlight(?:-source)?)-|\bbrush: ?|\bsourceCode (?!sourceCode))([\w+#.]+)"
+)
+_NO_LANGUAGE = ("default", "none", "plaintext", "text")
+_WRAPPERS = 7
+"""How far above a block its language may be named. A table for line numbers puts that many elements between."""
 
 
 def to_markdown(html: str, url: str, checkpoint: Callable[[], None] = lambda: None) -> str:
@@ -36,13 +45,13 @@ def to_markdown(html: str, url: str, checkpoint: Callable[[], None] = lambda: No
 def _prune(parent: Tag, checkpoint: Callable[[], None]) -> None:
     checkpoint()
     for element in [child for child in parent.children if isinstance(child, Tag)]:
-        if _is_furniture(element):
+        if _is_unread(element):
             element.extract()
         else:
             _prune(element, checkpoint)
 
 
-def _is_furniture(element: Tag) -> bool:
+def _is_unread(element: Tag) -> bool:
     match element.name:
         case "a" if element.get_text().strip() in _PERMALINKS:
             return str(element.get("href")).startswith("#") and not element.find_parent("pre")
@@ -51,7 +60,7 @@ def _is_furniture(element: Tag) -> bool:
             return not heading or heading.get_text().strip() != element.get_text().strip()
         case "footer":
             return not element.find_parent(["article", "blockquote", "main"])
-    return element.name in _UNREAD or element.get("role") in _UNREAD_ROLES or code_blocks.is_gutter(element)
+    return element.name in _UNREAD or element.get("role") in _UNREAD_ROLES or _is_gutter(element)
 
 
 def _content(soup: BeautifulSoup) -> Tag:
@@ -95,7 +104,7 @@ class _Converter(MarkdownConverter):
     def process_tag(self, node: Tag, parent_tags: Any = None) -> str:
         self._checkpoint()
         if node.name == "pre":
-            return f"\n\n{code_blocks.fenced(node)}\n\n"
+            return f"\n\n{_fenced(node)}\n\n"
         for name in {"colspan", "start"} & node.attrs.keys():
             if not re.fullmatch("[0-9]{1,9}", str(node[name])):  # The library would raise on a digit such as ².
                 del node[name]
@@ -111,3 +120,69 @@ class _Converter(MarkdownConverter):
         return str(super().convert_td(el, text.replace("|", "\\|"), parent_tags))  # type: ignore[misc]
 
     convert_th = convert_td
+
+
+def _classes(element: Tag) -> str:
+    return " ".join(element.get_attribute_list("class"))
+
+
+def _is_gutter(element: Tag) -> bool:
+    """Such a class also marks the code to be numbered, so it must hold only numbers, and stand beside a block."""
+    if not _GUTTER.search(_classes(element)) or not re.fullmatch(r"[\d\s]*", element.get_text()):
+        return False
+    is_block = element.name in ("pre", "code") or element.find("pre")
+    return not is_block or element.name == "td" or bool(element.find_parent("td"))
+
+
+def _fenced(pre: Tag) -> str:
+    """The code in it, without what highlighters put around and into it."""
+    code = _text(pre)
+    if isinstance(first := next(iter(pre.children), None), str) and first.startswith("\n"):
+        code = code[1:]  # HTML ignores a newline straight after the tag.
+    if not code.strip():
+        return ""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))])
+    code = code.removesuffix("\n")
+    return f"{fence}{_language(pre)}\n{code}\n{fence}"
+
+
+def _text(element: Tag) -> str:
+    text = ""
+    for child in element.children:
+        if not isinstance(child, Tag):
+            text += str(child)
+        elif child.name == "br":
+            text += "\n"
+        elif child.name in ("div", "tr", "li", "p"):
+            # Some highlighters make each line a block, with or without a newline of its own.
+            line, following = _text(child), child.next_sibling
+            begun = not text or text.endswith("\n")
+            ended = line.endswith("\n") or (isinstance(following, str) and following.startswith("\n"))
+            text += ("" if begun else "\n") + line + ("" if ended else "\n")
+        elif not _is_line_link(child):
+            text += _text(child)
+    return text
+
+
+def _is_line_link(element: Tag) -> bool:
+    number = element.get_text().strip() if element.name == "a" else ""
+    return number.isdigit() and bool(re.fullmatch(rf"#(.*\D)?{number}", str(element.get("href"))))
+
+
+def _language(pre: Tag) -> str:
+    for element in (*pre.find_all("code", limit=1), pre, *islice(pre.parents, _WRAPPERS)):
+        if element.name in ("main", "article", "body", "html"):  # There, `lang-en` is the prose's.
+            break
+        attribute = str(element.get("data-language") or element.get("data-lang") or "")
+        if named := re.match(r"([\w+#.]+)", attribute) or _LANGUAGE.search(_classes(element)):
+            language = named[1].lower()
+            return "" if language in _NO_LANGUAGE else language
+    bare = " ".join(map(_classes, (*pre.find_all("code", limit=1), pre))).split()
+    return next((name for name in bare if name in _known_languages()), "")
+
+
+@cache
+def _known_languages() -> set[str]:
+    from pygments.lexers import get_all_lexers
+
+    return {alias for _, aliases, *_ in get_all_lexers(plugins=False) for alias in aliases} - set(_NO_LANGUAGE)

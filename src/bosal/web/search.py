@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import httpx
 import msgspec
 
-from bosal.config.web import WebSettings
+from bosal.config.settings import WebSettings
 from bosal.core.errors import ToolError
 from bosal.core.text import one_line
+from bosal.web.content import status_line
 from bosal.web.exchange import Body, send, time_limit
 from bosal.web.marking import as_data
-from bosal.web.paging import status_line
 
 MOST_RESULTS = 8
 _ACCEPT = {"accept": "application/json"}

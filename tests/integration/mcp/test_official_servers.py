@@ -9,7 +9,7 @@ import pytest
 import trustme
 
 from bosal.auth.errors import SignInError
-from bosal.config.mcp import ServerSettings
+from bosal.config.settings import ServerSettings
 from bosal.core.events import ToolProgress
 from bosal.mcp.bearer import Bearer
 from bosal.mcp.login import log_in

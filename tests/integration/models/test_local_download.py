@@ -8,8 +8,7 @@ import pytest
 from msgspec.structs import replace
 
 from bosal.core.errors import BosalError, UsageError
-from bosal.models.local.hub import Repository
-from bosal.models.local.spec import parse
+from bosal.models.local.hub import Repository, parse
 from bosal.testing.script import Raw
 from tests.support.project import PATIENCE
 

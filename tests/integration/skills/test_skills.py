@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from bosal.core.entries import Prefix, ToolResult
-from bosal.skills.listing import MAX_BYTES
+from bosal.skills.tool import MAX_BYTES
 from bosal.testing.script import Say, call
 from tests.support.skills import accept, skill, told
 

@@ -14,7 +14,7 @@ from bosal.core.entries import ToolResult
 from bosal.core.errors import StoreError
 from bosal.core.events import Answer, Notice, ToolProgress
 from bosal.testing.script import Say, call
-from bosal.undo import checkpoints, ignored
+from bosal.undo import checkpoints, scope
 from bosal.undo.blame import ONLY_COPY, OTHER_SESSION, UNEXPLAINED
 from bosal.undo.plan import NO_REDO
 from bosal.undo.store import Store
@@ -83,7 +83,7 @@ async def test_what_a_command_did_in_an_added_folder_is_undone(confined, turn):
 
 @pytest.mark.parametrize("command", ["rm big", "echo x > big", "rm -r data", "mv data/0 gone", "sh -c ': > data/1'"])
 async def test_what_is_too_much_to_copy_cannot_be_changed_unasked(confined, turn, picture, monkeypatch, command):
-    monkeypatch.setattr(ignored, "_MOST_ENTRIES", 3)
+    monkeypatch.setattr(scope, "_MOST_ENTRIES", 3)
     confined.write(".gitignore", "data/\n")
     os.truncate(confined.write("big", "x"), 2 * MB)
     for number in range(5):

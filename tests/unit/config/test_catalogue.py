@@ -1,9 +1,8 @@
 import pytest
 
 from bosal.config import catalogue
-from bosal.config.providers import ModelInfo, Vendor
+from bosal.config.providers import VENDORS, ModelInfo, Vendor
 from bosal.config.settings import Settings
-from bosal.config.vendors import VENDORS
 from bosal.core.messages import Usage
 from bosal.models.routes import route_to
 

@@ -2,7 +2,7 @@ import pytest
 
 from bosal.config.rules import Rule
 from bosal.dispatch.contract import Uses
-from bosal.permissions.use_policy import using
+from bosal.permissions.policy import using
 
 QUERY = Uses("mcp__db__query", risk="changes")
 ROUTER = Uses("WebFetch", "domain:router.test", "private")

@@ -12,7 +12,7 @@ from bosal.cli import stdin
 from bosal.cli.output import show_either, show_json, show_table, tell
 from bosal.cli.parser import Parser
 from bosal.config.providers import Vendor
-from bosal.config.web import SEARCH_VENDORS
+from bosal.config.settings import SEARCH_VENDORS
 from bosal.core.errors import BosalError, UsageError
 from bosal.core.text import nearest
 from bosal.session.loading import load_setup

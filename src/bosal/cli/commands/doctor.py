@@ -14,9 +14,9 @@ from bosal.cli import status
 from bosal.cli.output import show, show_json
 from bosal.cli.parser import Parser, overrides
 from bosal.cli.progress import unattended
+from bosal.config.providers import MANAGED
 from bosal.config.report import shown
 from bosal.config.setup import Setup
-from bosal.config.vendors import MANAGED
 from bosal.core.entries import UserMessage
 from bosal.core.errors import BosalError, UsageError
 from bosal.core.messages import ToolSpec

@@ -12,7 +12,7 @@ from bosal.cli import status, stdin
 from bosal.cli.output import show, show_json, show_table, table, tell
 from bosal.cli.parser import Parser
 from bosal.cli.signals import Stops
-from bosal.config.mcp import ServerSettings
+from bosal.config.settings import ServerSettings
 from bosal.config.setup import Setup
 from bosal.core.errors import UsageError
 from bosal.core.text import clean, count, nearest, printable

@@ -15,7 +15,7 @@ from bosal.cli.parser import Parser, overrides
 from bosal.cli.progress import unattended
 from bosal.cli.signals import Stops
 from bosal.cli.stdin import LateInput, prompt_from
-from bosal.config import json_file, toml_file
+from bosal.config.files import parse_json, text_of
 from bosal.config.setup import Setup
 from bosal.core.entries import Compaction, Reply, ToolResult, TurnEnd
 from bosal.core.errors import UsageError
@@ -48,10 +48,10 @@ def run(options: Namespace) -> int:
 
 def _schema(given: str) -> AnswerSchema:
     if given.lstrip().startswith("{"):
-        return AnswerSchema(json_file.parse(given, Path("--output-schema")))
-    if (text := toml_file.read(path := Path(given))) is None or not text.strip():
+        return AnswerSchema(parse_json(given, Path("--output-schema")))
+    if (text := text_of(path := Path(given))) is None or not text.strip():
         raise UsageError(f"--output-schema: {given!r} is missing or empty.")
-    return AnswerSchema(json_file.parse(text, path))
+    return AnswerSchema(parse_json(text, path))
 
 
 async def headless(

@@ -1,10 +1,11 @@
 """`bosal sessions`."""
 
+import os
 import sys
 import time
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 
@@ -18,7 +19,7 @@ from bosal.core.errors import BosalError, UsageError
 from bosal.core.text import clean, count, printable
 from bosal.session.deleting import damaged_stores, delete_copies, delete_session
 from bosal.session.loading import store_setting
-from bosal.store import files
+from bosal.store import exchange
 from bosal.store.exchange import Imported, export_lines, import_lines
 from bosal.store.history import SessionInfo
 from bosal.store.open import is_sqlite, open_store
@@ -145,7 +146,7 @@ def _export(store: Store, options: Namespace) -> int:
     else:
         pieces = [_document(store, session, form)]
     if target:
-        files.write_privately(target, pieces)
+        exchange.write_privately(target, pieces)
         _report(options, {"path": target.absolute(), "format": form}, f"Exported to {target}.")
     elif options.json and form != "jsonl":  # JSONL is JSON already, and must stay what `import` reads.
         show_json({"format": form, "text": b"".join(pieces).decode()})
@@ -168,7 +169,11 @@ def _take_in(store: Store, options: Namespace) -> None:
     total, deleted = Imported(), partial(delete_copies, Home.find(), store)
     for name in options.operands:
         result = import_lines(
-            store, files.lines_of(name), "The input" if name == "-" else name, restore=options.restore, deleted=deleted
+            store,
+            exchange.lines_of(name),
+            "The input" if name == "-" else name,
+            restore=options.restore,
+            deleted=deleted,
         )
         total.include(result)
         total.unreadable_lines += result.unreadable_lines
@@ -230,7 +235,7 @@ def _usage(store: Store, options: Namespace) -> None:
         "store": {"bytes": used.disk_bytes, "location": store.location},
         "sessions": {"bytes": used.session_bytes, "count": used.sessions},
         "artifacts": {"bytes": used.artifact_bytes, "count": used.artifacts},
-        **{name: {"bytes": files.disk_use(folder), "location": str(folder)} for name, folder in folders.items()},
+        **{name: {"bytes": _disk_use(folder), "location": str(folder)} for name, folder in folders.items()},
     }
     if options.json:
         show_json(parts)
@@ -281,3 +286,14 @@ _ACTIONS: dict[str, tuple[Callable[[Store, Namespace], int | None] | None, str, 
     "salvage": (None, "", 0, 0),  # The store may not open.
 }
 """What runs, and the operands that it takes: their form, and the least and most of them."""
+
+
+def _disk_use(folder: Path) -> int:
+    """Links are not followed, and a file with several names counts once."""
+    blocks = {}
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            with suppress(OSError):
+                found = os.lstat(os.path.join(parent, name))
+                blocks[found.st_dev, found.st_ino] = found.st_blocks
+    return sum(blocks.values()) * 512

@@ -1,4 +1,4 @@
-"""One large file, fetched so that an interruption costs nothing.
+"""One large file, fetched so that an interruption costs nothing, by one bosal at a time.
 
 Bytes gather in a partial file, which takes the real name only once it has been checked. So a file that
 has the real name is whole, and a reader needs neither the lock nor the network to know it.
@@ -6,16 +6,28 @@ has the real name is whole, and a reader needs neither the lock nor the network 
 
 import hashlib
 import shutil
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 import anyio
 import httpx
+from msgspec import Struct
 
 from bosal.core.errors import BosalError
-from bosal.models.local.spec import HubFile
-from bosal.models.local.waiting import Progress, exclusive
 
 _HASH_BLOCK = 8 << 20
+
+
+Progress = Callable[[str, int, int | None], None]
+"""Takes a label, the bytes done and the total. A step that has no measure reports 0 of None."""
+POLL_SECONDS = 0.05
+
+
+class HubFile(Struct, frozen=True):
+    path: str
+    size: int | None = None
+    sha256: str | None = None
 
 
 async def download(client: httpx.AsyncClient, url: str, file: HubFile, target: Path, progress: Progress) -> None:
@@ -84,3 +96,22 @@ async def _damage(partial: Path, file: HubFile, progress: Progress) -> str | Non
             digest.update(block)
             progress(f"Checking {Path(file.path).name}", source.wrapped.tell(), file.size)
     return None if digest.hexdigest() == file.sha256 else "checksum"
+
+
+@asynccontextmanager
+async def exclusive(target: Path, progress: Progress) -> AsyncIterator[None]:
+    """Hold the right to make `target`. The system frees the lock if its holder dies."""
+    from filelock import FileLock, Timeout
+
+    target.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(f"{target}.lock")
+    while not lock.is_locked:
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            progress(f"Waiting for another bosal to fetch {target.name}", 0, None)
+            await anyio.sleep(POLL_SECONDS)
+    try:
+        yield
+    finally:
+        lock.release()

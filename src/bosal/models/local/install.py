@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bosal.core.errors import BosalError, UsageError
 from bosal.models.local.children import tethered
-from bosal.models.local.waiting import Progress, exclusive
+from bosal.models.local.download import Progress, exclusive
 
 Consent = Callable[[str], Awaitable[bool]]
 

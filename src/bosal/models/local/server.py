@@ -14,10 +14,9 @@ from msgspec import Struct, field
 
 from bosal.core.errors import BosalError, UsageError
 from bosal.models.local.children import Child, tethered
-from bosal.models.local.hub import Repository
+from bosal.models.local.download import POLL_SECONDS, Progress
+from bosal.models.local.hub import Repository, parse
 from bosal.models.local.install import PROGRAM, Consent, find_server
-from bosal.models.local.spec import parse
-from bosal.models.local.waiting import POLL_SECONDS, Progress
 from bosal.net.http import new_client
 
 # Left to itself the server reserves memory for the model's whole window, which can take tens of gigabytes.

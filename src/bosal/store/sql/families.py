@@ -10,7 +10,7 @@ from bosal.store.history import Artifact, Family, History, Mark, Row, describe, 
 from bosal.store.sql import search
 from bosal.store.sql.artifacts import drop_unused_blobs, keep_blob
 from bosal.store.sql.database import Database
-from bosal.store.words import searchable
+from bosal.store.sql.search import searchable
 
 _DECODER: msgspec.json.Decoder[Entry] = msgspec.json.Decoder(Entry)
 

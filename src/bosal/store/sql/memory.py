@@ -8,7 +8,7 @@ from msgspec.structs import astuple
 from bosal.store.history import new_id, storable
 from bosal.store.protocols import Conflict, MemoryNote
 from bosal.store.sql.database import Database
-from bosal.store.words import matches, words
+from bosal.store.sql.search import matches, words
 
 _SELECT = f"SELECT {', '.join(MemoryNote.__struct_fields__)} FROM notes"
 

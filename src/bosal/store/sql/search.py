@@ -1,11 +1,26 @@
-"""The search index: a passage of distinct words for each entry, and one, numbered 0, for a given title."""
+"""Search, whose index has a passage of distinct words for each entry, and one, numbered 0, for a given title.
 
+Text is split here and not by the database, so every back end finds the same things. A word is only ever letters
+and digits, so nothing that a user types can act as query syntax.
+"""
+
+import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 
+from bosal.core.entries import Entry, Reply, ToolResult, UserMessage
+from bosal.core.text import clip, one_line
 from bosal.store.sql.database import Database
-from bosal.store.words import words
 
 _FIRST_PAGE = 200
+_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
+"""Thai, Japanese and Chinese have no spaces between words, so each character counts as one."""
+_WORD = rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]{{1,40}}"
+_ASCII_WORD = "[a-z0-9]{1,40}"
+"""The same words in most texts, and far quicker to compile and to run."""
+_ACCENTS = "[\u0300-\u036f]"
+_MOST_OF_A_TOOL = 2_000
+_MOST_OF_A_MESSAGE = 100_000
 
 
 def index(db: Database, session: str, texts: Iterable[tuple[int, str]]) -> None:
@@ -36,3 +51,39 @@ def latest_matches(db: Database, wanted: Sequence[str], project: str | None, lim
         if len(found) >= limit or len(rows) < size:
             return found
         before, size = rows[-1][0], size * 8
+
+
+def _folded(text: str) -> str:
+    if text.isascii():
+        return text.lower()
+    return unicodedata.normalize("NFC", re.sub(_ACCENTS, "", unicodedata.normalize("NFKD", text).casefold()))
+
+
+def words(text: str) -> list[str]:
+    return list(dict.fromkeys(re.findall(_ASCII_WORD if text.isascii() else _WORD, _folded(text))))
+
+
+def searchable(entry: Entry) -> str:
+    """Only the ends of a tool's input and output, since indexing is part of every append."""
+    if isinstance(entry, UserMessage | Reply):
+        return clip(entry.text, _MOST_OF_A_MESSAGE)
+    if isinstance(entry, ToolResult):
+        given = " ".join(each for each in entry.arguments.values() if isinstance(each, str))
+        return f"{clip(given, _MOST_OF_A_TOOL)}\n{clip(entry.text, _MOST_OF_A_TOOL)}"
+    return ""
+
+
+def matches(wanted: Sequence[str], text: str) -> int:
+    """How many of the words start a word of the text."""
+    present = words(text)
+    return sum(any(each.startswith(word) for each in present) for word in wanted)
+
+
+def excerpt(wanted: Sequence[str], text: str, limit: int = 100) -> str:
+    """The text from shortly before its first match."""
+    pieces = text.split()
+    at = next((at for at, piece in enumerate(pieces) if matches(wanted, piece)), 0)
+    start = at
+    while start and len(" ".join(pieces[start - 1 : at])) <= limit // 3:
+        start -= 1
+    return one_line(("…" if start else "") + " ".join(pieces[start : at + limit]), limit)

@@ -11,15 +11,15 @@ from msgspec.structs import astuple, replace
 
 from bosal.core.entries import Entry, TurnEnd, UserMessage
 from bosal.core.errors import UsageError
+from bosal.core.text import json_text
 from bosal.store import history
 from bosal.store.history import LOST, TITLE, Changes, Family, History, Mark, Row, SessionInfo, as_title, storable
-from bosal.store.json_text import json_text
 from bosal.store.protocols import Activity, Conflict, Hit, StoredLog, StoreUsage, new_session_id
 from bosal.store.sql import families, search
 from bosal.store.sql.artifacts import SqlArtifacts
 from bosal.store.sql.database import Database
 from bosal.store.sql.memory import SqlMemory
-from bosal.store.words import excerpt, searchable, words
+from bosal.store.sql.search import excerpt, searchable, words
 
 _INFO = ", ".join(SessionInfo.__struct_fields__)
 _LIST_THEM = "`bosal sessions --all` lists"

@@ -10,9 +10,9 @@ import anyio
 from msgspec import Struct
 from msgspec.structs import replace
 
+from bosal.config.providers import MANAGED
 from bosal.config.schema import Key
 from bosal.config.setup import Setup
-from bosal.config.vendors import MANAGED
 from bosal.core.entries import Failure, Reply, TurnEnd
 from bosal.core.errors import ProviderError, UsageError
 from bosal.core.events import Emit

@@ -9,10 +9,10 @@ from msgspec.structs import replace
 
 from bosal.config import addresses
 from bosal.config.paths import Home
+from bosal.config.providers import VENDORS
 from bosal.config.schema import Key, show_key
 from bosal.config.setup import Setup
 from bosal.config.trust import needs_trust
-from bosal.config.vendors import VENDORS
 from bosal.core.errors import Denied, UsageError
 from bosal.dispatch.contract import Access, Invocation, Reads, Runs, Searches, Writes
 from bosal.session.loading import load_setup

@@ -13,7 +13,7 @@ from typing import Any, NoReturn, TypeVar
 
 import yaml
 
-from bosal.config import toml_file
+from bosal.config.files import text_of
 from bosal.core.errors import UsageError
 from bosal.core.text import clean, nearest
 
@@ -152,7 +152,7 @@ class Value:
 
 
 def read_source(file: Path) -> str:
-    if (source := toml_file.read(file)) is None:
+    if (source := text_of(file)) is None:
         raise UsageError(f"There is no file {file}.")
     return source
 

@@ -1,4 +1,4 @@
-"""Reading a settings file that is JSON."""
+"""Reading a settings file, in TOML or JSON, and saying where and why it is wrong."""
 
 import json
 import os.path
@@ -7,8 +7,8 @@ import unicodedata
 from pathlib import Path
 from typing import Any
 
-from bosal.config import toml_file
-from bosal.config.schema import GUARD_NAMES
+from bosal.config.schema import GUARD_NAMES, Key
+from bosal.core.encoding import read_text
 from bosal.core.errors import UsageError
 from bosal.core.text import TOO_DEEP, clean, shallow
 
@@ -16,11 +16,56 @@ from bosal.core.text import TOO_DEEP, clean, shallow
 _GUARDS = (*GUARD_NAMES, "matcher", "command", "bash", "edit", "read")
 
 
-def read(path: Path) -> dict[str, Any]:
+def text_of(path: Path) -> str | None:
+    """The file's text, or None if there is no such file."""
+    try:
+        text = read_text(path.read_bytes())
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}.") from error
+    if text is None:
+        raise UsageError(f"{path} is not a text file. Fix it or remove it.")
+    return text
+
+
+def parse_toml(text: str, path: Path) -> dict[str, Any]:
+    import tomllib
+
+    try:
+        return shallow(tomllib.loads(text))
+    except RecursionError:
+        raise UsageError(f"Cannot read {path}: {TOO_DEEP}.") from None
+    except tomllib.TOMLDecodeError as error:
+        place = re.search(r"line (\d+), column (\d+)", str(error))
+        hint = _stray(text, int(place[1]), int(place[2])) if place else ""
+        raise UsageError(f"{path} is not valid TOML: {error}.{hint}") from error
+
+
+def line_of(text: str, key: Key) -> int:
+    """The line on which a key is set. The parser keeps no positions, so ask it about longer and longer heads."""
+    import tomllib
+
+    lines = text.split("\n")
+    start = 1
+    for number in range(1, len(lines) + 1):
+        try:
+            table: Any = tomllib.loads("\n".join(lines[:number]))
+        except tomllib.TOMLDecodeError:
+            continue  # Inside a value that spans lines.
+        for part in key:
+            table = table.get(part) if isinstance(table, dict) else None
+        if table is not None:
+            break
+        start = number + 1
+    return start
+
+
+def read_json(path: Path) -> dict[str, Any]:
     """Empty if there is no such file."""
     if os.path.exists(path) and not os.path.isfile(path):  # A clone can link it to a device that never ends.
         raise UsageError(f"{path} is not a file. Fix it or remove it.")
-    return parse(toml_file.read(path) or "", path)
+    return parse_json(text_of(path) or "", path)
 
 
 def fold(name: str) -> str:
@@ -44,7 +89,7 @@ def known(table: dict[str, Any], names: list[str], path: Path, within: str = "")
     return {spelled[fold(name)]: each for name, each in table.items() if fold(name) in spelled and each is not None}
 
 
-def parse(text: str, path: Path) -> dict[str, Any]:
+def parse_json(text: str, path: Path) -> dict[str, Any]:
     def table(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         names = [fold(name) for name, _ in pairs if name.replace("_", "").replace("-", "").strip().isalnum()]
         for name in (name for name, _ in pairs if fold(name) in _GUARDS and names.count(fold(name)) > 1):
@@ -57,13 +102,26 @@ def parse(text: str, path: Path) -> dict[str, Any]:
     except RecursionError:
         raise UsageError(f"Cannot read {path}: {TOO_DEEP}.") from None
     except json.JSONDecodeError as error:
-        cause = toml_file.stray(text, error.lineno, error.colno) or _slip(text, error.pos)
+        cause = _stray(text, error.lineno, error.colno) or _slip(text, error.pos)
         raise UsageError(f"{path} is not valid JSON: {error}.{cause}") from error
     except ValueError as error:
         raise UsageError(f"{path} is not valid JSON: {error}.") from error
     if not isinstance(found, dict):
         raise UsageError(f"{path} must hold one JSON object, in braces.")
     return found
+
+
+def _stray(text: str, line: int, column: int) -> str:
+    """What a word processor, a web page or a chat left where a parser stopped."""
+    whole = text.split("\n")[line - 1]
+    found = whole[column - 1 : column]
+    if whole.lstrip().startswith(("```", "~~~")):
+        return " That line is a Markdown fence. Remove it."
+    if not found.isascii() and found not in "“”„‘’":
+        return f" Remove the {unicodedata.name(found, 'character').lower()} (U+{ord(found):04X}) there."
+    if set(whole) & set("“”„‘’"):
+        return " Use straight quotes."
+    return " Write a backslash twice, or use / in a path." if "\\" in whole[max(0, column - 3) : column] else ""
 
 
 def _slip(text: str, at: int) -> str:
