@@ -1,13 +1,14 @@
-"""The dependency policy: bounds, the lock file, licences and, with `--advisories`, known vulnerabilities.
+"""The dependency policy: imports, bounds, the lock, licences and, with `--advisories`, known vulnerabilities.
 
 Only the last needs a network. The rest reads the metadata of what is installed, so it judges this platform's packages.
 """
 
 import argparse
+import ast
 import re
 import sys
 import tomllib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from importlib import metadata
 from pathlib import Path
 
@@ -26,6 +27,8 @@ OPTIONAL_LGPL = {"psycopg", "psycopg-binary", "pyte"}
 UNDECLARED = {"agent-client-protocol": "Apache-2.0"}
 
 Find = Callable[[str], metadata.Distribution]
+Owners = Mapping[str, list[str]]
+"""The packages that install each module."""
 
 
 def bound_faults(requirements: Iterable[Requirement]) -> Iterator[str]:
@@ -37,6 +40,26 @@ def bound_faults(requirements: Iterable[Requirement]) -> Iterator[str]:
             yield f"{each} has no lower bound."
         elif not operators & {"<", "<=", "~=", "=="} and canonicalize_name(each.name) not in DATED:
             yield f"{each} has no upper bound."
+
+
+def import_faults(package: Path, declared: Iterable[str], for_tests: Iterable[str], owners: Owners) -> Iterator[str]:
+    """A library that only comes with another can leave with its next release. `testing/` may use those `for_tests`."""
+    usual, more = ({canonicalize_name(Requirement(each).name) for each in some} for some in (declared, for_tests))
+    for file in package.rglob("*.py"):
+        place = file.relative_to(package)
+        if place.is_relative_to("testing/tasks"):  # Sample projects, which import their own modules.
+            continue
+        allowed = usual | more if place.is_relative_to("testing") else usual
+        for module in imported(file) - sys.stdlib_module_names - {package.name, "_typeshed"}:
+            if allowed.isdisjoint(map(canonicalize_name, owners.get(module, [module]))):
+                yield f"{place} imports {module}, which pyproject.toml does not declare."
+
+
+def imported(file: Path) -> set[str]:
+    nodes = list(ast.walk(ast.parse(file.read_bytes())))
+    names = [each.name for node in nodes if isinstance(node, ast.Import) for each in node.names]
+    names += [node.module for node in nodes if isinstance(node, ast.ImportFrom) and node.module and not node.level]
+    return {name.partition(".")[0] for name in names}
 
 
 def read_lock(text: str) -> list[Requirement]:
@@ -124,11 +147,13 @@ def main() -> int:
     except (ValueError, metadata.PackageNotFoundError) as error:
         sys.exit("\n".join([*faults, str(error)]))
     faults += [*lock_faults(needed, lock, metadata.distribution), *licence_faults(needed, metadata.distribution)]
+    declared = [*manifest["project"]["dependencies"], *extras["ast"], *extras["postgres"]]
+    faults += import_faults(ROOT / "src/bosal", declared, extras["dev"], metadata.packages_distributions())
     if options.advisories:
         faults += advisory_faults(lock)
     else:
         print("Advisories: skipped. Where there is a network, run `make dependencies ARGS=--advisories`.")
-    print("\n".join(sorted(set(faults))) or "Bounds, the lock file and licences meet the policy.")
+    print("\n".join(sorted(set(faults))) or "Imports, bounds, the lock file and licences meet the policy.")
     return 1 if faults else 0
 
 

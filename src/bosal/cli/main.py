@@ -7,13 +7,10 @@ import sys
 from importlib import import_module
 from typing import NoReturn
 
-from bosal.cli.deferred import defer_unused
-
 
 def main() -> NoReturn:
     # Start-up makes many objects and frees few, so collecting during it only costs time.
     gc.disable()
-    defer_unused()
     _prepare_streams()
     # Until a command takes over the signals, these unwind as Ctrl+C does.
     for number in (signal.SIGTERM, signal.SIGHUP):

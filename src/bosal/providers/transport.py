@@ -14,7 +14,6 @@ import msgspec
 from bosal.core.errors import ProviderError
 from bosal.core.events import Delta
 from bosal.core.messages import Json
-from bosal.net.chunks import join_chunks
 from bosal.net.http import new_client, proxy_variable, tls_problem
 from bosal.net.retry import retry_after
 from bosal.net.sse import EventSplitter
@@ -34,7 +33,6 @@ _USAGE_SECONDS = 10.0
 
 class Transport:
     def __init__(self, route: Route, idle_timeout: float) -> None:
-        join_chunks()
         self._route = route
         self._idle_timeout = idle_timeout
         self._client = new_client(idle_timeout=idle_timeout, direct=route.vendor.local)

@@ -4,23 +4,19 @@ from collections.abc import Sequence
 
 import anyio
 from textual import events
-from textual.app import App, ComposeResult
+from textual.app import ComposeResult
 
 from bosal.core.errors import BosalError
 from bosal.tui.canvas import Canvas
-from bosal.tui.driver import Driver
+from bosal.tui.driver import TerminalApp
 from bosal.tui.ui import Ui
 from bosal.view.keymap import Input
 
 
-class BosalApp(App[None], inherit_bindings=False):
-    ENABLE_COMMAND_PALETTE = False
-
+class BosalApp(TerminalApp, inherit_bindings=False):
     def __init__(self, ui: Ui) -> None:
-        super().__init__(driver_class=Driver, ansi_color=True)
-        self._disable_tooltips = self._disable_notifications = True  # Unused, and slow to load.
+        super().__init__()
         self.canvas = Canvas(ui)
-        self.failure: Exception | None = None
         self.ui = ui
 
     def compose(self) -> ComposeResult:
@@ -40,24 +36,15 @@ class BosalApp(App[None], inherit_bindings=False):
         else:
             await super().on_event(event)
 
-    def _handle_exception(self, error: Exception) -> None:
-        # Textual would print a traceback with every local variable, and one of those may be a key.
-        self.failure = self.failure or error
-        self.exit()
-
-    def send(self, sequence: str) -> None:
-        if self._driver:
-            self._driver.write(sequence)
-
 
 class FullScreen:
     def __init__(self, ui: Ui, *, mouse: bool = True) -> None:
         self.app = BosalApp(ui)
-        self._mouse = mouse
+        self._takes_mouse = mouse
         self._lent = False
 
     async def run(self) -> None:
-        await self.app.run_async(mouse=self._mouse)
+        await self.app.run_async(mouse=self._takes_mouse)
         if self.app.failure:
             raise self.app.failure
 
@@ -73,7 +60,7 @@ class FullScreen:
             try:
                 self.app.canvas.paint()
             except Exception as error:  # This runs from a timer, where it would otherwise pass unseen.
-                self.app._handle_exception(error)
+                self.app.fail(error)
 
     def redraw(self) -> None:
         self.send("\x1b[2J")

@@ -1,13 +1,18 @@
-"""Textual's terminal driver, with bosal's decoder in front of its own and a terminal that may vanish."""
+"""Textual on a real terminal: with bosal's decoder in front of its own, and a terminal that may vanish.
+
+This is the only module that uses private names of Textual. No public one does the same, and a test lists them.
+"""
 
 import codecs
 import io
 import os
 import select
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from textual import events
 from textual._xterm_parser import XTermParser
+from textual.app import App
 from textual.drivers.linux_driver import LinuxDriver
 
 from bosal.tui.screen.decoding import Decoder, Piece, typed_ahead
@@ -26,9 +31,29 @@ class _Forgiving(io.FileIO):
             return len(memoryview(data))
 
 
-class Driver(LinuxDriver):
-    def __init__(self, *args: Any, **options: Any) -> None:
-        super().__init__(*args, **options)
+class TerminalApp(App[None], inherit_bindings=False):
+    ENABLE_COMMAND_PALETTE = False
+
+    def __init__(self) -> None:
+        super().__init__(driver_class=_Driver, ansi_color=True)
+        self._disable_tooltips = self._disable_notifications = True  # Unused, and slow to load.
+        self.failure: Exception | None = None
+        self.send: Callable[[str], None] = lambda sequence: None
+        """Writes to the terminal, once there is one."""
+
+    def fail(self, error: Exception) -> None:
+        self.failure = self.failure or error
+        self.exit()
+
+    def _handle_exception(self, error: Exception) -> None:
+        # Textual would print a traceback with every local variable, and one of those may be a key.
+        self.fail(error)
+
+
+class _Driver(LinuxDriver):
+    def __init__(self, app: TerminalApp, **options: Any) -> None:
+        super().__init__(app, **options)
+        app.send = self.write
         # A thread writes this through a bounded queue. If a closed terminal killed that thread, the queue
         # would fill and the app could never exit.
         self._file = io.TextIOWrapper(io.BufferedWriter(_Forgiving(2, "w", closefd=False)), "utf-8")

@@ -1,17 +1,18 @@
-import subprocess
-import sys
+import os
 
-from bosal.cli.deferred import RARELY_USED
 from bosal.testing.script import Say
 
 UNUSED = (
     *("textual", "rich", "pygments", "markdown_it", "keyring", "tomlkit", "filelock", "tree_sitter", "pathspec"),
     *("yaml", "jsonschema", "markdownify", "bs4", "ast_grep_py", "bosal.mcp.pool", "bosal.web", "bosal.hooks.handlers"),
-    *("bosal.acp", "bosal.tui", "bosal.testing", "bosal.subagents.run", "bosal.api", *RARELY_USED),
+    *("bosal.acp", "bosal.tui", "bosal.testing", "bosal.subagents.run", "bosal.api"),
 )
 
 
-def test_a_plain_run_loads_nothing_that_it_does_not_use(project, served):
+def test_a_plain_run_loads_nothing_that_it_does_not_use(project, served, tmp_path):
+    # Only the development tools bring click. With it, httpx loads its own command line, and so rich and pygments.
+    (tmp_path / "click.py").write_text("raise ImportError")
+    project.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(tmp_path), project.environ.get("PYTHONPATH")]))
     served.play(Say("Hi."))
     project.environ["PYTHONPROFILEIMPORTTIME"] = "1"
 
@@ -20,11 +21,3 @@ def test_a_plain_run_loads_nothing_that_it_does_not_use(project, served):
     loaded = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
     assert (run.stdout, "httpx" in loaded) == ("Hi.\n", True)
     assert loaded.intersection(UNUSED) == set()
-
-
-def test_a_deferred_module_works_once_it_is_used():
-    code = "from bosal.cli.deferred import *; defer_unused(); import httpx; print(httpx.URL('http://bücher.test').raw_host)"
-
-    run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-
-    assert run.stdout == "b'xn--bcher-kva.test'\n"

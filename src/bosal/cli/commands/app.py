@@ -14,7 +14,6 @@ from bosal.cli.signals import Stops
 from bosal.cli.trusting import setup_after_asking
 from bosal.config.setup import Setup
 from bosal.core.errors import UsageError
-from bosal.tui.lean import skip_command_palette
 from bosal.tui.run import AppRun
 from bosal.tui.ui import Terminal, Ui
 
@@ -36,7 +35,6 @@ def interactive(setup: Setup, prompt: str, resume: str | None = None, *, plain: 
 
         make_terminal = partial(Plain, styled=not dumb)
     else:
-        skip_command_palette()
         from bosal.tui.app import FullScreen
 
         make_terminal = partial(FullScreen, mouse=setup.settings.app.mouse)
