@@ -5,11 +5,13 @@ replaced whole, so a reader needs no lock; a writer holds `lock` from its read t
 """
 
 import os
+import tempfile
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import anyio
 import msgspec
 
 from bosal.auth.errors import CredentialError
@@ -59,8 +61,6 @@ class CredentialsFile:
         return document
 
     def write(self, document: Json) -> None:
-        import tempfile
-
         target = self.path.resolve()  # A link stays a link.
         with self._explained("write"):
             descriptor, draft = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name}.")  # Owner-only.
@@ -86,8 +86,6 @@ class CredentialsFile:
     @asynccontextmanager
     async def lock_async(self) -> AsyncIterator[None]:
         """The same lock, with a wait that can be cancelled."""
-        import anyio
-
         lock = self._new_lock()
         deadline = anyio.current_time() + LOCK_SECONDS
         while not self._acquire(lock, 0):

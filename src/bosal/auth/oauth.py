@@ -1,33 +1,29 @@
-"""The messages of "Sign in with ChatGPT", which is OpenID Connect with PKCE. No I/O.
-
-bosal registers under its own name: a first sign-in asks as `NEW_CLIENT`, and the redirect carries the
-client id to use from then on.
-"""
+"""OAuth with PKCE, for providers and MCP servers alike: the link, the redirect and the requests for tokens."""
 
 import base64
 import hashlib
 import secrets
+import time
+from contextlib import suppress
 from typing import Annotated
-from urllib.parse import parse_qsl, urlencode
+from urllib.parse import parse_qsl, quote, urlencode
 
+import anyio
+import httpx
 import msgspec
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from bosal.auth.errors import SignInError
-from bosal.auth.tokens import Tokens
-from bosal.core.errors import ProviderError
+from bosal.auth.tokens import EARLY_SECONDS, Tokens
+from bosal.core.errors import ProviderError, UsageError
 from bosal.core.text import one_line, printable
+from bosal.net.http import new_client, tls_problem
 
-AUTHORIZE_PATH = "/api/accounts/authorize"
-TOKEN_PATH = "/api/accounts/oauth/token"
 CALLBACK_PATH = "/auth/callback"
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 """The only hosts that a token may reach over plain HTTP."""
-NEW_CLIENT = "dynamic_agent_client"
-RESOURCE = "https://api.openai.com/v1"
-PLAN_SCOPE = "chatgpt.tokens.use.direct"
-SCOPE = f"openid profile email offline_access resource.invoke {PLAN_SCOPE}"
-_CLOCK_SKEW_SECONDS = 300
+ANSWER_SECONDS = 20.0
 _ENDED = {"invalid_grant", "refresh_token_reused", "refresh_token_expired", "refresh_token_invalidated"}
 
 
@@ -44,125 +40,99 @@ class Grant(Struct, frozen=True):
     id_token: str | None = None
     scope: str | None = None
 
+    def to(self, client: Tokens) -> Tokens:
+        return replace(
+            client,
+            access_token=self.access_token,
+            refresh_token=self.refresh_token or client.refresh_token,
+            expires_at=time.time() + self.expires_in,
+            early=min(EARLY_SECONDS, self.expires_in / 2),
+        )
+
     def __repr__(self) -> str:
         return "Grant(...)"
-
-
-class _Identity(Struct):
-    iss: str
-    aud: str | list[str]
-    exp: float
-    nonce: str = ""
-    email: str | None = None
 
 
 def challenge(verifier: str) -> str:
     return base64.urlsafe_b64encode(hashlib.sha256(verifier.encode()).digest()).rstrip(b"=").decode()
 
 
-def redirect_fields(address: str, state: str, redirect_uri: str) -> dict[str, str]:
-    """The fields of the address that the browser was sent to. Raises Stray."""
-    query = "".join(address.split()).strip("\"'<>").partition("#")[0].rpartition("?")[2]
-    fields = dict(parse_qsl(query))
-    if "state" not in fields or not fields.keys() & {"code", "error"}:
-        raise Stray(f"That is not the address that the browser ended on, which starts {redirect_uri}?")
-    if not secrets.compare_digest(fields["state"].encode(errors="replace"), state.encode()):
-        raise Stray("That address is from another sign-in. Open the latest link.")
-    return fields
-
-
-def code_in(redirect: dict[str, str]) -> str:
-    if "error" in redirect:
-        reason = printable(one_line(redirect.get("error_description") or redirect["error"], 200))
-        raise SignInError(f"The sign-in was refused: {reason.rstrip('.')}.")
-    return redirect["code"]
-
-
 class Attempt:
-    """One sign-in, from the address that the user opens to the tokens."""
+    """One sign-in, from the address that the user opens to the server's grant."""
 
-    def __init__(self, server: str, port: int, install_id: str, client_id: str = NEW_CLIENT) -> None:
-        self._server = server.rstrip("/")
-        self._redirect_uri = f"http://127.0.0.1:{port}{CALLBACK_PATH}"
-        self._install_id = install_id
-        self._client_id = client_id
-        self._state, self._nonce, self._verifier = (secrets.token_urlsafe(32) for _ in range(3))
-
-    @property
-    def url(self) -> str:
+    def __init__(self, page: str, client: Tokens, port: int, asking: dict[str, str], issuer: str = "") -> None:
+        """`asking` is what this server wants in the link besides. A redirect that names an `issuer` must name this."""
+        self.client = client
+        self._issuer, self._redirect_uri = issuer, redirect_uri(port)
+        self._state, self._verifier = secrets.token_urlsafe(32), secrets.token_urlsafe(32)
         query = {
             "response_type": "code",
-            "client_id": self._client_id,
+            "client_id": client.client_id,
             "redirect_uri": self._redirect_uri,
-            "scope": SCOPE,
-            "resource": RESOURCE,
+            "resource": client.resource,
             "state": self._state,
-            "nonce": self._nonce,
             "code_challenge": challenge(self._verifier),
             "code_challenge_method": "S256",
-            "agent_name_hint": "bosal",
-            "ext_agent_host_id": f"urn:uuid:{self._install_id}",
         }
-        return f"{self._server}{AUTHORIZE_PATH}?{urlencode(query)}"
+        self.url = f"{page}{'&' if '?' in page else '?'}{urlencode(query | asking)}"
 
     def redirect(self, address: str) -> dict[str, str]:
-        return redirect_fields(address, self._state, self._redirect_uri)
+        """The fields of the address that the browser was sent to. Raises Stray."""
+        query = "".join(address.split()).strip("\"'<>").partition("#")[0].rpartition("?")[2]
+        fields = dict(parse_qsl(query))
+        if "state" not in fields or not fields.keys() & {"code", "error"}:
+            raise Stray(f"That is not the address that the browser ended on, which starts {self._redirect_uri}?")
+        if not secrets.compare_digest(fields["state"].encode(errors="replace"), self._state.encode()):
+            raise Stray("That address is from another sign-in. Open the latest link.")
+        return fields
 
-    def exchange_form(self, redirect: dict[str, str]) -> dict[str, str]:
-        code = code_in(redirect)
-        client_id = redirect.get("client_id", self._client_id)
-        if client_id == NEW_CLIENT:
-            raise SignInError("The sign-in server issued no client id. Try again, and paste the whole address.")
-        return {
-            "grant_type": "authorization_code",
-            "client_id": client_id,
-            "code": code,
-            "code_verifier": self._verifier,
-            "redirect_uri": self._redirect_uri,
-            "resource": RESOURCE,
-        }
-
-    def tokens(self, grant: Grant, client_id: str, now: float) -> Tokens:
-        identity = _identity(grant.id_token or "")
-        checks = {
-            "is from another issuer": identity.iss.rstrip("/") == self._server,
-            "is for another client": client_id in ([identity.aud] if isinstance(identity.aud, str) else identity.aud),
-            "has expired; check this machine's clock": identity.exp > now - _CLOCK_SKEW_SECONDS,
-            "is from another sign-in": identity.nonce == self._nonce,
-        }
-        for problem, passed in checks.items():
-            if not passed:
-                raise SignInError(f"The server's ID token {problem}. Nothing was saved.")
-        # A reply with no scope grants what was asked for (RFC 6749, 5.1).
-        if grant.scope is not None and PLAN_SCOPE not in grant.scope.split():
-            raise SignInError("The use of your ChatGPT plan was not granted. Sign in again and allow it.")
-        if not grant.refresh_token:
-            raise SignInError("The server sent no refresh token, so the sign-in would not last. Try again.")
-        account = printable(one_line(identity.email or "", 200))
-        return Tokens(client_id, grant.access_token, grant.refresh_token, now + grant.expires_in, account)
+    async def redeem(self, redirect: dict[str, str]) -> Grant:
+        """Raises SignInError."""
+        if self._issuer and redirect.get("iss", self._issuer).rstrip("/") != self._issuer.rstrip("/"):
+            raise SignInError("The browser came back from another sign-in server. Nothing was saved.")
+        if "error" in redirect:
+            reason = printable(one_line(redirect.get("error_description") or redirect["error"], 200))
+            raise SignInError(f"The sign-in was refused: {reason.rstrip('.')}.")
+        proof = {"code": redirect["code"], "code_verifier": self._verifier, "redirect_uri": self._redirect_uri}
+        try:
+            return await _request(self.client, {"grant_type": "authorization_code", **proof})
+        except ProviderError as error:
+            raise SignInError(f"{error} The sign-in did not finish; try it again.") from error
 
 
-def _identity(id_token: str) -> _Identity:
-    """TLS to the token endpoint vouches for it, in place of its signature (OpenID Connect Core, 3.1.3.7)."""
+def redirect_uri(port: int) -> str:
+    return f"http://127.0.0.1:{port}{CALLBACK_PATH}"
+
+
+async def renewed(old: Tokens) -> Tokens:
+    """Raises ProviderError."""
+    return (await _request(old, {"grant_type": "refresh_token", "refresh_token": old.refresh_token})).to(old)
+
+
+def token_url(endpoint: str) -> httpx.URL:
+    with suppress(httpx.InvalidURL):
+        url = httpx.URL(endpoint)
+        if (url.scheme == "https" and url.host) or (url.scheme == "http" and url.host in LOOPBACK):
+            return url
+    raise UsageError("A token endpoint or sign_in_url must be an https:// URL, or http:// on this machine.")
+
+
+async def _request(client: Tokens, form: dict[str, str]) -> Grant:
+    url, headers = token_url(client.endpoint), {"accept": "application/json"}
+    form = form | {"client_id": client.client_id, "resource": client.resource}
+    if client.client_secret and client.secret_method == "client_secret_post":
+        form["client_secret"] = client.client_secret
+    elif client.client_secret and client.secret_method != "none":
+        pair = f"{quote(client.client_id, safe='')}:{quote(client.client_secret, safe='')}"
+        headers["authorization"] = f"Basic {base64.b64encode(pair.encode()).decode()}"
     try:
-        _, claims, _ = id_token.split(".")
-        return msgspec.json.decode(base64.urlsafe_b64decode(claims + "=="), type=_Identity)
-    except ValueError:
-        raise SignInError("The server sent no readable ID token. Nothing was saved.") from None
-
-
-def refresh_form(old: Tokens) -> dict[str, str]:
-    return {
-        "grant_type": "refresh_token",
-        "client_id": old.client_id,
-        "refresh_token": old.refresh_token,
-        "resource": RESOURCE,
-    }
-
-
-def renewed(old: Tokens, grant: Grant, now: float) -> Tokens:
-    refresh_token = grant.refresh_token or old.refresh_token
-    return Tokens(old.client_id, grant.access_token, refresh_token, now + grant.expires_in, old.account)
+        with anyio.fail_after(ANSWER_SECONDS):
+            async with new_client() as http:
+                response = await http.post(url, data=form, headers=headers)
+    except (httpx.HTTPError, TimeoutError) as error:
+        problem = tls_problem(error) or f"{str(error).rstrip('.') or 'it did not answer'}. Check your network"
+        raise ProviderError("transient", f"Cannot reach the sign-in server {url.host}: {problem}.") from error
+    return read_grant(response.status_code, response.content)
 
 
 def read_grant(status: int, body: bytes) -> Grant:

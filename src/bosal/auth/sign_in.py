@@ -1,36 +1,41 @@
-"""Signing in through a browser: opening the link, and the loopback address that the browser comes back to."""
+"""Sign in with ChatGPT, which is OpenID Connect, for any front end to drive.
 
-import shutil
-import subprocess
-import sys
-import threading
+bosal registers under its own name: a first sign-in asks as `_NEW_CLIENT`, and the redirect carries the
+client id to use from then on.
+"""
+
+import base64
+import secrets
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from http import HTTPStatus
 
-import anyio
-from anyio.abc import SocketAttribute, SocketStream
-from anyio.streams.buffered import BufferedByteReceiveStream
-from anyio.streams.stapled import MultiListener
+import msgspec
 from anyio.to_thread import run_sync
+from msgspec import Struct
+from msgspec.structs import replace
 
-from bosal.auth import oauth
+from bosal.auth.browser import await_redirect, listen
 from bosal.auth.credentials import Credentials
 from bosal.auth.errors import CredentialError, SignInError
-from bosal.auth.oauth import CALLBACK_PATH, Stray
-from bosal.auth.token_endpoint import request_tokens, token_url
+from bosal.auth.oauth import Attempt, Grant, token_url
+from bosal.auth.sources import at_openai
 from bosal.auth.tokens import Tokens
 from bosal.auth.vault import Vault
 from bosal.config.providers import Vendor
-from bosal.core.errors import ProviderError
+from bosal.core.text import one_line, printable
 
-WAIT_SECONDS = 15 * 60
-USUAL_PORT = 1455
-# Browsers send along the cookies of every other server that has run on this host.
-_MAX_HEAD_BYTES = 256 << 10
-_HANG_UPS = (anyio.IncompleteRead, anyio.DelimiterNotFound, anyio.BrokenResourceError, OSError)
-Listener = MultiListener[SocketStream]
+_NEW_CLIENT = "dynamic_agent_client"
+_PLAN_SCOPE = "chatgpt.tokens.use.direct"
+_CLOCK_SKEW_SECONDS = 300
+
+
+class _Identity(Struct):
+    iss: str
+    aud: str | list[str]
+    exp: float
+    nonce: str = ""
+    email: str | None = None
 
 
 async def sign_in(
@@ -42,137 +47,66 @@ async def sign_in(
     pasted: Callable[[], Awaitable[str]],
     warn: Callable[[str], None] = lambda _: None,
 ) -> str:
-    """Returns where the tokens were saved, as `Credentials.save` does.
-
-    `show` gets the link to open. A browser on another machine cannot come back here, so meanwhile `pasted`
-    is awaited for the address that it ended on; it raises EOFError if there can be none, and is cancelled
-    if the browser does come back. After a wrong paste, `warn` gets the reason and `pasted` is awaited again.
-    """
-    server, vault = vendor.sign_in_url, credentials.vault
-    token_url(server)  # A bad address should fail before the user has been through the browser.
+    """Returns where the tokens were saved. `show` gets the link to open; for the others, see `await_redirect`."""
+    server, vault = vendor.sign_in_url.rstrip("/"), credentials.vault
+    client = at_openai(server, Tokens(await run_sync(_client_id, vault, provider, abandon_on_cancel=True)))
+    token_url(client.endpoint)  # A bad address should fail before the user has been through the browser.
     async with vault.file.lock_async():
-        install_id = vault.install_id()
-    client_id = await run_sync(_client_id, vault, provider, abandon_on_cancel=True)
+        asking = link_fields(vault.install_id())
     sockets, port = await listen()
     async with sockets:
-        attempt = oauth.Attempt(server, port, install_id, client_id)
+        attempt = Attempt(f"{server}/api/accounts/authorize", client, port, asking)
         show(attempt.url)
-        form = attempt.exchange_form(await await_redirect(attempt.redirect, sockets, pasted, warn))
-    try:
-        grant = await request_tokens(server, form)
-    except ProviderError as error:
-        raise SignInError(f"{error} The sign-in did not finish; try it again.") from error
-    tokens = attempt.tokens(grant, form["client_id"], time.time())
+        redirect = await await_redirect(attempt, sockets, pasted, warn)
+    attempt.client = client = replace(client, client_id=redirect.get("client_id", client.client_id))
+    if client.client_id == _NEW_CLIENT and "error" not in redirect:
+        raise SignInError("The sign-in server issued no client id. Try again, and paste the whole address.")
+    grant = await attempt.redeem(redirect)
+    account = _account(grant, server, client.client_id, asking["nonce"])
     async with vault.file.lock_async():
-        return await run_sync(vault.put, provider, "sign_in", tokens.encode())
+        return await run_sync(vault.put, provider, "sign_in", grant.to(replace(client, account=account)).encode())
+
+
+def link_fields(install_id: str) -> dict[str, str]:
+    return {
+        "scope": f"openid profile email offline_access resource.invoke {_PLAN_SCOPE}",
+        "nonce": secrets.token_urlsafe(32),
+        "agent_name_hint": "bosal",
+        "ext_agent_host_id": f"urn:uuid:{install_id}",
+    }
 
 
 def _client_id(vault: Vault, provider: str) -> str:
     with suppress(CredentialError):  # Signing in again is the cure for that.
         if (found := vault.get(provider)) and (tokens := Tokens.decode(found.secret)):
             return tokens.client_id
-    return oauth.NEW_CLIENT
+    return _NEW_CLIENT
 
 
-async def await_redirect(
-    read: Callable[[str], dict[str, str]],
-    sockets: Listener,
-    pasted: Callable[[], Awaitable[str]],
-    warn: Callable[[str], None],
-) -> dict[str, str]:
-    redirects = []
-
-    def offer(address: str) -> None:
-        redirects.append(read(address))
-        race.cancel_scope.cancel()
-
-    with anyio.move_on_after(WAIT_SECONDS):
-        async with anyio.create_task_group() as race:
-            race.start_soon(serve, sockets, offer)
-            with suppress(EOFError):
-                while not redirects:
-                    try:
-                        offer(await pasted())
-                    except oauth.Stray as stray:
-                        warn(str(stray))
-                    await anyio.lowlevel.checkpoint()
-    if not redirects:
-        raise SignInError(f"The browser did not come back within {WAIT_SECONDS // 60} minutes. Try again.")
-    return redirects[0]
+def _account(grant: Grant, server: str, client_id: str, nonce: str) -> str:
+    """Who signed in. Raises SignInError unless the grant is this attempt's, and will serve."""
+    identity = _identity(grant.id_token or "")
+    checks = {
+        "is from another issuer": identity.iss.rstrip("/") == server,
+        "is for another client": client_id in ([identity.aud] if isinstance(identity.aud, str) else identity.aud),
+        "has expired; check this machine's clock": identity.exp > time.time() - _CLOCK_SKEW_SECONDS,
+        "is from another sign-in": identity.nonce == nonce,
+    }
+    for problem, passed in checks.items():
+        if not passed:
+            raise SignInError(f"The server's ID token {problem}. Nothing was saved.")
+    # A reply with no scope grants what was asked for (RFC 6749, 5.1).
+    if grant.scope is not None and _PLAN_SCOPE not in grant.scope.split():
+        raise SignInError("The use of your ChatGPT plan was not granted. Sign in again and allow it.")
+    if not grant.refresh_token:
+        raise SignInError("The server sent no refresh token, so the sign-in would not last. Try again.")
+    return printable(one_line(identity.email or "", 200))
 
 
-async def listen(only_port: int = 0) -> tuple[Listener, int]:
-    """On the usual port if it is free, so that `ssh -L` can be set up beforehand."""
-    for port in (only_port,) if only_port else (USUAL_PORT, 0):
-        with suppress(OSError):
-            listener = await anyio.create_tcp_listener(local_host="127.0.0.1", local_port=port)
-            return listener, listener.extra(SocketAttribute.local_port)
-    address = f"127.0.0.1:{only_port}" if only_port else "127.0.0.1"
-    raise SignInError(f"Cannot listen on {address}, where the browser has to come back to.")
-
-
-async def serve(listener: Listener, offer: Callable[[str], None]) -> None:
-    """Pass each visit to the callback address to `offer`, which may raise Stray. Runs until cancelled."""
-
-    async def visit(stream: SocketStream) -> None:
-        with suppress(*_HANG_UPS):
-            async with stream:
-                head = await BufferedByteReceiveStream(stream).receive_until(b"\r\n\r\n", _MAX_HEAD_BYTES)
-                # The right redirect ends the listening, and its page must still go out.
-                with anyio.move_on_after(1, shield=True):
-                    await stream.send(_page(*_answer(head.decode("latin-1"), offer)))
-
-    await listener.serve(visit)
-
-
-def _answer(head: str, offer: Callable[[str], None]) -> tuple[HTTPStatus, str]:
-    match head.split(" ", 2):
-        case ["GET", target, _] if target.partition("?")[0] == CALLBACK_PATH:
-            try:
-                offer(target)
-            except Stray as stray:
-                return HTTPStatus.BAD_REQUEST, str(stray)
-            return HTTPStatus.OK, "You can close this tab. bosal shows the result in your terminal."
-    return HTTPStatus.NOT_FOUND, "Not found."
-
-
-def _page(status: HTTPStatus, text: str) -> bytes:
-    body = f"{text}\n".encode()
-    head = (
-        f"HTTP/1.1 {status.value} {status.phrase}",
-        "content-type: text/plain; charset=utf-8",
-        f"content-length: {len(body)}",
-        "cache-control: no-store",
-        "connection: close",
-    )
-    return "\r\n".join(head).encode() + b"\r\n\r\n" + body
-
-
-def open_browser(url: str, environ: Mapping[str, str]) -> bool:
-    """Returns whether one was started.
-
-    The standard `webbrowser` falls back to text browsers and shares the terminal with them, which would
-    wreck the app's screen.
-    """
-    program = shutil.which(_opener(environ), path=environ.get("PATH"))
-    if not program:
-        return False
-    quiet = subprocess.DEVNULL
+def _identity(id_token: str) -> _Identity:
+    """TLS to the token endpoint vouches for it, in place of its signature (OpenID Connect Core, 3.1.3.7)."""
     try:
-        process = subprocess.Popen(
-            [program, url], stdin=quiet, stdout=quiet, stderr=quiet, env=environ, start_new_session=True
-        )
-    except OSError:
-        return False
-    threading.Thread(target=process.wait, daemon=True).start()
-    return True
-
-
-def _opener(environ: Mapping[str, str]) -> str:
-    if chosen := environ.get("BROWSER"):
-        return chosen
-    if environ.get("SSH_CONNECTION"):
-        return ""
-    if sys.platform == "darwin":
-        return "open"
-    return "xdg-open" if environ.get("DISPLAY") or environ.get("WAYLAND_DISPLAY") else ""
+        _, claims, _ = id_token.split(".")
+        return msgspec.json.decode(base64.urlsafe_b64decode(claims + "=="), type=_Identity)
+    except ValueError:
+        raise SignInError("The server sent no readable ID token. Nothing was saved.") from None

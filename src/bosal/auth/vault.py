@@ -5,6 +5,7 @@ copy there cannot hide a newer one that had to go in the file.
 """
 
 import threading
+import uuid
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeVar
@@ -111,8 +112,6 @@ class Vault:
         """Random, and the same for every sign-in from this home."""
         document = self.file.read()
         if not document.get("install_id"):
-            import uuid
-
             document["install_id"] = str(uuid.uuid4())
             self.file.write(document)
         return str(document["install_id"])

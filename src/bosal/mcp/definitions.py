@@ -5,7 +5,6 @@ import re
 import shlex
 from collections.abc import Iterator, Mapping
 from itertools import pairwise
-from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -13,9 +12,10 @@ import msgspec
 from msgspec.structs import asdict, replace
 
 from bosal.config.files import folded
-from bosal.config.layers import Config
+from bosal.config.layers import Config, servers_file
 from bosal.config.report import shown
 from bosal.config.settings import SERVERS, TUNING, ServerSettings
+from bosal.config.setup import Setup
 from bosal.core.errors import UsageError
 from bosal.core.messages import Json
 from bosal.secrets import variables
@@ -54,8 +54,10 @@ class Definition(msgspec.Struct, frozen=True):
         return ((name, each) for name, each in found if each and not each.startswith(("/", "./", "~/", "${", "-")))
 
 
-def definitions(config: Config, shared_file: Path, user_file: Path, environ: Mapping[str, str]) -> list[Definition]:
+def defined(setup: Setup, config: Config | None = None) -> list[Definition]:
     """In order of name. `.mcp.json` overrides the user's file, and gives way to the other places."""
+    environ = {**setup.environ, "CLAUDE_PROJECT_DIR": str(setup.root)}
+    config, shared_file, user_file = config or setup.config, servers_file(setup.root), setup.home.config_file
     tables = config.settings.mcp.servers
     found = []
     for name in sorted({*tables, *config.servers}):

@@ -1,28 +1,75 @@
 """A server at a URL: streamable HTTP, and the older form in which every reply comes down one stream."""
 
-from collections.abc import AsyncIterator, Iterator
+import hashlib
+import re
+from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import Any, NoReturn
 
 import anyio
 import httpx
+from anyio.to_thread import run_sync
 
+from bosal.auth.errors import CredentialError
+from bosal.auth.sources import Renewing
+from bosal.auth.tokens import Tokens
+from bosal.auth.vault import SERVER_PREFIX, Vault
+from bosal.config.paths import Home
 from bosal.config.settings import ServerSettings
-from bosal.core.errors import BosalError
+from bosal.core.errors import BosalError, ProviderError
 from bosal.core.messages import Json
 from bosal.core.text import one_line
-from bosal.mcp.bearer import Bearer
 from bosal.mcp.link import STATELESS, Expired, Link, NeedsLogin, routing_headers
-from bosal.mcp.oauth import challenged
 from bosal.net.background import background
 from bosal.net.http import CONNECT_TIMEOUT, new_client, proxy_variable, tls_problem
 from bosal.net.jsonrpc import MOST_BYTES, Disconnected, Peer, decoded, framed, result_of
 from bosal.net.sse import EventSplitter
+from bosal.secrets.values import Secrets
 
 NOTICE_SECONDS = 10.0
 RECONNECT_SECONDS = 0.5
 _EVENTS = "text/event-stream"
 _SESSION = "mcp-session-id"
+
+
+class Bearer(Renewing):
+    """A sign-in is saved under the URL and not the name, so a project's server cannot get another's token."""
+
+    def __init__(self, url: str, home: Home, environ: Mapping[str, str], secrets: Secrets) -> None:
+        super().__init__(Vault(home, environ), SERVER_PREFIX + hashlib.sha256(url.encode()).hexdigest()[:24])
+        self._secrets = secrets
+
+    async def token(self, rejected: str | None = None) -> str:
+        """Empty if there is no sign-in."""
+        try:
+            await self._update(rejected)
+        except ProviderError as error:
+            # One that was not rejected may still be good, and the server will say.
+            if self._tokens and self._tokens.access_token == rejected:
+                if error.kind == "auth" or error.code == "invalid_client":
+                    raise NeedsLogin(f"Its sign-in has ended ({error.code}).") from error
+                raise
+        if not (tokens := self._tokens):
+            return ""
+        for secret in (tokens.access_token, tokens.refresh_token, tokens.client_secret):
+            self._secrets.add(secret)
+        return tokens.access_token
+
+    async def save(self, tokens: Tokens) -> str:
+        """Returns where they went."""
+        async with self._vault.file.lock_async():
+            return await run_sync(self._vault.put, self._name, "sign_in", tokens.encode())
+
+    def forget(self) -> bool:
+        """Returns whether there was one."""
+        with self._vault.file.lock():
+            return self._vault.delete(self._name)
+
+    async def _saved(self) -> Tokens | None:
+        try:
+            return await super()._saved()
+        except CredentialError as error:
+            raise NeedsLogin(f"Its saved sign-in cannot be read. {error}") from error
 
 
 class HttpLink(Link):
@@ -222,6 +269,12 @@ def _parsed(data: bytes) -> Any:
 
 def _origin(url: httpx.URL) -> tuple[str, str, int | None]:
     return url.scheme, url.host, url.port
+
+
+def challenged(challenge: str, name: str) -> str:
+    """One field of a WWW-Authenticate header."""
+    found = re.search(rf'(?i)(?<![\w-]){name}\s*=\s*(?:"([^"]*)"|([^\s,]+))', challenge)
+    return (found[1] or found[2] or "") if found else ""
 
 
 async def _explain_refusal(response: httpx.Response, *, in_session: bool, has_key: bool) -> NoReturn:

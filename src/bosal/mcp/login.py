@@ -1,24 +1,22 @@
-"""Signing in to a server through a browser."""
+"""Signing in to a server: finding out where, and registering bosal there."""
 
-import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import TypeVar
+from urllib.parse import urlsplit
 
 import httpx
 import msgspec
+from msgspec import Struct
 
-from bosal.auth import sign_in
+from bosal.auth.browser import await_redirect, listen
 from bosal.auth.errors import SignInError
-from bosal.auth.oauth import CALLBACK_PATH
-from bosal.auth.sign_in import await_redirect
-from bosal.auth.token_endpoint import post_form
+from bosal.auth.oauth import LOOPBACK, Attempt, redirect_uri
+from bosal.auth.tokens import Tokens
 from bosal.config.settings import ServerSettings
-from bosal.core.errors import ProviderError
+from bosal.core.messages import Json
 from bosal.core.text import one_line
-from bosal.mcp import oauth
-from bosal.mcp.http import reaching
-from bosal.mcp.oauth import Attempt, Authority, Login, Protected, Registration
+from bosal.mcp.http import challenged, reaching
 from bosal.net.http import new_client
 
 T = TypeVar("T")
@@ -30,42 +28,47 @@ async def log_in(
     show: Callable[[str], None],
     pasted: Callable[[], Awaitable[str]],
     warn: Callable[[str], None],
-) -> Login:
+) -> Tokens:
     """`show`, `pasted` and `warn` are as for a provider's sign-in."""
-    sockets, port = await sign_in.listen(server.callback_port)
-    redirect_uri = f"http://127.0.0.1:{port}{CALLBACK_PATH}"
+    sockets, port = await listen(server.callback_port)
     async with sockets, new_client() as http:
         try:
             challenge = await _challenge(http, server)
-            protected = await _published(http, oauth.protected_addresses(server.url, challenge), Protected, server.url)
-            resource = oauth.resource_of(server.url, protected)
+            protected = await _published(http, _protected_addresses(server.url, challenge), Protected, server.url)
+            resource = resource_of(server.url, protected)
             authority = await _authority(http, protected, server.url)
         except ValueError as error:
             raise SignInError(f"The server names an address that is not valid: {error}.") from error
-        scope = oauth.scope_of(server.scopes, challenge, protected, authority)
-        client = await _client(http, server, authority, oauth.application(authority, redirect_uri, scope))
-        login = Login(client, authority.token_endpoint, resource)
-        attempt = Attempt(authority, login, redirect_uri, scope)
+        scope = _scope_of(server.scopes, challenge, protected, authority)
+        if "S256" not in (authority.code_challenge_methods_supported or ["S256"]):
+            raise SignInError("The sign-in server does not offer PKCE with S256, which keeps a code from being stolen.")
+        known = await _client(http, server, authority, _application(authority, port, scope))
+        client = Tokens(
+            known.client_id,
+            endpoint=authority.token_endpoint,
+            resource=resource,
+            client_secret=known.client_secret or "",
+            secret_method=known.token_endpoint_auth_method or "",
+        )
+        asking = {"scope": scope} if scope else {}
+        attempt = Attempt(authority.authorization_endpoint, client, port, asking, authority.issuer)
         show(attempt.url)
-        form = attempt.exchange_form(await await_redirect(attempt.redirect, sockets, pasted, warn))
-    try:
-        return login.granted(await post_form(login.token_endpoint, *login.token_request(form)), time.time())
-    except ProviderError as error:
-        raise SignInError(f"{error} The sign-in did not finish; try it again.") from error
+        redirect = await await_redirect(attempt, sockets, pasted, warn)
+    return (await attempt.redeem(redirect)).to(client)
 
 
 async def _challenge(http: httpx.AsyncClient, server: ServerSettings) -> str:
     """How it refuses a request with no token, which says where to sign in and for what."""
     headers = server.headers | {"accept": "application/json, text/event-stream"}
     method, ping = ("GET", None) if server.type == "sse" else ("POST", {"jsonrpc": "2.0", "id": 0, "method": "ping"})
-    with reaching(oauth.safe(server.url, server.url)):
+    with reaching(safe(server.url, server.url)):
         async with http.stream(method, server.url, headers=headers, json=ping) as response:
             return str(response.headers.get("www-authenticate", ""))
 
 
 async def _published(http: httpx.AsyncClient, addresses: list[str], kind: type[T], server_url: str) -> T | None:
     for address in addresses:
-        with reaching(oauth.safe(address, server_url)):
+        with reaching(safe(address, server_url)):
             response = await http.get(address, headers={"accept": "application/json"})
         with suppress(ValueError):
             if response.is_success:
@@ -73,22 +76,51 @@ async def _published(http: httpx.AsyncClient, addresses: list[str], kind: type[T
     return None
 
 
+class Authority(Struct):
+    """What a sign-in server publishes about itself (RFC 8414)."""
+
+    issuer: str
+    authorization_endpoint: str
+    token_endpoint: str
+    registration_endpoint: str | None = None
+    scopes_supported: list[str] | None = None
+    code_challenge_methods_supported: list[str] | None = None
+    token_endpoint_auth_methods_supported: list[str] | None = None
+
+
+class Protected(Struct):
+    """What a server publishes about who guards it (RFC 9728)."""
+
+    resource: str
+    authorization_servers: list[str] = []
+    scopes_supported: list[str] | None = None
+
+
 async def _authority(http: httpx.AsyncClient, protected: Protected | None, url: str) -> Authority:
     """A server that names none is its own, as in the protocol's earlier revisions."""
-    issuer = next(iter(protected.authorization_servers if protected else ()), oauth.site(url))
-    authority = await _published(http, oauth.authority_addresses(issuer), Authority, url)
+    issuer = next(iter(protected.authorization_servers if protected else ()), _site(url))
+    authority = await _published(http, _authority_addresses(issuer), Authority, url)
     if authority is None:
-        raise SignInError(f"{oauth.site(issuer)} does not say how to sign in. If it takes a key, set it in headers.")
-    if oauth.site(authority.issuer) != oauth.site(issuer):
-        raise SignInError(f"The sign-in server {oauth.site(issuer)} claims to be {authority.issuer}.")
+        raise SignInError(f"{_site(issuer)} does not say how to sign in. If it takes a key, set it in headers.")
+    if _site(authority.issuer) != _site(issuer):
+        raise SignInError(f"The sign-in server {_site(issuer)} claims to be {authority.issuer}.")
     for address in (authority.authorization_endpoint, authority.token_endpoint, authority.registration_endpoint):
-        oauth.safe(address or url, url)
+        safe(address or url, url)
     return authority
+
+
+class Registration(Struct, frozen=True):
+    client_id: str
+    client_secret: str | None = None
+    token_endpoint_auth_method: str | None = None
+
+    def __repr__(self) -> str:
+        return "Registration(...)"
 
 
 async def _client(http: httpx.AsyncClient, server: ServerSettings, authority: Authority, wish: object) -> Registration:
     if server.client_id:
-        return Registration(server.client_id, server.client_secret, oauth.secret_method(authority))
+        return Registration(server.client_id, server.client_secret, _secret_method(authority))
     cure = "Register bosal there yourself, and set the server's client_id."
     if not authority.registration_endpoint:
         raise SignInError(f"The sign-in server does not let clients register. {cure}")
@@ -99,3 +131,67 @@ async def _client(http: httpx.AsyncClient, server: ServerSettings, authority: Au
             return msgspec.json.decode(response.content, type=Registration)
     said = "" if response.is_success else f": {one_line(response.text, 200)}"
     raise SignInError(f"The sign-in server did not register bosal (HTTP {response.status_code}{said}). {cure}")
+
+
+def _site(url: str) -> str:
+    parts = urlsplit(url)
+    host = parts.netloc.rpartition("@")[2].lower()
+    return f"{parts.scheme}://{host.removesuffix(':443' if parts.scheme == 'https' else ':80')}"
+
+
+def _canonical(url: str) -> str:
+    return _site(url) + urlsplit(url).path.rstrip("/")
+
+
+def _well_known(url: str, name: str) -> str:
+    return f"{_site(url)}/.well-known/{name}{urlsplit(url).path.rstrip('/')}"
+
+
+def _protected_addresses(url: str, challenge: str) -> list[str]:
+    guesses = [_well_known(each, "oauth-protected-resource") for each in (url, _site(url))]
+    return list(dict.fromkeys(filter(None, [challenged(challenge, "resource_metadata"), *guesses])))
+
+
+def _authority_addresses(issuer: str) -> list[str]:
+    inserted = [_well_known(issuer, name) for name in ("oauth-authorization-server", "openid-configuration")]
+    return list(dict.fromkeys([*inserted, f"{_canonical(issuer)}/.well-known/openid-configuration"]))
+
+
+def safe(address: str, server_url: str) -> str:
+    """A server chooses these addresses, so one that is elsewhere may not point bosal at plain HTTP on this machine."""
+    parts = urlsplit(address)
+    both_here = parts.hostname in LOOPBACK and urlsplit(server_url).hostname in LOOPBACK
+    if (parts.scheme == "https" and parts.hostname) or (parts.scheme == "http" and both_here):
+        return address
+    raise SignInError(f"The sign-in would go through {_site(address)}, which is not https.")
+
+
+def resource_of(url: str, protected: Protected | None) -> str:
+    """Whom the token is for. A server that named another could spend the token there."""
+    if protected and not f"{_canonical(url)}/".startswith(f"{_canonical(protected.resource)}/"):
+        raise SignInError(f"The server asks for a token for {protected.resource}, which is not its own address.")
+    return protected.resource if protected else _canonical(url)
+
+
+def _scope_of(given: tuple[str, ...], challenge: str, protected: Protected | None, authority: Authority) -> str:
+    published = protected.scopes_supported if protected else None
+    scopes = [*(given or challenged(challenge, "scope").split() or published or [])]
+    lasting = ["offline_access"] if scopes and "offline_access" in (authority.scopes_supported or ()) else []
+    return " ".join(dict.fromkeys([*scopes, *lasting]))
+
+
+def _secret_method(authority: Authority) -> str:
+    methods = authority.token_endpoint_auth_methods_supported or ()
+    return "client_secret_post" if "client_secret_post" in methods else "client_secret_basic"
+
+
+def _application(authority: Authority, port: int, scope: str) -> Json:
+    public = "none" in (authority.token_endpoint_auth_methods_supported or ["none"])
+    return {
+        "client_name": "bosal",
+        "application_type": "native",
+        "redirect_uris": [redirect_uri(port)],
+        "grant_types": ["authorization_code", "refresh_token"],
+        "response_types": ["code"],
+        "token_endpoint_auth_method": "none" if public else _secret_method(authority),
+    } | ({"scope": scope} if scope else {})

@@ -1,6 +1,6 @@
 """All of a session's servers: which of their tools a request describes, and what the model and the user are told."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from fnmatch import fnmatchcase
 from math import ceil
 from typing import Any, NamedTuple
@@ -8,6 +8,9 @@ from typing import Any, NamedTuple
 import anyio
 from anyio.abc import TaskGroup
 
+from bosal.config.layers import Config
+from bosal.config.settings import McpSettings
+from bosal.config.setup import Setup
 from bosal.context.tokens import CHARS_PER_TOKEN
 from bosal.core.commands import PromptCommand
 from bosal.core.messages import Json
@@ -15,11 +18,12 @@ from bosal.core.text import clip, count, one_line
 from bosal.dispatch.contract import Tool
 from bosal.dispatch.registry import FIND, ToolRegistry
 from bosal.mcp import prompts
-from bosal.mcp.definitions import Definition
+from bosal.mcp.definitions import Definition, defined
 from bosal.mcp.report import Report
 from bosal.mcp.schemas import is_portable
 from bosal.mcp.server import Server, Surroundings
 from bosal.mcp.tools import Names, Resources, ServerTool, ToolContext, full_name, tokens_of
+from bosal.shell.capture import Capture
 
 BRIEF_SECONDS = 3.0
 """How long after start-up a prompt may be held in the app."""
@@ -153,6 +157,20 @@ class ServerPool:
         if server.has_resources:
             self._groups[_RESOURCES] = Group.of([Resources(self.servers, self._context)])
         self._offer.update(self._groups)
+
+
+def pool_for(
+    setup: Setup,
+    config: Config,
+    settings: McpSettings,
+    environ: Mapping[str, str],
+    registry: ToolRegistry,
+    new_capture: Callable[[], Capture],
+    only: Collection[str],
+) -> ServerPool:
+    chosen = [each for each in defined(setup, config) if not only or each.name in only]
+    around = Surroundings(setup.root, setup.home, environ, setup.secrets, settings)
+    return ServerPool(chosen, around, registry, ToolContext(setup.rules, setup.secrets, new_capture))
 
 
 def _among(server: Server, name: str, patterns: Sequence[str]) -> bool:

@@ -165,8 +165,7 @@ class Server:
             return StdioLink(settings, around.root, around.environ, self._note)
         # These take longer to load than a key may wait to be drawn.
         await anyio.to_thread.run_sync(lambda: [import_module(name) for name in ("bosal.mcp.http", "httpcore")])
-        from bosal.mcp.bearer import Bearer
-        from bosal.mcp.http import HttpLink, SseLink
+        from bosal.mcp.http import Bearer, HttpLink, SseLink
 
         bearer = Bearer(settings.url, around.home, around.environ, around.secrets)
         return (SseLink if settings.type == "sse" else HttpLink)(settings, bearer)

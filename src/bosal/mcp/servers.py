@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from anyio.abc import TaskGroup
 
-from bosal.config.layers import Config, servers_file
+from bosal.config.layers import Config
 from bosal.config.settings import SERVERS
 from bosal.config.setup import Setup
 from bosal.core.commands import PromptCommand
@@ -18,16 +18,8 @@ from bosal.net.background import background
 from bosal.shell.capture import Capture
 
 if TYPE_CHECKING:
-    from bosal.mcp.definitions import Definition
     from bosal.mcp.pool import ServerPool
     from bosal.mcp.report import Report
-
-
-def defined(setup: Setup, config: Config | None = None) -> list["Definition"]:
-    from bosal.mcp.definitions import definitions
-
-    environ = {**setup.environ, "CLAUDE_PROJECT_DIR": str(setup.root)}
-    return definitions(config or setup.config, servers_file(setup.root), setup.home.config_file, environ)
 
 
 def awaiting_trust(config: Config) -> dict[str, str]:
@@ -107,17 +99,10 @@ async def open_servers(
         settings = setup.settings.mcp if config is setup.config else config.settings.mcp
         if not (config.servers or settings.servers):
             return None
-        from bosal.mcp.pool import ServerPool
-        from bosal.mcp.server import Surroundings
-        from bosal.mcp.tools import ToolContext
+        from bosal.mcp.pool import pool_for
 
-        chosen = [each for each in defined(setup, config) if not only or each.name in only]
-        context = ToolContext(
-            setup.rules, setup.secrets, new_capture or partial(Capture, setup.home.output_folder, setup.secrets)
-        )
-        pool = ServerPool(
-            chosen, Surroundings(setup.root, setup.home, environ, setup.secrets, settings), registry, context
-        )
+        capture = new_capture or partial(Capture, setup.home.output_folder, setup.secrets)
+        pool = pool_for(setup, config, settings, environ, registry, capture, only)
         pool.start(tasks)
         return pool
 

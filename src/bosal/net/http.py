@@ -7,7 +7,9 @@ import os
 import re
 import socket
 import ssl
+from collections.abc import Mapping
 from contextlib import suppress
+from email.utils import mktime_tz, parsedate_tz
 from fnmatch import fnmatchcase
 from functools import cache
 from ipaddress import IPv4Address, IPv6Address, ip_network
@@ -77,6 +79,19 @@ class _ByServer(httpx.AsyncBaseTransport):
     async def aclose(self) -> None:
         for transport in {self._direct, *self._chosen.values()}:
             await transport.aclose()
+
+
+def retry_after(headers: Mapping[str, str], now: float) -> float | None:
+    """The wait that a response's headers ask for, in seconds."""
+    for name, scale in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
+        value = headers.get(name, "").strip()
+        if value.replace(".", "", 1).isdecimal():
+            return float(value) * scale
+    if date := headers.get("retry-after"):
+        with suppress(ValueError, OverflowError):
+            if parsed := parsedate_tz(date):
+                return max(0.0, mktime_tz(parsed) - now)
+    return None
 
 
 def tls_problem(error: BaseException) -> str | None:

@@ -4,6 +4,7 @@ It knows no transport: it is given a way to send a message, and is handed each o
 the order in which they were posted, and before any request or reply that follows them.
 """
 
+import json
 from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from itertools import count
@@ -209,8 +210,6 @@ def framed(message: Json) -> bytes:
     try:
         return msgspec.json.encode(message) + b"\n"
     except UnicodeEncodeError:  # Half of a surrogate pair, which only an escape can carry.
-        import json
-
         return json.dumps(message).encode() + b"\n"
 
 
@@ -219,8 +218,6 @@ def decoded(data: bytes) -> Any:
     try:
         return msgspec.json.decode(data)
     except ValueError:  # JavaScript cuts strings inside surrogate pairs. Dropping the reply would leave a call waiting.
-        import json
-
         return json.loads(clean(json.dumps(json.loads(data.decode(errors="replace")), ensure_ascii=False)))
 
 

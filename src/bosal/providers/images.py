@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from bosal.core.entries import Reply, ToolResult, UserMessage, as_note
 from bosal.core.errors import ProviderError
+from bosal.core.images import checked
 from bosal.core.messages import Image
 from bosal.core.request import Message, Request
 from bosal.providers.dialects.errors import topic
@@ -108,8 +109,6 @@ def _vet(message: UserMessage | ToolResult) -> tuple[tuple[Image, ...], tuple[st
     """Those that are fit, under their true types, and a note on each of the others."""
     if isinstance(message, UserMessage):  # These were checked as they were attached.
         return message.images, ()
-    from bosal.core.images import checked
-
     fit, notes = [], []
     for number, image in enumerate(message.images, 1):
         try:

@@ -14,8 +14,7 @@ import msgspec
 from bosal.core.errors import ProviderError
 from bosal.core.events import Delta
 from bosal.core.messages import Json
-from bosal.net.http import new_client, proxy_variable, tls_problem
-from bosal.net.retry import retry_after
+from bosal.net.http import new_client, proxy_variable, retry_after, tls_problem
 from bosal.net.sse import EventSplitter
 from bosal.providers.advice import address_setting
 from bosal.providers.dialects.base import Parser, Route, decode

@@ -95,7 +95,8 @@ async def _check_key(conversation: Conversation, provider: str, key: str) -> Non
 
 
 async def _sign_in(conversation: Conversation) -> str | None:
-    from bosal.auth.sign_in import open_browser, sign_in
+    from bosal.auth.browser import open_browser
+    from bosal.auth.sign_in import sign_in
 
     provider, vendor = next(each for each in conversation.setup.settings.providers.items() if each[1].sign_in_url)
 

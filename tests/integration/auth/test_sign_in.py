@@ -4,8 +4,8 @@ import anyio
 import httpx
 import pytest
 
+from bosal.auth import browser
 from bosal.auth import sign_in as flow
-from bosal.auth import sign_in as listener
 from bosal.auth.errors import SignInError
 from bosal.config.providers import Vendor
 from bosal.core.errors import UsageError
@@ -14,7 +14,7 @@ from tests.support.credentials import WORKING, SignInServer, credentials_in, sav
 
 @pytest.fixture
 def server(monkeypatch):
-    monkeypatch.setattr(listener, "USUAL_PORT", 0)
+    monkeypatch.setattr(browser, "USUAL_PORT", 0)
     with SignInServer().running() as running:
         yield running
 
@@ -69,7 +69,7 @@ async def test_the_browser_coming_back_signs_in_past_stray_and_idle_connections(
 
 
 async def test_another_port_is_used_when_the_usual_one_is_taken(credentials, server, monkeypatch):
-    monkeypatch.setattr(listener, "USUAL_PORT", taken := httpx.URL(server.url).port)
+    monkeypatch.setattr(browser, "USUAL_PORT", taken := httpx.URL(server.url).port)
 
     await sign_in(credentials, server)
 
@@ -135,7 +135,7 @@ async def test_a_first_sign_in_needs_an_issued_client_id(credentials, server):
 
 
 async def test_it_gives_up_when_nobody_comes_back(credentials, server, monkeypatch):
-    monkeypatch.setattr(flow, "WAIT_SECONDS", 0)
+    monkeypatch.setattr(browser, "WAIT_SECONDS", 0)
 
     with pytest.raises(SignInError, match="did not come back"):
         await sign_in(credentials, server, lambda _: anyio.sleep_forever())

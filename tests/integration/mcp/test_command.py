@@ -5,14 +5,14 @@ import anyio
 import pytest
 
 from bosal.auth.credentials import Credentials
+from bosal.auth.tokens import Tokens
 from bosal.cli.commands import mcp
 from bosal.cli.parser import parse
 from bosal.config.report import report
 from bosal.config.trust import Record
 from bosal.core.errors import UsageError
-from bosal.mcp.bearer import Bearer
-from bosal.mcp.oauth import Login, Registration
-from bosal.mcp.servers import defined
+from bosal.mcp.definitions import defined
+from bosal.mcp.http import Bearer
 from bosal.session.loading import load_setup
 from tests.support.mcp import plain, share, tool
 
@@ -108,7 +108,7 @@ def test_removing_a_projects_server_leaves_the_others_trusted(project, bosal_mcp
 def test_a_sign_in_is_no_providers_and_goes_with_its_server(project, bosal_mcp):
     setup, url = project.setup(), "https://wiki.invalid/mcp"
     bosal_mcp("add", "wiki", url)
-    anyio.run(Bearer(url, setup.home, setup.environ, setup.secrets).save, Login(Registration("id"), url, url, KEY))
+    anyio.run(Bearer(url, setup.home, setup.environ, setup.secrets).save, Tokens("id", KEY))
     saved, providers = setup.home.credentials_file.read_text(), Credentials(setup.home, setup.environ).saved()
 
     bosal_mcp("remove", "wiki")

@@ -11,7 +11,7 @@ import trustme
 from bosal.auth.errors import SignInError
 from bosal.config.settings import ServerSettings
 from bosal.core.events import ToolProgress
-from bosal.mcp.bearer import Bearer
+from bosal.mcp.http import Bearer
 from bosal.mcp.login import log_in
 from tests.support.headless import read_until, running
 from tests.support.mcp import OFFICIAL, report, started, until

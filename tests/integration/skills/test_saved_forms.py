@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from bosal.mcp.servers import defined
+from bosal.mcp.definitions import defined
 from bosal.session.loading import load_setup
 from bosal.skills.loaded import Skills
 

@@ -2,12 +2,21 @@ from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
+from bosal.auth.errors import SignInError
 from bosal.auth.oauth import Attempt, Stray, challenge, read_grant
+from bosal.auth.sign_in import link_fields
+from bosal.auth.tokens import Tokens
 from bosal.core.errors import ProviderError
 
 
 def new_attempt():
-    attempt = Attempt("https://auth.example", 1455, "install")
+    attempt = Attempt(
+        "https://auth.example",
+        Tokens("id", resource="https://r.example"),
+        1455,
+        link_fields("install"),
+        "https://auth.example",
+    )
     return attempt, dict(parse_qsl(urlsplit(attempt.url).query))
 
 
@@ -20,10 +29,10 @@ def test_the_link_asks_under_bosals_own_name_with_fresh_random_values():
 
     assert {name: value for name, value in asked.items() if again[name] == value} == {
         "response_type": "code",
-        "client_id": "dynamic_agent_client",
+        "client_id": "id",
         "redirect_uri": "http://127.0.0.1:1455/auth/callback",
         "scope": "openid profile email offline_access resource.invoke chatgpt.tokens.use.direct",
-        "resource": "https://api.openai.com/v1",
+        "resource": "https://r.example",
         "code_challenge_method": "S256",
         "agent_name_hint": "bosal",
         "ext_agent_host_id": "urn:uuid:install",
@@ -52,6 +61,29 @@ def test_an_address_without_this_attempts_state_and_an_answer_is_a_stray(pasted)
 
     with pytest.raises(Stray):
         attempt.redirect(pasted.format(url=attempt.url))
+
+
+async def test_a_code_from_another_issuer_is_not_spent():
+    attempt, _ = new_attempt()
+
+    with pytest.raises(SignInError, match="another sign-in server"):
+        await attempt.redeem({"code": "c", "iss": "https://b.invalid"})
+
+
+def test_an_mcp_sign_in_in_the_first_format_loads_whole_and_is_due_when_it_was():
+    saved = (
+        '{"client":{"client_id":"id","client_secret":"shh","token_endpoint_auth_method":"client_secret_post"},'
+        '"token_endpoint":"https://a.example/token","resource":"https://m.example","access_token":"access",'
+        '"refresh_token":"refresh","renew_at":1000.0}'
+    )
+
+    tokens = Tokens.decode(saved)
+
+    places = {"endpoint": "https://a.example/token", "resource": "https://m.example"}
+    assert tokens == Tokens(
+        "id", "access", "refresh", 1180, client_secret="shh", secret_method="client_secret_post", **places
+    )
+    assert (tokens.is_due(999), tokens.is_due(1001), Tokens.decode(tokens.encode())) == (False, True, tokens)
 
 
 @pytest.mark.parametrize(

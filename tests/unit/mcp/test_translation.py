@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
 from bosal.auth.errors import SignInError
-from bosal.mcp import oauth
+from bosal.mcp import login
 from bosal.mcp import tools as content
 from bosal.mcp.prompts import arguments
 from bosal.mcp.schemas import normalised
@@ -125,18 +125,10 @@ def test_a_prompts_arguments_go_by_order_or_by_name(typed, values):
 @pytest.mark.parametrize("address", ["http://127.0.0.1:1/token", "http://auth.invalid/token", "file:///token"])
 def test_a_remote_server_can_lead_a_sign_in_only_to_https(address):
     with pytest.raises(SignInError, match="is not https"):
-        oauth.safe(address, "https://mcp.invalid/mcp")
+        login.safe(address, "https://mcp.invalid/mcp")
 
 
 @pytest.mark.parametrize("claimed", ["https://bank.invalid", "https://mcp.invalid/mc", "https://mcp.invalid:8/mcp"])
 def test_a_server_cannot_ask_for_anothers_token(claimed):
     with pytest.raises(SignInError, match="not its own address"):
-        oauth.resource_of("https://mcp.invalid/mcp", oauth.Protected(claimed))
-
-
-def test_a_code_from_another_issuer_is_not_spent():
-    authority = oauth.Authority("https://a.invalid", "https://a.invalid/authorize", "https://a.invalid/token")
-    attempt = oauth.Attempt(authority, oauth.Login(oauth.Registration("id"), "", ""), "http://127.0.0.1/back", "")
-
-    with pytest.raises(SignInError, match="another sign-in server"):
-        attempt.exchange_form({"code": "c", "iss": "https://b.invalid"})
+        login.resource_of("https://mcp.invalid/mcp", login.Protected(claimed))

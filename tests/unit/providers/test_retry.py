@@ -3,7 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bosal.core.errors import ProviderError
-from bosal.net.retry import RetryPolicy, retry_after
+from bosal.net.http import retry_after
+from bosal.net.retry import RetryPolicy
 
 NOON = 946_728_000  # On 1 January 2000.
 

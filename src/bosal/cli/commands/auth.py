@@ -97,7 +97,8 @@ def _login(
 
 
 async def _sign_in(credentials: Credentials, provider: str, vendor: Vendor, environ: Mapping[str, str]) -> str:
-    from bosal.auth.sign_in import open_browser, sign_in
+    from bosal.auth.browser import open_browser
+    from bosal.auth.sign_in import sign_in
 
     def announce(url: str) -> None:
         opened = stdin.is_terminal() and open_browser(url, environ)

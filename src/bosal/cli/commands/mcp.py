@@ -18,8 +18,8 @@ from bosal.core.errors import UsageError
 from bosal.core.text import clean, count, nearest, printable
 from bosal.dispatch.registry import ToolRegistry
 from bosal.mcp import importing, saving
-from bosal.mcp.definitions import Definition, define
-from bosal.mcp.servers import awaiting_trust, defined, open_servers
+from bosal.mcp.definitions import Definition, define, defined
+from bosal.mcp.servers import awaiting_trust, open_servers
 from bosal.secrets.shapes import SHORTEST, is_ordinary
 from bosal.session.loading import load_setup
 
@@ -77,7 +77,7 @@ def run(options: Namespace) -> int:
 
 
 if TYPE_CHECKING:
-    from bosal.mcp.bearer import Bearer
+    from bosal.mcp.http import Bearer
     from bosal.mcp.report import Report
 
 
@@ -156,7 +156,7 @@ def _lines(report: "Report", *, with_tools: bool) -> list[str]:
 
 
 def _remote(setup: Setup, name: str) -> tuple[Definition, "Bearer"]:
-    from bosal.mcp.bearer import Bearer
+    from bosal.mcp.http import Bearer
 
     found = next((each for each in defined(setup) if each.name == name), None)
     if found is None and name in awaiting_trust(setup.config):
@@ -169,7 +169,7 @@ def _remote(setup: Setup, name: str) -> tuple[Definition, "Bearer"]:
 
 
 def _login(setup: Setup, options: Namespace) -> int:
-    from bosal.auth.sign_in import open_browser
+    from bosal.auth.browser import open_browser
     from bosal.mcp.login import log_in
 
     server, bearer = _remote(setup, options.words[0])
@@ -273,7 +273,7 @@ def _forget_sign_in(setup: Setup, name: str, files: list[Path]) -> None:
     servers = defined(setup)
     for url in (each.settings.url for each in servers if each.name == name and Path(each.source) in files):
         if url and sum(each.settings.url == url for each in servers) == 1:
-            from bosal.mcp.bearer import Bearer
+            from bosal.mcp.http import Bearer
 
             Bearer(url, setup.home, setup.environ, setup.secrets).forget()
 
