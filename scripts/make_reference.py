@@ -15,9 +15,8 @@ SHARED_FROM = 3
 INTRODUCTION = """\
 # Commands
 
-`python -m scripts.make_reference` writes this page from bosal's parsers. Every command takes `-h` or `--help`.
-[Headless runs](output.md) has the exit statuses, and [configuration](settings.md) the settings. For Tab to
-complete commands, flags and their choices, set up [`bosal completion`](#bosal-completion)."""
+Every command takes `-h` or `--help`. [Output](output.md) has the exit statuses and the JSON fields. For Tab to complete
+commands and flags, set up [`bosal completion`](#bosal-completion). `python -m scripts.make_reference` writes this page."""
 
 Row = tuple[str, str]
 
