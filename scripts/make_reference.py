@@ -16,7 +16,8 @@ INTRODUCTION = """\
 # Commands
 
 Every command takes `-h` or `--help`. [Output](output.md) has the exit statuses and the JSON fields. For Tab to complete
-commands and flags, set up [`bosal completion`](#bosal-completion). `python -m scripts.make_reference` writes this page."""
+commands and flags, set up [`bosal completion`](#bosal-completion).
+`python -m scripts.make_reference` writes this page."""
 
 Row = tuple[str, str]
 
