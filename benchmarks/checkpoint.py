@@ -2,11 +2,12 @@
 
     .venv/bin/python -m benchmarks.checkpoint [FILES]
 
-Beside the files lie an ignored `node_modules` and an ignored data folder of 2 GB.
+Git tracks the files. Beside them lie an ignored `node_modules` and an ignored data folder of 2 GB.
 The model is the fake one, in this process, and answers at once: the worst case for a checkpoint's head start.
 """
 
 import os
+import subprocess
 import sys
 import tempfile
 import time
@@ -52,6 +53,8 @@ def make_tree(root: Path) -> None:
     for number in range(DATA_FILES):  # Sparse, so that the benchmark needs no 2 GB of disk.
         with open(root / "data" / f"sample{number}.bin", "wb") as file:
             file.truncate(DATA_BYTES // DATA_FILES)
+    for words in (["init", "--quiet"], ["add", "--intent-to-add", "."]):  # An index, and no objects to count as files.
+        subprocess.run(["git", *words], cwd=root, check=True)
 
 
 def checkpoint(checkpoints: Checkpoints, root: Path, run: int) -> float:

@@ -24,7 +24,7 @@ _GONE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 
 
 @contextmanager
-def _parent(path: bytes, *, making: bool = False) -> Iterator[tuple[int, bytes]]:
+def parent(path: bytes, *, making: bool = False) -> Iterator[tuple[int, bytes]]:
     """The folder that holds a path, and its name in there."""
     *names, last = path.split(b"/")[1:]
     folder = os.open("/", _ON_THE_WAY)
@@ -74,7 +74,7 @@ def _parts(folder: int, name: bytes, size: int, most: int) -> Iterator[bytes]:
 
 def look(path: bytes, most: int, keep: Keep) -> Node | None:
     try:
-        with _parent(path) as (folder, name):
+        with parent(path) as (folder, name):
             return capture(folder, name, os.lstat(name, dir_fd=folder), most, keep)
     except OSError as error:
         return None if error.errno in _GONE else Node("skipped", UNREADABLE)
@@ -89,13 +89,13 @@ def changed_at(path: bytes) -> int:
 
 def remove(path: bytes, node: Node) -> None:
     """A folder must be empty. Raises OSError."""
-    with _parent(path) as (folder, name), _writable(folder):
+    with parent(path) as (folder, name), _writable(folder):
         (os.rmdir if node.kind == "folder" else os.unlink)(name, dir_fd=folder)
 
 
 def put(path: bytes, node: Node, parts: Iterable[bytes]) -> None:
     """A file or link takes the place of another in one step. A folder gets its mode later. Raises OSError."""
-    with _parent(path, making=True) as (folder, name), _writable(folder):
+    with parent(path, making=True) as (folder, name), _writable(folder):
         if node.kind == "folder":
             os.mkdir(name, node.mode | 0o700, dir_fd=folder)
             _hand_over(folder, name, name=b".")
@@ -134,7 +134,7 @@ def _copied_in_place(folder: int, draft: bytes, name: bytes, node: Node) -> bool
 
 
 def set_folder_mode(path: bytes, mode: int) -> None:
-    with _parent(path) as (folder, name):
+    with parent(path) as (folder, name):
         inner = os.open(name, _FOLDER, dir_fd=folder)
         try:
             os.fchmod(inner, mode)

@@ -1,4 +1,4 @@
-"""Git's folders are scanned as files, but go back by what they mean. Git is never run, since it obeys its config.
+"""Git's folders are scanned as files, but go back by what they mean. Git is not run, since it obeys its config.
 
 - A ref is one value, whether it lies in a file of its own or in `packed-refs`.
 - The index is what it stages, not the timestamps that `git status` refreshes.

@@ -3,6 +3,9 @@
 A file is read again unless its size, inode and both timestamps are as they were, and it was already older
 than the scan that saw them. Without that last rule, a second write within one clock tick would be missed.
 By the same rule, a folder is not listed again, though each thing in it is still looked at.
+
+A folder that is not copied may hold files that git tracks. Those are listed beside it, under names such as
+`build/release.sh`, so the folder itself stays one skipped thing of which nothing else is known.
 """
 
 import os
@@ -11,6 +14,7 @@ import stat
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,13 +35,14 @@ from bosal.undo.records import (
     same,
     skipped,
 )
-from bosal.undo.scope import SMALL_BYTES, Scope, ignores_itself, is_made_again, sample, weigh
+from bosal.undo.scope import SMALL_BYTES, Checkout, Scope, ignores_itself, is_made_again, sample, weigh
 from bosal.undo.store import Scan, Store
 from bosal.workspace import files
 from bosal.workspace.listing import Rules, inherited_rules, is_ignored, rules_in
-from bosal.workspace.paths import is_placeholder
+from bosal.workspace.paths import git_root, is_placeholder
 
 _MOST_DEPTH = 100
+_SLASH = ord("/")
 _GIT_FILE_BYTES = 32 << 20
 """Git never changes a pack, so keeping a larger one read-only costs nothing, and a copy would cost much."""
 _SPARE_BYTES = 16 << 20
@@ -66,6 +71,7 @@ class _Place(NamedTuple):
     """The bytes of the largest file to copy."""
     then: bytes
     """Its listing in the tree that this one will be compared with."""
+    checkout: Checkout | None
     in_git: bool = False
     ignored: bool = False
     depth: int = 0
@@ -80,6 +86,8 @@ class Scanner:
         self._own = set(map(os.fsencode, scope.own))
         self._known: dict[bytes, Listing] = {}
         self._listed: dict[bytes, Listing] = {}
+        self._checkout = cache(Checkout)
+        self._is_comparing = False
         self._found = Found()
         self._last = Scan()
         self._room = self._entries = self._size = 0
@@ -92,11 +100,13 @@ class Scanner:
         room = scope.total_bytes // 2 - sum(last.size for last in lasts.values())
         self._room = min(room, (shutil.disk_usage(self._store.path).free - _SPARE_BYTES) // 2)
         self._found, self._entries, self._deadline = Found(), 0, time.monotonic() + scope.seconds
+        self._is_comparing = bool(since)
         for folder in scope.folders:
             path, taken = bytes(folder), clock.file_time()
             self._last, self._size = lasts[path], 0
             guarded = scope.workspace.holds_credentials(folder)
-            place = _Place(inherited_rules(folder, folder), guarded, scope.file_bytes, since.get(path, b""))
+            checkout = self._checkout(bytes(top)) if (top := git_root(folder)) else None
+            place = _Place(inherited_rules(folder, folder), guarded, scope.file_bytes, since.get(path, b""), checkout)
             if not os.path.isdir(path):
                 continue
             place = self._in_git(place) if folder in scope.git_folders else place
@@ -118,19 +128,47 @@ class Scanner:
             self._found.repositories.append(path)
         elif not place.ignored and (b".gitignore" in names or b".git" in names):
             place = place._replace(rules=rules_in(os.fsdecode(path), place.rules))
+        if b".git" in names:
+            place = place._replace(checkout=self._checkout(path))
         folder = os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+        trusted = {} if place.guarded else old
+        skips: Listing = {}
         try:
-            for name, status in self._changed(folder, names, {} if place.guarded else old, new):
+            for name, status in self._changed(folder, names, trusted, new):
                 inner = path + b"/" + name
                 if not _is_bosals_own(inner, name, status):
                     new[name] = node = self._entry(folder, inner, name, status, old.get(name), place)
-                    if node.kind == "skipped" and node.content in _COULD_BE_LOST:
-                        self._found.unsaved.append(inner)
+                    if skipped(node):
+                        skips[name] = node
+            if tracked := self._tracked_in(path, skips, place):
+                for name, _ in self._changed(folder, tracked, trusted, new):
+                    if found := self._tracked_file(path + b"/" + name, old.get(name), place):
+                        new[name] = found
+                skips |= {name: new[name] for name in tracked if skipped(new.get(name))}
         finally:
             os.close(folder)
+        if skips:
+            self._found.unsaved += (path + b"/" + name for name in skips if skips[name].content in _COULD_BE_LOST)
         name = old_name if old_name and new == old else self._store.put_listing(new)
         self._listed[name] = new
         return name
+
+    def _tracked_in(self, path: bytes, skips: Listing, place: _Place) -> list[bytes]:
+        """The files to copy from below these entries of the folder at `path`."""
+        if self._is_comparing:  # One that was only added to git meanwhile must not pass for a new file.
+            return [name for name in self.listing(place.then) if _SLASH in name]
+        if not (skips and place.checkout) or place.in_git:
+            return []
+        left_out = (name for name, node in skips.items() if node.content in (REGENERABLE, BULK))
+        return [name + inner for name in left_out for inner in place.checkout.tracked_in(path + b"/" + name)]
+
+    def _tracked_file(self, path: bytes, old: Node | None, above: _Place) -> Node | None:
+        """Nothing has looked at the folders on the way, which may be links, or private."""
+        place = above._replace(rules=(), guarded=True, most=self._scope.file_bytes, ignored=False)
+        with suppress(OSError), disk.parent(path) as (folder, name):
+            if not stat.S_ISDIR((status := os.lstat(name, dir_fd=folder)).st_mode):
+                return self._entry(folder, path, name, status, old, place)
+        return None
 
     def _names(self, path: bytes) -> list[bytes]:
         with os.scandir(path) as found:
@@ -189,15 +227,18 @@ class Scanner:
         same_names = is_as_it_was and clock.latest(status.st_ctime_ns) < self._last.taken
         then = self.listing(above.then).get(name)
         guarded = above.guarded and scope.workspace.holds_credentials(Path(os.fsdecode(path)))
-        place = _Place(above.rules, guarded, above.most, listed(then), above.in_git, untracked, above.depth + 1)
+        place = _Place(
+            above.rules, guarded, above.most, listed(then), above.checkout, above.in_git, untracked, above.depth + 1
+        )
+        may_have_rules = not same_names or b".gitignore" in self.listing(known)
         if name == b".git":
             place = self._in_git(place)
-        elif untracked or ignores_itself(path):
+        elif untracked or (may_have_rules and ignores_itself(path)):
             most = self._most_in(path, above)
             if isinstance(most, bytes) and not is_folder(then):
                 return sample(path, most, status)
             place = place._replace(ignored=True, most=SMALL_BYTES if isinstance(most, bytes) else most)
-        names = self.listing(known) if same_names else self._names(path)
+        names = [each for each in self.listing(known) if _SLASH not in each] if same_names else self._names(path)
         is_late = time.monotonic() > self._deadline + scope.seconds
         if is_late or self._entries + len(names) > scope.entries or place.depth > _MOST_DEPTH:
             return Node("skipped", OVER_LIMIT)
@@ -260,10 +301,12 @@ def differences(read: Read, path: bytes, old: bytes, new: bytes) -> Iterator[tup
 def find(read: Read, tree: bytes, relative: bytes) -> Node | None:
     """What a tree has at a path, or the skipped folder that it lies in."""
     node: Node | None = Node("folder", tree)
-    for name in relative.split(b"/"):
-        if skipped(node):
-            break
-        node = read(listed(node)).get(name)
+    while relative and not skipped(node):
+        listing = read(listed(node))
+        if relative in listing:
+            return listing[relative]
+        name, _, relative = relative.partition(b"/")
+        node = listing.get(name)
     return node
 
 

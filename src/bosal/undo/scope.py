@@ -7,6 +7,7 @@ import os
 import re
 import stat
 import zlib
+from bisect import bisect_left
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
@@ -17,6 +18,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from bosal.undo.records import BULK, REGENERABLE, Node
+from bosal.workspace import git
 from bosal.workspace.guards import git_folders
 from bosal.workspace.paths import MARKERS, Workspace, is_regenerable, real
 
@@ -140,3 +142,24 @@ def _below(folder: bytes) -> Iterator[tuple[bytes, os.stat_result]]:
                 yield entry.name, status
                 if stat.S_ISDIR(status.st_mode) and not is_made_again(entry.path):
                     folders.append(entry.path)
+
+
+class Checkout:
+    """A work tree. Git is asked what it tracks when that is needed, and again only once its index has changed."""
+
+    def __init__(self, top: bytes) -> None:
+        self._top = Path(os.fsdecode(top))
+        self._index = (git_folders(self._top) or [self._top / ".git"])[0] / "index"
+        self._stamp = (0, 0)
+        self._names: list[bytes] = []
+
+    def tracked_in(self, folder: bytes) -> list[bytes]:
+        """The paths that git tracks inside it, each from its first slash on."""
+        with suppress(OSError):
+            index = os.stat(self._index)
+            if (stamp := (index.st_ino, index.st_ctime_ns)) != self._stamp:
+                self._stamp, self._names = stamp, git.tracked(str(self._top))
+        names, start = self._names, folder[len(bytes(self._top)) :].lstrip(b"/")
+        inside = names[bisect_left(names, start + b"/") : bisect_left(names, start + b"0")]  # "0" follows "/".
+        # A command can write an index that names `build/../../elsewhere`.
+        return [name[len(start) :] for name in inside if os.path.normpath(name) == name]

@@ -127,6 +127,79 @@ async def test_folders_that_a_tool_makes_again_are_not_copied_and_stay_writable(
     assert uncovered(proposal) == dict.fromkeys(["node_modules", "env", "cache", "build"], "a tool makes it again")
 
 
+def track(project, folder):
+    """A script that git tracks, in an ignored folder that is not copied."""
+    project.write(".gitignore", f"{folder}/\n")
+    project.write(f"{folder}/tools/release.sh", "committed").chmod(0o755)
+    git(project, "init")
+    git(project, "add", "--force", ".")
+    project.write(f"{folder}/tools/release.sh", "mine")
+    for name in ("app", "notes", "log"):
+        project.write(f"{folder}/{name}", "made")
+
+
+@pytest.mark.parametrize(
+    ("folder", "command"),
+    [
+        ("build", "rm -r build"),
+        ("web/dist", "rm -r web"),
+        ("target", "rm target/app target/log target/notes; echo x > target/tools/release.sh"),
+        ("node_modules", "git rm -qf node_modules/tools/release.sh"),
+        ("data", "rm -r data/*"),
+    ],
+)
+async def test_what_git_tracks_in_a_folder_that_is_not_copied_comes_back(project, turn, monkeypatch, folder, command):
+    monkeypatch.setattr(scope, "_MOST_ENTRIES", 3)
+    track(project, folder)
+    script = project.root / folder / "tools/release.sh"
+
+    async with project.session(mode="full") as (session, _):
+        await turn(session, shell(command))
+        proposal = await session.undo.propose()
+        await undo(session)
+
+    assert (script.read_text(), os.access(script, os.X_OK)) == ("mine", True)
+    assert list(uncovered(proposal)) == [os.path.basename(folder)]
+
+
+async def test_a_tracked_file_there_goes_back_past_a_command_and_a_write(project, turn):
+    track(project, "node_modules")
+    path = "node_modules/tools/release.sh"
+
+    async with project.session(mode="full") as (session, events):
+        await turn(session, shell(f"echo run > {path}"), call("read", path=path), edit(path, "run", "edited"))
+        await undo(session)
+
+    assert (outcomes(events), project.read(path)) == (["ok"] * 3, b"mine")
+
+
+async def test_a_file_there_that_is_only_added_to_git_is_not_removed_and_is_covered_from_then_on(project, turn):
+    track(project, "node_modules")
+
+    async with project.session(mode="full") as (session, _):
+        await turn(session, shell("git add --force node_modules/notes"))
+        added = listed(await session.undo.propose())
+        await turn(session, shell("rm node_modules/notes"))
+        await undo(session)
+
+    assert (added, project.read("node_modules/notes")) == ({"index": "restore"}, b"made")
+
+
+async def test_a_tracked_name_there_is_not_followed_through_a_link(project, turn, next_tick):
+    track(project, "web/node_modules")
+    tools, outside = project.root / "web/node_modules/tools", project.user / "tools"
+    next_tick()
+
+    async with project.session(mode="full") as (session, _):
+        await turn(session)
+        tools.rename(outside)
+        tools.symlink_to(outside)
+        (outside / "release.sh").write_text("private")
+        await turn(session, shell(f"rm {outside}/release.sh"))
+
+        assert listed(await session.undo.propose()) == {}
+
+
 async def test_of_a_heavy_ignored_folder_the_small_files_are_still_covered(confined, turn):
     confined.write(".gitignore", "data/\n")
     confined.write("data/notes", "mine")
