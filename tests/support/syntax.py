@@ -3,6 +3,7 @@
 import msgspec
 import pytest
 
+from bosal.core.text import clean
 from bosal.workspace.syntax import scan
 from bosal.workspace.syntax.scan import Parsed
 
@@ -13,6 +14,6 @@ def parse_in_process(monkeypatch):
     from bosal.workspace.syntax.worker import answer
 
     def parse(pattern, sources, check):
-        return msgspec.convert([answer(pattern, *source) for source in sources], list[Parsed])
+        return msgspec.convert([answer(pattern, grammar, clean(text)) for grammar, text in sources], list[Parsed])
 
     monkeypatch.setattr(scan, "parse", parse)

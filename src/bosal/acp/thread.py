@@ -20,6 +20,7 @@ from bosal.core.entries import Compaction, Failure, Reply, ToolResult, TurnEnd
 from bosal.core.errors import ToolError
 from bosal.core.events import Event, ModeChange
 from bosal.core.messages import Json
+from bosal.core.text import clean
 from bosal.models.current import DownloadUi
 from bosal.net.jsonrpc import Peer
 from bosal.session.running import Session, open_session
@@ -208,5 +209,6 @@ class Thread:
         toolbox = self.session.toolbox
         with suppress(OSError, ToolError):
             if toolbox.policy.may_read(path) and path.stat().st_size <= MOST_DOCUMENT_BYTES:
-                return toolbox.secrets.mask(files.load(path, path.name).text)
+                file = files.load(path, path.name, toolbox.policy.workspace.encoding_of(path))
+                return clean(toolbox.secrets.mask(file.text))
         return None

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from bosal.config import claude
 from bosal.config.file_names import any_case, names_in
 from bosal.config.paths import user_home
-from bosal.core.encoding import read_text
+from bosal.core.encoding import STRAY_BYTE, decode, plain_newlines
 from bosal.core.errors import ToolError
 from bosal.core.front_matter import meant_as_markdown
 from bosal.core.text import clean
@@ -109,13 +109,15 @@ class InstructionFiles:
             # A link in a fresh clone could point anywhere.
             if not self._may_read(path):
                 raise ToolError(f"{path} may not be read.")
-            text = read_text(read_bytes(path, str(path)))
+            text = decode(read_bytes(path, str(path)))
             if text is None:
                 raise ToolError(f"{path} is not a text file.")
         except ToolError as error:
             self.leave_out(str(error).partition(". ")[0].rstrip("."))
             return ""
-        return clean(text).strip()
+        if re.search(STRAY_BYTE, text):
+            self._warn(f"{path} is not UTF-8, so the model cannot read some of its characters. Save it as UTF-8.")
+        return clean(plain_newlines(text)).strip()
 
     def leave_out(self, reason: str) -> None:
         self._warn(f"Instructions left out: {reason}.")

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from bosal.config.schema import GUARD_NAMES, Key
-from bosal.core.encoding import read_text
+from bosal.core.encoding import STRAY_BYTE, decode, plain_newlines
 from bosal.core.errors import UsageError
 from bosal.core.text import TOO_DEEP, clean, shallow
 
@@ -19,21 +19,21 @@ _GUARDS = (*GUARD_NAMES, "matcher", "command", "bash", "edit", "read")
 def text_of(path: Path) -> str | None:
     """The file's text, or None if there is no such file."""
     try:
-        text = read_text(path.read_bytes())
+        text = decode(path.read_bytes())
     except (FileNotFoundError, NotADirectoryError):
         return None
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from error
     if text is None:
         raise UsageError(f"{path} is not a text file. Fix it or remove it.")
-    return text
+    return plain_newlines(text)
 
 
 def parse_toml(text: str, path: Path) -> dict[str, Any]:
     import tomllib
 
     try:
-        return shallow(tomllib.loads(text))
+        return _sound(shallow(tomllib.loads(text)), text, path)
     except RecursionError:
         raise UsageError(f"Cannot read {path}: {TOO_DEEP}.") from None
     except tomllib.TOMLDecodeError as error:
@@ -96,7 +96,7 @@ def parse_json(text: str, path: Path) -> dict[str, Any]:
             raise UsageError(f"{path}: {name} is there twice. Join the two.")
         return dict(pairs)
 
-    text = clean(text).rstrip()
+    text = text.rstrip()
     try:
         found = shallow(json.loads(text or "{}", object_pairs_hook=table))
     except RecursionError:
@@ -108,7 +108,15 @@ def parse_json(text: str, path: Path) -> dict[str, Any]:
         raise UsageError(f"{path} is not valid JSON: {error}.") from error
     if not isinstance(found, dict):
         raise UsageError(f"{path} must hold one JSON object, in braces.")
-    return found
+    return _sound(found, text, path)
+
+
+def _sound(table: dict[str, Any], text: str, path: Path) -> dict[str, Any]:
+    """A stray byte does no harm in a comment. In a rule or a path, it would match nothing, and nobody would know."""
+    written = json.dumps(table, ensure_ascii=False, default=str) if re.search(STRAY_BYTE, text) else ""
+    if found := re.search(f'[^"]{{0,40}}{STRAY_BYTE}', written):
+        raise UsageError(f"{path} is not UTF-8, at {clean(found[0])!r}. Save it as UTF-8.")
+    return table
 
 
 def _stray(text: str, line: int, column: int) -> str:

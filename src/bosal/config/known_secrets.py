@@ -25,7 +25,8 @@ def known_secrets(home: Home, settings: Settings, environ: Mapping[str, str]) ->
 
 
 def learn_file(secrets: Secrets, settings: Settings, path: str, content: bytes) -> None:
-    _learn(secrets, secrets_in(path, content, settings.secret_variables))
+    for label in {"utf-8", *settings.encodings.values()}:  # As each tool may come to show it.
+        _learn(secrets, secrets_in(path, content, settings.secret_variables, label))
 
 
 def _learn(secrets: Secrets, found: Iterable[variables.Named]) -> None:

@@ -9,7 +9,6 @@ from bosal.config.files import text_of
 from bosal.config.layers import Config, Verdict
 from bosal.config.paths import Home
 from bosal.config.schema import Key
-from bosal.core.encoding import Encoding, detect
 from bosal.core.errors import BosalError
 from bosal.workspace import files
 
@@ -50,12 +49,11 @@ def rewrite(home: Home, path: Path, change: Callable[[str], str]) -> bool:
             before = text_of(path) or ""
             if (text := change(before)) == before:
                 return False
-            old = path.read_bytes() if path.exists() else b""
-            encoding = detect(old) or Encoding()
-            data = encoding.encode(keep_endings(encoding.decode(old), text))
+            old = files.decode(path.read_bytes() if path.exists() else b"", str(path))
+            data = old.encode(keep_endings(old.text, text), str(path))
             # The user's files may come to hold a key.
             private = path == home.config_file or path.parent == home.trust_folder
             files.save(path, data, new_mode=0o600 if private else 0o666)
             return True
-    except (OSError, UnicodeError) as error:
+    except OSError as error:
         raise BosalError(f"Cannot save {path}: {error}. It is unchanged.") from error

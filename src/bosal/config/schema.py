@@ -8,6 +8,7 @@ from typing import Any, Literal, get_args, get_origin, get_type_hints
 import msgspec
 
 from bosal.config.settings import Settings
+from bosal.core.encoding import is_unmarked
 from bosal.core.text import clean, nearest
 
 Key = tuple[str, ...]
@@ -99,6 +100,8 @@ def check(written: Key, value: Any) -> tuple[Key, Any]:
         value = clean(value)  # A flag or a variable can hold bytes that are not text.
     if get_origin(kind) is tuple and isinstance(value, str):
         value = [value]
+    if key[0] == "encodings" and not is_unmarked(str(value)):
+        raise BadSetting(written, f"{show_key(key)} must name an encoding such as gbk, shift_jis or windows-1252.")
     if choices := _choices(kind):
         for each in value if isinstance(value, list | tuple) else [value]:
             if _folded(each) not in choices:

@@ -139,5 +139,7 @@ class Settings(Struct, frozen=True):
     """Where sessions and memory are kept: a postgresql:// URL, `memory`, or nothing for SQLite in bosal's home."""
     secret_variables: tuple[str, ...] = ()
     """More variables whose values are masked."""
+    encodings: dict[str, str] = {}
+    """By glob, for files that are not UTF-8 and have no byte order mark."""
     providers: dict[str, Vendor] = {}
     models: dict[str, ModelInfo] = {}

@@ -12,7 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from bosal.config.settings import EffectSettings
-from bosal.core.encoding import detect
+from bosal.core.encoding import decode
 from bosal.core.errors import ToolError
 from bosal.core.events import Emit, Notice
 from bosal.core.text import clean, clip, count, one_line
@@ -105,7 +105,7 @@ class Checks:
                 break
             try:
                 step = self._format if role == "format" else self._lint
-                output = await step(checker, path, _text(output.before), file, output)
+                output = await step(checker, path, decode(output.before or b"") or "", file, output)
             except Hung as problem:
                 self._hung.add(checker)
                 self._tell(checker.name, f"{checker.name} {problem}. It is off for this session; see effects.timeout.")
@@ -189,11 +189,6 @@ def _load(path: Path) -> TextFile | None:
     except ToolError:
         return None
     return file if file and len(file.text) <= _MOST_CHARS else None
-
-
-def _text(data: bytes | None) -> str:
-    encoding = detect(data) if data else None
-    return encoding.decode(data) if data and encoding else ""
 
 
 def _is_version_of(formatted: str, text: str) -> bool:

@@ -11,6 +11,7 @@ from typing import Literal
 from msgspec import Struct
 
 from bosal.config.settings import EffectSettings
+from bosal.core.encoding import read_text
 from bosal.core.errors import ToolError
 from bosal.workspace.files import read_bytes
 from bosal.workspace.paths import bracket_readings, git_root
@@ -138,5 +139,5 @@ def _rust_edition(folders: list[Path]) -> str:
 
 def _text(config: Path) -> str:
     with suppress(ToolError):
-        return read_bytes(config, "").decode("utf-8-sig", "replace")
+        return read_text(read_bytes(config, "")) or ""
     return ""

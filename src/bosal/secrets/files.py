@@ -8,7 +8,7 @@ from collections.abc import Container, Iterator
 from functools import cache
 from typing import Literal
 
-from bosal.core.encoding import read_text
+from bosal.core.encoding import decode, plain_newlines, read_text
 from bosal.secrets import shapes, variables
 from bosal.secrets.variables import Named
 
@@ -70,9 +70,9 @@ def holds_secrets(path: str, content: bytes) -> bool:
     return any(not shapes.is_stand_in(*each) for each in secrets_in(path, content, ()))
 
 
-def secrets_in(path: str, content: bytes, listed: Container[str]) -> Iterator[Named]:
+def secrets_in(path: str, content: bytes, listed: Container[str], unmarked: str = "utf-8") -> Iterator[Named]:
     """`listed` has more names that count as secret."""
-    kind, text = format_of(path), read_text(content) or ""
+    kind, text = format_of(path), plain_newlines(decode(content, unmarked) or "")
     if kind is None:
         return
     yield from variables.shaped(text)

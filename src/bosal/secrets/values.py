@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import Any
 from urllib.parse import quote
 
+from bosal.core.text import clean
 from bosal.secrets import shapes as token_shapes
 from bosal.secrets.shapes import SHORTEST, Span
 
@@ -162,10 +163,17 @@ class Secrets:
 
 
 def _spellings(value: str) -> set[str]:
-    """As it is, in JSON, as `declare` and `set` print it, and in a URL."""
+    """As it is, with stray bytes replaced, in JSON, as `declare` and `set` print it, and in a URL."""
     in_json = value.replace("\\", "\\\\").replace('"', '\\"')
     declared = in_json.replace("$", "\\$").replace("`", "\\`")
-    return {value, in_json, declared, value.replace("'", "'\\''"), quote(value, safe="", errors="replace")}
+    return {
+        value,
+        clean(value),
+        in_json,
+        declared,
+        value.replace("'", "'\\''"),
+        quote(value, safe="", errors="replace"),
+    }
 
 
 def _occurrences(value: str, text: str) -> Iterator[Span]:

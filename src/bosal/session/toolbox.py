@@ -151,7 +151,7 @@ async def open_toolbox(
         Instructions, workspace.root, setup.home.config, policy.may_read, warn_once, setup.environ, window
     )
     instructions = new_instructions()
-    seen = Seen(secrets, window)
+    seen = Seen(secrets, window, workspace.encoding_of)
     _follow(journal, instructions, seen)
     environ = setup.environ_without_keys()
     new_capture = partial(Capture, setup.home.output_folder, secrets, journal)
@@ -194,7 +194,8 @@ async def _branch(
     scope: str,
     limit: Hook,
 ) -> AsyncIterator[Dispatcher]:
-    registry, seen, told = ToolRegistry(), Seen(shared.secrets, window), shared.new_instructions()
+    registry, told = ToolRegistry(), shared.new_instructions()
+    seen = Seen(shared.secrets, window, shared.gate.policy.workspace.encoding_of)
     told.standing()
     async with shell.twin() as its_shell:
         fresh = [*shared.hands(seen, its_shell, log, window), *skills.tools(for_subagent=True), FindTools(registry)]

@@ -4,7 +4,6 @@ Each line says whose it is, so damage costs only the lines that it touches. An e
 was stored. Marks come before the sessions of their family.
 """
 
-import codecs
 import io
 import os
 import sys
@@ -19,6 +18,7 @@ import msgspec
 from msgspec import Meta, Raw, Struct
 from msgspec.structs import astuple
 
+from bosal.core.encoding import Encoding
 from bosal.core.errors import BosalError, UsageError
 from bosal.store.history import (
     DELETED,
@@ -274,10 +274,9 @@ def lines_of(name: str) -> Iterator[bytes]:
     """A file's lines in UTF-8, or stdin's for `-`. PowerShell's `>` writes UTF-16."""
     try:
         with open(sys.stdin.fileno() if name == "-" else os.path.expanduser(name), "rb", closefd=name != "-") as file:
-            wide = file.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-            with io.TextIOWrapper(
-                file, "utf-16" if wide else "utf-8", "replace" if wide else "surrogateescape"
-            ) as text:
+            found = Encoding.of(file.peek(3))
+            errors = "surrogateescape" if found.codec == "utf-8" else "replace"
+            with io.TextIOWrapper(file, found.codec, errors) as text:
                 yield from (line.encode(errors="surrogateescape") for line in text)
     except OSError as error:
         raise UsageError(f"Cannot read {name}: {error.strerror}.") from error

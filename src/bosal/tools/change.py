@@ -8,7 +8,6 @@ from typing import TypeVar
 import anyio
 from msgspec import Struct
 
-from bosal.core.encoding import Encoding
 from bosal.core.errors import ToolError
 from bosal.core.text import count
 from bosal.dispatch.changes import Changed, ChangesFiles, joined_diff, moves_once
@@ -20,8 +19,6 @@ from bosal.workspace import files
 from bosal.workspace.batch import FileChange, commit
 from bosal.workspace.files import TextFile
 from bosal.workspace.paths import Workspace, real
-
-_NO_FILE = TextFile("", Encoding(), "")
 
 
 class _PathArguments(Arguments, frozen=True):
@@ -80,7 +77,7 @@ class _ChangeTool(Tool[P]):
 
     def _apply(self, args: P) -> Output:
         change = self._plan(args)
-        is_new = change.before is _NO_FILE
+        is_new = not os.path.exists(change.path)
         try:
             if change.diff or is_new:
                 files.save(change.path, change.data)
@@ -108,7 +105,7 @@ class Edit(_ChangeTool[EditArguments]):
     def _texts(self, path: Path, args: EditArguments) -> tuple[TextFile, str]:
         from bosal.workspace.edits import replace
 
-        file = files.load(path, args.path)
+        file = files.load(path, args.path, self._workspace.encoding_of(path))
         file_secrets = FileSecrets(self._secrets, file.text, args.old_string, args.new_string)
         old, new = file_secrets.cover(args.old_string), file_secrets.cover(args.new_string)
         try:
@@ -129,9 +126,10 @@ class Write(_ChangeTool[WriteArguments]):
 
         if args.path.endswith("/"):
             raise ToolError(f"{args.path} names a folder. Give a file's path; its folders are made for you.")
-        file = files.load(path, args.path) if os.path.exists(path) else _NO_FILE
+        data = files.read_bytes(path, args.path) if os.path.exists(path) else b""
+        file = files.decode(data, args.path, self._workspace.encoding_of(path))
         if file.text:
-            self._seen.require_whole(path, file.data, args.path)
+            self._seen.require_whole(path, data, args.path)
         file_secrets = FileSecrets(self._secrets, file.text, args.content)
         return file, file_secrets.lift(keep_endings(file_secrets.text, file_secrets.cover(args.content)))
 

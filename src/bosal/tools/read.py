@@ -42,14 +42,14 @@ class Read(Tool[ReadArguments]):
         return Reads(self._workspace.locate(args.path))
 
     async def run(self, args: ReadArguments, progress: Progress) -> Output:
-        return await anyio.to_thread.run_sync(_read, real(self.access(args).path), args, self._secrets)
+        return await anyio.to_thread.run_sync(_read, real(self.access(args).path), args, self._workspace, self._secrets)
 
 
-def _read(path: Path, args: ReadArguments, secrets: Secrets) -> Output:
+def _read(path: Path, args: ReadArguments, workspace: Workspace, secrets: Secrets) -> Output:
     data = files.read_bytes(path, args.path)
     if images.kind_of(data):
         return _image(path, data, args.path)
-    file = files.decode(data, args.path)
+    file = files.decode(data, args.path, workspace.encoding_of(path))
     # Masked whole, since a page can start inside a private key and a long line can be cut inside a token.
     return Output(_page(secrets.mask(file.text), max(args.offset, 1), args.limit), seen={str(path): file.digest})
 

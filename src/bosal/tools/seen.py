@@ -6,7 +6,7 @@ from itertools import groupby, islice
 from pathlib import Path
 
 from bosal.context.window import Window
-from bosal.core.encoding import detect
+from bosal.core.encoding import decode
 from bosal.core.entries import Entry, Note, ToolResult
 from bosal.core.errors import ToolError
 from bosal.core.messages import USER_CALL
@@ -23,7 +23,10 @@ _MOST_NAMED = 5
 class Seen:
     """It derives from the results in the log. `window` gives None where no model is listening."""
 
-    def __init__(self, secrets: Secrets, window: Callable[[], Window | None]) -> None:
+    def __init__(
+        self, secrets: Secrets, window: Callable[[], Window | None], encoding_of: Callable[[Path], str]
+    ) -> None:
+        self._encoding_of = encoding_of
         self._secrets = secrets
         self._window = window
         self.digests: dict[str, str] = {}
@@ -76,10 +79,10 @@ class Seen:
 
     def _unseen(self, path: Path, data: bytes, window: Window | None) -> Iterator[int]:
         pages = self._pages.get(clean(str(path)))
-        if pages is None or (encoding := detect(data)) is None:
+        if pages is None or (text := decode(data, self._encoding_of(path))) is None:
             return
         read, held = set[int]().union(*pages), _held_rows(window) if window else None
-        for number, match in enumerate(LINE.finditer(self._secrets.mask(encoding.decode(data))), 1):
+        for number, match in enumerate(LINE.finditer(self._secrets.mask(text)), 1):
             line = match[0].removesuffix("\r\n").removesuffix("\n")
             if number not in read or len(line) > MAX_LINE_CHARS or (held is not None and row(number, line) not in held):
                 yield number

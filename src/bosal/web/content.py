@@ -1,17 +1,15 @@
 """What a reply's bytes hold, which is a web page, other text or an image, and how the model gets it, page by page."""
 
-import codecs
 import re
-from contextlib import suppress
 from http import HTTPStatus
 
 import anyio
+import webencodings
 from msgspec import Struct
 
 from bosal.core import encoding, images
 from bosal.core.errors import ToolError
 from bosal.core.messages import Image
-from bosal.core.text import clean
 from bosal.web.exchange import Body
 from bosal.web.marking import as_data
 
@@ -19,11 +17,6 @@ _BINARY = re.compile(r"(audio|video|font)/.*|image/(?!svg).*|application/(pdf|zi
 _CHARSET = r"""charset\s*=\s*["']?([\w.:-]{1,40})"""
 _DECLARED = re.compile(rf"""(?i)<meta\b[^<>]*?{_CHARSET}|^<\?xml[^>]*encoding=["']([\w.-]{{1,40}})""")
 _LOOKS_LIKE_HTML = re.compile(r"(?i)\s*<(!doctype html|html|head|body)\b")
-# Browsers read each of these as the larger set, so pages rely on it.
-_SUPERSETS = {"ascii": "cp1252", "iso8859-1": "cp1252", "gb2312": "gb18030", "gbk": "gb18030", "shift_jis": "cp932"}
-_SUPERSETS |= {"euc_kr": "cp949"}
-# Python has codecs that are no character sets, such as unicode_escape.
-_CHARSETS = re.compile(r"utf-(8|16|32)|cp\d|iso|gb|big5|euc|koi8|mac|tis")
 PAGE_BYTES = 24_000
 ERROR_PAGE_CHARACTERS = 2_000
 _LONGEST_SOURCE = 2_000
@@ -82,26 +75,14 @@ def _image(data: bytes) -> Image:
 
 
 def _decoded(data: bytes, label: str, is_markup: bool) -> str | None:
-    """As a browser does: by the byte order mark, the header, the page's own word, and only then by a guess."""
-    marked = data.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    """As a browser does: by the byte order mark, the header, the page's own word, or else as UTF-8."""
     declared = _DECLARED.search(data[:4096].decode("latin-1")) if is_markup else None
-    own = _codec(declared[1] or declared[2]) if declared else ""
-    stated = _codec(match[1]) if (match := re.search(_CHARSET, label)) else ""
-    # A page whose declaration could be read as ASCII is not UTF-16, whatever it says.
-    if not marked and (codec := stated or ("utf-8" if own.startswith("utf") else own)):
-        text = data.decode(codec, "replace")
-        return None if "\0" in text[:4096] else text
-    if found := encoding.detect(data):
-        return clean(found.decode(data))
-    return None
-
-
-def _codec(charset: str) -> str:
-    with suppress(LookupError):
-        name = codecs.lookup(charset).name
-        if _CHARSETS.match(name := _SUPERSETS.get(name, name)) or name.startswith("shift"):
-            return name
-    return ""
+    own = webencodings.lookup(declared[1] or declared[2]) if declared else None
+    stated = webencodings.lookup(match[1]) if (match := re.search(_CHARSET, label)) else None
+    if own and own.name.startswith("utf"):  # A page whose declaration could be read as ASCII is not UTF-16.
+        own = webencodings.UTF8
+    text = webencodings.decode(data, stated or own or webencodings.UTF8)[0]
+    return None if ("\0" in text[:4096] if stated or own else encoding.is_binary(data)) else text
 
 
 def page(document: Document, offset: int) -> str:

@@ -5,12 +5,14 @@ import hashlib
 import os
 import re
 import stat
+from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
 
-from bosal.core.encoding import Encoding, detect
+from bosal.core import encoding
+from bosal.core.encoding import STRAY_BYTE, Encoding
 from bosal.core.errors import ToolError
 from bosal.core.text import clean, nearest
 from bosal.workspace.paths import real
@@ -38,14 +40,28 @@ class TextFile(Struct, frozen=True):
                 f"In {shown}, \ufffd stands for a byte that is not text, and writing it back would destroy that byte. "
                 "Nothing was written. Use edit, and quote only text before or after it."
             )
-        new = sorted(char for char in set(text) - set(self.text) if not char.isascii())
+        if re.search(STRAY_BYTE, self.text) and (new := _foreign(text) - _foreign(self.text)):
+            added = next((each for each in new if not re.match(STRAY_BYTE, each)), "")
+            harm = f"{added!r} might be stored wrongly" if added else "the change might cut one of its characters"
+            raise ToolError(
+                f"{shown} has bytes that are not {self.encoding.codec}, so {harm}. Nothing was written. Use ASCII, "
+                "away from those bytes. Or ask the user to convert the file, or to name its encoding in bosal's "
+                f'settings, as in: [encodings] "{os.path.basename(shown)}" = "gbk"'
+            )
         try:
-            if not (new and self.encoding.doubtful):
+            # Some codecs have two spellings for a character, and would change one into the other.
+            if self.encoding.codec == "utf-8" or digest(self.data) == self.digest:
                 return self.encoding.encode(text)
-            problem = f"is not UTF-8 and its encoding is uncertain, so {new[0]!r} might be stored wrongly"
+            problem = "would not keep all its other bytes"
         except UnicodeEncodeError as error:
-            problem = f"is encoded as {self.encoding.codec}, which has no {text[error.start]!r}"
-        raise ToolError(f"{shown} {problem}. Nothing was written. Use ASCII, or ask whether to convert the file.")
+            problem = f"has no {error.object[error.start]!r}"
+        cure = "Nothing was written. Use ASCII, or ask whether to convert the file."
+        raise ToolError(f"{shown} is encoded as {self.encoding.codec}, which {problem}. {cure}")
+
+
+def _foreign(text: str) -> Counter[str]:
+    """What is not ASCII. In GBK or Shift-JIS, what looks like a letter after a stray byte is half of its character."""
+    return Counter(match[0] for match in re.finditer(rf"{STRAY_BYTE}[@-~]?|[^\0-\x7f]", text))
 
 
 def digest(data: bytes) -> str:
@@ -97,15 +113,16 @@ def _similar(path: Path) -> str:
         return ""
 
 
-def load(path: Path, shown: str) -> TextFile:
-    return decode(read_bytes(path, shown), shown)
+def load(path: Path, shown: str, unmarked: str = "utf-8") -> TextFile:
+    return decode(read_bytes(path, shown), shown, unmarked)
 
 
-def decode(data: bytes, shown: str) -> TextFile:
-    encoding = detect(data)
-    if encoding is None:
+def decode(data: bytes, shown: str, unmarked: str = "utf-8") -> TextFile:
+    """`unmarked` is the encoding of a file with no byte order mark, from `Workspace.encoding_of`."""
+    text = encoding.decode(data, unmarked)
+    if text is None:
         raise ToolError(f"{shown} is a binary file of {len(data):,} bytes. Use shell commands such as file or xxd.")
-    return TextFile(encoding.decode(data), encoding, digest(data))
+    return TextFile(text, Encoding.of(data, unmarked), digest(data))
 
 
 def save(path: Path, data: bytes, *, new_mode: int = 0o666, like: Path | None = None) -> None:

@@ -11,7 +11,6 @@ from pathlib import Path
 from wcmatch import glob
 
 from bosal.core.encoding import read_text
-from bosal.core.text import clean
 from bosal.workspace import git
 from bosal.workspace.paths import git_root
 
@@ -114,7 +113,7 @@ def _text(file: Path) -> str | None:
     except OSError:
         return None
     # Git compares bytes, so the patterns are decoded as file names are in this locale.
-    return text and os.fsdecode(clean(text).encode())
+    return text and os.fsdecode(text.encode())
 
 
 def is_ignored(rules: Rules, path: str, is_folder: bool) -> bool:

@@ -4,7 +4,7 @@ import os
 import re
 import stat
 import unicodedata
-from collections.abc import Collection, Container, Iterable
+from collections.abc import Collection, Container, Iterable, Mapping
 from functools import cached_property, reduce
 from itertools import islice, product
 from pathlib import Path
@@ -113,6 +113,8 @@ class Workspace:
         self._own_secrets = tuple(secrets)
         self.guarded: list[Path] = []
         """More files that run later, such as trusted hook scripts. It may grow at any time."""
+        self.encodings: Mapping[str, str] = {}
+        """By glob."""
         self.unsaved: Collection[Path] = ()
         """Real paths of which undo has no copy. The sandbox keeps them read-only, so that changing one asks."""
 
@@ -130,6 +132,19 @@ class Workspace:
 
     def show(self, path: Path) -> str:
         return str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)
+
+    def encoding_of(self, path: Path) -> str:
+        """For a file with no byte order mark. The last glob that fits decides."""
+        if not self.encodings:
+            return "utf-8"
+        from wcmatch import glob
+
+        flags = glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB | glob.MATCHBASE | glob.IGNORECASE
+        name = self.show(real(path)).lstrip("/")
+        fitting = [
+            label for each, label in self.encodings.items() if glob.globmatch(name, each.lstrip("/"), flags=flags)
+        ]
+        return fitting[-1] if fitting else "utf-8"
 
     def contains(self, path: Path) -> bool:
         target = real(path)

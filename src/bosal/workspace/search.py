@@ -19,14 +19,13 @@ import regex
 from msgspec import Struct
 from wcmatch import glob as wc
 
-from bosal.core.encoding import is_binary
+from bosal.core.encoding import SAMPLE_BYTES, Encoding, is_binary
 from bosal.core.errors import ToolError
 from bosal.workspace import listing
 from bosal.workspace.paths import bracket_readings, plain_form, real
 
 TIME_LIMIT = 60.0
 MATCH_TIME_LIMIT = 3.0
-_SAMPLE_BYTES = 8192
 _BLOCK_CHARS = 64 << 10
 _MOST_LINE_CHARS = 16 << 20
 _EXCERPT_CHARS = 300
@@ -86,7 +85,7 @@ class Search:
 
     def hits(self, pattern: str, glob: str, may_read: Callable[[Path], bool]) -> Iterator[Hit]:
         compiled = _compile(pattern)
-        if self._start.is_file() and _codec(str(self._start)) is None:
+        if self._start.is_file() and not _is_text(self._start):
             raise ToolError("That file is binary or cannot be read, so it was not searched. Try grep -a in the shell.")
         by_block = bool(_WITHIN_A_LINE.fullmatch(pattern))
         for file in _narrow(self.files(glob, links=False), pattern, self.check):
@@ -148,24 +147,20 @@ def _glob_matcher(glob: str, start: Path, root: Path) -> Callable[[str], bool]:
     return lambda file: matcher.match(plain_form(file[len(folder) :]))
 
 
-def _codec(file: str) -> str | None:
-    """None for a file that is binary, or cannot be read."""
+def _is_text(file: Path) -> bool:
     with suppress(OSError), open(file, "rb") as raw:
-        return _codec_of(raw.read(_SAMPLE_BYTES))
-    return None
-
-
-def _codec_of(start: bytes) -> str | None:
-    return "utf-16" if start[:2] in (b"\xff\xfe", b"\xfe\xff") else None if is_binary(start) else "utf-8-sig"
+        return not is_binary(raw.read(SAMPLE_BYTES))
+    return False
 
 
 def _blocks(file: str) -> Iterator[str]:
     """A text file in runs of whole lines, so that memory stays flat. A binary file gives none."""
     with suppress(OSError), open(file, "rb") as raw:
-        if (codec := _codec_of(raw.read(_SAMPLE_BYTES))) is None:
+        if is_binary(start := raw.read(SAMPLE_BYTES)):
             return
-        raw.seek(0)
-        text = io.TextIOWrapper(raw, codec, errors="replace", newline="\n")
+        encoding = Encoding.of(start)
+        raw.seek(len(encoding.mark))
+        text = io.TextIOWrapper(raw, encoding.codec, errors="replace", newline="\n")
         while block := text.read(_BLOCK_CHARS):
             yield (block + text.readline(_MOST_LINE_CHARS)).replace("\r\n", "\n")
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from bosal.core.encoding import detect
+from bosal.core.encoding import decode
 from bosal.core.errors import ToolError
 from bosal.core.text import clean
 from bosal.secrets.placeholders import FileSecrets
@@ -53,7 +53,7 @@ class Staging:
             file.now = None
         else:
             if section.hunks:
-                file.now = self._updated(file.now, section)
+                file.now = self._updated(file.now, section, self._workspace.encoding_of(path))
             if section.move_to:
                 self._move(file, self._open(section.move_to))
 
@@ -81,14 +81,14 @@ class Staging:
         vacated = any(each.origin is file for each in self._files.values())
         if not vacated:
             self._guard(file)
-        old = files.decode(file.before or b"", file.name)
+        old = files.decode(file.before or b"", file.name, self._workspace.encoding_of(file.path))
         file_secrets = FileSecrets(self._secrets, "" if vacated else old.text, content)
         file.now = old.encode(
             file_secrets.lift(lines.keep_endings(file_secrets.text, file_secrets.cover(content))), file.name
         )
 
-    def _updated(self, data: bytes, section: Section) -> bytes:
-        old = files.decode(data, section.path)
+    def _updated(self, data: bytes, section: Section, unmarked: str) -> bytes:
+        old = files.decode(data, section.path, unmarked)
         file_secrets = FileSecrets(self._secrets, old.text, *(line for hunk in section.hunks for line in hunk.lines))
         covered = [
             replace(
@@ -114,9 +114,8 @@ class Staging:
 
     def _change(self, file: _File) -> FileChange:
         origin = self._change(file.origin) if file.origin else None
-        old, new = (self._shown(data) for data in ((file.origin or file).before, file.now))
+        old, new = (self._shown(data, file.origin or file) for data in ((file.origin or file).before, file.now))
         return FileChange(file.path, file.name, file.before, file.now, lines.diff(old, new), origin)
 
-    def _shown(self, data: bytes | None) -> str:
-        encoding = detect(data) if data else None
-        return self._secrets.mask(encoding.decode(data)) if data and encoding else ""
+    def _shown(self, data: bytes | None, file: _File) -> str:
+        return self._secrets.mask(decode(data or b"", self._workspace.encoding_of(file.path)) or "")

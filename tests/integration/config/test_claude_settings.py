@@ -30,13 +30,19 @@ def test_rules_gather_from_every_file_and_remember_which(project):
     assert setup.config.warnings == []
 
 
+def test_a_rule_with_a_stray_byte_is_refused_as_it_would_match_nothing(project):
+    project.write(SHARED, CLEAN.encode("cp1252"))
+
+    with pytest.raises(UsageError, match=r"is not UTF-8, at 'Read\(caf\ufffd'"):
+        project.setup()
+
+
 @pytest.mark.parametrize(
     "data",
     [
         CLEAN.replace("\n", "\r\n").encode(),
         codecs.BOM_UTF8 + CLEAN.encode(),
         CLEAN.encode("utf-16"),
-        CLEAN.encode("cp1252"),
         '{"Permissions": {"Deny": "Read(café/**)", "default_mode": "PLAN", "allow": null}}'.encode(),
     ],
 )

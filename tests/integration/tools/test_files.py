@@ -4,6 +4,7 @@ import stat
 
 import pytest
 
+from bosal.core.errors import UsageError
 from bosal.testing.script import call
 
 ENCODED = {
@@ -108,18 +109,65 @@ async def test_an_edit_leaves_every_other_byte_as_it_was(project, encoded):
 async def test_write_keeps_the_encoding_and_line_endings(project, codec):
     project.write("a", "café\r\n".encode(codec))
 
-    async with project.tools() as tools:
+    async with project.tools(encodings={"a": "latin1"}) as tools:  # A mark comes first.
         await tools.read(path="a")
         await tools.write(path="a", content="thé\nçà\n")
 
     assert project.read("a") == "thé\r\nçà\r\n".encode(codec)
 
 
+@pytest.mark.parametrize(("label", "codec"), [("GBK", "gbk"), ("euc-jp", "euc_jp"), ("shift_jis", "cp932")])
+async def test_files_are_read_changed_and_made_in_the_encoding_set_for_their_glob(project, label, codec):
+    project.write("old/deep/a.c", "// 日本\r\n".encode(codec))
+
+    async with project.tools(encodings={"old/**/*.c": label}) as tools:
+        shown = await tools.read(path="old/deep/a.c")
+        await tools.edit(path="old/deep/a.c", old_string="日本", new_string="日本 中文")
+        refused = await tools.edit(path="old/deep/a.c", old_string="中文", new_string="🙂")
+        for name in ("old/b.c", "b.c"):
+            await tools.write(path=name, content="中文")
+
+    assert shown.text == "1\t// 日本"
+    assert f"encoded as {codec}, which has no '🙂'" in refused.text
+    assert project.read("old/deep/a.c") == "// 日本 中文\r\n".encode(codec)
+    assert (project.read("old/b.c"), project.read("b.c")) == ("中文".encode(codec), "中文".encode())
+
+
+async def test_a_file_that_its_codec_would_respell_is_not_changed(project):
+    project.write("a", b"x \x87\x90")
+
+    async with project.tools(encodings={"a": "shift_jis"}) as tools:
+        result = await tools.edit(path="a", old_string="x", new_string="y")
+
+    assert "would not keep all its other bytes" in result.text
+    assert project.read("a") == b"x \x87\x90"
+
+
+@pytest.mark.parametrize("label", ["gkb", "utf-16", "replacement"])
+def test_an_encoding_that_cannot_serve_is_refused_at_the_start(project, label):
+    with pytest.raises(UsageError, match="gbk, shift_jis"):
+        project.setup(encodings={"*.c": label})
+
+
+async def test_a_secret_with_a_stray_byte_is_masked_however_it_is_shown(project):
+    project.write(".env", b"DB_PASSWORD=correct-h\xf6rse-battery\n")
+    project.write("a", b"correct-h\xf6rse-battery\n")
+    project.write("b", b"correct-h\xf6rse-battery\n")
+
+    async with project.tools(encodings={"b": "latin1"}, mode="full") as tools:
+        shown = [await tools.read(path="a"), await tools.read(path="b"), await tools.shell(command="cat a")]
+
+    assert [(each.status, "battery" in each.text) for each in shown] == [("ok", False)] * 3
+
+
 @pytest.mark.parametrize(
     ("data", "old", "new", "reason"),
     [
-        (b"x caf\xe9\n", "x", "你", "encoded as cp1252, which has no '你'"),
-        ("x 中\n".encode("gbk"), "x", "é", "encoding is uncertain"),
+        (b"x caf\xe9\n", "x", "你", "'你' might be stored wrongly"),
+        (b"caf\xe9\n", "caf\ufffd", "café", "[encodings]"),
+        ("x é\n".encode() + b"\xff", "x", "é", "[encodings]"),
+        ("# ソ\n".encode("cp932"), "\\", "/", "might cut one of its characters"),
+        ("x 日本語\n".encode("euc-jp"), "x", "設定", '[encodings] "a" = '),
         ("é\nx".encode() + b"\xff\n", "x\ufffd", "y\ufffd", "would destroy that byte"),
     ],
 )

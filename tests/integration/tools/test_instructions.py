@@ -140,11 +140,20 @@ async def test_a_file_that_is_linked_twice_is_loaded_once(project):
     assert await standing(project) == (["once"], [])
 
 
-@pytest.mark.parametrize("codec", ["utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
+@pytest.mark.parametrize("codec", ["utf-8-sig", "utf-16"])
 async def test_other_encodings_give_the_same_text(project, codec):
     project.write("AGENTS.md", "Say “café”.\r\nAlways.\r\n".encode(codec))
 
     assert await standing(project) == (["Say “café”.\nAlways."], [])
+
+
+async def test_a_file_with_stray_bytes_is_sent_with_a_warning(project):
+    project.write("AGENTS.md", "Say café.".encode("cp1252"))
+
+    texts, [warning] = await standing(project)
+
+    assert texts == ["Say caf\ufffd."]
+    assert "Save it as UTF-8" in warning
 
 
 def lines(word, number):

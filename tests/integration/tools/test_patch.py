@@ -120,12 +120,12 @@ async def test_bytes_outside_the_change_survive_a_change_and_a_move(project, cod
     assert project.read("b") == f"{word}\r\nnew\r\n".encode(codec)
 
 
-async def test_text_that_the_encoding_lacks_is_refused(project):
+async def test_text_that_is_not_ascii_is_refused_beside_stray_bytes(project):
     project.write("a", b"caf\xe9\nold\n")
 
     result = await run(project, patch(add("b"), update("a", new="你")))
 
-    assert "cp1252" in result.text
+    assert "[encodings]" in result.text
     assert list(tree(project)) == ["a"]
 
 

@@ -50,7 +50,7 @@ async def test_other_text_passes_through(project, web, kind):
         ("“Grüße”".encode("cp1252"), "; charset=iso-8859-1", "“Grüße”"),
         ("<meta charset=utf-16>Grüße".encode(), "", "Grüße"),
         ("Grüße \\x41".encode(), "; charset=unicode_escape", "Grüße \\x41"),
-        ("Grüße".encode("cp1252"), "; charset=unheard-of", "Grüße"),
+        ("Grüße".encode("cp1252"), "; charset=unheard-of", "Gr\ufffd\ufffde"),
     ],
 )
 async def test_the_character_set_is_found_as_a_browser_finds_it(project, web, body, charset, text):

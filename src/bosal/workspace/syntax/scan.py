@@ -112,7 +112,7 @@ class Scan:
     def _change(self, source: Source, name: str, text: str) -> FileChange:
         file = source.file
         diff = lines.diff(self._secrets.mask(file.text), self._secrets.mask(text))
-        return FileChange(source.path, name, file.encoding.encode(file.text), file.encode(text, name), diff)
+        return FileChange(source.path, name, file.data, file.encode(text, name), diff)
 
     def _vet(self, results: list[tuple[Source, Parsed]]) -> None:
         if len(spoken := sorted({source.language for source, _ in results})) > 1:
@@ -149,7 +149,7 @@ class Scan:
             self._check()
             try:
                 large = os.path.getsize(path) > _MOST_FILE_BYTES
-                file = None if large else files.load(path, "")
+                file = None if large else files.load(path, "", self._workspace.encoding_of(path))
             except (OSError, ToolError):  # Binary or unreadable, which grep skips too.
                 continue
             if (file is None or self._word in file.text.lower()) and self._may_read(path):
