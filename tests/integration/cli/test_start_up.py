@@ -1,5 +1,3 @@
-import os
-
 from bosal.testing.script import Say
 
 UNUSED = (
@@ -9,10 +7,7 @@ UNUSED = (
 )
 
 
-def test_a_plain_run_loads_nothing_that_it_does_not_use(project, served, tmp_path):
-    # Only the development tools bring click. With it, httpx loads its own command line, and so rich and pygments.
-    (tmp_path / "click.py").write_text("raise ImportError")
-    project.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(tmp_path), project.environ.get("PYTHONPATH")]))
+def test_a_plain_run_loads_nothing_that_it_does_not_use(project, served):
     served.play(Say("Hi."))
     project.environ["PYTHONPROFILEIMPORTTIME"] = "1"
 

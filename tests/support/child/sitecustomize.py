@@ -13,3 +13,7 @@ def _guard(event, args):
 
 
 sys.addaudithook(_guard)
+
+# Only the development tools bring click. With it, httpx loads its own command line, and so rich and pygments.
+if any(os.path.basename(word) == "bosal" for word in sys.orig_argv[1:3]):
+    sys.modules["click"] = None
