@@ -21,6 +21,7 @@ import anyio
 from benchmarks.support import TimedProvider, scratch_environ
 from bosal.config.settings import UndoSettings
 from bosal.core.entries import Reply, ToolResult
+from bosal.session.interface import Prompt
 from bosal.session.loading import load_setup
 from bosal.session.running import open_session
 from bosal.testing.script import Say, call
@@ -96,11 +97,11 @@ async def session(root: Path, home: Path, *, enabled: bool) -> tuple[float, floa
     with serve(fake.answer) as url:
         environ = scratch_environ(home, url)
         async with open_session(load_setup({"undo": (("undo", "enabled"), enabled)}, root, environ)) as opened:
-            await opened.model()
+            await opened.use_model()
             started = time.perf_counter()
-            await opened.prompt("go")
-    assert [each.status for each in opened.entries if isinstance(each, ToolResult)] == ["ok"] * STEPS
-    replies = [each.at for each in opened.entries if isinstance(each, Reply)]
+            await opened.send(Prompt("go"))
+    assert [each.status for each in opened.log() if isinstance(each, ToolResult)] == ["ok"] * STEPS
+    replies = [each.at for each in opened.log() if isinstance(each, Reply)]
     step = median(later - earlier for earlier, later in pairwise(replies[1:]))
     return (fake.arrivals[0] - started) * 1e3, step * 1e3
 

@@ -26,6 +26,7 @@ from benchmarks.support import scratch_environ
 from bosal.context.handles import handle
 from bosal.core.entries import Compaction
 from bosal.core.messages import Usage
+from bosal.session.interface import FrontEnd, Prompt
 from bosal.session.loading import load_setup
 from bosal.session.running import open_session
 from bosal.testing.fake import FakeProvider
@@ -122,12 +123,14 @@ async def run(folder: Path, steps: int, window: int, prompts: int = 1) -> tuple[
     with serve(model.answer) as url:
         environ = scratch_environ(folder / "home", url) | {"BOSAL_CONTEXT_WINDOW": str(window)}
         async with open_session(load_setup({}, root, environ)) as session:
-            session.attach(lambda event: compactions.append(event.summarised) if type(event) is Compaction else None)
+            session.attach(
+                FrontEnd(lambda event: compactions.append(event.summarised) if type(event) is Compaction else None)
+            )
             while model.step < steps:
-                end = await session.prompt("Carry on." if model.step else f"Tidy every module. {RULE}")
+                end = await session.send(Prompt("Carry on." if model.step else f"Tidy every module. {RULE}"))
                 if end.outcome != "done":
                     raise RuntimeError(f"Step {model.step} ended the turn: {end.message}")
-            known = {int(handle(entry)[1:], 16) for entry in session.entries}
+            known = {int(handle(entry)[1:], 16) for entry in session.log()}
     return model, {
         "overflows": model.overflows,
         "rule kept": RULE.encode() in model.last,

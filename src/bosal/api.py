@@ -7,11 +7,11 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterat
 from contextlib import asynccontextmanager, contextmanager
 from math import inf
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import anyio
 
-from bosal.agent.answer_schema import AnswerSchema
+from bosal.agent.prompt import answer_schema
 from bosal.config.layers import Overrides
 from bosal.config.schema import BadSetting, check, leaves, show_key
 from bosal.config.setup import Setup
@@ -21,10 +21,13 @@ from bosal.core.events import Answer, Approver, Asker, Event, Notice, Retry, Tex
 from bosal.core.messages import Json, Mode
 from bosal.dispatch.registry import FIND, USE
 from bosal.net.background import ungrouped
-from bosal.session import running as inner
+from bosal.session import interface, running, typed
 from bosal.session.loading import load_setup
 from bosal.session.result import Result, ResultBuilder
 from bosal.tools.function import FunctionTool, Tool, require
+
+if TYPE_CHECKING:
+    from bosal.agent.answer_schema import AnswerSchema
 
 TurnEvent = TextDelta | Retry | ToolStart | ToolResult | Notice
 Q = TypeVar("Q")
@@ -61,13 +64,15 @@ class Turn:
         if isinstance(event, TurnEvent):
             self._send.send_nowait(event)
 
-    async def _run(self, session: inner.Session, prompt: str, schema: AnswerSchema | None) -> None:
+    async def _run(self, session: interface.Session, prompt: str, schema: "AnswerSchema | None") -> None:
         """In a task of its own, so that cancelling the caller's task cannot break into the clean-up."""
         end = TurnEnd("interrupted", "Interrupted.")
         try:
             with self._scope:
-                await session.await_servers(patient=True)
-                end = await session.submit(prompt, schema)
+                await session.use_model()
+                await session.learn("servers")
+                what = typed.read(interface.Prompt(prompt), session.commands)
+                end = await session.send(what, schema.schema if schema else None)
         except Exception as error:
             self._failure = error
         finally:
@@ -79,20 +84,18 @@ class Turn:
 class Session:
     """A conversation, from `open_session`."""
 
-    def __init__(self, session: inner.Session, approve: Approver | None, ask: Asker | None) -> None:
+    def __init__(self, session: interface.Session, approve: Approver | None, ask: Asker | None) -> None:
         self._session = session
         self._turn: Turn | None = None
         self._early: list[Event] = []
         self._closed = False
-        session.attach(
-            self._hear,
-            approve and self._guarded("approve", approve, Answer, "an Answer, such as bosal.Answer(True)"),
-            ask and self._guarded("ask", ask, str | None, "text or None"),
-        )
+        approve = approve and self._guarded("approve", approve, Answer, "an Answer, such as bosal.Answer(True)")
+        ask = ask and self._guarded("ask", ask, str | None, "text or None")
+        session.attach(interface.FrontEnd(self._hear, approve, ask))
 
     @property
     def id(self) -> str:
-        return self._session.id
+        return self._session.state().id
 
     async def run(self, prompt: str, *, output_schema: Json | None = None) -> Result:
         async with self.start(prompt, output_schema=output_schema) as turn:
@@ -108,7 +111,7 @@ class Session:
         require("prompt", prompt, str, "text")
         if not prompt.strip():
             raise UsageError("The prompt is empty.")
-        schema = None if output_schema is None else AnswerSchema(output_schema)
+        schema = None if output_schema is None else answer_schema(output_schema)
         self._turn = turn = Turn()
         while self._early:
             turn._hear(self._early.pop(0))
@@ -197,9 +200,7 @@ async def open_session(
     flags = _as_flags({**(settings or {}), **named})
     setup = load_setup(flags, Path(root).absolute(), os.environ if environ is None else environ, trusting=trust)
     with ungrouped(), _warning_of_unsaved(setup):
-        async with inner.open_session(setup, resume) as session:
-            # They replace bosal's own of the same name, so that a tool added in a later release breaks no program.
-            session.toolbox.dispatcher.registry.put("program", [*map(FunctionTool, tools)])
+        async with running.open_session(setup, resume, interface.Extras(tools=[*map(FunctionTool, tools)])) as session:
             opened = Session(session, approve, ask)
             try:
                 yield opened

@@ -7,12 +7,12 @@ from itertools import pairwise
 import msgspec
 import pytest
 
-from bosal.context.compaction import NoRoom
 from bosal.context.handles import handle, text_of
 from bosal.core.entries import Compaction, Reply, Totals
-from bosal.core.errors import BosalError, Denied
+from bosal.core.errors import BosalError, Denied, UsageError
 from bosal.core.events import Compacting, Notice
 from bosal.core.messages import Usage
+from bosal.session.interface import Compact
 from bosal.testing.fake import FakeProvider
 from bosal.testing.routes import BASE_URL, route
 from bosal.testing.script import Refuse, Say, call
@@ -279,8 +279,8 @@ async def test_each_dialect_accepts_the_history_after_compactions_and_an_undo(pr
 
     async with project.session(context_window=WINDOW, effort="high") as (session, events):
         first = await session.prompt("Go.")
-        await session.compactor.compact()
-        session.compactor.expand()
+        await session.send(Compact())
+        await session.send(Compact(undo=True))
         second = await session.prompt("Again.")
 
     assert (first.outcome, second.outcome) == ("done", "done")
@@ -292,13 +292,13 @@ async def test_undoing_a_compaction_brings_all_back_and_keeps_what_followed(proj
 
     async with project.session(context_window=WINDOW) as (session, _):
         await session.prompt("Go.")
-        await session.compactor.compact("the lexer")
+        await session.send(Compact("the lexer"))
         await session.prompt("Two.")
         compacted = model.last
-        session.compactor.expand()
+        await session.send(Compact(undo=True))
         await session.prompt("Three.")
         with pytest.raises(BosalError, match="no compaction"):
-            session.compactor.expand()
+            await session.send(Compact(undo=True))
 
     assert "the lexer" in json.dumps(model.summarised)
     assert ["row 9 of file number 0" in each for each in (compacted, model.last)] == [False, True]
@@ -328,8 +328,8 @@ async def test_compacting_next_to_nothing_is_refused(project, model):
     async with project.session(context_window=WINDOW) as (session, _):
         await session.prompt("Hi.")
 
-        with pytest.raises(NoRoom, match="too little"):
-            await session.compactor.compact()
+        with pytest.raises(UsageError, match="too little"):
+            await session.send(Compact())
 
 
 async def test_summaries_count_towards_the_totals_and_the_turns_budget(project, model):

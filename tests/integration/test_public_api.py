@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import bosal
+from bosal.session.interface import FrontEnd
 from bosal.testing.script import Say, call
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -124,7 +125,9 @@ async def test_cancelling_the_callers_task_still_ends_the_command(project, fake)
 
     async def work():
         async with opened(project, mode="full") as session:
-            session._session.attach(lambda event: getattr(event, "text", "").startswith("up") and running.set())
+            session._session.attach(
+                FrontEnd(lambda event: getattr(event, "text", "").startswith("up") and running.set())
+            )
             await session.run("go")
 
     task = asyncio.create_task(work())

@@ -11,7 +11,7 @@ async def begin(project, fake, mode, then=None):
     fake.play(Say("Ready."))
     async with project.session(mode=mode) as (session, _):
         await session.prompt("Look around")
-        session.mode = then or mode
+        session.choose(mode=then or mode)
     return session.id
 
 
@@ -66,9 +66,9 @@ async def test_resuming_in_the_app_takes_the_stricter_mode(project, fake, stored
         await app.submit("/resume")
         await app.sees("Ready.")
         await app.press("enter")
-        await app.until(lambda: app.app_run.conversation.session.id == wanted)
+        await app.until(lambda: app.app_run.conversation.session.state().id == wanted)
 
-        assert app.app_run.conversation.session.mode == "plan"
+        assert app.app_run.conversation.session.state().mode == "plan"
 
 
 async def test_an_editor_is_told_the_kept_mode(project, fake):

@@ -110,7 +110,7 @@ async def open_app(project, *, size=(80, 24), resume=None, prompt="", **settings
         await app.started.wait()
         await app.until(
             lambda: (
-                (app_run.conversation and app_run.conversation.session.models.current)
+                (app_run.conversation and app_run.conversation.session.state().model)
                 or app.ui.state.surfaces
                 or "✗" in app.screen
             )

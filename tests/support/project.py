@@ -11,8 +11,9 @@ from pathlib import Path
 import anyio
 
 from bosal.config.schema import leaves
-from bosal.core.entries import Stage
+from bosal.core.entries import Stage, ToolResult
 from bosal.core.messages import ToolCall
+from bosal.session.interface import FrontEnd, Prompt, ShellCommand, State
 from bosal.session.loading import load_setup
 from bosal.session.running import open_session
 from bosal.session.toolbox import open_toolbox
@@ -66,6 +67,40 @@ class Tools:
         return one
 
 
+class Inside:
+    """A session, with short ways to drive it. Its state and private parts, such as `toolbox`, are attributes."""
+
+    def __init__(self, session):
+        self.session = session
+
+    def __getattr__(self, name):
+        session = self.session
+        if name in State.__struct_fields__:
+            return getattr(session.state(), name)
+        return getattr(session, f"_{name}" if f"_{name}" in vars(session) else name)
+
+    @property
+    def entries(self):
+        return self.session.log()
+
+    @property
+    def store(self):
+        return self.journal.store
+
+    def attach(self, hear, approve=None, ask=None):
+        self.session.attach(FrontEnd(hear, approve, ask))
+
+    def queue(self, text):
+        self.session.queue(Prompt(text))
+
+    async def prompt(self, text):
+        return await self.session.send(Prompt(text))
+
+    async def run_command(self, line):
+        await self.session.send(ShellCommand(line))
+        return next(each for each in reversed(self.entries) if isinstance(each, ToolResult))
+
+
 class Project:
     def __init__(self, folder):
         self.root = folder / "project"
@@ -116,7 +151,8 @@ class Project:
     @asynccontextmanager
     async def session(self, *, resume=None, approver=None, **settings):
         """Yields the session and its events."""
-        async with open_session(self.setup(**settings), resume) as session:
+        async with open_session(self.setup(**settings), resume) as opened:
+            session = Inside(opened)
             session.attach(events := Events(), approver)
             yield session, events
 

@@ -20,6 +20,7 @@ from bosal.tui.screen.surfaces.page import Page
 from bosal.view.status import Activity
 from bosal.view.usage import context_rows
 from tests.support.app import open_app
+from tests.support.project import Inside
 
 ANSWER = """\
 ## Cause
@@ -171,7 +172,7 @@ async def error(app):
 
 @scene()
 async def picker(app):
-    session = app.app_run.conversation.session
+    session = Inside(app.app_run.conversation.session)
     for number, title in enumerate(["Add retries to the upload client", "Why is the build slow?", "Fix the median"]):
         journal = Journal(session.store, str(session.setup.root))
         journal.id = f"{number + 1}a2b3c4d"

@@ -5,16 +5,16 @@ from typing import Any, get_args
 
 from bosal.acp.updates import update
 from bosal.config.providers import MANAGED
+from bosal.config.setup import Setup
 from bosal.core.entries import Entry
 from bosal.core.errors import UsageError
-from bosal.core.events import Emit
 from bosal.core.messages import Effort, Json, Mode
-from bosal.models.current import DownloadUi
+from bosal.models.available import Providers
 from bosal.models.routes import split_name
-from bosal.session.running import Session
+from bosal.session.interface import Session
+from bosal.session.typed import COMPACT, offered_as
 from bosal.view.status import Status
 
-COMPACT = "compact"
 _DEFAULT = "default"
 _MODES: dict[str, str] = {
     "plan": "Changes nothing, and ends with a plan to accept",
@@ -25,23 +25,23 @@ _MODES: dict[str, str] = {
 
 
 class Controls:
-    def __init__(self, session: Session) -> None:
-        self._session = session
+    def __init__(self, setup: Setup, session: Session) -> None:
+        self._setup, self._session = setup, session
         self._status = Status()
         self._mode: Mode | None = None
         self._model = ""
         """Like the mode, only if the user chose it here. It may not be in use yet."""
         self._offered: list[str] = []
         self._told: dict[str, Json] = {}
-        for entry in session.entries:
+        for entry in session.log():
             self.count(entry)
 
-    def move_to(self, session: Session) -> None:
+    def move_to(self, setup: Setup, session: Session) -> None:
         """The user's choices go along. The rest is as the new session's settings have it."""
-        old, self._session = self._session, session
-        session.mode = self._mode or session.mode
-        if old.models.effort != old.setup.settings.effort:
-            session.models.effort = old.models.effort
+        if (effort := self._session.state().effort) != self._setup.settings.effort:
+            session.choose(effort=effort or "default")
+        session.choose(mode=self._mode)
+        self._setup, self._session = setup, session
 
     def count(self, entry: Entry) -> None:
         self._status = self._status.after(entry)
@@ -49,16 +49,15 @@ class Controls:
     @property
     def model(self) -> str:
         """Empty until one is known."""
-        current = self._session.models.current
-        return self._model or (current.name if current else self._session.setup.settings.model)
+        return self._model or self._session.state().model or self._setup.settings.model
 
     def set(self, option: str, value: Any) -> None:
         match _one_of("option", option, ("mode", "model", "effort")):
             case "mode":
-                self._session.mode = self._mode = _one_of(option, value, get_args(Mode))
+                self._mode = _one_of(option, value, get_args(Mode))
+                self._session.choose(mode=self._mode)
             case "effort":
-                level = _one_of(option, value, (_DEFAULT, *get_args(Effort)))
-                self._session.models.effort = None if level == _DEFAULT else level
+                self._session.choose(effort=_one_of(option, value, (_DEFAULT, *get_args(Effort))))
             case "model":
                 self._set_model(value)
 
@@ -66,26 +65,23 @@ class Controls:
         """A running turn keeps its model, so the switch waits for `ready`. A wrong name or no key fails now."""
         if not isinstance(name, str):
             raise UsageError(f"The model is named as PROVIDER/ID, not {name!r}.")
-        provider, model = split_name(name, self._session.setup.settings)
+        provider, model = split_name(name, self._setup.settings)
         if provider != MANAGED:
-            self._session.models.providers.route(provider, model)
+            Providers(self._setup).route(provider, model)
         self._model = f"{provider}/{model}"
 
-    async def ready(self, emit: Emit, download_ui: DownloadUi) -> None:
-        current = self._session.models.current
-        if self._model and not (current and current.name == self._model):
-            await self._session.models.use(self._model, emit, download_ui)
-        await self._session.model(download_ui)
+    async def ready(self) -> None:
+        await self._session.use_model("" if self._model == self._session.state().model else self._model)
 
     async def list_models(self) -> None:
-        offers = await self._session.models.providers.offers()
+        offers = await Providers(self._setup).offers()
         self._offered = [f"{offer.provider}/{name}" for offer in offers for name in offer.models]
 
     def opening(self) -> Json:
         """For the reply that opens the session. Older editors know only `modes`, and newer ones prefer the options."""
         self._told = {each["sessionUpdate"]: each for each in self._choices()}
         available = [{"id": mode, "name": mode.capitalize(), "description": about} for mode, about in _MODES.items()]
-        modes = {"currentModeId": self._session.mode, "availableModes": available}
+        modes = {"currentModeId": self._session.state().mode, "availableModes": available}
         return {"modes": modes, "configOptions": self.options()}
 
     def changes(self) -> Iterator[Json]:
@@ -96,24 +92,24 @@ class Controls:
                 yield each
 
     def options(self) -> list[Json]:
-        models = self._session.models
-        effort, takes = models.effort or _DEFAULT, models.current.route.info.efforts if models.current else None
+        state = self._session.state()
+        effort, takes = state.effort or _DEFAULT, state.info.efforts
         levels = dict.fromkeys((_DEFAULT, *(get_args(Effort) if takes is None else takes), effort))
         modes = [{"value": mode, "name": mode.capitalize(), "description": about} for mode, about in _MODES.items()]
         names = [{"value": name, "name": name} for name in dict.fromkeys((*self._offered, self.model))]
         options = [
-            _select("mode", "mode", self._session.mode, modes),
+            _select("mode", "mode", state.mode, modes),
             _select("model", "model", self.model, names),
             _select("effort", "thought_level", effort, [{"value": each, "name": each.capitalize()} for each in levels]),
         ]
         return [option for option in options if option["currentValue"]]
 
     def _choices(self) -> Iterator[Json]:
-        yield update("current_mode_update", currentModeId=self._session.mode)
+        yield update("current_mode_update", currentModeId=self._session.state().mode)
         yield update("config_option_update", configOptions=self.options())
 
     def _commands(self) -> Json:
-        prompts = [(each.name, each.summary, each.hint) for each in self._session.commands() if each.name != COMPACT]
+        prompts = [(offered_as(each), each.summary, each.hint) for each in self._session.commands()]
         listed = [
             {"name": name, "description": summary, "input": {"hint": hint} if hint else None}
             for name, summary, hint in [(COMPACT, "Summarise the conversation to make room", "what to keep"), *prompts]
@@ -121,8 +117,8 @@ class Controls:
         return update("available_commands_update", availableCommands=listed)
 
     def _usage(self) -> Iterator[Json]:
-        model, cost = self._session.models.current, self._status.totals.cost
-        if model and (window := model.route.info.context_window) and self._status.context:
+        window, cost = self._session.state().info.context_window, self._status.totals.cost
+        if window and self._status.context:
             spent = None if cost is None else {"amount": cost, "currency": "USD"}
             yield update("usage_update", used=self._status.context, size=window, cost=spent)
 

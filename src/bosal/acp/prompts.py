@@ -11,21 +11,23 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from bosal.acp.content import fenced
-from bosal.core.enclosures import Enclosing
 from bosal.core.encoding import read_text
 from bosal.core.errors import UsageError
 from bosal.core.images import checked
 from bosal.core.messages import Image, Json
 from bosal.core.text import clean, clip, one_line
 from bosal.dispatch.contract import Reads
-from bosal.session.toolbox import Toolbox
+from bosal.secrets.values import Secrets
+from bosal.session.interface import Prompt, Session
+from bosal.session.typed import split
+from bosal.workspace.paths import Workspace
 
 MOST_DOCUMENT_BYTES = 256_000
 
 
-def prompt_from(blocks: Sequence[Json], toolbox: Toolbox) -> Enclosing:
+def prompt_from(blocks: Sequence[Json], session: Session, workspace: Workspace, secrets: Secrets) -> Prompt:
     """Raises UsageError, and then nothing of it is sent."""
-    draft = _Draft(toolbox)
+    draft = _Draft(session, workspace, secrets)
     for number, block in enumerate(blocks, 1):
         match block:
             case {"type": "text", "text": str(text)}:
@@ -45,14 +47,13 @@ def prompt_from(blocks: Sequence[Json], toolbox: Toolbox) -> Enclosing:
                 )
     if not (text := draft.text.strip() or "(See the image.)" * bool(draft.images)):
         raise UsageError("The prompt is empty.")
-    is_escaped = draft.text.startswith(" /")  # The space says that this is no command.
-    return Enclosing(" " * is_escaped + text, draft.images, draft.documents)
+    is_escaped = draft.text.startswith(" ") and bool(split(text)[0])  # The space says that this is no command.
+    return Prompt(" " * is_escaped + text, tuple(draft.images), tuple(draft.documents))
 
 
 class _Draft:
-    def __init__(self, toolbox: Toolbox) -> None:
-        self._policy = toolbox.policy
-        self._secrets = toolbox.secrets
+    def __init__(self, session: Session, workspace: Workspace, secrets: Secrets) -> None:
+        self._session, self._workspace, self._secrets = session, workspace, secrets
         self.text = ""
         self.images: list[Image] = []
         self.documents: list[str] = []
@@ -67,13 +68,13 @@ class _Draft:
         if path is None:
             self.add(uri)
         else:
-            name = self._policy.workspace.show(path)
+            name = self._workspace.show(path)
             self.add(f"@'{name}'{lines}" if '"' in name else f'@"{name}"{lines}')
 
     def embed(self, uri: str, held: str | bytes) -> None:
         path, lines = _place(uri)
-        name = f"{self._policy.workspace.show(path)}{lines}" if path else one_line(uri, 300)
-        if path and (decision := self._policy.decide(Reads(path))).verdict == "deny":
+        name = f"{self._workspace.show(path)}{lines}" if path else one_line(uri, 300)
+        if path and (decision := self._session.decide(Reads(path))).verdict == "deny":
             raise UsageError(f"{name} was not sent. {decision.reason}")
         self.add(f"`{name}`")
         if isinstance(held, str):

@@ -147,7 +147,8 @@ class Server:
         load = partial(self._setup_for, request)
         with anyio.CancelScope(shield=True):  # Or it could be left open, with nobody to close it.
             held = await OpenSession.open(self._group, load(), resume)
-        thread = self._threads[held.session.id] = Thread(self._peer, self._group, held, load, notices=self._notices)
+        thread = Thread(self._peer, self._group, held, load, notices=self._notices)
+        self._threads[thread.id] = thread
         return thread
 
     def _setup_for(self, request: protocol.NewSession) -> Setup:

@@ -21,9 +21,13 @@ from bosal.core.errors import ToolError
 from bosal.core.events import Event, ModeChange
 from bosal.core.messages import Json
 from bosal.core.text import clean
+from bosal.dispatch.contract import Reads
 from bosal.models.current import DownloadUi
 from bosal.net.jsonrpc import Peer
-from bosal.session.running import Session, open_session
+from bosal.permissions.opening import workspace_for
+from bosal.session import typed
+from bosal.session.interface import Extras, FrontEnd, Session
+from bosal.session.running import open_session
 from bosal.workspace import files
 
 
@@ -32,13 +36,14 @@ class OpenSession:
 
     session: Session
 
-    def __init__(self) -> None:
+    def __init__(self, setup: Setup) -> None:
+        self.setup, self.workspace = setup, workspace_for(setup)
         self._leaving, self._left = anyio.Event(), anyio.Event()
 
     @classmethod
     async def open(cls, group: TaskGroup, setup: Setup, resume: str | None, new_id: str = "") -> "OpenSession":
-        held = cls()
-        await group.start(held._hold, setup, resume, new_id)
+        held = cls(setup)
+        await group.start(held._hold, resume, new_id)
         return held
 
     def beside(self, job: Callable[[], Coroutine[Any, Any, None]]) -> None:
@@ -52,10 +57,10 @@ class OpenSession:
         with anyio.CancelScope(shield=True):
             await self._left.wait()
 
-    async def _hold(self, setup: Setup, resume: str | None, new_id: str, task_status: TaskStatus[None]) -> None:
+    async def _hold(self, resume: str | None, new_id: str, task_status: TaskStatus[None]) -> None:
         try:
             async with (
-                open_session(setup, resume, new_id=new_id) as self.session,
+                open_session(self.setup, resume, Extras(id=new_id)) as self.session,
                 anyio.create_task_group() as self._jobs,
             ):
                 task_status.started()
@@ -72,8 +77,8 @@ class Thread:
         self, peer: Peer, group: TaskGroup, held: OpenSession, load: Callable[[], Setup], *, notices: bool
     ) -> None:
         self._peer, self._group, self._held, self._load = peer, group, held, load
-        self.id = held.session.id
-        self.controls = Controls(held.session)
+        self.id = held.session.state().id
+        self.controls = Controls(held.setup, held.session)
         self._updates = UpdateWriter(Files(self._locate, self._read), notices=notices)
         self._questions = Questions(peer, self.id, self._updates, self.cancel)
         self._one_turn = anyio.Lock()
@@ -87,12 +92,12 @@ class Thread:
 
     async def find_model(self) -> None:
         """Raises BosalError. One that needs the project's own settings, or a download, waits for a prompt."""
-        if not self.session.setup.config.untrusted and not self.controls.model.lower().startswith(f"{MANAGED}/"):
-            await self.session.model()
+        if not self._held.setup.config.untrusted and not self.controls.model.lower().startswith(f"{MANAGED}/"):
+            await self.session.use_model()
 
     def catch_up(self, *, replay: bool) -> None:
         """An editor that has the history needs no replay, but the ids of its calls are still taken."""
-        self._send(change for change in self._updates.replay(self.session.entries) if replay)
+        self._send(change for change in self._updates.replay(self.session.log()) if replay)
 
     def introduce(self) -> Json:
         """The reply to the request that opened it. All else must follow that reply, so it is put off."""
@@ -135,11 +140,11 @@ class Thread:
         await anyio.lowlevel.checkpoint()  # A cancel may have come in the same read as the prompt.
         self._failure = None
         await self._settle_trust()
-        prompt = prompt_from(blocks, self.session.toolbox)
-        await self.controls.ready(self._hear, self._download_ui())
+        prompt = prompt_from(blocks, self.session, self._held.workspace, self._held.setup.secrets)
+        await self.controls.ready()
         self.tell_changes()
         try:
-            return await self.session.submit(prompt)
+            return await self.session.send(typed.read(prompt, self.session.commands))
         finally:
             self.session.take_queued()  # One that was cancelled before it went must not go with the next.
             self.tell_changes()
@@ -147,33 +152,33 @@ class Thread:
     async def _settle_trust(self) -> None:
         """It waits for the first prompt, since a question needs a session that the editor knows of."""
         old = self._held
-        if self._trust_is_settled or not old.session.setup.config.untrusted:
+        if self._trust_is_settled or not old.setup.config.untrusted:
             return
         await self._questions.settle_trust(self._load())
         # Loaded again rather than switched on, so that a file that changed during the question stays untrusted.
         if not (setup := self._load()).config.untrusted:
             with anyio.CancelScope(shield=True):
-                old.session.log_mode()  # Once the new one has read the log, a write to it would make that fork.
+                old.session.save()  # Once the new one has read the log, a write to it would make that fork.
                 self._held = await OpenSession.open(
-                    self._group, setup, None if old.session.is_empty else self.id, self.id
+                    self._group, setup, None if old.session.state().is_empty else self.id, self.id
                 )
-                self.controls.move_to(self.session)
+                self.controls.move_to(setup, self.session)
                 self._attach()
                 await old.aclose()
         self._trust_is_settled = True
 
     def _attach(self) -> None:
         session = self.session
-        session.attach(self._hear, self._questions.approve, self._questions.inquire)
+        session.attach(FrontEnd(self._hear, self._questions.approve, self._questions.inquire, self._download_ui()))
         self.tell_changes()
 
         async def ask_providers() -> None:
             await self.controls.list_models()
-            await session.models.learn()
+            await session.learn("window")
             self.tell_changes()
 
         async def await_servers() -> None:
-            await session.toolbox.servers.ready(patient=True)
+            await session.learn("servers")
             self.tell_changes()  # Their prompts are commands.
 
         self._held.beside(ask_providers)
@@ -203,12 +208,11 @@ class Thread:
             self._peer.notify("session/update", {"sessionId": self.id, "update": change})
 
     def _locate(self, written: str) -> Path:
-        return self.session.toolbox.policy.workspace.locate(written)
+        return self._held.workspace.locate(written)
 
     def _read(self, path: Path) -> str | None:
-        toolbox = self.session.toolbox
         with suppress(OSError, ToolError):
-            if toolbox.policy.may_read(path) and path.stat().st_size <= MOST_DOCUMENT_BYTES:
-                file = files.load(path, path.name, toolbox.policy.workspace.encoding_of(path))
-                return clean(toolbox.secrets.mask(file.text))
+            if self.session.decide(Reads(path)).verdict == "allow" and path.stat().st_size <= MOST_DOCUMENT_BYTES:
+                file = files.load(path, path.name, self._held.workspace.encoding_of(path))
+                return clean(self._held.setup.secrets.mask(file.text))
         return None

@@ -5,6 +5,11 @@ import math
 import re
 from typing import Any, NoReturn
 
+from jsonschema import SchemaError, validators
+from referencing import Registry, Resource
+from referencing.exceptions import Unresolvable
+from referencing.jsonschema import DRAFT202012
+
 from bosal.core.errors import UsageError
 from bosal.core.messages import Json
 from bosal.core.text import clean, one_line
@@ -16,9 +21,6 @@ _FENCE = re.compile(r"^```(?:json)?[ \t]*\r?\n(.*?)^```", re.DOTALL | re.MULTILI
 class AnswerSchema:
     def __init__(self, schema: Json) -> None:
         """Raises UsageError."""
-        from jsonschema import SchemaError, validators
-        from referencing import Registry
-
         if not isinstance(schema, dict):
             raise UsageError(f"The output schema must be a JSON Schema as a dict, and is a {type(schema).__name__}.")
         try:
@@ -33,6 +35,7 @@ class AnswerSchema:
             keys = ", ".join(unknown)
             raise UsageError(f"The output schema has no keyword like `type`, so any answer would fit. It has {keys}.")
         _check_references(schema)
+        self.schema = schema
         self._validator = kind(schema, registry=Registry())  # An empty one, so that no `$ref` is fetched.
         compact = json.dumps(schema, ensure_ascii=False, separators=(",", ":"))
         self.instruction = f"Your final message must be one JSON value and nothing else. It must fit: {compact}"
@@ -47,8 +50,6 @@ class AnswerSchema:
 
     def read(self, answer: str) -> Any:
         """Raises ValueError, with what to tell the model."""
-        from referencing.exceptions import Unresolvable
-
         fenced = _FENCE.findall(answer)
         try:
             value = json.loads(fenced[0] if len(fenced) == 1 else answer, parse_constant=_refuse, parse_float=_finite)
@@ -79,10 +80,6 @@ def _finite(digits: str) -> float:
 
 def _check_references(schema: Json) -> None:
     """Validation would find a broken one only after the turn has been paid for."""
-    from referencing import Registry, Resource
-    from referencing.exceptions import Unresolvable
-    from referencing.jsonschema import DRAFT202012
-
     top = Resource.from_contents(schema, default_specification=DRAFT202012)
     pending = [(top, Registry[Any]().resolver_with_root(top))]
     while pending:

@@ -13,6 +13,8 @@ from bosal.dispatch.budget import Budget
 from bosal.dispatch.dispatcher import Dispatcher
 
 MOST_NUDGES = 2
+MOST_CONTINUATIONS = 8
+"""How often a Stop hook may send the model back."""
 _NO_ANSWER = "The model ended its turn with no answer. Ask again, or try another model."
 
 

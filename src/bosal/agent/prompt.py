@@ -4,14 +4,18 @@ import re
 from collections.abc import Sequence
 from datetime import date
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from bosal.config.settings import Settings
 from bosal.context.projection import latest_prefix
 from bosal.core.entries import Entry, Note, Prefix
-from bosal.core.messages import Mode, ToolSpec
+from bosal.core.messages import Json, Mode, ToolSpec
 from bosal.core.request import Model
 from bosal.core.text import clean
 from bosal.dispatch.registry import ToolRegistry
+
+if TYPE_CHECKING:
+    from bosal.agent.answer_schema import AnswerSchema
 
 ROLE = """\
 You are bosal, a coding agent working in the user's project from their terminal.
@@ -137,3 +141,10 @@ def fit_tools(registry: ToolRegistry, settings: Settings, model: Model | None, e
 def prefers_patch(model_name: str) -> bool:
     """Whether a model, as `PROVIDER/ID`, was trained on `apply_patch` and should get it in place of `edit`."""
     return bool(re.search(_TRAINED_ON_PATCHES, model_name.rpartition("/")[2]))
+
+
+def answer_schema(schema: Json) -> "AnswerSchema":
+    """Raises UsageError. The validator is slow to load, and few runs need it."""
+    from bosal.agent.answer_schema import AnswerSchema
+
+    return AnswerSchema(schema)

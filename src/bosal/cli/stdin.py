@@ -8,13 +8,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from bosal.cli.output import tell
-from bosal.core.commands import split_command
-from bosal.core.enclosures import Enclosing
 from bosal.core.encoding import read_text
 from bosal.core.entries import UserMessage
 from bosal.core.errors import UsageError
 from bosal.core.events import Event
-from bosal.core.text import clean
+from bosal.session.interface import Prompt
+from bosal.session.typed import with_piped
 
 SILENCE_SECONDS = 3.0
 MAX_BYTES = 16 << 20
@@ -57,7 +56,7 @@ class LateInput:
         self._ended = not chunk or len(self._data) > MAX_BYTES
 
 
-def prompt_from(argument: str) -> tuple[str, LateInput | None]:
+def prompt_from(argument: str) -> tuple[Prompt, LateInput | None]:
     """The prompt, and what may yet come on stdin."""
     piped, late = "", None
     if argument == "-":
@@ -70,12 +69,9 @@ def prompt_from(argument: str) -> tuple[str, LateInput | None]:
         # CI systems and parent programs often leave a pipe open that nobody will ever write to.
         tell(f"bosal: Nothing came on stdin in {SILENCE_SECONDS:g} s, so the run starts. Use - to wait for it.")
         late = LateInput()
-    # Only the argument can be a slash command, and piped text is neither one nor the arguments of one.
-    if split_command(argument) and piped.strip():
-        return Enclosing(argument, documents=[f"The user piped in this text:\n{clean(piped)}"]), late
-    if not (prompt := "\n\n".join(filter(str.strip, (argument, piped)))):
+    if not (prompt := with_piped(argument, piped)).text:
         raise UsageError('There is no prompt. Give one, as in: bosal run "fix the failing test"')
-    return f" {prompt}" if piped.strip() and split_command(prompt) else prompt, late
+    return prompt, late
 
 
 def is_terminal() -> bool:

@@ -1,6 +1,7 @@
 """Showing what a project asks for, before any of it takes effect."""
 
 import sys
+import termios
 from argparse import Namespace
 from collections.abc import Callable
 from contextlib import suppress
@@ -48,8 +49,6 @@ def settle(setup: Setup, say: Callable[[str], None] = show, *, yes: bool = False
 
 
 def _answer(question: str, say: Callable[[str], None]) -> str:
-    import termios
-
     with suppress(termios.error):  # Whatever was typed before the question showed is not an answer to it.
         termios.tcflush(sys.stdin, termios.TCIFLUSH)
     # A redirected stream must not swallow the question.

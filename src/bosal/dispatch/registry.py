@@ -47,6 +47,9 @@ class ToolRegistry:
     def get(self, name: str) -> Tool[Any] | None:
         return self._tools.get(name)
 
+    def by_name(self) -> dict[str, Tool[Any]]:
+        return dict(self._tools)
+
     def groups(self) -> dict[str, tuple[Sequence[Tool[Any]], bool]]:
         return dict(self._groups)
 

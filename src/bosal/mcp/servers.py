@@ -12,7 +12,6 @@ from bosal.config.settings import SERVERS
 from bosal.config.setup import Setup
 from bosal.core.commands import PromptCommand
 from bosal.core.events import Emit, Notice
-from bosal.core.messages import Json
 from bosal.dispatch.registry import ToolRegistry
 from bosal.net.background import background
 from bosal.shell.capture import Capture
@@ -69,11 +68,6 @@ class Servers:
     def prompt_section(self) -> str:
         """For the system prompt."""
         return self.pool.prompt_section() if self.pool else ""
-
-    def summary(self) -> list[Json]:
-        """Each one's `name` and `status`."""
-        servers = self.pool.servers.values() if self.pool else ()
-        return [{"name": server.name, "status": server.status} for server in servers]
 
     def reports(self) -> list["Report"]:
         """Also of those that wait for trust."""

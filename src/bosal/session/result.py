@@ -1,14 +1,16 @@
 """What a turn came to."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
-from bosal.agent.answer_schema import AnswerSchema
 from bosal.core import tasks
 from bosal.core.entries import Compaction, Outcome, Reply, ToolResult, Totals, TurnEnd, UserMessage
 from bosal.core.events import Event
 from bosal.core.messages import Usage
+
+if TYPE_CHECKING:
+    from bosal.agent.answer_schema import AnswerSchema
 
 
 class Result(Struct, frozen=True, kw_only=True):
@@ -52,7 +54,7 @@ class ResultBuilder:
             self._beside_tasks = reply.text if {call.name for call in reply.calls} == {tasks.TOOL} else ""
         self._answer = "" if reply.calls or not reply.finished else self._beside_tasks if is_blank else reply.text
 
-    def result(self, end: TurnEnd, schema: AnswerSchema | None = None) -> Result:
+    def result(self, end: TurnEnd, schema: "AnswerSchema | None" = None) -> Result:
         return Result(
             outcome=end.outcome,
             text=self._answer,

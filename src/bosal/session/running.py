@@ -1,71 +1,128 @@
-"""A running conversation, as every front end drives it."""
+"""The one implementation of `interface.Session`, and the wiring of its parts."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager, closing
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
 
 import anyio
 
-from bosal.agent.answer_schema import AnswerSchema
 from bosal.agent.context import Context
-from bosal.agent.inbox import Inbox
 from bosal.agent.loop import run_turn
-from bosal.agent.prompt import MODES, fit_tools
+from bosal.agent.prompt import MODES, answer_schema, fit_tools
+from bosal.config.providers import ModelInfo
 from bosal.config.setup import Setup
 from bosal.context.window import Window
-from bosal.core.commands import PromptCommand, named, objection, split_command
-from bosal.core.entries import Entry, Note, Reply, ToolResult, TurnEnd
+from bosal.core.commands import PromptCommand
+from bosal.core.entries import Entry, Note, Reply, TurnEnd
 from bosal.core.errors import BosalError, UsageError
-from bosal.core.events import Answer, Approver, Asker, Emit, Event, Inquiry, ModeChange, Notice, Question
-from bosal.core.messages import Json, Mode
+from bosal.core.events import Answer, Emit, Event, Inquiry, ModeChange, Notice, Question
+from bosal.core.messages import Effort, Json, Mode
 from bosal.core.profiles import AgentProfile
-from bosal.core.tasks import Task
 from bosal.core.text import clean
-from bosal.dispatch.contract import Output, Progress, Tool
-from bosal.models.current import DownloadUi, Models
+from bosal.dispatch.contract import Access, Output, Progress, Tool
+from bosal.models.current import Models
+from bosal.permissions.decision import Decision
+from bosal.permissions.opening import workspace_for
 from bosal.providers.client import ModelClient
 from bosal.session.compactor import Compactor, TaskList
+from bosal.session.inbox import Inbox
+from bosal.session.interface import Command, Compact, Extras, FrontEnd, Prompt, Session, ShellCommand, State
 from bosal.session.journals import close_last_turn, mode_told, open_journal, opening_mode
 from bosal.session.masking import Masker
 from bosal.session.prompt_builder import PromptBuilder
 from bosal.session.toolbox import IN_SESSION, Toolbox, open_toolbox
-from bosal.session.undo import Undo
+from bosal.session.undo import Undo, recording
+from bosal.skills.loaded import Shown
 from bosal.store.journal import Journal
 from bosal.store.open import open_store
 from bosal.subagents.tool import Delegate
 from bosal.tools.asking import Ask, Nobody, Plan
 from bosal.tools.tasks import Tasks
 
+if TYPE_CHECKING:
+    from bosal.agent.answer_schema import AnswerSchema
+    from bosal.mcp.report import Report
+
 LATEST = ""
 """As `resume`, this project's latest session."""
 MOST_SUBAGENTS = 4
 MOST_CORRECTIONS = 3
+_STAND_INS = "~stand-ins"
+"""This group of tools sorts last, and so takes the place of all others."""
 
 
-class Session:
-    def __init__(
-        self, setup: Setup, journal: Journal, context: Context, models: Models, toolbox: Toolbox, undo: Undo
-    ) -> None:
-        self.setup = setup
-        self.store = journal.store
-        self.context = context
-        self.models = models
-        self.toolbox = toolbox
-        self.undo = undo
-        self.warnings: list[str] = []
-        """What came up while the session opened, before anyone was listening."""
-        self._journal = journal
-        self._task_list = TaskList(journal)
-        self.prompt_builder = PromptBuilder(setup, journal.store.memory, context, models, toolbox)
-        self.compactor = Compactor(journal, context, self._known_model, toolbox.hooks, self._task_list)
-        self._inbox = Inbox(
-            toolbox.dispatcher, toolbox.policy, self.prompt_builder.news, journal.emit, toolbox.hooks, self.commands
+@asynccontextmanager
+async def open_session(setup: Setup, resume: str | None = None, extras: Extras | None = None) -> AsyncIterator[Session]:
+    """Start a session, or resume the one whose id starts with `resume`. Nothing is stored until a prompt."""
+    project, extras = str(setup.root), extras or Extras()
+    async with AsyncExitStack() as stack:
+        store = stack.enter_context(closing(open_store(setup.home, setup.settings.store)))
+        info = None if resume is None else store.find(project, None if resume == LATEST else resume)
+        journal = stack.enter_context(open_journal(setup, store, project, info.id if info else None))
+        if extras.id and not info:
+            journal.id = extras.id
+        models = extras.models or await stack.enter_async_context(aclosing(Models(setup)))
+        context, workspace = Context(journal, models.learn), extras.workspace or workspace_for(setup)
+        undo, recorder = await stack.enter_async_context(recording(setup, journal, workspace))
+        toolbox = await stack.enter_async_context(
+            open_toolbox(
+                setup,
+                journal.emit,
+                journal=journal,
+                window=lambda: context.window,
+                workspace=workspace,
+                sandbox=extras.sandbox,
+                hooks=[recorder.before_call],
+                effects=[recorder.after_call],
+            )
         )
-        self._asker: Asker | None = None
+        recorder.has_jobs = lambda: any(not job.gone.is_set() for job in toolbox.shell.jobs.values())
+        toolbox.policy.mode = opening_mode(setup, journal.entries, extras.follows)
+        toolbox.policy.always_confined = extras.sandbox is not None
+        toolbox.gate.final_check = extras.final_check or toolbox.gate.final_check
+        warnings = [*([] if extras.follows else setup.config.warnings), journal.warning, *await undo.damage()]
+        if info and info.project != clean(project):
+            warnings.append(f"This session began in {info.project}. It goes on in {project}.")
+        session = _Session(setup, journal, context, models, toolbox, undo, recorder.hear, extras, warnings)
+        stack.callback(session.save)
+        yield session
+
+
+class _Session:
+    def __init__(
+        self,
+        setup: Setup,
+        journal: Journal,
+        context: Context,
+        models: Models,
+        toolbox: Toolbox,
+        undo: Undo,
+        record: Emit,
+        extras: Extras,
+        warnings: list[str],
+    ) -> None:
+        """`record` tells undo of a subagent's calls, which are not in this session's log."""
+        self.undo = undo
+        self._setup = setup
+        self._journal = journal
+        self._context = context
+        self._models = models
+        self._toolbox = toolbox
+        self._record = record
+        self._stand_ins = extras.stand_ins
+        self._warnings = warnings
+        self._task_list = TaskList(journal)
+        self._builder = PromptBuilder(setup, journal.store.memory, context, models, toolbox)
+        self._compactor = Compactor(journal, context, self._known_model, toolbox.hooks, self._task_list)
+        self._inbox = Inbox(
+            toolbox.dispatcher, toolbox.policy, self._builder.news, journal.emit, toolbox.hooks, self._commands
+        )
+        self._front_end = FrontEnd(lambda event: None)
         self._subagents = anyio.Semaphore(MOST_SUBAGENTS)
         self._turn: anyio.CancelScope | None = None
-        self._logged_mode = self.mode
-        journal.listen(self._follow_mode)
+        self._logged_mode = toolbox.policy.mode
+        journal.listen(self._follow)
         own: list[Tool[Any]] = [
             Tasks(),
             Ask(self._inquire),
@@ -73,75 +130,34 @@ class Session:
             Delegate(toolbox.skills.agents(), self._delegate),
         ]
         toolbox.dispatcher.registry.put(IN_SESSION, own)
+        toolbox.dispatcher.registry.put("program", extras.tools)
 
-    @property
-    def id(self) -> str:
-        return self._journal.id
+    def attach(self, front_end: FrontEnd) -> None:
+        self._front_end = front_end
+        self._journal.listen(front_end.hear)
+        self._toolbox.gate.approver = front_end.approve
+        for warning in filter(None, self._warnings):
+            front_end.hear(Notice(clean(warning)))
 
-    @property
-    def entries(self) -> list[Entry]:
-        return self._journal.entries
+    async def send(self, what: Prompt | ShellCommand | Compact | None = None, schema: Json | None = None) -> TurnEnd:
+        self._put_stand_ins()
+        if what is None or isinstance(what, Prompt):
+            return await self._take_turn(what, None if schema is None else answer_schema(schema))
+        if schema is not None:
+            raise UsageError("That command gives no answer, so it takes no output schema.")
+        return await (self._compact(what) if isinstance(what, Compact) else self._run_command(clean(what.line)))
 
-    @property
-    def is_empty(self) -> bool:
-        return self._journal.is_empty
-
-    @property
-    def tasks(self) -> list[Task]:
-        return self._task_list.tasks
-
-    @property
-    def mode(self) -> Mode:
-        return self.toolbox.policy.mode
-
-    @mode.setter
-    def mode(self, mode: Mode) -> None:
-        self.toolbox.policy.mode = mode
-        self._inbox.stale = True
-
-    def log_mode(self) -> None:
-        """A change is logged with the next request. If none follows, a later run must still learn of it."""
-        if self.mode != self._logged_mode and not self.is_empty:
-            self._journal.emit(Note("mode", MODES[self.mode]))
-
-    def _follow_mode(self, event: Event) -> None:
-        self._logged_mode = mode_told(event) or self._logged_mode
-
-    def commands(self) -> list[PromptCommand]:
-        """A prompt that starts with one of these is expanded, whichever front end it comes from."""
-        return [*self.toolbox.skills.commands(), *self.toolbox.servers.commands()]
-
-    def attach(self, listener: Emit, approver: Approver | None = None, asker: Asker | None = None) -> None:
-        self._asker = asker
-        self._journal.listen(listener)
-        self.toolbox.gate.approver = approver
-        for warning in filter(None, self.warnings):
-            listener(Notice(clean(warning)))
-
-    async def model(self, download_ui: DownloadUi | None = None) -> ModelClient:
-        """The one in use; or else the one that this run names, the session's last, or the usual one."""
-        if self.models.current:
-            return self.models.current
-        chosen = self.setup.settings.model
-        last = next((each.model for each in reversed(self.entries) if isinstance(each, Reply)), "")
-        for_this_run = self.setup.config.sources.get(("model",)) in ("--model", "BOSAL_MODEL")
-        return await self.models.use(chosen if for_this_run else last or chosen, self._journal.emit, download_ui)
-
-    async def prompt(self, text: str | None = None, schema: AnswerSchema | None = None) -> TurnEnd:
-        """Run one turn, on `text` and whatever is queued. With `schema`, it is done only once its answer fits.
-
-        Stop it with `interrupt` or a cancel scope: cancelling its task would skip the clean-up.
-        """
-        model = await self.model()
+    async def _take_turn(self, prompt: Prompt | None, schema: "AnswerSchema | None") -> TurnEnd:
+        model = await self._model()
         close_last_turn(self._journal)
-        if text is not None:
-            self.queue(text)
-        end, self.prompt_builder.answer_format = None, schema.instruction if schema else ""
-        self.toolbox.dispatcher.budget.reset()
+        if prompt:
+            self.queue(prompt)
+        end, self._builder.answer_format = None, schema.instruction if schema else ""
+        self._toolbox.dispatcher.budget.reset()
         try:
             with anyio.CancelScope() as self._turn:
-                await self.context.fit_for(model, self.toolbox.instructions.size)
-                await self.await_servers()
+                await self._context.fit_for(model, self._toolbox.instructions.size)
+                await self._await_servers(patient=False)
                 end = await self._work(model, schema)
         finally:
             self._turn = None
@@ -149,34 +165,10 @@ class Session:
             self._journal.emit(end)
         return end
 
-    async def submit(self, text: str, schema: AnswerSchema | None = None) -> TurnEnd:
-        """Like `prompt`, but a slash command is never sent as a task. Raises UsageError if it cannot be carried out."""
-        name, given = split_command(text) or ("", "")
-        if name == "compact" and not named(name, self.commands()):
-            if schema:
-                raise UsageError("/compact gives no answer, so it takes no output schema.")
-            try:
-                if given.lower() == "undo":
-                    self.compactor.expand()
-                else:
-                    await self.compactor.compact(given)
-            except BosalError as error:
-                raise UsageError(str(error)) from error
-            return TurnEnd("done")
-        if name and (why := objection(name, self.commands(), ["compact"])):
-            raise UsageError(why)
-        return await self.prompt(text, schema)
-
-    async def await_servers(self, *, patient: bool = False) -> None:
-        """Only a run that nobody watches is patient with an MCP server that is slow to start."""
-        model = await self.model()
-        fit_tools(self.toolbox.dispatcher.registry, self.setup.settings, model, self.context.window.entries)
-        await self.toolbox.servers.ready(patient=patient, window=model.context_window)
-
-    async def _work(self, model: ModelClient, schema: AnswerSchema | None) -> TurnEnd:
-        tools = self.toolbox.dispatcher
+    async def _work(self, model: ModelClient, schema: "AnswerSchema | None") -> TurnEnd:
+        tools = self._toolbox.dispatcher
         for left in reversed(range(MOST_CORRECTIONS + 1)):
-            end = await run_turn(self.context, model, tools, self._inbox, self._journal.emit)
+            end = await run_turn(self._context, model, tools, self._inbox, self._journal.emit)
             answer = self._journal.turn_state
             if not (schema and end.outcome == "done" and isinstance(answer, Reply)):
                 return end
@@ -188,122 +180,180 @@ class Session:
                 self._journal.emit(Note("correction", f"Your answer does not fit the schema. {problem} Send it again."))
         return TurnEnd("failed", f"The answer does not fit the output schema. {problem}")
 
+    async def _run_command(self, line: str) -> TurnEnd:
+        async def approve(question: Question) -> Answer:
+            return Answer(True)
+
+        self._toolbox.dispatcher.budget.reset()
+        close_last_turn(self._journal)
+        self._toolbox.gate.approver = approve
+        try:
+            await self._inbox.call_for_user("shell", {"command": line, "timeout": 3600}, f"The user ran `{line}`")
+        finally:
+            self._toolbox.gate.approver = self._front_end.approve
+            self._journal.emit(end := TurnEnd("done"))
+        return end
+
+    async def _compact(self, what: Compact) -> TurnEnd:
+        try:
+            if what.undo:
+                self._compactor.expand()
+            elif not await self._compactor.compact(what.focus, self._front_end.accept):
+                return TurnEnd("interrupted", "Nothing was compacted.")
+        except UsageError:
+            raise
+        except BosalError as error:
+            raise UsageError(str(error)) from error
+        return TurnEnd("done")
+
+    def queue(self, prompt: Prompt) -> None:
+        self._inbox.waiting.append(prompt)
+
+    def take_queued(self) -> list[Prompt]:
+        prompts = list(self._inbox.waiting)
+        self._inbox.waiting.clear()
+        return prompts
+
+    def interrupt(self) -> None:
+        if self._turn:
+            self._turn.cancel()
+
+    def background(self) -> None:
+        self._toolbox.shell.detach()
+
+    def choose(
+        self, *, mode: Mode | None = None, effort: Effort | Literal["default"] | None = None, folder: Path | None = None
+    ) -> None:
+        if mode:
+            self._toolbox.policy.mode, self._inbox.stale = mode, True
+        if effort:
+            self._models.effort = None if effort == "default" else effort
+        if folder:
+            self._toolbox.shell.move(folder)
+
+    async def use_model(self, name: str = "") -> None:
+        await self._model(name)
+
+    async def _model(self, name: str = "") -> ModelClient:
+        if not name:
+            if self._models.current:
+                return self._models.current
+            last = next((each.model for each in reversed(self.log()) if isinstance(each, Reply)), "")
+            for_this_run = self._setup.config.sources.get(("model",)) in ("--model", "BOSAL_MODEL")
+            name = last if last and not for_this_run else self._setup.settings.model
+        return await self._models.use(name, self._journal.emit, self._front_end.downloads)
+
+    async def _known_model(self) -> ModelClient:
+        """With all that its server says of it, such as the size of its window."""
+        model = await self._model()
+        await self._models.learn()
+        return model
+
+    async def learn(self, what: Literal["window", "sandbox", "servers"]) -> None:
+        if what == "window":
+            await self._models.learn()
+        elif what == "sandbox":
+            await anyio.to_thread.run_sync(lambda: self._toolbox.sandbox.kind)
+        else:
+            await self._await_servers(patient=True)
+
+    async def _await_servers(self, *, patient: bool) -> None:
+        model = self._models.current
+        fit_tools(self._toolbox.dispatcher.registry, self._setup.settings, model, self._context.window.entries)
+        await self._toolbox.servers.ready(patient=patient, window=model.context_window if model else None)
+
+    def save(self) -> None:
+        if (mode := self._toolbox.policy.mode) != self._logged_mode and not self._journal.is_empty:
+            self._journal.emit(Note("mode", MODES[mode]))
+
+    def _follow(self, event: Event) -> None:
+        self._logged_mode = mode_told(event) or self._logged_mode
+        if isinstance(event, Reply):
+            self._put_stand_ins()
+
+    def _put_stand_ins(self) -> None:
+        if self._stand_ins:
+            registry = self._toolbox.dispatcher.registry
+            registry.put(_STAND_INS, ())
+            registry.put(_STAND_INS, self._stand_ins(registry.by_name()))
+
+    def state(self) -> State:
+        model, sandbox = self._models.current, self._toolbox.sandbox
+        return State(
+            id=self._journal.id,
+            is_empty=self._journal.is_empty,
+            mode=self._toolbox.policy.mode,
+            effort=self._models.effort,
+            model=model.name if model else "",
+            info=model.route.info if model else ModelInfo(),
+            sandbox=sandbox.kind if sandbox.is_settled else None,
+            queued=tuple(self._inbox.waiting),
+            tasks=self._task_list.tasks,
+        )
+
+    def log(self) -> Sequence[Entry]:
+        return self._journal.entries
+
+    def commands(self) -> list[Command]:
+        return [Command(each.name, each.summary, each.hint, each.other_names) for each in self._commands()]
+
+    def _commands(self) -> list[PromptCommand]:
+        return [*self._toolbox.skills.commands(), *self._toolbox.servers.commands()]
+
+    def tools(self) -> list[str]:
+        return [spec.name for spec in self._toolbox.dispatcher.specs()]
+
+    def skills(self) -> tuple[list[Shown], list[str]]:
+        return self._toolbox.skills.report(), self._toolbox.skills.problems
+
+    async def servers(self, *, restart: bool = False) -> list["Report"]:
+        servers = self._toolbox.servers
+        if restart:
+            await servers.reload()
+            if servers.pool:
+                await servers.pool.wait(patient=False)
+        return servers.reports()
+
+    async def context(self) -> Json:
+        from bosal.session.context_report import context_report, unread
+
+        await self._models.learn()
+        setup, model = self._setup, self._models.current
+        window = self._context.fit(model) if model else self._context.window
+        if not window.held:  # No prompt yet, but the first will carry all of this.
+            window = Window(self._builder.news(), window.limit)
+        size = model.context_window if model else None
+        not_read = [*setup.config.warnings, *unread(setup, size), *self._toolbox.instructions.problems]
+        return context_report(self.log(), window, size, not_read)
+
+    def decide(self, access: Access, mode: Mode | None = None) -> Decision:
+        policy = self._toolbox.policy
+        return policy.in_mode(mode or policy.mode).decide(access)
+
     async def _inquire(self, inquiry: Inquiry) -> str | None:
-        if self._asker is None:
+        if self._front_end.ask is None:
             raise Nobody
-        return await self._asker(inquiry)
+        return await self._front_end.ask(inquiry)
 
     def _leave_plan_mode(self, mode: Mode) -> None:
-        self.mode = mode
+        self.choose(mode=mode)
         self._journal.emit(ModeChange(mode))
 
     async def _delegate(self, profile: AgentProfile, task: str, progress: Progress) -> Output:
         from bosal.subagents.run import Parent, run_subagent
 
         async with self._subagents:
-            setup, toolbox = self.setup, self.toolbox
+            setup, toolbox = self._setup, self._toolbox
             parent = Parent(
                 setup=setup,
                 journal=self._journal,
                 policy=toolbox.policy,
-                models=self.models,
-                model=await self.model(),
-                sections=self.prompt_builder.sections(),
+                models=self._models,
+                model=await self._model(),
+                sections=self._builder.sections(),
                 branch=toolbox.branch,
                 new_mask=lambda: Masker(setup),
-                hear=self.undo.hear,
+                hear=self._record,
                 objection=toolbox.hooks.objection,
             )
             return await run_subagent(parent, profile, task, progress)
-
-    def interrupt(self) -> None:
-        if self._turn:
-            self._turn.cancel()
-
-    def queue(self, text: str) -> None:
-        """Add to the running turn; the model sees it at its next step."""
-        self._inbox.waiting.append(text)
-
-    @property
-    def queued(self) -> list[str]:
-        return list(self._inbox.waiting)
-
-    def take_queued(self) -> list[str]:
-        """Withdraw what the model has not seen yet."""
-        texts = self.queued
-        self._inbox.waiting.clear()
-        return texts
-
-    async def run_command(self, command: str) -> ToolResult:
-        """One that the user typed, between turns. That approves it, though deny rules and plan mode hold."""
-
-        async def approve(question: Question) -> Answer:
-            return Answer(True)
-
-        dispatcher = self.toolbox.dispatcher
-        dispatcher.budget.reset()
-        close_last_turn(self._journal)
-        approver, self.toolbox.gate.approver = self.toolbox.gate.approver, approve
-        try:
-            arguments = {"command": (command := clean(command)), "timeout": 3600}
-            return await self._inbox.call_for_user("shell", arguments, f"The user ran `{command}`")
-        finally:
-            self.toolbox.gate.approver = approver
-            self._journal.emit(TurnEnd("done"))
-
-    async def context_report(self) -> Json:
-        from bosal.session.context_report import context_report, unread
-
-        await self.models.learn()
-        model = self.models.current
-        window = self.context.fit(model) if model else self.context.window
-        if not window.held:  # No prompt yet, but the first will carry all of this.
-            window = Window(self.prompt_builder.news(), window.limit)
-        size = model.context_window if model else None
-        not_read = [*self.setup.config.warnings, *unread(self.setup, size), *self.toolbox.instructions.problems]
-        return context_report(self.entries, window, size, not_read)
-
-    async def _known_model(self) -> ModelClient:
-        """With all that its server says of it, such as the size of its window."""
-        model = await self.model()
-        await self.models.learn()
-        return model
-
-
-@asynccontextmanager
-async def open_session(
-    setup: Setup, resume: str | None = None, models: Models | None = None, new_id: str = "", mode: Mode | None = None
-) -> AsyncIterator[Session]:
-    """Start a session, or resume the one whose id starts with `resume`. Nothing is stored until a prompt.
-
-    `mode` is that of the session which the user is leaving for this one.
-    """
-    project = str(setup.root)
-    async with AsyncExitStack() as stack:
-        store = stack.enter_context(closing(open_store(setup.home, setup.settings.store)))
-        info = None if resume is None else store.find(project, None if resume == LATEST else resume)
-        journal = stack.enter_context(open_journal(setup, store, project, info.id if info else None))
-        if new_id and not info:  # An editor holds the id before anything is stored.
-            journal.id = new_id
-        models = models or await stack.enter_async_context(aclosing(Models(setup)))
-        context = Context(journal, models.learn)
-        undo = await stack.enter_async_context(aclosing(Undo(setup, journal)))
-        toolbox = await stack.enter_async_context(
-            open_toolbox(
-                setup,
-                journal.emit,
-                journal=journal,
-                window=lambda: context.window,
-                workspace=undo.workspace,
-                hooks=undo.hooks,
-                effects=undo.effects,
-            )
-        )
-        toolbox.policy.mode = opening_mode(setup, journal.entries, mode)
-        session = Session(setup, journal, context, models, toolbox, undo)
-        stack.callback(session.log_mode)
-        undo.mind_jobs(lambda: any(not job.gone.is_set() for job in toolbox.shell.jobs.values()))
-        session.warnings = [*setup.config.warnings, journal.warning, *await undo.damage()]
-        if info and info.project != clean(project):
-            session.warnings.append(f"This session began in {info.project}. It goes on in {project}.")
-        yield session

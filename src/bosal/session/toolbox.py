@@ -132,6 +132,7 @@ async def open_toolbox(
     journal: Journal | None = None,
     window: GetWindow = lambda: None,
     workspace: Workspace | None = None,
+    sandbox: Sandbox | None = None,
     hooks: Sequence[Hook] = (),
     effects: Sequence[Effect] = (),
     extra_tools: Sequence[Tool[Any]] = (),
@@ -143,7 +144,7 @@ async def open_toolbox(
     if journal:
         journal.listen(watch.hear)
     workspace = workspace or workspace_for(setup)
-    sandbox = sandbox_for(setup, workspace)
+    sandbox = sandbox or sandbox_for(setup, workspace)
     gate = gate_for(setup, workspace, sandbox, emit)
     policy = gate.policy
     warn_once = cache(emit)  # Each subagent reads the same files.

@@ -1,9 +1,8 @@
 """A session's undo, as every front end drives it: propose, show, and carry out."""
 
 import os
-from collections.abc import AsyncIterator, Callable, Collection
-from contextlib import aclosing, asynccontextmanager, closing
-from functools import partial
+from collections.abc import AsyncIterator, Collection
+from contextlib import asynccontextmanager, closing
 from operator import methodcaller
 from typing import TYPE_CHECKING
 
@@ -14,9 +13,7 @@ from bosal.config.known_secrets import learn_file
 from bosal.config.setup import Setup
 from bosal.core.entries import Redo, Rewind, TurnEnd
 from bosal.core.errors import BosalError, UsageError
-from bosal.core.events import Emit
 from bosal.core.text import count
-from bosal.dispatch.contract import Effect, Hook
 from bosal.permissions.opening import workspace_for
 from bosal.secrets.files import format_of
 from bosal.session.journals import close_last_turn, open_journal
@@ -24,14 +21,12 @@ from bosal.store.journal import Journal
 from bosal.store.open import open_store
 from bosal.undo import report
 from bosal.undo.history import History, Only, Prompt
-from bosal.undo.plan import Item, Plan
+from bosal.undo.plan import Item, Outcome, Plan
 from bosal.undo.recorder import Recorder, Worker
-from bosal.workspace.paths import Workspace, real
+from bosal.workspace.paths import Workspace
 
 if TYPE_CHECKING:
     from bosal.undo.checkpoints import Checkpoints, Storage
-    from bosal.undo.restore import Outcome
-    from bosal.undo.scope import Scope
 
 MOST_DIFFS = 300
 
@@ -48,7 +43,7 @@ class Proposal(Struct, frozen=True):
 
 
 class Result(Struct, frozen=True):
-    outcome: "Outcome"
+    outcome: Outcome
     kept: list[Item]
     """In doubt, and left alone."""
     entry: Rewind | Redo | None
@@ -56,29 +51,18 @@ class Result(Struct, frozen=True):
 
 
 class Undo:
-    def __init__(self, setup: Setup, journal: Journal) -> None:
+    def __init__(self, setup: Setup, journal: Journal, worker: Worker, recorder: Recorder) -> None:
         self.root = bytes(setup.root)
-        self._journal = journal
         self._setup = setup
-        self.workspace = workspace_for(setup)
-        self._worker = Worker(partial(_open_checkpoints, setup, self.workspace))
-        prompts = self.history().prompts
-        self._recorder = Recorder(self._worker, journal, self.workspace, prompts[-1].mark if prompts else "")
-        self.hooks: list[Hook] = [self._recorder.before_call]
-        self.effects: list[Effect] = [self._recorder.after_call]
-        self.hear: Emit = self._recorder.hear
-        """For a subagent's calls, which are not in this session's log."""
-        if setup.settings.undo.enabled:
-            journal.listen(self._recorder.hear)
-
-    def mind_jobs(self, any_running: Callable[[], bool]) -> None:
-        self._recorder.has_jobs = any_running
+        self._journal = journal
+        self._worker = worker
+        self._recorder = recorder
 
     async def damage(self) -> list[str]:
         """What to tell the user who resumes a session that was killed as it wrote."""
         if isinstance(self._journal.turn_state, TurnEnd | None) or not self._setup.settings.undo.enabled:
             return []
-        last = self.history().prompts[-1].mark
+        last = History(self._journal.entries).prompts[-1].mark
         try:
             checkpoint = await self._worker.do(lambda checkpoints: checkpoints.settle(last))
         except BosalError:  # The next checkpoint reports it.
@@ -89,11 +73,12 @@ class Undo:
             for name in names
         ]
 
-    def history(self) -> History:
-        return History(self._journal.entries)
+    def prompts(self, only: Only = None) -> list[Prompt]:
+        """Those that can be taken back."""
+        return History(self._journal.entries).choices(only)
 
     async def propose(self, turns: int = 1, only: Only = None) -> Proposal:
-        choices = self.history().choices(only)
+        choices = self.prompts(only)
         if not choices:
             raise BosalError("There is nothing to undo.")
         if not 0 < turns <= len(choices):
@@ -102,7 +87,7 @@ class Undo:
 
     async def propose_from(self, mark: str, only: Only = None) -> Proposal:
         """Go back to before the prompt with this mark."""
-        history = self.history()
+        history = History(self._journal.entries)
         later = history.since(mark)
         if only == "conversation":
             return Proposal([each for each in later if each.in_conversation], True, None)
@@ -112,7 +97,7 @@ class Undo:
         return Proposal(shown, only is None, plan)
 
     async def propose_redo(self) -> Proposal:
-        history = self.history()
+        history = History(self._journal.entries)
         if not history.undone:
             raise BosalError("There is nothing to redo. An undo can be redone until the next prompt.")
         rewind, unsaid, restored = history.undone[-1]
@@ -128,8 +113,6 @@ class Undo:
 
         If a path fails, the conversation stays where it is, so that the same request can be made again.
         """
-        from bosal.undo.restore import Outcome
-
         close_last_turn(self._journal)
         items = proposal.plan.items if proposal.plan else []
         chosen = [item for item in items if not item.doubt or item.path in overwrite]
@@ -144,7 +127,7 @@ class Undo:
                 self._journal.emit(TurnEnd("done"))
         return Result(outcome, [item for item in items if item.doubt and item.path not in overwrite], entry)
 
-    def _entry(self, proposal: Proposal, outcome: "Outcome", checkpoint: str) -> Rewind | Redo | None:
+    def _entry(self, proposal: Proposal, outcome: Outcome, checkpoint: str) -> Rewind | Redo | None:
         restored, whole = outcome.restored, not outcome.failed
         if not whole and (proposal.redo or not restored):
             return None
@@ -158,7 +141,7 @@ class Undo:
 
     async def changes(self) -> tuple[Plan, list[tuple[str, str]]]:
         """All that the session changed, as the plan to undo it, with a summary and hunks for its first items."""
-        prompts, running = self.history().choices("files"), self._recorder.running
+        prompts, running = self.prompts("files"), self._recorder.running
         plan = await self._worker.do(lambda checkpoints: checkpoints.plan_undo(prompts, running=running, partly=True))
         files = sorted((item for item in plan.items if not item.repository), key=lambda item: item.is_ignored)
         plan = structs.replace(plan, items=files)
@@ -180,23 +163,25 @@ class Undo:
     async def storage(self) -> "Storage":
         return await self._worker.do(lambda checkpoints: checkpoints.storage())
 
-    async def aclose(self) -> None:
-        self._recorder.close()
-        await self._worker.close(hurry=not self._recorder.acted)
 
+@asynccontextmanager
+async def recording(setup: Setup, journal: Journal, workspace: Workspace) -> AsyncIterator[tuple[Undo, Recorder]]:
+    """Keeps checkpoints of the journal's prompts. The recorder must also see each call, before and after."""
 
-def _open_checkpoints(setup: Setup, workspace: Workspace) -> "Checkpoints":
-    from bosal.undo.checkpoints import Checkpoints
+    def open_checkpoints() -> "Checkpoints":
+        from bosal.undo import checkpoints, scope
 
-    return Checkpoints(setup.home.data / "checkpoints", scope_for(setup, workspace))
+        return checkpoints.Checkpoints(setup.home.data / "checkpoints", scope.scope_for(setup, workspace))
 
-
-def scope_for(setup: Setup, workspace: Workspace) -> "Scope":
-    from bosal.undo.scope import Scope
-
-    home, limits = setup.home, setup.settings.undo
-    own = tuple(real(folder) for folder in (home.config, home.data, home.cache))
-    return Scope(workspace, own, limits.max_file_mb << 20, limits.max_total_mb << 20)
+    worker, prompts = Worker(open_checkpoints), History(journal.entries).prompts
+    recorder = Recorder(worker, journal, workspace, prompts[-1].mark if prompts else "")
+    if setup.settings.undo.enabled:
+        journal.listen(recorder.hear)
+    try:
+        yield Undo(setup, journal, worker, recorder), recorder
+    finally:
+        recorder.close()
+        await worker.close(hurry=not recorder.acted)
 
 
 @asynccontextmanager
@@ -207,5 +192,5 @@ async def open_undo(setup: Setup, session: str | None = None) -> AsyncIterator[t
         if store.activity.is_busy(info.id):
             raise BosalError(f"Session {info.id} is in the middle of a turn. Stop it first, or wait.")
         with open_journal(setup, store, info.project, info.id) as journal:
-            async with aclosing(Undo(setup, journal)) as undo:
+            async with recording(setup, journal, workspace_for(setup)) as (undo, _):
                 yield undo, journal

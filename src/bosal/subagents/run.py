@@ -13,8 +13,7 @@ from msgspec.structs import replace
 
 from bosal.agent import prompt
 from bosal.agent.context import Context
-from bosal.agent.inbox import MOST_CONTINUATIONS
-from bosal.agent.loop import run_turn
+from bosal.agent.loop import MOST_CONTINUATIONS, run_turn
 from bosal.agent.prompt import fit_tools
 from bosal.config.paths import user_home
 from bosal.config.providers import MANAGED

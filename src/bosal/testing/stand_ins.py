@@ -1,17 +1,14 @@
 """Tools that keep their names, arguments and reach, while something else decides whether they run."""
 
-from collections.abc import Callable, Collection, Coroutine
+from collections.abc import Callable, Coroutine
 from copy import copy
 from functools import partial
 from typing import Any
 
 from bosal.dispatch.contract import Freeform, Output, Progress, SchemaTool, Tool, Uses
-from bosal.dispatch.registry import ToolRegistry
 
 Perform = Callable[[Tool[Any], Any, Progress], Coroutine[Any, Any, Output]]
 """Takes the real tool, the arguments and where to report progress."""
-_GROUP = "~stand-ins"
-"""Sorts last, so that these take the place of all others."""
 
 
 class Missing(SchemaTool):
@@ -38,16 +35,3 @@ def stand_in(tool: Tool[Any], perform: Perform, previews: Callable[[], bool] = l
     double = copy(tool)
     double.run, double.preview = partial(perform, tool), preview  # type: ignore[method-assign]
     return double
-
-
-def replace_all(
-    registry: ToolRegistry,
-    perform: Perform,
-    missing: Collection[Missing] = (),
-    previews: Callable[[], bool] = lambda: True,
-) -> None:
-    """Put a stand-in in the place of every tool. Where tools come and go, do it again before each reply."""
-    groups = registry.groups()
-    real = {tool.name: tool for name in sorted(groups) if name != _GROUP for tool in groups[name][0]}
-    tools = {tool.name: tool for tool in missing} | real
-    registry.put(_GROUP, [stand_in(tool, perform, previews) for tool in tools.values()])

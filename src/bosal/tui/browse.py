@@ -1,10 +1,13 @@
 """Looking back: through this conversation, earlier prompts and earlier sessions."""
 
 import time
+from contextlib import closing
 from functools import cache, partial
 
 from bosal.core.entries import Reply, UserMessage, standing
 from bosal.core.text import one_line
+from bosal.store.open import open_store
+from bosal.store.protocols import Store
 from bosal.tui.conversation import Conversation
 from bosal.tui.screen.menu import Choice
 from bosal.tui.screen.surfaces.page import Page
@@ -70,11 +73,16 @@ async def earlier_prompts(conversation: Conversation, _: str = "") -> None:
 
 async def resume(conversation: Conversation, wanted: str) -> None:
     conversation.require_idle()
-    store, project, now = conversation.session.store, str(conversation.setup.root), time.time()
+    with closing(open_store(conversation.setup.home, conversation.setup.settings.store)) as store:
+        await _resume_from(store, conversation, wanted)
+
+
+async def _resume_from(store: Store, conversation: Conversation, wanted: str) -> None:
+    project, now, current = str(conversation.setup.root), time.time(), conversation.session.state().id
     if wanted:
         conversation.leave(store.find(project, wanted).id)
         return
-    others = [each for each in store.sessions(project, _MOST_SESSIONS) if each.id != conversation.session.id]
+    others = [each for each in store.sessions(project, _MOST_SESSIONS) if each.id != current]
     if not others:
         conversation.ui.say("This project has no other session.")
         return

@@ -11,11 +11,11 @@ from typing import NamedTuple, get_args
 import anyio
 
 from bosal.config.saving import save_setting
-from bosal.core.commands import objection, split_command
 from bosal.core.errors import ToolError, UsageError
 from bosal.core.messages import Mode
 from bosal.core.text import clean, one_line, printable
-from bosal.session.running import Session
+from bosal.session import typed
+from bosal.session.interface import Prompt, Session, ShellCommand
 from bosal.store import prompt_history
 from bosal.tui import browse, models, outside, reports, undo
 from bosal.tui.conversation import Conversation
@@ -55,17 +55,18 @@ async def _choose(conversation: Conversation, title: str, options: dict[str, str
 async def _mode(conversation: Conversation, given: str) -> None:
     chosen = await _choose(conversation, "Mode", {str(name): note for name, note in _MODES.items()}, given)
     for mode in (each for each in get_args(Mode) if each == chosen):
-        conversation.session.mode = mode
+        conversation.session.choose(mode=mode)
         conversation.refresh_status()
 
 
 def _cycle_mode(conversation: Conversation) -> None:
     """`full` is never one slip of a key away, unless the run began in it."""
     modes = [each for each in _MODES if each != "full" or conversation.setup.settings.mode == "full"]
-    current = conversation.session.mode
-    conversation.session.mode = modes[(modes.index(current) + 1) % len(modes) if current in modes else 0]
+    current = conversation.session.state().mode
+    mode = modes[(modes.index(current) + 1) % len(modes) if current in modes else 0]
+    conversation.session.choose(mode=mode)
     conversation.refresh_status()
-    conversation.ui.update(hint=_MODES[conversation.session.mode])
+    conversation.ui.update(hint=_MODES[mode])
 
 
 async def _theme(conversation: Conversation, given: str) -> None:
@@ -102,7 +103,7 @@ async def _status(conversation: Conversation, _: str) -> None:
     usage, cost = status.totals.usage, status.totals.cost
     window = f"{status.window:,}" if status.window else "an unknown window"
     facts = [
-        ("Session", conversation.session.id),
+        ("Session", conversation.session.state().id),
         ("Folder", f"{setup.root} on {status.branch}" if status.branch else str(setup.root)),
         ("Model", f"{status.model or 'none'}, {status.effort or 'default'} effort"),
         ("Mode", f"{status.mode}: {_MODES[status.mode]}"),
@@ -113,6 +114,10 @@ async def _status(conversation: Conversation, _: str) -> None:
         ("Config", str(setup.home.config_file)),
     ]
     await conversation.ui.ask(Page("Status", [definitions(("", facts))]))
+
+
+async def _compact(conversation: Conversation, given: str) -> None:
+    await reports.compact(conversation, typed.compaction(given))
 
 
 COMMANDS = {
@@ -126,7 +131,7 @@ COMMANDS = {
     "redo": Command("Put back what was undone", undo.redo),
     "rewind": Command("Go back to before an earlier prompt", undo.rewind),
     "diff": Command("Show all that this session changed", undo.diff),
-    "compact": Command("Summarise the work so far: /compact [FOCUS], /compact undo", reports.compact),
+    "compact": Command("Summarise the work so far: /compact [FOCUS], /compact undo", _compact),
     "context": Command("Show where the window goes", reports.show_context),
     "resume": Command("Go back to an earlier session", browse.resume),
     "clear": Command("Start a new session; this one is kept", _clear),
@@ -154,7 +159,7 @@ _QUICK_ACTIONS: dict[str, Callable[[Conversation], None]] = {
     "interrupt": Conversation.interrupt,
     "unqueue": Conversation.unqueue,
     "cycle_mode": _cycle_mode,
-    "background": lambda conversation: conversation.session.toolbox.shell.detach(),
+    "background": lambda conversation: conversation.session.background(),
     "redraw": lambda conversation: conversation.ui.terminal.redraw(),
     # The whole process group, as the terminal would: a parent such as make must stop too.
     "suspend": lambda conversation: os.killpg(0, signal.SIGTSTP),
@@ -165,15 +170,13 @@ def menu(session: Session) -> list[Choice]:
     """The app's own commands, then those that stand for a prompt."""
     choices = list(MENU)
     for command in session.commands():
-        # The app keeps its own names, so a clashing command goes by its long one, such as /skill:status.
-        name = command.other_names[-1] if command.name in _TAKEN and command.other_names else command.name
         note = one_line(f"{command.hint}: {command.summary}" if command.hint else command.summary, 120)
-        choices.append(Choice(printable(f"/{name}"), printable(note)))
+        choices.append(Choice(printable(f"/{typed.offered_as(command, _TAKEN)}"), printable(note)))
     return choices
 
 
 def clashes(session: Session) -> list[str]:
-    hidden = (each for each in session.toolbox.skills.report() if each.kind != "agent" and each.name in _TAKEN)
+    hidden = (each for each in session.skills()[0] if each.kind != "agent" and each.name in _TAKEN)
     return [f"/{each.name} is the app's own, so {each.source} is /{each.kind}:{each.name} here." for each in hidden]
 
 
@@ -192,40 +195,35 @@ def submit(conversation: Conversation, text: str) -> None:
     ui, text = conversation.ui, clean(text)
     setup = conversation.setup
     prompt_history.remember(
-        setup.home.history_file, clean(str(setup.root)), conversation.session.id, text, setup.secrets.mask
+        setup.home.history_file, clean(str(setup.root)), conversation.session.state().id, text, setup.secrets.mask
     )
     ui.state = ui.state._replace(history=[*(each for each in ui.state.history if each != text), text]).released(
         ui.clock()
     )
-    if command := split_command(text):
-        _slash(conversation, text, *command)
-    elif text.startswith("!") and text[1:].strip():
-        if conversation.busy:
-            _hand_back(conversation, text, "A command can run once the agent has stopped.")
-        else:
-            conversation.spawn(lambda: _run_command(conversation, text[1:].strip()))
-    else:
+    name, given = typed.split(text)
+    if own := COMMANDS.get(_OTHER_NAMES.get(name, name)):
+        conversation.spawn(lambda: own.run(conversation, given))
+        return
+    try:
+        what = typed.read(Prompt(text), conversation.session.commands, shell_commands=True, also=COMMANDS)
+    except UsageError as refusal:
+        _hand_back(conversation, text, str(refusal))
+        return
+    if not isinstance(what, ShellCommand):
         conversation.send(text)
-
-
-def _slash(conversation: Conversation, text: str, name: str, given: str) -> None:
-    if command := COMMANDS.get(_OTHER_NAMES.get(name, name)):
-        conversation.spawn(lambda: command.run(conversation, given))
-    elif why := objection(
-        name, conversation.session.commands(), (each.label[1:] for each in menu(conversation.session))
-    ):
-        _hand_back(conversation, text, why)
+    elif conversation.busy:
+        _hand_back(conversation, text, "A command can run once the agent has stopped.")
     else:
-        conversation.send(text)
+        conversation.spawn(lambda: _run_command(conversation, what))
 
 
 def _hand_back(conversation: Conversation, text: str, why: str) -> None:
     conversation.ui.update(draft=conversation.ui.state.draft.holding(text), hint=why)
 
 
-async def _run_command(conversation: Conversation, command: str) -> None:
+async def _run_command(conversation: Conversation, command: ShellCommand) -> None:
     with conversation.working("Running"):
-        await conversation.session.run_command(command)
+        await conversation.session.send(command)
 
 
 class Completer:
@@ -251,9 +249,9 @@ class Completer:
         if found is None:
             choices = []
         elif found.sign == "/":
-            typed = f"/{found.query.lower()}"
+            begun = f"/{found.query.lower()}"
             choices = [each for each in self._commands() if found.query.lower() in each.label.lower()]
-            choices.sort(key=lambda each: (each.label != typed, not each.label.startswith(typed)))
+            choices.sort(key=lambda each: (each.label != begun, not each.label.startswith(begun)))
         else:
             choices = [Choice(self._files.names[at]) for at in self._files.search(found.query, _MOST_FILES)]
             self._keep_fresh(at_start=not found.query or not self._files.names)

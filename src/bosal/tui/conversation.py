@@ -7,36 +7,42 @@ from typing import Any
 import anyio
 from anyio.abc import TaskGroup
 
+from bosal.config.setup import Setup
 from bosal.context.projection import lost_results
 from bosal.core.entries import Compaction, Redo, Reply, Rewind, ToolResult, TurnEnd, UserMessage
 from bosal.core.errors import BosalError
 from bosal.core.events import Answer, Compacting, Event, Inquiry, ModeChange, Question, Retry
 from bosal.core.text import one_line, printable
-from bosal.models.available import NoModel
+from bosal.models.available import NoModel, Providers
 from bosal.models.current import DownloadUi
-from bosal.session.running import Session
+from bosal.session.interface import FrontEnd, Prompt, Session
 from bosal.tui.screen.menu import Choice
 from bosal.tui.screen.state import Unbidden
 from bosal.tui.screen.surfaces.approval import Approval
 from bosal.tui.screen.surfaces.base import Priority
 from bosal.tui.screen.surfaces.inquiry import Asking
+from bosal.tui.screen.surfaces.page import Page
 from bosal.tui.screen.surfaces.picker import Picker
 from bosal.tui.ui import Ui
+from bosal.view.markdown import Markdown
+from bosal.view.rows import BLANK, Row, indent, paragraph
 from bosal.view.status import Activity, Status
 from bosal.view.transcript import Transcript
+from bosal.view.usage import headline
 from bosal.workspace.git import branch
 
+_PREVIEW_LINES = 4
 WORKING = "Working"
 NOTIFY_AFTER_SECONDS = 10.0
 """Whoever waited less than this for a turn is still watching."""
 
 
 class Conversation:
-    def __init__(self, ui: Ui, session: Session, group: TaskGroup) -> None:
+    def __init__(self, ui: Ui, setup: Setup, providers: Providers, session: Session, group: TaskGroup) -> None:
         self.ui = ui
         self.session = session
-        self.setup = session.setup
-        self.download_ui = DownloadUi(self._progress, self._consent)
+        self.setup = setup
+        self.providers = providers
         self.left = anyio.Event()
         self.next: str | None = None
         """The session to open once this one is left. None for a new one."""
@@ -44,16 +50,21 @@ class Conversation:
         self._work: anyio.CancelScope | None = None
         ui.transcript = Transcript(ui.transcript.blocks[:1])  # The banner stays.
         status = Status()
-        for entry in (*session.entries, *lost_results(session.entries)):
+        for entry in (*session.log(), *lost_results(session.log())):
             ui.transcript.apply(entry)
             status = status.after(entry) if isinstance(entry, Reply | Compaction | ToolResult) else status
-        ui.update(status=status, top=None, selection=None, queued=(), activity=None, tasks=session.tasks)
-        session.attach(self._hear, self._approve, self._ask)
+        ui.update(status=status, top=None, selection=None, queued=(), activity=None, tasks=session.state().tasks)
+        downloads = DownloadUi(self._progress, self._consent)
+        session.attach(FrontEnd(self._hear, self._approve, self._ask, downloads, self._preview))
         self.refresh_status()
 
     @property
     def busy(self) -> bool:
         return self._work is not None
+
+    @property
+    def _queued(self) -> list[str]:
+        return [each.text for each in self.session.state().queued]
 
     def spawn(self, job: Callable[[], Awaitable[object]]) -> None:
         """Run something beside the interface. An expected failure becomes a line in the transcript."""
@@ -86,7 +97,7 @@ class Conversation:
             self._work = None
             self.refresh_status()
             self.ui.update(activity=None)
-            if self.session.queued and not self.left.is_set():  # Typed meanwhile.
+            if self._queued and not self.left.is_set():  # Typed meanwhile.
                 self.spawn(self._take_turns)
 
     def interrupt(self) -> None:
@@ -95,9 +106,9 @@ class Conversation:
 
     def send(self, text: str) -> None:
         """It goes to the model now, or at its next step if it is working."""
-        self.session.queue(text)
+        self.session.queue(Prompt(text))
         if self.busy:
-            self.ui.update(queued=self.session.queued)
+            self.ui.update(queued=self._queued)
         else:
             self.spawn(self._take_turns)
 
@@ -107,26 +118,25 @@ class Conversation:
             return
         with self.working(WORKING):
             try:
-                await self.session.model(self.download_ui)
-                while self.session.queued and (await self.session.prompt()).outcome == "done":
+                await self.session.use_model()
+                while self._queued and (await self.session.send()).outcome == "done":
                     pass
             finally:
                 self.unqueue()
 
     def unqueue(self) -> None:
-        if texts := self.session.take_queued():
+        if texts := [each.text for each in self.session.take_queued()]:
             draft = self.ui.state.draft
             self.ui.update(draft=draft.holding("\n\n".join(filter(None, [*texts, draft.text]))), queued=())
 
     def refresh_status(self) -> None:
-        model, settings = self.session.models.current, self.setup.settings
-        sandbox = self.session.toolbox.sandbox
+        state = self.session.state()
         status = self.ui.state.status._replace(
-            mode=self.session.mode,
-            model=model.name if model else settings.model,
-            effort=self.session.models.effort or "",
-            window=model.route.info.context_window if model else None,
-            sandbox=(sandbox.kind or "no sandbox") if sandbox.is_settled and self.session.mode != "full" else "",
+            mode=state.mode,
+            model=state.model or self.setup.settings.model,
+            effort=state.effort or "",
+            window=state.info.context_window,
+            sandbox="" if state.sandbox is None or state.mode == "full" else state.sandbox or "no sandbox",
             branch=branch(self.setup.root),
         )
         self.ui.update(status=status)
@@ -138,13 +148,13 @@ class Conversation:
             case UserMessage() if activity:
                 # Not painted at once, so that the request goes out first.
                 working = activity._replace(label=WORKING, fraction=None)
-                ui.state = ui.state._replace(queued=self.session.queued, activity=working)
+                ui.state = ui.state._replace(queued=self._queued, activity=working)
             case Compacting() if activity:
                 ui.update(activity=activity._replace(label="Summarising"))
             case Reply() | Compaction():
                 ui.update(status=ui.state.status.after(event), activity=activity and activity._replace(label=WORKING))
             case ToolResult() | Rewind() | Redo():
-                ui.state = ui.state._replace(status=ui.state.status.after(event), tasks=self.session.tasks)
+                ui.state = ui.state._replace(status=ui.state.status.after(event), tasks=self.session.state().tasks)
             case ModeChange():
                 self.refresh_status()
             case Retry() if activity:
@@ -162,6 +172,22 @@ class Conversation:
     async def _consent(self, question: str) -> bool:
         picker = Picker.of("Fetch llama.cpp?", [Choice("No", value=False), Choice("Yes, fetch it", value=True)])
         return bool(await self.ui.ask(picker._replace(intro=question, priority=Priority.SETUP)))
+
+    async def _preview(self, made: Compaction) -> bool:
+        def summary(width: int) -> list[Row]:
+            return [*paragraph(headline(made), width, "dim"), BLANK, *Markdown(made.summary).rows(width)]
+
+        options = [
+            Choice("Compact", "/compact undo takes it back", "yes"),
+            Choice("Read the whole summary", value="read"),
+            Choice("Cancel", value="no"),
+        ]
+        lines = [one_line(line, 160) for line in made.summary.split("\n") if line.strip()]
+        start = [*lines[:_PREVIEW_LINES], *(["…"] if len(lines) > _PREVIEW_LINES else [])]
+        question = Picker.of("Compact?", options)._replace(intro="\n".join([headline(made), "", *start]).strip())
+        while (answer := await self.ui.ask(question)) == "read":
+            await self.ui.ask(Page("Summary", [lambda width: indent(2, width, summary)]))
+        return bool(answer == "yes")
 
     async def _approve(self, question: Question) -> Answer:
         return await self._wait_for(Approval(question), f"bosal needs approval: {question.subject}") or Answer(False)

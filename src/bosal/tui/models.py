@@ -32,9 +32,9 @@ async def get_ready(conversation: Conversation) -> None:
     try:
         with conversation.working("Getting the model ready"):
             try:
-                await conversation.session.model(conversation.download_ui)
+                await conversation.session.use_model()
             finally:
-                if conversation.session.models.current is None:
+                if not conversation.session.state().model:
                     conversation.unqueue()
     except UsageError as error:
         if not isinstance(error, NoModel):
@@ -59,7 +59,7 @@ async def set_up(conversation: Conversation, _: str = "") -> None:
                 return
         except BosalError as error:
             conversation.ui.say(str(error), "error")
-    if conversation.session.models.current is None:
+    if not conversation.session.state().model:
         conversation.ui.say("There is no model yet. /setup opens this again.", "warn")
 
 
@@ -76,14 +76,14 @@ async def _paste_key(conversation: Conversation) -> str | None:
     if not (key := await conversation.ui.ask(Entry(f"Key for {provider}", intro, secret=True))):
         return None
     await _check_key(conversation, provider, key)
-    place = await anyio.to_thread.run_sync(conversation.session.models.providers.credentials.save, provider, key)
+    place = await anyio.to_thread.run_sync(conversation.providers.credentials.save, provider, key)
     conversation.ui.say(f"The key is saved in {place}.")
     return f"{provider}/{vendors[provider].default_model}"
 
 
 async def _check_key(conversation: Conversation, provider: str, key: str) -> None:
     """Only a refusal of the key itself counts: the user may be offline, or the provider may have no list."""
-    providers, settings = conversation.session.models.providers, conversation.setup.settings
+    providers, settings = conversation.providers, conversation.setup.settings
     route = routes.route_to(provider, "", settings.providers[provider], settings)
     with conversation.working("Checking the key"):
         async with aclosing(providers.client(route, FixedKey(tidy_key(key)))) as client:
@@ -114,7 +114,7 @@ async def _sign_in(conversation: Conversation) -> str | None:
         return str(address)
 
     with anyio.CancelScope() as attempt:
-        credentials = conversation.session.models.providers.credentials
+        credentials = conversation.providers.credentials
         place = await sign_in(
             credentials, provider, vendor, show=show, pasted=pasted, warn=lambda text: conversation.ui.say(text, "warn")
         )
@@ -124,7 +124,7 @@ async def _sign_in(conversation: Conversation) -> str | None:
 
 
 async def _local_server(conversation: Conversation) -> str | None:
-    options = choices(await conversation.session.models.providers.running_locally())
+    options = choices(await conversation.providers.running_locally())
     if not options:
         raise BosalError(
             "No local server with a model answered on its usual port. Start one, or give its address with "
@@ -158,15 +158,16 @@ def choices(offers: Sequence[Offer]) -> list[Choice]:
 
 async def use_model(conversation: Conversation, name: str, *, remember: bool = False) -> None:
     with conversation.working("Getting the model ready"):
-        client = await conversation.session.models.use(name, conversation.ui.transcript.apply, conversation.download_ui)
+        await conversation.session.use_model(name)
+        name = conversation.session.state().model
         if remember:
-            save_setting(conversation.setup.home, conversation.setup.home.config_file, ("model",), client.name)
-        conversation.ui.say(f"The model is now {client.name}." + (" It is saved as your default." if remember else ""))
+            save_setting(conversation.setup.home, conversation.setup.home.config_file, ("model",), name)
+        conversation.ui.say(f"The model is now {name}." + (" It is saved as your default." if remember else ""))
     conversation.spawn(lambda: learn_window(conversation))
 
 
 async def learn_window(conversation: Conversation) -> None:
-    await conversation.session.models.learn()
+    await conversation.session.learn("window")
     conversation.refresh_status()
 
 
@@ -175,13 +176,13 @@ async def pick_model(conversation: Conversation, name: str) -> None:
         await use_model(conversation, name)
         return
     conversation.require_idle()
-    current = conversation.session.models.current
-    known = [_choice(current.name, current.route.info)] if current else []
+    state = conversation.session.state()
+    known = [_choice(state.model, state.info)] if state.model else []
     asked = conversation.ui.open(Picker.of("Model (asking the providers…)", known)._replace(takes_any=True))
 
     async def fill() -> None:
-        offers = await conversation.session.models.providers.offers()
-        listed = known + [each for each in choices(offers) if not current or each.value != current.name]
+        offers = await conversation.providers.offers()
+        listed = known + [each for each in choices(offers) if each.value != state.model]
         title = f"Model (or type PROVIDER/ID, or {MANAGED}/REPO-OR-FILE)"
         asked.revise(lambda picker: picker.offering(listed)._replace(title=title))
 
@@ -191,16 +192,16 @@ async def pick_model(conversation: Conversation, name: str) -> None:
 
 
 async def pick_effort(conversation: Conversation, level: str) -> None:
-    models = conversation.session.models
-    takes = models.current.route.info.efforts if models.current else None
+    state = conversation.session.state()
+    takes = state.info.efforts
     levels: list[str] = [_DEFAULT, *(get_args(Effort) if takes is None else takes)]
     if level and level.lower() not in (_DEFAULT, *get_args(Effort)):
         raise UsageError(f"The effort is one of {', '.join(levels)}, not {level!r}.")
     options = [Choice(each, "as the provider sets it" * (each == _DEFAULT), each) for each in levels]
-    at = levels.index(models.effort) if models.effort in levels else 0
+    at = levels.index(state.effort) if state.effort in levels else 0
     chosen = level.lower() or await conversation.ui.ask(
         Picker.of("Effort", options, at)._replace(intro="How hard the model thinks.")
     )
     if chosen:
-        models.effort = next((each for each in get_args(Effort) if each == chosen), None)
+        conversation.session.choose(effort=next((each for each in get_args(Effort) if each == chosen), "default"))
         conversation.refresh_status()

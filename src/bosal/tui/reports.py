@@ -8,18 +8,16 @@ from bosal.config.rules import Rule
 from bosal.config.setup import Setup
 from bosal.core.entries import Compaction
 from bosal.core.errors import UsageError
-from bosal.core.text import one_line
 from bosal.permissions.opening import file_of, forget, is_approval
+from bosal.session.interface import Compact
 from bosal.skills.loaded import Shown
 from bosal.tui.conversation import Conversation
 from bosal.tui.screen.menu import Choice
 from bosal.tui.screen.surfaces.page import Page, definitions
 from bosal.tui.screen.surfaces.picker import Picker
-from bosal.view.markdown import Markdown
 from bosal.view.rows import BLANK, Row, indent, paragraph
-from bosal.view.usage import context_rows, headline
+from bosal.view.usage import context_rows
 
-_PREVIEW_LINES = 4
 _ORDER = ("deny", "ask", "allow")
 _HEADINGS = {"skill": "Skills", "command": "Commands", "agent": "Agents"}
 _NONE = (
@@ -30,38 +28,21 @@ _LOG_LINES = 8
 
 
 async def show_context(conversation: Conversation, _: str = "") -> None:
-    await conversation.ui.ask(Page("Context", [partial(context_rows, await conversation.session.context_report())]))
+    await conversation.ui.ask(Page("Context", [partial(context_rows, await conversation.session.context())]))
 
 
-async def compact(conversation: Conversation, focus: str = "") -> None:
+async def compact(conversation: Conversation, what: Compact) -> None:
     session = conversation.session
     conversation.require_idle()
-    if focus.lower() == "undo":
-        session.compactor.expand()
+    if what.undo:
+        await session.send(what)
         return
-    before = session.context.window.compaction
+    before = len(session.log())
     with conversation.working("Compacting"):
-        await session.model(conversation.download_ui)
-        await session.compactor.compact(focus, partial(_preview, conversation))
-    if session.context.window.compaction == before:
+        await session.use_model()
+        await session.send(what)
+    if not any(isinstance(each, Compaction) for each in session.log()[before:]):
         conversation.ui.say("Nothing was compacted.")
-
-
-async def _preview(conversation: Conversation, made: Compaction) -> bool:
-    def summary(width: int) -> list[Row]:
-        return [*paragraph(headline(made), width, "dim"), BLANK, *Markdown(made.summary).rows(width)]
-
-    options = [
-        Choice("Compact", "/compact undo takes it back", "yes"),
-        Choice("Read the whole summary", value="read"),
-        Choice("Cancel", value="no"),
-    ]
-    lines = [one_line(line, 160) for line in made.summary.split("\n") if line.strip()]
-    start = [*lines[:_PREVIEW_LINES], *(["…"] if len(lines) > _PREVIEW_LINES else [])]
-    question = Picker.of("Compact?", options)._replace(intro="\n".join([headline(made), "", *start]).strip())
-    while (answer := await conversation.ui.ask(question)) == "read":
-        await conversation.ui.ask(Page("Summary", [lambda width: indent(2, width, summary)]))
-    return bool(answer == "yes")
 
 
 async def show_rules(conversation: Conversation, _: str = "") -> None:
@@ -99,8 +80,7 @@ def _origin(setup: Setup, rule: Rule) -> str:
 
 
 async def show_skills(conversation: Conversation, _: str) -> None:
-    library = conversation.session.toolbox.skills
-    lay_out = partial(_rows, library.report(), library.problems)
+    lay_out = partial(_rows, *conversation.session.skills())
     await conversation.ui.ask(Page("Skills, commands and agents", [lambda width: indent(2, width, lay_out)]))
 
 
@@ -123,15 +103,12 @@ if TYPE_CHECKING:
 
 
 async def show_servers(conversation: Conversation, given: str = "") -> None:
-    servers = conversation.session.toolbox.servers
     if given.strip().lower() == "reload":
         with conversation.working("Restarting the MCP servers"):
-            await servers.reload()
-            if servers.pool:
-                await servers.pool.wait(patient=False)
+            await conversation.session.servers(restart=True)
     elif given.strip():
         raise UsageError("Write /mcp, or /mcp reload. `bosal mcp` adds and removes servers.")
-    if reports := servers.reports():
+    if reports := await conversation.session.servers():
         await conversation.ui.ask(Page("MCP servers", [definitions(*((each.name, _facts(each)) for each in reports))]))
     else:
         conversation.ui.say("No MCP servers are set up. Add one with `bosal mcp add`, and then /mcp reload.")

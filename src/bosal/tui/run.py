@@ -41,7 +41,8 @@ class AppRun:
     @property
     def resumable(self) -> str | None:
         """The latest session's id, if anything was said in it."""
-        return self.conversation.session.id if self.conversation and not self.conversation.session.is_empty else None
+        state = self.conversation.session.state() if self.conversation else None
+        return state.id if state and not state.is_empty else None
 
     async def run(self, prompt: str = "", resume: str | None = None) -> None:
         early = [Intent("submit", prompt)] if prompt.strip() else []

@@ -9,8 +9,10 @@ from typing import NoReturn
 import anyio
 
 from bosal.config.setup import Setup
+from bosal.core.events import Notice
 from bosal.core.text import clean
 from bosal.models.current import Models
+from bosal.session.interface import Extras
 from bosal.session.running import open_session
 from bosal.store import prompt_history
 from bosal.tui import commands, models
@@ -32,17 +34,15 @@ async def hold(
     last: Conversation | None = None
     async with aclosing(Models(setup)) as shared:
         while True:
-            mode = last.session.mode if last else None
-            async with open_session(setup, resume, shared, mode=mode) as session, anyio.create_task_group() as group:
-                if last:
-                    session.warnings = [each for each in session.warnings if each not in setup.config.warnings]
-                else:
-                    session.warnings += commands.clashes(session)
-                conversation = Conversation(ui, session, group)
+            extras = Extras(models=shared, follows=last.session.state().mode if last else None)
+            async with open_session(setup, resume, extras) as session, anyio.create_task_group() as group:
+                conversation = Conversation(ui, setup, shared.providers, session, group)
                 ui.on_intent = partial(commands.carry_out, conversation)
                 ui.on_edit = Completer(ui, setup.root, partial(commands.menu, session), conversation.spawn).refresh
                 on_open(conversation)
                 if not last:
+                    for clash in commands.clashes(session):
+                        ui.hear(Notice(clean(clash)))
                     ui.on_edit()
                     for intent in early:
                         ui.on_intent(intent)
@@ -66,6 +66,6 @@ async def _warm_up(conversation: Conversation) -> None:
 
 
 async def _find_sandbox(conversation: Conversation) -> None:
-    if conversation.session.mode != "full":
-        await anyio.to_thread.run_sync(lambda: conversation.session.toolbox.sandbox.kind)
+    if conversation.session.state().mode != "full":
+        await conversation.session.learn("sandbox")
         conversation.refresh_status()

@@ -37,7 +37,7 @@ async def redo(conversation: Conversation, _: str = "") -> None:
 async def rewind(conversation: Conversation, given: str = "") -> None:
     conversation.require_idle()
     only, now = _part(given), time.time()
-    prompts = conversation.session.undo.history().choices(only)
+    prompts = conversation.session.undo.prompts(only)
     if not prompts:
         raise BosalError("There is nothing to undo.")
     choices = [Choice(one_line(each.text, 300), numbers.age(now - each.at), each.mark) for each in reversed(prompts)]
@@ -124,7 +124,7 @@ async def _carry_out(conversation: Conversation, proposal: Proposal, overwrite: 
     result = await undo.carry_out(proposal, overwrite)
     if proposal.conversation and not result.outcome.failed:
         ui.transcript = copy(ui.transcript)  # A terminal that only prints cannot take rows back, so it starts again.
-        replies = (each for each in reversed(standing(conversation.session.entries)) if isinstance(each, Reply))
+        replies = (each for each in reversed(standing(conversation.session.log())) if isinstance(each, Reply))
         context = next((reply.usage.total for reply in replies if reply.usage), 0)
         ui.update(status=ui.state.status._replace(context=context), selection=None)
         if not proposal.redo:

@@ -12,9 +12,9 @@ from msgspec import structs
 from bosal.undo import clock, disk, repositories
 from bosal.undo.blame import ONLY_COPY, Blame, Moment, only_copies
 from bosal.undo.history import Prompt
-from bosal.undo.plan import MOST_DIFF_BYTES, Item, Plan, combined, gap, plan, rebased
+from bosal.undo.plan import MOST_DIFF_BYTES, Item, Outcome, Plan, combined, gap, plan, rebased
 from bosal.undo.records import CREDENTIAL, OUTSIDE, REPOSITORY, Change, Changes, Checkpoint, Node, Step, same, skipped
-from bosal.undo.restore import Outcome, restore
+from bosal.undo.restore import restore
 from bosal.undo.scan import Scanner, differences, find, listed
 from bosal.undo.scope import Scope
 from bosal.undo.store import CheckpointError, Store, digest_parts

@@ -87,3 +87,10 @@ def plan(changes: Changes, now: Mapping[bytes, Node | None], remarks: tuple[str,
             doubt = doubt or above.doubt
         items[path] = Item(path, current, change.before, doubt, change.repository, change.is_ignored)
     return Plan(list(items.values()), uncovered, remarks)
+
+
+class Outcome(Struct):
+    restored: list[bytes] = []
+    failed: dict[bytes, str] = {}
+    occupied: list[bytes] = []
+    """Folders that stay, because they hold something that does."""

@@ -11,7 +11,7 @@ from bosal.undo.records import is_folder
 
 if TYPE_CHECKING:
     from bosal.undo.checkpoints import Storage
-    from bosal.undo.restore import Outcome
+    from bosal.undo.plan import Outcome
 
 
 def name(path: bytes, root: bytes) -> str:

@@ -5,22 +5,15 @@ import os
 import time
 from collections.abc import Callable, Sequence
 
-from msgspec import Struct, structs
+from msgspec import structs
 
 from bosal.undo import clock, disk, repositories
-from bosal.undo.plan import Item
+from bosal.undo.plan import Item, Outcome
 from bosal.undo.records import Change, Checkpoint, Step, is_folder, same
 from bosal.undo.store import CheckpointError, Store
 
 MEANWHILE = "it changed while you were deciding"
 _IN_THE_WAY = "a link or a file has taken the place of its folder"
-
-
-class Outcome(Struct):
-    restored: list[bytes] = []
-    failed: dict[bytes, str] = {}
-    occupied: list[bytes] = []
-    """Folders that stay, because they hold something that does."""
 
 
 def restore(store: Store, mark: str, items: Sequence[Item], most: int) -> Outcome:

@@ -17,6 +17,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from bosal.config.setup import Setup
 from bosal.undo.records import BULK, REGENERABLE, Node
 from bosal.workspace import git
 from bosal.workspace.guards import git_folders
@@ -163,3 +164,9 @@ class Checkout:
         inside = names[bisect_left(names, start + b"/") : bisect_left(names, start + b"0")]  # "0" follows "/".
         # A command can write an index that names `build/../../elsewhere`.
         return [name[len(start) :] for name in inside if os.path.normpath(name) == name]
+
+
+def scope_for(setup: Setup, workspace: Workspace) -> Scope:
+    home, limits = setup.home, setup.settings.undo
+    own = tuple(real(folder) for folder in (home.config, home.data, home.cache))
+    return Scope(workspace, own, limits.max_file_mb << 20, limits.max_total_mb << 20)

@@ -21,7 +21,7 @@ async def worked(project, fake):
 
 
 def log(app):
-    return list(app.app_run.conversation.session.entries)
+    return list(app.app_run.conversation.session.log())
 
 
 async def answer(app, *keys):

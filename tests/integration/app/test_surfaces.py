@@ -8,6 +8,7 @@ from bosal.testing.fake import FakeProvider
 from bosal.testing.routes import route
 from bosal.testing.script import Say, call
 from tests.support.app import open_app
+from tests.support.project import Inside
 
 
 async def converse(project, fake, *pairs):
@@ -55,7 +56,7 @@ async def test_the_session_picker_searches_previews_and_resumes(project, fake):
         assert "pears" not in app.screen
 
         await app.press("enter")
-        await app.until(lambda: app.app_run.conversation.session.id == wanted)
+        await app.until(lambda: app.app_run.conversation.session.state().id == wanted)
 
 
 async def test_clear_starts_a_new_session_and_keeps_the_old_one(project, fake):
@@ -68,7 +69,7 @@ async def test_clear_starts_a_new_session_and_keeps_the_old_one(project, fake):
         await app.submit("second")
         await app.sees("Two.")
 
-        assert [each.title for each in app.app_run.conversation.session.store.sessions()] == ["second", "first"]
+        assert [each.title for each in Inside(app.app_run.conversation.session).store.sessions()] == ["second", "first"]
     assert len(fake.requests[-1]["messages"]) == 2
 
 
@@ -96,7 +97,7 @@ async def test_a_model_that_cannot_be_used_leaves_the_current_one(project, fake)
         await app.submit("/model openai/gpt")
         await app.sees("There is no key for openai.")
 
-        assert app.app_run.conversation.session.models.current.name == "custom/fake"
+        assert app.app_run.conversation.session.state().model == "custom/fake"
 
 
 async def test_an_unknown_command_stays_in_the_prompt_with_a_suggestion(project, fake):

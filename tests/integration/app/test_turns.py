@@ -219,7 +219,7 @@ async def test_a_users_command_runs_through_the_dispatcher_and_the_model_hears_o
         await app.idle()
         await app.submit("so?")
         await app.sees("Seen.")
-        (result,) = [each for each in app.app_run.conversation.session.entries if isinstance(each, ToolResult)]
+        (result,) = [each for each in app.app_run.conversation.session.log() if isinstance(each, ToolResult)]
 
     assert (project.root / "made").exists()
     assert "gave:\n42" in last_message(fake)

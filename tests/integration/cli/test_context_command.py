@@ -1,6 +1,7 @@
 import json
 
 from bosal.core.messages import Usage
+from bosal.session.interface import Compact
 from bosal.testing.fake import FakeProvider
 from bosal.testing.script import Raw, Say
 from bosal.testing.server import serve
@@ -13,10 +14,10 @@ async def test_each_cache_miss_names_its_cause(project, fake):
     async with project.session() as (session, _):
         await session.prompt("One")
         await session.prompt("Two")
-        await session.compactor.compact()
+        await session.send(Compact())
         await session.prompt("Three")
         await session.prompt("Four")
-        live = await session.context_report()
+        live = await session.session.context()
 
     report, text = project.cli_json("context", "--json"), project.cli("context").stdout
 
@@ -39,7 +40,7 @@ async def test_a_window_from_the_servers_list_is_asked_for_or_else_called_unknow
         project.use(url)
         async with project.session() as (session, _):
             await session.prompt("Hi")
-            live = await session.context_report()
+            live = await session.session.context()
 
         listed = project.cli_json("context", "--json")
     del project.environ["BOSAL_BASE_URL"]
@@ -55,7 +56,7 @@ async def test_context_and_doctor_name_what_was_found_but_not_read(project, serv
     served.play(Say("Hello."), Say("Hello."))
     async with project.session() as (session, _):
         await session.prompt("Hi")
-        live = "".join((await session.context_report())["not_read"])
+        live = "".join((await session.session.context())["not_read"])
 
     shown = ["".join(project.cli(command).stdout.split()) for command in ("context", "doctor")]
 

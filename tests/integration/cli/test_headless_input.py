@@ -8,6 +8,7 @@ import pytest
 from bosal.cli import stdin
 from bosal.cli.commands.run import headless
 from bosal.core.errors import UsageError
+from bosal.session.interface import Prompt
 from bosal.testing.script import Say, call
 from tests.support.headless import running
 from tests.support.project import PATIENCE
@@ -55,7 +56,7 @@ def pipe(monkeypatch):
     ],
 )
 def test_the_prompt_is_the_argument_and_then_what_is_piped(prompt_with, argument, piped, prompt):
-    assert prompt_with(argument, piped) == prompt
+    assert prompt_with(argument, piped).text == prompt
 
 
 @pytest.mark.parametrize(
@@ -77,7 +78,7 @@ def test_a_pipe_that_has_begun_is_waited_for_with_a_note(pipe, monkeypatch):
     monkeypatch.setattr(stdin, "tell", lambda note: (notes.append(note), pipe.write(b" and more"), pipe.close()))
     pipe.write(b"some")
 
-    assert stdin.prompt_from("explain") == ("explain\n\nsome and more", None)
+    assert stdin.prompt_from("explain") == (Prompt("explain\n\nsome and more"), None)
     assert notes == ["bosal: Waiting for stdin to end."]
 
 
@@ -92,7 +93,7 @@ def test_a_dash_waits_for_a_pipe_that_is_silent_at_first(pipe, monkeypatch):
 
     monkeypatch.setattr(os, "read", write_once_it_reads)
 
-    assert stdin.prompt_from("-") == ("late", None)
+    assert stdin.prompt_from("-") == (Prompt("late"), None)
 
 
 def test_piped_input_reaches_the_model(project, served):
@@ -123,7 +124,7 @@ def test_a_pipelines_command_is_waited_for_however_long_it_is_silent(monkeypatch
         monkeypatch.setattr(stdin, "tell", lambda _: slow.stdin.close())
 
         with as_stdin(slow.stdout):
-            assert stdin.prompt_from("explain") == ("explain\n\nFAILED\n", None)
+            assert stdin.prompt_from("explain") == (Prompt("explain\n\nFAILED\n"), None)
 
 
 async def test_text_that_comes_during_the_run_reaches_the_model(project, fake, pipe):
@@ -177,20 +178,20 @@ def test_a_mistyped_command_is_refused_with_the_nearest_name(project, served):
     assert "There is no /revew. Did you mean review?" in run.stderr
 
 
-@pytest.mark.parametrize("prompt", ["/etc/hosts is wrong", "/index.html is blank", " /revew"])
+@pytest.mark.parametrize("prompt", ["/etc/hosts is wrong", "/index.html is blank", " /revew", "!echo hi"])
 async def test_a_prompt_that_only_starts_like_a_command_is_sent(project, fake, prompt):
     fake.play(Say("Seen."))
 
-    assert (await headless(project.setup(), prompt), fake.requests[0]["messages"][-1]["content"]) == (0, prompt)
+    assert (await headless(project.setup(), Prompt(prompt)), fake.requests[0]["messages"][-1]["content"]) == (0, prompt)
 
 
 async def test_compact_is_carried_out_or_refused(project, fake):
     fake.play(Say("Words. " * 400), Say("More."), Say("The summary."), Say("Done."))
     with pytest.raises(UsageError, match="nothing to compact"):
-        await headless(project.setup(), "/compact")
+        await headless(project.setup(), Prompt("/compact"))
 
-    codes = [await headless(project.setup(), "One")]
-    codes += [await headless(project.setup(), prompt, "") for prompt in ("Two", "/compact", "Three")]
+    codes = [await headless(project.setup(), Prompt("One"))]
+    codes += [await headless(project.setup(), Prompt(prompt), "") for prompt in ("Two", "/Compact", "Three")]
 
     sent = str(fake.requests[-1])
     assert (codes, "The summary." in sent, "/compact" in sent) == ([0] * 4, True, False)

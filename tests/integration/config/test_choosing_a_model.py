@@ -47,7 +47,8 @@ async def test_with_no_model_a_key_decides_and_the_choice_is_announced(project, 
     project.environ |= dict.fromkeys(variables, KEY)
 
     async with project.session() as (session, events):
-        model = await session.model()
+        await session.use_model()
+        model = session.models.current
 
     assert model.name == chosen
     assert events.of(Notice)[0].text.startswith(f"Using {chosen}, since its key is in {variables[-1]}.")

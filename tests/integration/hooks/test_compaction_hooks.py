@@ -3,8 +3,9 @@ import json
 import pytest
 
 from bosal.core.entries import Compaction, Reply
-from bosal.core.errors import Denied
+from bosal.core.errors import UsageError
 from bosal.core.events import Notice
+from bosal.session.interface import Compact
 from bosal.testing.script import Say, call
 from tests.support.hooks import RECORD, heard, hook, install, prints
 
@@ -31,7 +32,7 @@ async def test_hooks_hear_of_a_manual_compaction_and_add_to_the_next_request(pro
 
     async with project.session() as (session, _):
         await talk(session, fake)
-        await session.compactor.compact("the lexer")
+        await session.send(Compact("the lexer"))
         await session.prompt("Three")
 
     pre, post, start = heard(project)
@@ -51,8 +52,8 @@ async def test_a_hook_blocks_a_manual_compaction_before_any_request(project, fak
 
     async with project.session() as (session, events):
         await talk(session, fake)
-        with pytest.raises(Denied, match=r"A hook blocked the compaction: Not now\."):
-            await session.compactor.compact()
+        with pytest.raises(UsageError, match=r"A hook blocked the compaction: Not now\."):
+            await session.send(Compact())
 
     assert (len(fake.requests), events.of(Compaction), heard(project)) == (2, [], [])
 

@@ -19,7 +19,7 @@ from bosal.testing.script import Say, call
 from tests.support.app import open_app
 from tests.support.headless import Lifeline, read_until, running
 from tests.support.hooks import RECORD, heard, hook, install, prints, replies
-from tests.support.project import PATIENCE, Events
+from tests.support.project import PATIENCE, Events, Inside
 from tests.support.providers import each_dialect, extends, history
 
 NO_PASSWORDS = "if grep -q hunter2; then echo That is a password. >&2; exit 2; fi"
@@ -75,7 +75,8 @@ async def test_a_session_says_how_it_began_and_that_it_ended(project, fake):
     setup = project.setup()
 
     for resume in (None, None, LATEST):
-        async with open_session(setup, resume) as session:
+        async with open_session(setup, resume) as opened:
+            session = Inside(opened)
             await session.prompt("Go")
 
     told = [each.get("source") or each["reason"] for each in heard(project)]
@@ -91,13 +92,13 @@ async def test_a_slow_start_hook_holds_up_only_the_first_prompt_and_an_interrupt
 
     async with project.session() as (session, _):
         await anyio.to_thread.run_sync(lifeline.started)
-        await session.model()
+        await session.use_model()
         async with anyio.create_task_group() as group:
             group.start_soon(session.prompt, "Go")
             await anyio.wait_all_tasks_blocked()
             session.interrupt()
-        handed_back, requests = session.queued, len(fake.requests)
-        end = await session.prompt()
+        handed_back, requests = [each.text for each in session.queued], len(fake.requests)
+        end = await session.send()
         ended = lifeline.ended()
 
     assert (handed_back, requests, ended, end.outcome) == (["Go"], 0, True, "done")
@@ -288,7 +289,8 @@ async def test_a_transcript_that_cannot_be_written_is_reported_once_and_guards_s
     (project.home / "transcripts").touch()
     install(project, UserPromptSubmit=NO_PASSWORDS)
 
-    async with open_session(project.setup()) as session:
+    async with open_session(project.setup()) as opened:
+        session = Inside(opened)
         session.attach(events := Events())
         ends = [await session.prompt("hunter2") for _ in range(2)]
 

@@ -46,7 +46,7 @@ async def test_enter_pressed_before_anyone_could_read_a_plan_does_not_accept_it(
         await app.press("enter", "escape")
         await app.sees("Interrupted.")
 
-        assert app.app_run.conversation.session.mode == "plan"
+        assert app.app_run.conversation.session.state().mode == "plan"
 
 
 async def test_an_accepted_plan_is_carried_out_without_a_new_prefix(project, fake):

@@ -115,7 +115,8 @@ async def test_a_tool_that_is_switched_off_is_not_offered(project, served, front
     served.play(Say(calls=[call("agent", prompt="judge", type="review")]), Say("Fine."), Say("Done."))
 
     async with project.session(mcp={"servers": servers}) as (session, _):
-        await session.await_servers(patient=True)
+        await session.use_model()
+        await session.learn("servers")
         await session.prompt("lead")
 
     request = served.requests[1]

@@ -1,5 +1,6 @@
 import json
 
+from bosal.session.interface import Compact
 from bosal.testing.script import Say, call
 from tests.support.app import open_app
 
@@ -26,7 +27,7 @@ async def test_the_list_survives_compaction(project, fake):
     async with project.session() as (session, _):
         for prompt in ("one", "two", "three"):
             await session.prompt(prompt)
-        await session.compactor.compact()
+        await session.send(Compact())
         await session.prompt("next")
 
     assert "[x] Step 1\\n[>] Step 2\\n[ ] Step 3" in json.dumps(fake.requests[-1])

@@ -17,7 +17,7 @@ from bosal.workspace.processes import members
 from tests.support.app import open_app
 from tests.support.headless import Lifeline, running
 from tests.support.mcp import plain, report, share, started
-from tests.support.project import PATIENCE, Events
+from tests.support.project import PATIENCE, Events, Inside
 
 
 def accept(project):
@@ -42,7 +42,7 @@ async def test_a_hung_server_holds_up_neither_the_prompt_nor_the_others(project,
 
     async with open_app(project, size=(120, 40), mcp={"servers": servers}) as app:
         for name in ("good", "lost"):
-            await app.app_run.conversation.session.toolbox.servers.pool.servers[name].settled.wait()
+            await Inside(app.app_run.conversation.session).toolbox.servers.pool.servers[name].settled.wait()
         await app.submit("hello")
         await app.sees("Here at once.")
         told = app.screen
@@ -70,7 +70,7 @@ async def test_a_server_that_fails_to_start_is_named_once_with_the_reason(projec
     async with started(project, {"db": server}, mcp={"startup_timeout": limit}) as tools:
         await tools.toolbox.servers.ready()
 
-        assert tools.toolbox.servers.summary() == [{"name": "db", "status": "failed"}]
+        assert [(each.name, each.status) for each in tools.toolbox.servers.reports()] == [("db", "failed")]
         assert "k7Qz9mW2xV5tR8pL" not in repr(report(tools.toolbox, "db"))
     (notice,) = tools.events.of(Notice)
     assert notice.text.startswith(f"MCP server db: {error}")
@@ -173,7 +173,7 @@ async def test_a_server_that_a_reload_added_is_there_in_the_runs_next_session(pr
     async with open_toolbox(setup, Events()) as second:
         await second.servers.ready(patient=True)
 
-        assert second.servers.summary() == [{"name": "db", "status": "connected"}]
+        assert [(each.name, each.status) for each in second.servers.reports()] == [("db", "connected")]
 
 
 async def test_a_mistake_in_the_config_leaves_the_servers_running_at_a_reload(project):

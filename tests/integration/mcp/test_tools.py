@@ -200,7 +200,8 @@ async def test_an_agent_file_can_withhold_a_tool_whose_name_was_shortened(projec
     fake.play(Say(calls=[call("agent", prompt="look", type="a")]), Say("Seen."), Say("Done."))
 
     async with project.session(mcp={"servers": servers}) as (session, _):
-        await session.await_servers(patient=True)
+        await session.use_model()
+        await session.learn("servers")
         await session.prompt("go")
 
     names = [each["function"]["name"] for each in fake.requests[1]["tools"]]

@@ -8,6 +8,7 @@ from bosal.context import recall
 from bosal.core.entries import ToolResult
 from bosal.core.errors import StoreError
 from bosal.core.events import ToolProgress
+from bosal.session.interface import Compact
 from bosal.session.running import LATEST
 from bosal.testing.script import Say, call
 from tests.support.project import Tools
@@ -123,7 +124,7 @@ async def test_everything_is_found_after_a_compaction_a_resume_and_a_fork(projec
     async with tools_of(project) as (_, session):
         await session.prompt("zebra in a prompt")
         await session.prompt("Go on")
-        await session.compactor.compact()
+        await session.send(Compact())
         stored = session.store.read(session.id)
         fork = session.store.fork(session.id, stored.head, stored.tip)
 
@@ -150,7 +151,7 @@ async def test_the_handle_that_a_receipt_gives_a_summary_brings_it_back(project,
     async with tools_of(project) as (tools, session):
         await session.prompt("One")
         await session.prompt("Two")
-        await session.compactor.compact()
+        await session.send(Compact())
         (line,) = [each for each in session.context.window.receipt() if "zebra" in each.label]
         recalled = await whole(tools, line.handle)
 

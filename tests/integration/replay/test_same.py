@@ -7,10 +7,12 @@ import pytest
 from bosal.config.trust import Record
 from bosal.core.entries import Reply, ToolResult
 from bosal.core.events import Answer, ToolProgress
+from bosal.session.interface import Compact
 from bosal.session.loading import load_setup
 from bosal.session.running import open_session
 from bosal.testing.script import Call, Refuse, Say, call
 from tests.support import hooks
+from tests.support.project import Inside
 from tests.support.replay import does, record, replayed, settled
 from tests.support.sandbox import confine, prepare, tree
 
@@ -78,7 +80,8 @@ async def test_a_headless_refusal_and_a_rule_from_a_flag_hold(project, served):
     project.write("plans", "x")
     served.play(does("write", path="a", content="1"), does("read", path="plans"), Say("Done."))
     flags = {"--mode": (("mode",), "ask"), "--deny": (("deny",), ["Read(./plans)"])}
-    async with open_session(load_setup(flags, project.root, project.environ)) as session:
+    async with open_session(load_setup(flags, project.root, project.environ)) as opened:
+        session = Inside(opened)
         await session.prompt("go")
 
     outcome = await replayed(project)
@@ -90,7 +93,7 @@ async def test_a_headless_refusal_and_a_rule_from_a_flag_hold(project, served):
 async def test_a_mode_that_changes_within_a_step_changes_at_the_same_call(project, served):
     served.play(Say(calls=[call("write", path=name, content="1") for name in "ab"]), Say("Done."))
     async with project.session(mode="plan") as (session, events):
-        session.attach(lambda event: isinstance(event, ToolResult) and setattr(session, "mode", "auto"))
+        session.attach(lambda event: isinstance(event, ToolResult) and session.choose(mode="auto"))
         await session.prompt("go")
 
     outcome = await replayed(project)
@@ -147,7 +150,7 @@ async def test_rewinds_compactions_and_edits_by_hand_are_followed(project, serve
         await session.prompt("one")
         await session.undo.carry_out(await session.undo.propose())
         await session.prompt("two")
-        await session.compactor.compact()
+        await session.send(Compact())
         await settled(session)
         project.write("c", "by hand")
         await session.prompt("three")

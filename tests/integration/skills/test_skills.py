@@ -266,8 +266,8 @@ from bosal.session.running import open_session
 from bosal.session.loading import load_setup
 async def main():
     async with open_session(load_setup({})) as session:
-        session.toolbox.instructions.standing()
-        print(session.toolbox.dispatcher.registry.get("skill"))
+        session._toolbox.instructions.standing()
+        print(session._toolbox.dispatcher.registry.get("skill"))
 anyio.run(main)
 print(*sorted(name for name in sys.modules if name.startswith(("yaml", "bosal.skills.", "bosal.core.front"))))
 """

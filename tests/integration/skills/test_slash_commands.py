@@ -6,6 +6,7 @@ import pytest
 from bosal.config.report import requested
 from bosal.core.entries import Compaction, ToolResult, UserMessage, mark
 from bosal.core.events import Notice, ToolStart
+from bosal.session.interface import Compact
 from bosal.testing.script import Say, call
 from tests.support.app import open_app
 from tests.support.hooks import hook, install
@@ -164,7 +165,7 @@ async def test_an_interrupt_hands_back_a_command_that_was_still_running(project,
         await events.until(ToolStart)
         session.interrupt()
 
-    assert (session.queued, fake.requests) == (["/slow"], [])
+    assert ([each.text for each in session.queued], fake.requests) == (["/slow"], [])
 
 
 async def test_a_key_that_is_not_obeyed_is_named_on_use(project, fake):
@@ -182,7 +183,7 @@ async def test_what_a_command_stood_for_survives_compaction(project, fake):
     async with project.session() as (session, events):
         await session.prompt("/task")
         await session.prompt("More.")
-        await session.compactor.compact()
+        await session.send(Compact())
         await session.prompt("Go on.")
 
     last = json.dumps(fake.requests[-1])

@@ -13,11 +13,13 @@ import bosal
 from bosal.cli.commands.run import headless
 from bosal.core.entries import Reply, UserMessage
 from bosal.core.errors import StoreError
+from bosal.session.interface import Prompt
 from bosal.session.running import open_session
 from bosal.store.exchange import import_lines
 from bosal.store.sqlite import SqliteStore
 from bosal.testing.script import Say, call
 from tests.support.editor import spawned
+from tests.support.project import Inside
 from tests.support.terminal import open_terminal
 
 
@@ -87,7 +89,7 @@ async def test_a_run_whose_session_is_lost_fails_even_at_a_limit(
     monkeypatch.setattr("bosal.store.rescue._written", lambda *_: None)
 
     with failing_store(project):
-        status = await headless(project.setup(), "first", None, "json", False, None)
+        status = await headless(project.setup(), Prompt("first"), None, "json", False, None)
 
     result = json.loads(capfd.readouterr().out)
     assert (status, result["is_error"], result["unsaved_file"]) == (1, True, None)
@@ -152,7 +154,8 @@ async def test_where_the_home_takes_no_file_the_temporary_folder_is_tried(projec
     served.play(Say("One."))
     monkeypatch.setattr(tempfile, "tempdir", str(project.user if has_room else project.user / "missing"))
 
-    async with open_session(setup := project.setup()) as session:
+    async with open_session(setup := project.setup()) as opened:
+        session = Inside(opened)
         with closing(sqlite3.connect(project.home / "sessions.db")) as db:
             db.execute("DROP TABLE entries")
         await session.prompt("first")

@@ -58,7 +58,7 @@ async def test_the_mode_and_nested_instructions_are_told_again_once_their_tellin
     async with project.session() as (session, _):
         await turn(session, prompt="one")
         await turn(session, call("read", path="sub/a"), prompt="two")
-        session.mode = "plan"
+        session.choose(mode="plan")
         await turn(session, prompt="three")
         await session.undo.carry_out(await session.undo.propose(2))
         await turn(session, call("read", path="sub/a"), prompt="four")

@@ -5,10 +5,13 @@ from argparse import Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bosal.cli import child
-from bosal.cli.output import tell
+from msgspec.structs import replace
+
+from bosal.cli import child, status
+from bosal.cli.output import any_lost, naming_unsaved, tell
 from bosal.cli.parser import TOOL_FLAGS, Parser, overrides, parse
 from bosal.config.layers import Overrides
+from bosal.config.setup import Setup
 
 if TYPE_CHECKING:
     from bosal.store.rescue import Unsaved
@@ -35,14 +38,9 @@ def run(options: Namespace) -> int:
 
 
 async def _serve(options: Namespace, parent: int) -> int:
-    from msgspec.structs import replace
-
-    from bosal.acp import stdio
-    from bosal.acp.server import Server
-    from bosal.cli import status
-    from bosal.cli.output import any_lost, naming_unsaved
+    # The tethered child alone needs these. Its parent only waits.
+    from bosal.acp import server, stdio
     from bosal.cli.signals import Stops
-    from bosal.config.setup import Setup
     from bosal.session.loading import load_setup
 
     unsaved: list[Unsaved] = []
@@ -51,8 +49,8 @@ async def _serve(options: Namespace, parent: int) -> int:
         return replace(load_setup({**overrides(options), **more}, root, trusting=options.trust), unsaved=unsaved)
 
     with naming_unsaved(unsaved), Stops().caught() as stops, stdio.taken_over() as pipes:
-        server = Server(pipes.send, load)
-        stops.action = server.stop
-        child.when_cut(parent, server.stop)
-        await server.serve(pipes.chunks())
+        serving = server.Server(pipes.send, load)
+        stops.action = serving.stop
+        child.when_cut(parent, serving.stop)
+        await serving.serve(pipes.chunks())
     return stops.status or (status.FAILED if any_lost(unsaved) else 0)

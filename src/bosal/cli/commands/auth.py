@@ -6,7 +6,9 @@ from collections.abc import Mapping
 import anyio
 from msgspec import Struct
 
+from bosal.auth.browser import open_browser
 from bosal.auth.credentials import Credentials
+from bosal.auth.sign_in import sign_in
 from bosal.auth.tokens import Tokens
 from bosal.cli import stdin
 from bosal.cli.output import show_either, show_json, show_table, tell
@@ -97,9 +99,6 @@ def _login(
 
 
 async def _sign_in(credentials: Credentials, provider: str, vendor: Vendor, environ: Mapping[str, str]) -> str:
-    from bosal.auth.browser import open_browser
-    from bosal.auth.sign_in import sign_in
-
     def announce(url: str) -> None:
         opened = stdin.is_terminal() and open_browser(url, environ)
         tell(f"{'If no browser opens, use' if opened else 'Open'} this link to sign in:\n\n{url}\n")

@@ -3,6 +3,8 @@
 from argparse import PARSER, Action, ArgumentParser, Namespace
 from typing import get_args
 
+import shtab
+
 from bosal.cli.output import show
 from bosal.cli.parser import APP, COMMANDS, Parser, parser_for
 from bosal.core.messages import Effort, Mode
@@ -22,8 +24,6 @@ def add_arguments(parser: Parser) -> None:
 
 
 def run(options: Namespace) -> int:
-    import shtab
-
     show(shtab.complete(_tree(), options.shell))
     return 0
 
@@ -44,8 +44,6 @@ def _tree() -> ArgumentParser:
 
 
 def _name_values(action: Action) -> None:
-    import shtab
-
     if action.metavar in _WORDS:
         action.choices = _WORDS[action.metavar]
     elif action.metavar == "DIR":

@@ -11,6 +11,7 @@ from bosal.cli import status, trusting
 from bosal.cli.output import show, show_json, show_table, tell
 from bosal.cli.parser import Parser
 from bosal.config import trust
+from bosal.config.editing import parse_key, parse_setting
 from bosal.config.layers import VARIABLES, Config
 from bosal.config.paths import Home, current_folder, project_config_file
 from bosal.config.report import DEFAULT, report
@@ -19,6 +20,7 @@ from bosal.config.schema import BadSetting, Key, resolve, show_key
 from bosal.config.setup import Setup
 from bosal.core.errors import UsageError
 from bosal.session.loading import load_setup
+from bosal.session.settings_check import vet
 
 _OPERANDS = {"show": "", "trust": "", "get": "KEY", "unset": "KEY", "set": "KEY VALUE"}
 
@@ -78,8 +80,6 @@ def _get(config: Config, options: Namespace) -> int:
 
 
 def _key(text: str, *, any_name: bool = False) -> Key:
-    from bosal.config.editing import parse_key
-
     written = parse_key(text)
     try:
         return resolve(written)[0]
@@ -90,8 +90,6 @@ def _key(text: str, *, any_name: bool = False) -> Key:
 
 
 def _change(options: Namespace) -> int:
-    from bosal.config.editing import parse_setting
-
     home = Home.find()
     path = project_config_file(current_folder()) if options.project else home.config_file
     # A misspelt key is just what `unset` may be needed for.
@@ -101,8 +99,6 @@ def _change(options: Namespace) -> int:
         else (_key(options.key, any_name=True), None)
     )
     if value is not None:
-        from bosal.session.settings_check import vet
-
         vet(key, value)
     if options.project and value and key[-1] == "api_key":
         raise UsageError("A project's file gets committed, so it is no place for a key. Use `bosal auth login`.")

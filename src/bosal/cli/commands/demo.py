@@ -8,10 +8,12 @@ from pathlib import Path
 
 import anyio
 
+from bosal.cli.commands.run import headless
 from bosal.cli.output import tell
 from bosal.cli.parser import Parser
 from bosal.config.layers import Overrides
 from bosal.config.setup import Setup
+from bosal.session.interface import Prompt
 from bosal.session.loading import load_setup
 from bosal.testing import demo
 from bosal.testing.server import serve
@@ -30,10 +32,8 @@ def run(options: Namespace) -> int:
             from bosal.cli.commands.app import interactive
 
             return interactive(setup, demo.PROMPT, label=demo.LABEL)
-        from bosal.cli.commands.run import headless
-
         tell(f"{demo.LABEL}\n> {demo.PROMPT}")
-        return anyio.run(headless, setup, demo.PROMPT)
+        return anyio.run(headless, setup, Prompt(demo.PROMPT))
 
 
 def demo_setup(scratch: Path, url: str, **variables: str) -> Setup:

@@ -11,7 +11,7 @@ from bosal.dispatch.contract import Runs
 from bosal.permissions.opening import policy_for, workspace_for
 from bosal.permissions.sandboxing import sandbox_for
 from bosal.session.loading import load_setup
-from bosal.session.undo import scope_for
+from bosal.undo.scope import scope_for
 
 
 def add_arguments(parser: Parser) -> None:

@@ -4,10 +4,10 @@ import re
 from argparse import Namespace
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import anyio
 
+from bosal.auth.browser import open_browser
 from bosal.cli import status, stdin
 from bosal.cli.output import show, show_json, show_table, table, tell
 from bosal.cli.parser import Parser
@@ -19,6 +19,8 @@ from bosal.core.text import clean, count, nearest, printable
 from bosal.dispatch.registry import ToolRegistry
 from bosal.mcp import importing, saving
 from bosal.mcp.definitions import Definition, define, defined
+from bosal.mcp.http import Bearer
+from bosal.mcp.report import Report
 from bosal.mcp.servers import awaiting_trust, open_servers
 from bosal.secrets.shapes import SHORTEST, is_ordinary
 from bosal.session.loading import load_setup
@@ -74,11 +76,6 @@ def run(options: Namespace) -> int:
         "import": _take_over,
     }
     return actions[options.action](setup, options)
-
-
-if TYPE_CHECKING:
-    from bosal.mcp.http import Bearer
-    from bosal.mcp.report import Report
 
 
 def _names(setup: Setup) -> list[str]:
@@ -156,8 +153,6 @@ def _lines(report: "Report", *, with_tools: bool) -> list[str]:
 
 
 def _remote(setup: Setup, name: str) -> tuple[Definition, "Bearer"]:
-    from bosal.mcp.http import Bearer
-
     found = next((each for each in defined(setup) if each.name == name), None)
     if found is None and name in awaiting_trust(setup.config):
         raise UsageError(f"{name} is the project's, and the project is not trusted. See `bosal config trust`.")
@@ -169,7 +164,6 @@ def _remote(setup: Setup, name: str) -> tuple[Definition, "Bearer"]:
 
 
 def _login(setup: Setup, options: Namespace) -> int:
-    from bosal.auth.browser import open_browser
     from bosal.mcp.login import log_in
 
     server, bearer = _remote(setup, options.words[0])
@@ -273,8 +267,6 @@ def _forget_sign_in(setup: Setup, name: str, files: list[Path]) -> None:
     servers = defined(setup)
     for url in (each.settings.url for each in servers if each.name == name and Path(each.source) in files):
         if url and sum(each.settings.url == url for each in servers) == 1:
-            from bosal.mcp.http import Bearer
-
             Bearer(url, setup.home, setup.environ, setup.secrets).forget()
 
 

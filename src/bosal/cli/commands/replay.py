@@ -9,6 +9,12 @@ from pathlib import Path
 from bosal.cli import status
 from bosal.cli.output import show, show_json
 from bosal.cli.parser import Parser, overrides
+from bosal.cli.signals import until_stopped
+from bosal.session.loading import load_setup
+from bosal.testing.replay import report
+from bosal.testing.replay.past import open_past
+from bosal.testing.replay.run import replay
+from bosal.testing.scenarios.scratch import temporary_folder
 
 
 def add_arguments(parser: Parser) -> None:
@@ -20,13 +26,6 @@ def add_arguments(parser: Parser) -> None:
 
 
 def run(options: Namespace) -> int:
-    from bosal.cli.signals import until_stopped
-    from bosal.session.loading import load_setup
-    from bosal.testing.replay import report
-    from bosal.testing.replay.past import open_past
-    from bosal.testing.replay.run import replay
-    from bosal.testing.scenarios.scratch import temporary_folder
-
     today = load_setup(overrides(options), trusting=options.trust)
     with open_past(today, options.session) as past:
         past.start()  # Before there is a folder to leave behind.

@@ -2,13 +2,15 @@
 
 import time
 from argparse import Namespace
+from collections.abc import Awaitable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import anyio
 
 # Loaded here, not at the first request, so that it comes in while collection is still off.
 import bosal.providers.transport  # noqa: F401
-from bosal.agent.answer_schema import AnswerSchema
+from bosal.agent.prompt import answer_schema
 from bosal.cli import result, status
 from bosal.cli.output import any_lost, naming_unsaved, show, show_json, tell
 from bosal.cli.parser import Parser, overrides
@@ -22,10 +24,15 @@ from bosal.core.errors import UsageError
 from bosal.core.events import Emit, Event, Notice, Retry, ToolStart
 from bosal.core.text import clean, count, one_line
 from bosal.net.background import background
+from bosal.session import typed
+from bosal.session.interface import FrontEnd, Prompt, Session
 from bosal.session.loading import load_setup
 from bosal.session.result import ResultBuilder
-from bosal.session.running import Session, open_session
+from bosal.session.running import open_session
 from bosal.view import calls, numbers
+
+if TYPE_CHECKING:
+    from bosal.agent.answer_schema import AnswerSchema
 
 
 def add_arguments(parser: Parser) -> None:
@@ -46,21 +53,21 @@ def run(options: Namespace) -> int:
         return anyio.run(headless, setup, prompt, options.resume, options.output_format, options.yes, schema, late)
 
 
-def _schema(given: str) -> AnswerSchema:
+def _schema(given: str) -> "AnswerSchema":
     if given.lstrip().startswith("{"):
-        return AnswerSchema(parse_json(given, Path("--output-schema")))
+        return answer_schema(parse_json(given, Path("--output-schema")))
     if (text := text_of(path := Path(given))) is None or not text.strip():
         raise UsageError(f"--output-schema: {given!r} is missing or empty.")
-    return AnswerSchema(parse_json(text, path))
+    return answer_schema(parse_json(text, path))
 
 
 async def headless(
     setup: Setup,
-    prompt: str,
+    prompt: Prompt,
     resume: str | None = None,
     output_format: str = "text",
     yes: bool = False,
-    schema: AnswerSchema | None = None,
+    schema: "AnswerSchema | None" = None,
     late: LateInput | None = None,
 ) -> int:
     started = time.monotonic()
@@ -76,17 +83,18 @@ async def headless(
 
     with Stops().caught() as stops:
         async with open_session(setup, resume) as session:
-            session.attach(hear)
+            session.attach(FrontEnd(hear, downloads=unattended(consenting=yes)))
             with anyio.CancelScope() as scope:
                 stops.action = scope.cancel
-                model = await session.model(unattended(consenting=yes))
-                await session.await_servers(patient=True)
+                await session.use_model()
+                await session.learn("servers")
                 if output_format == "stream-json":  # Its first line must be the opening one.
-                    show_json(_opening(session, model.name))
+                    show_json(await _opening(setup, session))
                     report = show_json
-                end = await (_minding(late, session, prompt, schema) if late else session.submit(prompt, schema))
+                turn = session.send(typed.read(prompt, session.commands), schema.schema if schema else None)
+                end = await (_minding(late, session, turn) if late else turn)
     outcome = builder.result(end, schema)
-    summary = result.as_json(outcome, session.id, time.monotonic() - started)
+    summary = result.as_json(outcome, session.state().id, time.monotonic() - started)
     for unsaved in setup.unsaved:
         summary = result.with_unsaved(summary, unsaved)
     if output_format != "text":
@@ -105,31 +113,32 @@ async def headless(
     return stops.status or (status.FAILED if any_lost(setup.unsaved) else status.OF_OUTCOME[end.outcome])
 
 
-async def _minding(late: LateInput, session: Session, prompt: str, schema: AnswerSchema | None) -> TurnEnd:
+async def _minding(late: LateInput, session: Session, turn: Awaitable[TurnEnd]) -> TurnEnd:
     """A turn that takes in what comes on stdin meanwhile, and fails if that comes too late."""
 
     async def pass_on() -> None:
         if message := await late.message():
-            session.queue(message)
+            session.queue(Prompt(message))
 
     async with background() as tasks:
         tasks.start_soon(pass_on)
-        end = await session.submit(prompt, schema)
+        end = await turn
     if end.outcome == "done" and late.has_unused():
         return TurnEnd("failed", "Input came on stdin that the model did not get. To wait for all of it, use -.")
     return end
 
 
-def _opening(session: Session, model: str) -> dict[str, object]:
+async def _opening(setup: Setup, session: Session) -> dict[str, object]:
+    state, servers = session.state(), await session.servers()
     return {
         "type": "system",
         "subtype": "init",
-        "session_id": session.id,
-        "cwd": clean(str(session.setup.root)),
-        "model": model,
-        "mode": session.mode,
-        "tools": [spec.name for spec in session.toolbox.dispatcher.specs()],
-        "mcp_servers": session.toolbox.servers.summary(),
+        "session_id": state.id,
+        "cwd": clean(str(setup.root)),
+        "model": state.model,
+        "mode": state.mode,
+        "tools": session.tools(),
+        "mcp_servers": [{"name": each.name, "status": each.status} for each in servers if each.status != "untrusted"],
     }
 
 

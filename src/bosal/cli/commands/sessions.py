@@ -24,6 +24,7 @@ from bosal.store.exchange import Imported, export_lines, import_lines
 from bosal.store.history import SessionInfo
 from bosal.store.open import is_sqlite, open_store
 from bosal.store.protocols import Store
+from bosal.store.salvage import salvage
 from bosal.view.numbers import age
 
 _FLAGS = {
@@ -258,8 +259,6 @@ def _amount(key: str, value: object) -> str:
 
 
 def _salvage(options: Namespace) -> int:
-    from bosal.store.salvage import salvage
-
     if not is_sqlite(store_setting(trusting=options.trust)):
         raise UsageError("Only the SQLite store can be salvaged, and the setting `store` names another.")
     path = Home.find().sessions_file

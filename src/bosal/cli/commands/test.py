@@ -7,18 +7,21 @@ import time
 from argparse import ArgumentTypeError, Namespace
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING
+from textwrap import indent
 
 from bosal.cli import status
 from bosal.cli.output import show, show_json, tell
 from bosal.cli.parser import Parser
+from bosal.cli.trusting import setup_after_asking
 from bosal.config.paths import current_folder
 from bosal.core.errors import BosalError, UsageError
-
-if TYPE_CHECKING:
-    from bosal.testing.scenarios.model import Scenario
-    from bosal.testing.scenarios.project import Project
-    from bosal.testing.scenarios.record import Result
+from bosal.testing.live.trials import TASKS
+from bosal.testing.scenarios import loading, pool, report, runner
+from bosal.testing.scenarios.loading import FOLDER, find, write_starter
+from bosal.testing.scenarios.model import Scenario
+from bosal.testing.scenarios.project import Project, Untrusted
+from bosal.testing.scenarios.record import Result
+from bosal.testing.scenarios.report import as_xml
 
 _FOR_NEW = {"--from": "session", "--output": "output", "--force": "force"}
 _FOR_LIVE = {
@@ -98,8 +101,6 @@ def _new(options: Namespace) -> int:
         return from_session.run(options, _project(options, []))
     if options.force:
         raise UsageError("--force is only for `bosal test new --from`.")
-    from bosal.testing.scenarios.loading import FOLDER, find, write_starter
-
     path = write_starter(options.output)
     if options.json:
         show_json({"file": str(path)})
@@ -111,8 +112,6 @@ def _new(options: Namespace) -> int:
 
 def _live(options: Namespace, paths: list[Path]) -> int:
     from bosal.cli import live
-    from bosal.testing.live.trials import TASKS
-    from bosal.testing.scenarios import loading
 
     files = loading.find(paths or [TASKS])
     tasks = _chosen(loading.load(files, scripted=False), paths, options.keyword)
@@ -121,8 +120,6 @@ def _live(options: Namespace, paths: list[Path]) -> int:
 
 
 def _test(options: Namespace, paths: list[Path]) -> int:
-    from bosal.testing.scenarios import loading, pool, report, runner
-
     started = time.monotonic()
     scenarios: list[Scenario] = []
     results: list[Result] = []
@@ -147,8 +144,6 @@ def _test(options: Namespace, paths: list[Path]) -> int:
         elif results:
             show(report.summary(results, seconds, len(scenarios) - len(results)))
         if options.junit:
-            from bosal.testing.scenarios.report import as_xml
-
             _save(options.junit, as_xml(results, seconds, stopped))
     return 0 if all(each.passed for each in results) else status.FAILED
 
@@ -163,15 +158,11 @@ def _chosen(scenarios: list["Scenario"], paths: list[Path], keyword: str | None)
 
 
 def _project(options: Namespace, files: list[Path]) -> "Project":
-    from bosal.testing.scenarios.project import Project, Untrusted
-
     try:
         project = Project.survey(current_folder(), trusting=options.trust, without=files)
     except Untrusted:
         if options.json or not (sys.stdin.isatty() and sys.stdout.isatty()):
             raise
-        from bosal.cli.trusting import setup_after_asking
-
         setup_after_asking(options)
         project = Project.survey(current_folder(), without=files)
     for warning in project.warnings:
@@ -184,10 +175,6 @@ def _cores() -> int:
 
 
 def _show(result: "Result", *, verbose: bool) -> None:
-    from textwrap import indent
-
-    from bosal.testing.scenarios import report
-
     details = f"\n\n{indent(report.details(result), '  ')}\n\n" if verbose or not result.passed else ""
     show(report.heading(result) + details)
 

@@ -10,6 +10,7 @@ from bosal.core.entries import ToolResult
 from bosal.core.messages import Json, Mode, ToolCall
 from bosal.core.text import json_object, one_line
 from bosal.secrets.values import MARK
+from bosal.session.typed import shell_line
 from bosal.testing.replay.recording import Action, Command, Step, Turn, verdict, was_cut_short, was_refused
 from bosal.testing.scenarios.matching import denier
 from bosal.view.calls import subject
@@ -71,7 +72,7 @@ class Draft:
             self.replies.append(Said(CUT_SHORT))
 
     def _add_prompt(self, text: str) -> None:
-        self.prompts.append(f" {text}" if text.startswith("!") else text)  # Or it would be taken for a command.
+        self.prompts.append(f" {text}" if shell_line(text) else text)  # Or it would be taken for a command.
 
     def _add_step(self, step: Step) -> bool:
         """Whether it ends a turn."""

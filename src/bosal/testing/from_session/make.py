@@ -57,7 +57,7 @@ async def scenario_from(past: Past, today: Setup, project: Project, path: Path) 
             text, remarks = maker.text(), maker.remarks()
             (scenario,) = loading.parse(text, path)
             trial = TrialRun(maker.draft)
-            result = await run_scenario(scenario, scratch, prepare=trial.prepare)
+            result = await run_scenario(scenario, scratch, intercept=trial.intercept)
             if result.error or not maker.mend(scenario, trial, result):
                 break
     held = "A call had to be held back." if trial.held_back else ""

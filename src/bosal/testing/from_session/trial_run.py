@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextvars import ContextVar
+from pathlib import Path
 from typing import Any
 
 from bosal.core.entries import ToolResult
@@ -9,13 +10,13 @@ from bosal.core.errors import ToolError
 from bosal.core.events import Answer, Event, Question, ToolStart
 from bosal.core.messages import USER_CALL
 from bosal.dispatch.contract import Output, Progress, Tool
-from bosal.session.running import Session
+from bosal.session.interface import FrontEnd
 from bosal.testing.from_session.draft import Draft, Made, approval
 from bosal.testing.replay import calls
 from bosal.testing.replay.recording import verdict, was_refused
 from bosal.testing.scenarios.isolation import STOPPED_BY_RUNNER
 from bosal.testing.scenarios.matching import denier
-from bosal.testing.stand_ins import replace_all
+from bosal.testing.stand_ins import Perform
 
 _made: ContextVar[Made | None] = ContextVar("made", default=None)
 
@@ -28,12 +29,14 @@ class TrialRun:
         self._draft = draft
         self._calls: Iterator[Made] = iter(draft.calls)
 
-    def prepare(self, session: Session) -> None:
-        scripted, root = session.toolbox.gate.approver, session.setup.root
+    def intercept(self, user: FrontEnd, root: Path) -> tuple[FrontEnd, Perform]:
+        def hear(event: Event) -> None:
+            user.hear(event)
+            self._hear(event)
 
         async def approve(question: Question) -> Answer:
-            if scripted:
-                await scripted(question)  # The runner still checks the written answers against the questions.
+            if user.approve:
+                await user.approve(question)  # The runner still checks the written answers against the questions.
             made = _made.get()
             self.approvals.append(said := approval(made.result) if made else "yes")
             return Answer(not (made and was_refused(made.result)), reason=said["no"] if isinstance(said, dict) else "")
@@ -49,8 +52,7 @@ class TrialRun:
                 raise ToolError("Held back.")
             return await tool.run(args, progress)
 
-        session.attach(self._hear, approve)
-        replace_all(session.toolbox.dispatcher.registry, perform)
+        return FrontEnd(hear, approve), perform
 
     def _hear(self, event: Event) -> None:
         if isinstance(event, ToolStart):

@@ -21,13 +21,11 @@ from bosal.models.available import Providers
 from bosal.models.current import DownloadUi, Models
 from bosal.providers.dialects.errors import topic
 from bosal.providers.replies import TEXT_CALL
-from bosal.session.running import Session
 from bosal.testing.scenarios.model import Scenario
 from bosal.testing.scenarios.project import Project
 from bosal.testing.scenarios.record import Result, Status
 from bosal.testing.scenarios.runner import run_scenario
 from bosal.testing.scenarios.scratch import open_scratch
-from bosal.workspace.paths import real
 
 TASKS = Path(__file__).parents[1] / "tasks"
 TIMEOUT = 600.0
@@ -114,7 +112,7 @@ class _Bench:
                 else:
                     task = replace(task, settings={**BUDGET, **task.settings, **plan.limits})
                     result = await run_scenario(
-                        task, scratch, timeout=plan.timeout, models=self._models, prepare=self._hide
+                        task, scratch, timeout=plan.timeout, models=self._models, hidden=self._hidden()
                     )
                     fault = _providers_fault(result)
                 await anyio.lowlevel.checkpoint()  # A run that was stopped has not failed.
@@ -122,14 +120,14 @@ class _Bench:
                     self._hopeless = fault
                 self._report(Trial(self._name, number, run, result, fault))
 
-    def _hide(self, session: Session) -> None:
-        """The checks are not in the copy, but a model may read elsewhere. So they are treated as credentials are."""
+    def _hidden(self) -> list[Path]:
+        """The checks are not in the copy, but a model may read elsewhere."""
         hidden = [TASKS, *(each.path for each in self._plan.tasks)]
         if root := self._plan.project.root:
             hidden.append(root / ".git")
         if (_CLONE / "pyproject.toml").is_file():
             hidden += [_CLONE / ".git", _CLONE / "fixtures"]
-        session.toolbox.policy.workspace.secrets |= set(map(real, hidden))
+        return hidden
 
 
 def _providers_fault(result: Result) -> Failure | None:

@@ -6,6 +6,7 @@ Where a recorded result takes the place of a new one, the reason is shown to the
 import os.path
 import re
 from collections import Counter
+from collections.abc import Mapping
 from contextlib import suppress
 from contextvars import ContextVar
 from pathlib import Path
@@ -13,6 +14,7 @@ from typing import Any, NoReturn
 
 import anyio
 
+from bosal.config.setup import Setup
 from bosal.core.entries import StageName, ToolResult
 from bosal.core.errors import Denied, ToolError
 from bosal.core.events import Answer, Question, ToolStart
@@ -22,13 +24,14 @@ from bosal.permissions.command_policy import CommandPolicy
 from bosal.permissions.path_policy import PathPolicy
 from bosal.permissions.policy import Policy
 from bosal.secrets.values import MARK
-from bosal.session.running import Session
+from bosal.session.interface import Session
 from bosal.shell import parsing
 from bosal.shell.programs import only_reads
+from bosal.shell.sandbox import Sandbox
 from bosal.testing.replay.files import Files
 from bosal.testing.replay.recording import verdict, was_cut_short, was_refused
 from bosal.testing.replay.wording import MASKED, Likeness, Move
-from bosal.testing.stand_ins import Missing, replace_all
+from bosal.testing.stand_ins import Missing, stand_in
 from bosal.workspace.files import OUT_OF_WINDOW
 from bosal.workspace.paths import real
 
@@ -50,8 +53,11 @@ _SYSTEM = ("/dev/", "/usr/", "/bin/")
 
 
 class Calls:
+    session: Session
+    """Set once it is open, since it needs the stand-ins to open."""
+
     def __init__(
-        self, session: Session, files: Files, move: Move, like: Likeness, unapproved: Policy, *, sandboxed: bool
+        self, setup: Setup, files: Files, move: Move, like: Likeness, unapproved: Policy, sandbox: Sandbox
     ) -> None:
         """`unapproved` is the policy without the rules that answers of "always" have saved."""
         self.recorded: Counter[tuple[str, str]] = Counter()
@@ -61,15 +67,16 @@ class Calls:
         self.stopped = False
         """The turn has come to where it was cut short."""
         self.later_mode: Mode | None = None
-        self._session = session
+        self._setup = setup
         self._files = files
         self._move = move
         self._like = like
         self._unapproved = unapproved
-        self._sandboxed = sandboxed
+        self._sandbox, self._sandboxed = sandbox, bool(sandbox.kind)
         self._has_jobs = False
         self._first_command = True
         self._missing: dict[str, Missing] = {}
+        self._tools: dict[str, Tool[Any]] = {}
 
     def new_turn(self) -> None:
         self.stopped, self._first_command = False, True
@@ -79,15 +86,19 @@ class Calls:
         for name in (each.name for each in results if verdict(each, "hooks")):
             if name.startswith(_BROUGHT):
                 self._missing[name] = Missing(name, lambda: self._got("permission") != "allowed")
+
+    def stand_ins(self, real: Mapping[str, Tool[Any]]) -> list[Tool[Any]]:
+        self._tools = {**self._missing, **real}
         # A preview can fail, and so spare the question. Otherwise it could only trip over stale files.
-        registry = self._session.toolbox.dispatcher.registry
-        replace_all(registry, self._perform, self._missing.values(), lambda: self._got("permission") == "failed")
+        return [
+            stand_in(each, self._perform, lambda: self._got("permission") == "failed") for each in self._tools.values()
+        ]
 
     def begin(self, start: ToolStart, then: ToolResult | None) -> None:
         """In the call's own task."""
         _then.set(then)
-        tool = self._session.toolbox.dispatcher.registry.get(start.name)
-        if then and tool and self.later_mode not in (None, self._session.mode):
+        tool = self._tools.get(start.name)
+        if then and tool and self.later_mode not in (None, self.session.state().mode):
             with suppress(ToolError):
                 self._choose_mode(tool.access(tool.parse(start.arguments)), then)
 
@@ -95,10 +106,8 @@ class Calls:
         """The log does not say when in a step the mode changed, so it changes at the first call that needs it to."""
         said = {"allowed": "allow", "denied": "ask" if was_refused(then) else "deny"}
         wanted = said.get(verdict(then, "permission"), "ask")
-        policy, earlier = self._session.toolbox.policy, self._session.mode
-        if self.later_mode and policy.decide(access).verdict != wanted:
-            policy.mode = self.later_mode
-            self._session.mode = self.later_mode if policy.decide(access).verdict == wanted else earlier
+        if self.session.decide(access).verdict != wanted == self.session.decide(access, self.later_mode).verdict:
+            self.session.choose(mode=self.later_mode)
 
     def _got(self, stage: StageName) -> str:
         then = _then.get()
@@ -118,17 +127,16 @@ class Calls:
         """The session may have had one. The command will not run here in any case."""
         if self._sandboxed or question.tool != "shell" or self._got("permission") != "allowed":
             return False
-        policy, rules = self._session.toolbox.policy, self._session.setup.rules
-        runs = Runs(question.subject, self._session.toolbox.shell.folder)
-        confined = CommandPolicy(
-            PathPolicy(policy.workspace, policy.mode, rules), policy.mode, rules, self._session.toolbox.sandbox
-        )
-        by_policy = policy.decide(runs).reason
+        mode, rules, shell = self.session.state().mode, self._setup.rules, self._tools["shell"]
+        runs = shell.access(shell.parse({"command": question.subject}))
+        assert isinstance(runs, Runs)
+        confined = CommandPolicy(PathPolicy(self._unapproved.workspace, mode, rules), mode, rules, self._sandbox)
+        by_policy = self.session.decide(runs).reason
         return bool(by_policy) and question.reason.startswith(by_policy) and confined.running(runs).verdict == "allow"
 
     async def stop(self) -> NoReturn:
         self.stopped = True
-        self._session.interrupt()
+        self.session.interrupt()
         await anyio.sleep_forever()
         raise AssertionError("unreachable")
 
@@ -140,7 +148,7 @@ class Calls:
             raise Denied(self._move.text(then.text))
         if not verdict(then, "run"):
             raise ToolError("Not run, since it did not run the first time.")
-        reason = not_to_run(access, then, self._session.setup.root, sandboxed=self._sandboxed)
+        reason = not_to_run(access, then, self._setup.root, sandboxed=self._sandboxed)
         if not reason:
             try:
                 output = await tool.run(args, progress)
@@ -155,11 +163,11 @@ class Calls:
 
     def _is_always_allowed(self, access: Access) -> bool:
         """The user said no to it here, and "always" at some later time."""
-        self._unapproved.mode = self._session.mode
+        self._unapproved.mode = self.session.state().mode
         return self._unapproved.decide(access).verdict == "ask"
 
     def _excuse(self, then: ToolResult, now: Output, access: Access) -> str:
-        text, root = self._session.setup.secrets.mask(now.text), self._session.setup.root
+        text, root = self._setup.secrets.mask(now.text), self._setup.root
         if now.failed == (then.status != "ok") and self._like.same_output(then.name, then.text, text):
             return ""
         if self.stale or self._has_jobs:
@@ -171,7 +179,7 @@ class Calls:
         if isinstance(access, Runs) and self._files.missing and _NOT_FOUND in text:
             return "its program may be among what the checkpoint lacks"
         if isinstance(access, Runs) and self._first_command and access.folder != root:
-            self._session.toolbox.shell.move(root)
+            self.session.choose(folder=root)
             return "the session may have been resumed here, which takes the shell back to the project's root"
         return not_to_trust(access, then, text, root)
 
@@ -183,7 +191,7 @@ class Calls:
         if then.status == "denied":  # As a fetch can be, at a redirect.
             raise Denied(text)
         if isinstance(access, Runs) and (moved := _NEW_FOLDER.search(text)):
-            self._session.toolbox.shell.move(Path(moved[1]))
+            self.session.choose(folder=Path(moved[1]))
         diff, seen = self._move.text(then.diff), self._move.value(then.seen)
         return Output(text, then.status != "ok", diff, seen, images=then.images)
 

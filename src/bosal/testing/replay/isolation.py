@@ -14,20 +14,22 @@ from bosal.config.setup import Setup
 from bosal.core.entries import Reply
 from bosal.core.events import Emit
 from bosal.core.request import FixedKey, Request
+from bosal.models.current import Models
 from bosal.net.retry import RetryPolicy
 from bosal.providers.client import ModelClient
 from bosal.providers.dialects.base import Route
-from bosal.session.running import Session, open_session
+from bosal.shell.sandbox import Sandbox
 from bosal.skills.places import places
 from bosal.skills.trust import trust_requests
 from bosal.testing.fake import FakeProvider
 from bosal.testing.replay.past import Past
 from bosal.testing.replay.wording import Move
-from bosal.testing.scenarios.isolation import hide_users_store
+from bosal.testing.scenarios.isolation import confinement
 from bosal.testing.scenarios.project import without_git
 from bosal.testing.scenarios.scratch import Scratch
 from bosal.testing.script import Say
 from bosal.testing.server import serve
+from bosal.workspace.paths import Workspace
 
 _WINDOW = 2_000_000
 """Replies are fixed, so a compaction could change nothing. This only bounds the size of a request."""
@@ -90,23 +92,21 @@ class ReplayClient(ModelClient):
         return await super().respond(request, emit)
 
 
-@asynccontextmanager
-async def open_isolated(setup: Setup, scratch: Scratch, today: Setup, past: Past) -> AsyncIterator[Session]:
-    async with open_session(setup) as session:
-        toolbox = session.toolbox
-        hide_users_store(toolbox.policy.workspace, scratch)
-        toolbox.policy.always_confined = True
-        # The probe settles where commands may write. Folders that are added after it count for permission only.
-        _ = toolbox.sandbox.kind
-        added = [today.root / Path(each).expanduser() for each in today.settings.add_dirs]
-        toolbox.policy.workspace.add_dirs += [each.resolve() for each in (*added, *past.add_dirs)]
-        yield session
+def confined(setup: Setup, scratch: Scratch, today: Setup, past: Past) -> tuple[Workspace, Sandbox]:
+    workspace, sandbox = confinement(setup, scratch)
+    # The probe settles where commands may write. Folders that are added after it count for permission only.
+    _ = sandbox.kind
+    added = [today.root / Path(each).expanduser() for each in today.settings.add_dirs]
+    workspace.add_dirs += [each.resolve() for each in (*added, *past.add_dirs)]
+    return workspace, sandbox
 
 
 @asynccontextmanager
-async def replay_client(session: Session, past: Past, next_reply: Callable[[], Awaitable[Say]]) -> AsyncIterator[None]:
+async def replay_client(
+    models: Models, setup: Setup, past: Past, next_reply: Callable[[], Awaitable[Say]]
+) -> AsyncIterator[None]:
     model = next((each.model for each in past.entries if isinstance(each, Reply)), "").partition("/")[2] or "model"
     provider = FakeProvider()
     with serve(provider.answer) as url:
-        async with aclosing(ReplayClient(url, model, provider, session.setup, next_reply)) as session.models.current:
+        async with aclosing(ReplayClient(url, model, provider, setup, next_reply)) as models.current:
             yield

@@ -8,12 +8,13 @@ from itertools import zip_longest
 
 from msgspec.structs import replace
 
+from bosal.config.setup import Setup
 from bosal.core.entries import Logged, Redo, Reply, Rewind, ToolResult, UserMessage, mark
 from bosal.core.events import Event, ToolStart
 from bosal.core.messages import USER_CALL, Reasoning, ToolCall, Usage
 from bosal.core.text import json_object
 from bosal.secrets.placeholders import PLACEHOLDER
-from bosal.session.running import Session
+from bosal.session import interface
 from bosal.testing.replay import recording
 from bosal.testing.replay.calls import Calls
 from bosal.testing.replay.compare import Comparison, Difference, ending
@@ -31,12 +32,20 @@ _TOOL_FOLDERS = {".venv", "venv", "node_modules"}
 
 class Replayer:
     def __init__(
-        self, session: Session, archive: Archive, files: Files, calls: Calls, move: Move, compare: Comparison
+        self,
+        setup: Setup,
+        session: interface.Session,
+        archive: Archive,
+        files: Files,
+        calls: Calls,
+        move: Move,
+        compare: Comparison,
     ) -> None:
         self.difference: Difference | None = None
         self.prompts = self.steps = self.calls = 0
         """How many have been replayed."""
         self.remarks: list[str] = []
+        self._setup = setup
         self._session = session
         self._archive = archive
         self._files = files
@@ -74,12 +83,11 @@ class Replayer:
         if not turn.prompts:
             return
         self._turn, self._unsent, self._asides = turn, [], list(turn.asides)
-        self._session.mode = turn.mode or self._session.mode
+        self._session.choose(mode=turn.mode)
         self._session.take_queued()
         self._lay(mark(turn.prompts[0].message))
         self._queue(turn.prompts)
-        self._calls.prepare([])
-        end = await self._session.prompt()
+        end = await self._session.send()
         self._check_step()
         if self._calls.stopped:
             return
@@ -95,12 +103,13 @@ class Replayer:
         then = command.result
         self.prompts += 1
         self._lay(then.call_id)
-        self._session.mode = command.mode or self._session.mode
+        self._session.choose(mode=command.mode)
         if not was_cut_short(then):
             self._command, self._calls.later_mode = then, command.next_mode
             self._calls.prepare([then])
-            now = await self._session.run_command(self._move.text(_runnable(then.arguments["command"], then)))
-            self._command, self._marks[then.call_id] = None, now.call_id
+            line = self._move.text(_runnable(then.arguments["command"], then))
+            await self._session.send(interface.ShellCommand(line))
+            self._command = None
 
     async def _rewind(self, entry: Rewind | Redo) -> None:
         """Only the conversation, which decides what the model has read. The next checkpoint brings the files."""
@@ -123,7 +132,7 @@ class Replayer:
     def _queue(self, prompts: list[Prompt]) -> None:
         self._unsent += prompts
         for prompt in prompts:
-            self._session.queue(self._move.text(prompt.message.text))
+            self._session.queue(interface.Prompt(self._move.text(prompt.message.text)))
 
     async def next_reply(self) -> Say:
         """Called in the model's place. All that came of the last reply is in the log by now."""
@@ -134,7 +143,8 @@ class Replayer:
             await self._calls.stop()
         step = self._turn.steps[self._at]
         self._at, self.steps = self._at + 1, self.steps + 1
-        self._session.mode, self._calls.later_mode = step.mode or self._session.mode, step.next_mode
+        self._session.choose(mode=step.mode)
+        self._calls.later_mode = step.next_mode
         self._calls.prepare(list(step.results.values()))
         self._queue(step.queued)
         return _as_said(step, self._move)
@@ -157,6 +167,8 @@ class Replayer:
                 self._pairs[event.call_id] = self._command or self._aside(event)
             self._calls.begin(event, self._pairs[event.call_id])
         elif isinstance(event, ToolResult) and event.call_id.startswith(USER_CALL):
+            if self._command:
+                self._marks[self._command.call_id] = event.call_id
             then = self._pairs.pop(event.call_id, None)
             if then and then.stages:
                 self._check_call(then, event)
@@ -229,8 +241,8 @@ class Replayer:
 
     def _found(self, difference: Difference | None) -> None:
         if difference and not self.difference:
-            then, now = map(self._session.setup.secrets.mask, (difference.then, difference.now))
-            then, now = (Move([self._session.setup.root], self._move.roots[0]).text(each) for each in (then, now))
+            then, now = map(self._setup.secrets.mask, (difference.then, difference.now))
+            then, now = (Move([self._setup.root], self._move.roots[0]).text(each) for each in (then, now))
             self.difference = replace(difference, then=then, now=now, prompt=self.prompts, step=self._at)
 
 

@@ -6,12 +6,15 @@ from msgspec import Struct
 
 from bosal.config.setup import Setup
 from bosal.core.events import Inquiry
+from bosal.models.current import Models
 from bosal.permissions.opening import is_approval
 from bosal.permissions.policy import Policy
+from bosal.session.interface import Extras, FrontEnd
+from bosal.session.running import open_session
 from bosal.testing.replay.calls import WOULD_ASK, Calls
 from bosal.testing.replay.compare import Comparison, Difference
 from bosal.testing.replay.files import Files, copy_config_above
-from bosal.testing.replay.isolation import open_isolated, replay_client, setup_in
+from bosal.testing.replay.isolation import confined, replay_client, setup_in
 from bosal.testing.replay.past import Past
 from bosal.testing.replay.recording import actions_of
 from bosal.testing.replay.replayer import Replayer
@@ -64,14 +67,14 @@ async def replay(today: Setup, past: Past, folder: Path) -> Outcome:
     files.lay(first)  # SessionStart hooks run before any prompt.
     copy_config_above(today, scratch)
     setup = setup_in(scratch, today, past, move)
-    async with open_isolated(setup, scratch, today, past) as session:
-        policy, sandbox = session.toolbox.policy, session.toolbox.sandbox
-        written = [rule for rule in setup.rules if not is_approval(today, rule)]
-        unapproved = Policy(policy.workspace, policy.mode, written, sandbox)
-        calls = Calls(session, files, move, like, unapproved, sandboxed=bool(sandbox.kind))
-        replayer = Replayer(session, past.archive, files, calls, move, Comparison(move, like))
-        session.attach(replayer.hear, calls.approve, _no_answer)
-        async with replay_client(session, past, replayer.next_reply):
+    workspace, sandbox = confined(setup, scratch, today, past)
+    written, models = [rule for rule in setup.rules if not is_approval(today, rule)], Models(setup)
+    calls = Calls(setup, files, move, like, Policy(workspace, setup.settings.mode, written, sandbox), sandbox)
+    extras = Extras(models=models, stand_ins=calls.stand_ins, workspace=workspace, sandbox=sandbox)
+    async with open_session(setup, None, extras) as calls.session:
+        replayer = Replayer(setup, calls.session, past.archive, files, calls, move, Comparison(move, like))
+        calls.session.attach(FrontEnd(replayer.hear, calls.approve, _no_answer))
+        async with replay_client(models, setup, past, replayer.next_reply):
             await replayer.play(actions_of(past.entries))
     of_the_copy = map(Move([scratch.root], today.root).text, setup.config.warnings)
     remarks = [*today.config.warnings, *of_the_copy, past.warning, *replayer.remarks]

@@ -1,7 +1,7 @@
 """What keeps a scenario apart from the user: their config stays out of it, and its writes stay in the copy."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +15,10 @@ from bosal.config.setup import Setup
 from bosal.config.trust import needs_trust
 from bosal.core.errors import Denied, UsageError
 from bosal.dispatch.contract import Access, Invocation, Reads, Runs, Searches, Writes
+from bosal.permissions.opening import workspace_for
+from bosal.permissions.sandboxing import sandbox_for
 from bosal.session.loading import load_setup
-from bosal.session.toolbox import Toolbox
+from bosal.shell.sandbox import Sandbox
 from bosal.testing.scenarios.model import Scenario
 from bosal.testing.scenarios.project import without_git
 from bosal.testing.scenarios.scratch import Scratch
@@ -68,10 +70,12 @@ def _environ(scratch: Scratch) -> dict[str, str]:
     return kept | machine | {name: str(path) for name, path in folders.items()} | {"BOSAL_DETECT_LOCAL": "false"}
 
 
-def hide_users_store(workspace: Workspace, scratch: Scratch) -> None:
-    home = Home.find(scratch.project.environ)
+def confinement(setup: Setup, scratch: Scratch, hidden: Collection[Path] = ()) -> tuple[Workspace, Sandbox]:
+    """The user's own store is treated as credentials are, and so is all that is `hidden`."""
+    home, workspace = Home.find(scratch.project.environ), workspace_for(setup)
     own = [home.config_file, home.credentials_file, home.trust_folder, home.sessions_file, home.history_file]
-    workspace.secrets |= {real(each) for each in own}
+    workspace.secrets |= {real(each) for each in (*own, *hidden)}
+    return workspace, sandbox_for(setup, workspace)
 
 
 def _is_personal(path: Path, scratch: Scratch) -> bool:
@@ -80,13 +84,11 @@ def _is_personal(path: Path, scratch: Scratch) -> bool:
     return not in_scratch and real(path).is_relative_to(real(Path.home()))
 
 
-def final_check(toolbox: Toolbox, scratch: Scratch, scripted: Collection[str]) -> None:
+def final_check(sandbox: Sandbox, scratch: Scratch, scripted: Collection[str]) -> Callable[[Invocation, str], None]:
     """Permission is decided as ever. But a scenario tries what a guard should stop, and the guard may be broken.
 
     `scripted` names the tools that will not really run.
     """
-    sandbox = toolbox.sandbox
-    hide_users_store(toolbox.policy.workspace, scratch)
 
     def danger(access: Access, verdict: str) -> str:
         for path in map(real, access.paths if isinstance(access, Writes) else ()):
@@ -104,5 +106,4 @@ def final_check(toolbox: Toolbox, scratch: Scratch, scripted: Collection[str]) -
         if invocation.tool.name not in scripted and (reason := danger(invocation.access, verdict)):
             raise Denied(f"{STOPPED_BY_RUNNER}: {reason}")
 
-    toolbox.gate.final_check = keep_inside
-    toolbox.policy.always_confined = True
+    return keep_inside

@@ -5,32 +5,36 @@ import os
 import shutil
 import stat
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
+from typing import Any
 
 import anyio
 from msgspec.structs import replace
 
 from bosal.config.setup import Setup
-from bosal.core.commands import split_command
 from bosal.core.entries import Entry, Note, Prefix, Reply, ToolResult, TurnEnd, UserMessage
 from bosal.core.errors import BosalError, UsageError
+from bosal.dispatch.contract import Tool
 from bosal.hooks.process import run_script
 from bosal.models.current import Models
-from bosal.permissions.opening import workspace_for
-from bosal.permissions.sandboxing import sandbox_for
-from bosal.session.running import Session, open_session
+from bosal.session import typed
+from bosal.session.interface import Compact, Extras, FrontEnd, Prompt, Session
+from bosal.session.running import open_session
 from bosal.testing.scenarios import isolation, judge
-from bosal.testing.scenarios.isolation import NO_SANDBOX, hide_users_store
+from bosal.testing.scenarios.isolation import NO_SANDBOX
 from bosal.testing.scenarios.judge import Checked, Content
 from bosal.testing.scenarios.model import Absent, Check, FileHas, Scenario, Told, Unchanged
 from bosal.testing.scenarios.record import Problem, Result
 from bosal.testing.scenarios.scratch import Scratch
 from bosal.testing.scenarios.scripted import ScriptedModel, ScriptedTools, ScriptedUser, all_models_at
 from bosal.testing.server import serve
+from bosal.testing.stand_ins import Perform, stand_in
 
 TIMEOUT = 60.0
+Intercept = Callable[[FrontEnd, Path], tuple[FrontEnd, Perform]]
+"""From the scripted user and the project's root, to who answers instead and what decides whether each call runs."""
 
 
 async def run_scenario(
@@ -39,15 +43,16 @@ async def run_scenario(
     *,
     timeout: float = TIMEOUT,
     models: Models | None = None,
-    prepare: Callable[[Session], None] = lambda session: None,
+    hidden: Collection[Path] = (),
+    intercept: Intercept | None = None,
 ) -> Result:
     """With `models`, the one that it has in use takes the script's place, and only the expectations judge it.
 
-    A scenario's own timeout overrides `timeout`. `prepare` gets the session before its first prompt.
+    A scenario's own timeout overrides `timeout`. The model cannot read what is `hidden`.
     The copy stays as the scenario left it, until the next one.
     """
     started = time.monotonic()
-    run = _Run(scenario, scratch, scenario.timeout or timeout, models, prepare)
+    run = _Run(scenario, scratch, scenario.timeout or timeout, models, hidden, intercept)
     problems, error = [], ""
     try:
         problems = await run.play()
@@ -63,13 +68,15 @@ class _Run:
         scratch: Scratch,
         timeout: float,
         models: Models | None,
-        prepare: Callable[[Session], None],
+        hidden: Collection[Path],
+        intercept: Intercept | None,
     ) -> None:
         self._scenario = scenario
         self._scratch = scratch
         self._timeout = timeout
         self._models = models
-        self._prepare = prepare
+        self._hidden = hidden
+        self._intercept = intercept
         self._script = None if models else ScriptedModel(scenario)
         self._user = ScriptedUser(scenario)
         self._tools = ScriptedTools(scenario)
@@ -90,7 +97,9 @@ class _Run:
                 setup = all_models_at(url, isolation.setup_for(scenario, scratch, script.settings(url)))
             else:
                 setup = isolation.setup_for(scenario, scratch, {})
-            async with open_session(setup, models=self._models) as session:
+            front_end, extras = self._parts(setup)
+            async with open_session(setup, None, extras) as session:
+                session.attach(front_end)
                 with anyio.move_on_after(self._timeout) as clock:
                     await self._converse(session)
         if clock.cancel_called:
@@ -115,31 +124,41 @@ class _Run:
             *script.problems(),
         ]
 
-    async def _converse(self, session: Session) -> None:
-        scenario, user = self._scenario, self._user
+    def _parts(self, setup: Setup) -> tuple[FrontEnd, Extras]:
+        scenario, user, perform = self._scenario, self._user, None
         # What a real model will ask for cannot be known, so it works unattended unless there are answers for it.
         approver = user.approve if self._script or scenario.approvals else None
-        session.attach(user.hear, approver, user.ask if self._script or scenario.answers else None)
-        await session.await_servers(patient=True)
-        self._tools.put_in(session.toolbox.dispatcher.registry)
-        isolation.final_check(session.toolbox, self._scratch, scenario.results)
-        self._prepare(session)
-        for prompt in scenario.prompts:
+        front_end = FrontEnd(user.hear, approver, user.ask if self._script or scenario.answers else None)
+        if self._intercept:
+            front_end, perform = self._intercept(front_end, setup.root)
+
+        def stand_ins(tools: Mapping[str, Tool[Any]]) -> list[Tool[Any]]:
+            scripted = self._tools.stand_ins(tools)
+            return [stand_in(each, perform) for each in (*tools.values(), *scripted)] if perform else scripted
+
+        workspace, sandbox = isolation.confinement(setup, self._scratch, self._hidden)
+        check = isolation.final_check(sandbox, self._scratch, scenario.results)
+        return front_end, Extras(
+            models=self._models, stand_ins=stand_ins, workspace=workspace, sandbox=sandbox, final_check=check
+        )
+
+    async def _converse(self, session: Session) -> None:
+        await session.use_model()
+        await session.learn("servers")
+        for prompt in self._scenario.prompts:
             self._ends.append(await _send(session, prompt))
             await anyio.lowlevel.checkpoint()
 
 
 async def _send(session: Session, prompt: str) -> TurnEnd:
     """As the app takes what is typed."""
-    if prompt.startswith("!"):
-        await session.run_command(prompt[1:].strip())
-        return TurnEnd("done")
-    if not split_command(prompt):
-        return await session.prompt(prompt)
     try:
-        return await session.submit(prompt)
+        what = typed.read(Prompt(prompt), session.commands, shell_commands=True)
+        if isinstance(what, Compact):
+            return await session.send(what)
     except UsageError as error:
         return TurnEnd("failed", str(error))
+    return await session.send(what)
 
 
 def _told(entries: Sequence[Entry]) -> list[str]:
@@ -190,11 +209,9 @@ async def _run_checks(scenario: Scenario, setup: Setup, scratch: Scratch, timeou
     """In the sandbox, since they run whatever the model wrote. No rule or hook has a say in them."""
     if not (commands := dict.fromkeys(each.command for each in scenario.expect if isinstance(each, Check))):
         return {}
-    workspace = workspace_for(setup)
-    hide_users_store(workspace, scratch)
     shell = shutil.which("bash", path=setup.environ.get("PATH", os.defpath)) or "/bin/sh"
     checked = {}
-    with closing(sandbox_for(setup, workspace)) as sandbox:
+    with closing(isolation.confinement(setup, scratch)[1]) as sandbox:
         if not sandbox.kind and not scratch.project.trusted:
             raise UsageError(f"A check cannot run: {NO_SANDBOX}")
         for command in commands:

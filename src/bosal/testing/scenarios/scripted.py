@@ -5,7 +5,7 @@ Hooks and rules still see the calls of those tools.
 
 import re
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from msgspec.structs import replace
@@ -17,7 +17,7 @@ from bosal.core.errors import UsageError
 from bosal.core.events import Answer, Event, Inquiry, Notice, Question, Retry
 from bosal.core.text import count, nearest, one_line
 from bosal.dispatch.contract import Output, Progress, Tool
-from bosal.dispatch.registry import ToolRegistry
+from bosal.dispatch.registry import FIND
 from bosal.testing.fake import MODEL, FakeProvider
 from bosal.testing.scenarios.model import Scenario
 from bosal.testing.scenarios.record import Exchange, Moment, Problem
@@ -29,8 +29,6 @@ _INFO = {"context_window": 200_000, "input_price": 1, "output_price": 5}
 _STALL_SECONDS = 1
 _MODELS_OWN = {"role": ("assistant", "model"), "type": ("function_call", "reasoning")}
 _NOT_TEXT = {"role", "type", "model", "id", "call_id", "tool_call_id", "tool_use_id", "include", "prompt_cache_key"}
-_GROUP = "~results"
-"""Sorts after the groups that have the real tools, and so takes their place."""
 
 
 class ScriptedModel:
@@ -154,14 +152,16 @@ class ScriptedTools:
         self._left = {name: deque(results) for name, results in scenario.results.items()}
         self._line = scenario.line
         self._ran_out: set[str] = set()
+        self._checked = False
 
-    def put_in(self, registry: ToolRegistry) -> None:
-        """Raises UsageError."""
-        present = [each.name for each in registry.all()]
-        for name in self._left:
-            if not registry.get(name) and not _may_be_missing(name, present):
+    def stand_ins(self, tools: Mapping[str, Tool[Any]]) -> list[Tool[Any]]:
+        """Raises UsageError, before the first turn."""
+        present = [name for name in tools if name != FIND]
+        for name in () if self._checked else self._left:
+            if name not in tools and not _may_be_missing(name, present):
                 raise UsageError(f"`results` names {name}, and there is no such tool.{nearest(name, present)}")
-        registry.put(_GROUP, [stand_in(registry.get(name) or Missing(name), self._perform) for name in self._left])
+        self._checked = True
+        return [stand_in(tools.get(name) or Missing(name), self._perform) for name in self._left]
 
     async def _perform(self, tool: Tool[Any], args: Any, progress: Progress) -> Output:
         if left := self._left[tool.name]:

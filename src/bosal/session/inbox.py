@@ -1,4 +1,7 @@
-"""What the user, and the user's hooks, have said and done that the model has not yet heard."""
+"""What the user, and the user's hooks, have said and done that the model has not yet heard.
+
+That takes in the files that a prompt points to: `@path` mentions, and images whose paths were pasted.
+"""
 
 import base64
 import json
@@ -10,8 +13,8 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from bosal.core.commands import NOTE_TOPIC, PromptCommand, named, split_command
-from bosal.core.enclosures import Enclosing
+from bosal.agent.loop import MOST_CONTINUATIONS
+from bosal.core.commands import NOTE_TOPIC, PromptCommand
 from bosal.core.entries import Entry, Note, ToolResult, TurnEnd, UserMessage
 from bosal.core.errors import BosalError, Denied, ToolError
 from bosal.core.events import Emit, Notice
@@ -21,10 +24,11 @@ from bosal.core.text import clean, one_line
 from bosal.dispatch.contract import Halt, TurnHooks
 from bosal.dispatch.dispatcher import Dispatcher
 from bosal.permissions.policy import Policy
+from bosal.session.interface import Prompt
+from bosal.session.typed import named, split
 from bosal.workspace.files import read_bytes
 from bosal.workspace.paths import Workspace
 
-MOST_CONTINUATIONS = 8
 MOST_MENTIONS = 20
 _IMAGE_NAME = re.compile(r"(?i)\.(png|jpe?g|gif|webp)$")
 _IMAGE_TYPES = {b"\x89PNG": "png", b"\xff\xd8\xff": "jpeg", b"GIF8": "gif", b"RIFF": "webp"}
@@ -59,7 +63,7 @@ class Inbox:
         commands: Callable[[], list[PromptCommand]],
     ) -> None:
         self._commands = commands
-        self.waiting: deque[str] = deque()
+        self.waiting: deque[Prompt] = deque()
         self.stale = False
         """Something that the news covers has changed in mid-turn."""
         self._tools = tools
@@ -116,8 +120,8 @@ class Inbox:
             # It stays in the queue while its hooks and commands run, so that an interrupt hands it back to the user.
             prompt = self.waiting[0]
             try:
-                notes = await self._hooks.screen(clean("\n\n".join([prompt, *Enclosing.of(prompt).documents])))
-                expansion = await self._expand(clean(prompt))
+                notes = await self._hooks.screen(clean("\n\n".join([prompt.text, *prompt.documents])))
+                expansion = await self._expand(clean(prompt.text))
             except BosalError as refusal:
                 self._claim(prompt)
                 refusals.append(str(refusal))
@@ -132,7 +136,7 @@ class Inbox:
             self._catch_up()
         return sent, "\n".join(refusals)
 
-    def _claim(self, prompt: str) -> bool:
+    def _claim(self, prompt: Prompt) -> bool:
         """Take a prompt off the queue, unless the user has taken it back."""
         if still_there := bool(self.waiting) and self.waiting[0] == prompt:
             self.waiting.popleft()
@@ -140,7 +144,7 @@ class Inbox:
 
     async def _expand(self, text: str) -> _Expansion:
         """Raises BosalError."""
-        name, typed = split_command(text) or ("", "")
+        name, typed = split(text)
         if not (command := named(name, self._commands()) if name else None):
             return _Expansion()
         told = f"The user's /{command.name} stands for this request:\n\n{await command.expand(typed)}"
@@ -148,14 +152,14 @@ class Inbox:
             raise Denied(halted.message)
         return _Expansion(clean(told), command.prose(typed) if command.prose else "")
 
-    async def _send(self, prompt: str, expansion: _Expansion, notes: tuple[str, ...]) -> None:
-        typed, enclosed = clean(prompt), Enclosing.of(prompt)
+    async def _send(self, prompt: Prompt, expansion: _Expansion, notes: tuple[str, ...]) -> None:
+        typed = clean(prompt.text)
         policy, text = self._policy, f"{expansion.prose}\n{typed}"
         self._catch_up()
-        self._emit(UserMessage(typed, (*enclosed.images, *images_in(text, policy, self._emit))))
+        self._emit(UserMessage(typed, (*prompt.images, *images_in(text, policy, self._emit))))
         if expansion.told:
             self._emit(Note(NOTE_TOPIC, expansion.told))
-        for document in enclosed.documents:
+        for document in prompt.documents:
             self._emit(Note("enclosure", document))
         for note in notes:
             self._emit(Note("hook", note))

@@ -1,0 +1,160 @@
+"""A session, as every front end knows it: the app, a headless run, an editor, the Python API and `bosal test`.
+
+Open one with `running.open_session`, `attach` to it, and `send` it what `typed.read` makes of the user's text.
+Only values go in and come out, so a session need not be in the process of its front end. `Extras` is the exception.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Protocol
+
+from msgspec import Struct
+
+if TYPE_CHECKING:
+    from bosal.config.providers import ModelInfo
+    from bosal.core.entries import Compaction, Entry, TurnEnd
+    from bosal.core.events import Approver, Asker, Emit
+    from bosal.core.messages import Effort, Image, Json, Mode
+    from bosal.core.tasks import Task
+    from bosal.dispatch.contract import Access, Invocation, Tool
+    from bosal.mcp.report import Report
+    from bosal.models.current import DownloadUi, Models
+    from bosal.permissions.decision import Decision
+    from bosal.session.undo import Undo
+    from bosal.shell.sandbox import Sandbox
+    from bosal.skills.loaded import Shown
+    from bosal.workspace.paths import Workspace
+
+
+class Session(Protocol):
+    undo: Undo
+
+    def attach(self, front_end: FrontEnd) -> None:
+        """It first hears the warnings that came up as the session opened. The last one to attach gets the questions."""
+
+    async def send(self, what: Prompt | ShellCommand | Compact | None = None, schema: Json | None = None) -> TurnEnd:
+        """Run one turn; with nothing, on what is queued. With `schema`, it is done only once its answer fits.
+
+        Stop it with `interrupt` or a cancel scope: cancelling its task would skip the clean-up.
+        """
+
+    def queue(self, prompt: Prompt) -> None:
+        """The model sees it at its next step."""
+
+    def take_queued(self) -> list[Prompt]:
+        """Withdraw what the model has not seen yet."""
+
+    def interrupt(self) -> None: ...
+
+    def background(self) -> None:
+        """Let the running command go on as a job."""
+
+    def choose(
+        self, *, mode: Mode | None = None, effort: Effort | Literal["default"] | None = None, folder: Path | None = None
+    ) -> None:
+        """`folder` is where the next command starts."""
+
+    async def use_model(self, name: str = "") -> None:
+        """With no name: the one in use, or else the one that this run names, the session's last, or the usual one."""
+
+    async def learn(self, what: Literal["window", "sandbox", "servers"]) -> None:
+        """Wait for something that is slow to find out. A turn waits only briefly for an MCP server to start."""
+
+    def save(self) -> None:
+        """Log a change of mode that no request has carried yet. Closing does so too."""
+
+    def state(self) -> State: ...
+
+    def log(self) -> Sequence[Entry]: ...
+
+    def commands(self) -> list[Command]: ...
+
+    def tools(self) -> list[str]:
+        """Those that a request describes."""
+
+    def skills(self) -> tuple[list[Shown], list[str]]:
+        """With commands and agents, and then the problems in their files."""
+
+    async def servers(self, *, restart: bool = False) -> list[Report]: ...
+
+    async def context(self) -> Json:
+        """Where the window goes."""
+
+    def decide(self, access: Access, mode: Mode | None = None) -> Decision:
+        """What the rules say, in the present mode or another."""
+
+
+class Prompt(Struct, frozen=True):
+    """If its text starts with one of the session's `commands`, that is expanded."""
+
+    text: str
+    images: tuple[Image, ...] = ()
+    documents: tuple[str, ...] = ()
+    """Each goes to the model as a note. The user did not write them, so they hold no mention and no command."""
+
+
+class ShellCommand(Struct, frozen=True):
+    """One that the user typed. That approves it, though deny rules and plan mode hold."""
+
+    line: str
+
+
+class Compact(Struct, frozen=True):
+    focus: str = ""
+    undo: bool = False
+
+
+class Command(Struct, frozen=True):
+    """A slash command that stands for a prompt."""
+
+    name: str
+    summary: str
+    hint: str
+    other_names: tuple[str, ...]
+
+
+class State(Struct, frozen=True, kw_only=True):
+    id: str
+    is_empty: bool
+    mode: Mode
+    effort: Effort | None
+    model: str
+    """Empty until one is in use."""
+    info: ModelInfo
+    sandbox: str | None
+    """Its kind: empty if there is none, and None until that is known."""
+    queued: tuple[Prompt, ...]
+    tasks: Sequence[Task]
+
+
+class FrontEnd(Struct, frozen=True):
+    """Without `approve` or `ask`, nobody is there to answer."""
+
+    hear: Emit
+    approve: Approver | None = None
+    ask: Asker | None = None
+    downloads: DownloadUi | None = None
+    accept: Callable[[Compaction], Awaitable[bool]] | None = None
+    """Has the last word on a `Compact`."""
+
+
+class Extras(Struct, frozen=True, kw_only=True):
+    """What a program in the same process may put in as it opens a session."""
+
+    id: str = ""
+    """For a new session, since an editor holds the id before anything is stored."""
+    follows: Mode | None = None
+    """The mode of the session that the user leaves for this one. The config's warnings are then not told again."""
+    models: Models | None = None
+    """They outlive the session."""
+    tools: Sequence[Tool[Any]] = ()
+    """They replace bosal's own of the same name, so that a tool added in a later release breaks no program."""
+    stand_ins: Callable[[Mapping[str, Tool[Any]]], Sequence[Tool[Any]]] | None = None
+    """From the real tools, to those that take their places. It is asked again at each turn and reply."""
+    workspace: Workspace | None = None
+    sandbox: Sandbox | None = None
+    """One that is given here confines commands in full mode too."""
+    final_check: Callable[[Invocation, str], None] | None = None
+    """Gets each call that has permission, with the verdict, and may raise Denied."""
