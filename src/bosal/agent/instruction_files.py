@@ -11,8 +11,7 @@ from bosal.config.file_names import any_case, names_in
 from bosal.config.paths import user_home
 from bosal.core.encoding import STRAY_BYTE, decode, plain_newlines
 from bosal.core.errors import ToolError
-from bosal.core.front_matter import meant_as_markdown
-from bosal.core.text import clean
+from bosal.core.text import clean, meant_as_markdown
 from bosal.workspace.files import read_bytes
 from bosal.workspace.paths import bracket_readings, real
 

@@ -1,4 +1,4 @@
-"""A Markdown file's name and front matter, as people really write them.
+"""A Markdown file's front matter, as people really write it.
 
 Much is not valid YAML: a description has a colon, or a hint is `[file] [mode]`. So each key is read on its own,
 and one that YAML rejects is taken as written. Most values are plain text, for which no parser need be loaded.
@@ -106,11 +106,3 @@ def _value(raw: str) -> object:
         return yaml.load(f"key: {raw}", yaml.BaseLoader)["key"]
     except (yaml.YAMLError, RecursionError):
         return re.sub(r"\A\s*[|>][+-]?[ \t]*\n", "", raw)
-
-
-_MISSED = re.compile(r"(?i)([^.].*?)(?:(?:\.md)?\.(?:txt|rtf|docx?|markdown|mdc|mdx)|\.md\.md|\.md +)")
-
-
-def meant_as_markdown(name: str) -> str:
-    """The name that was probably meant, or "" if this is no mistake such as Notepad's added `.txt`."""
-    return f"{match[1]}.md" if (match := _MISSED.fullmatch(name)) else ""

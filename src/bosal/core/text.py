@@ -16,6 +16,7 @@ _ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x
 LINE = re.compile(r"[^\n]*\n|[^\n]+")
 """With its ending. Only `\\n` ends one."""
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+_MISSED = re.compile(r"(?i)([^.].*?)(?:(?:\.md)?\.(?:txt|rtf|docx?|markdown|mdc|mdx)|\.md\.md|\.md +)")
 
 
 def clean(text: str) -> str:
@@ -101,3 +102,8 @@ def json_text(value: Any) -> str:
         return msgspec.json.encode(value, enc_hook=str).decode()
     except UnicodeEncodeError:
         return clean(json.dumps(msgspec.to_builtins(value, enc_hook=str), ensure_ascii=False, separators=(",", ":")))
+
+
+def meant_as_markdown(name: str) -> str:
+    """The name that was probably meant, or "" if this is no mistake such as Notepad's added `.txt`."""
+    return f"{match[1]}.md" if (match := _MISSED.fullmatch(name)) else ""

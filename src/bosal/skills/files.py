@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from bosal.core import front_matter
 from bosal.core.encoding import read_text
-from bosal.core.front_matter import Document, meant_as_markdown
-from bosal.core.text import clean
+from bosal.core.front_matter import Document
+from bosal.core.text import clean, meant_as_markdown
 from bosal.skills.places import Place
 from bosal.workspace.paths import real
 
