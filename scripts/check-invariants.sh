@@ -43,6 +43,12 @@ forbid "These loaders run code from a file that a cloned project can supply." \
   src/bosal "pickle\.load|yaml\.(unsafe_load|full_load|(Unsafe|Full)?Loader)|${call}eval\("
 forbid "These SDKs are the tests' independent peers, and users do not have them." \
   src/bosal '^ *(from|import) (openai|anthropic|google\.genai|mcp|acp)([. ]|$)'
+# Besides v1.py: two look for paths in what programs print, and one for the mark on its own piped message.
+forbid "What parses a result's wording breaks when the wording changes, and a command can print the same words. Log a fact." \
+  src/bosal '(result|then|now|call|entry|event|output|each|note)\.text\.(startswith|endswith|partition)\(|(match|search|findall)\((.*, )?(result|then|now|call|entry|event|output)\.text|[A-Z_"] in (result|then|now|call|entry|event|output)\.text' \
+  'core/v1\.py|session/masking\.py|testing/from_session/files\.py|cli/stdin\.py'
+forbid "Only stored rows and a scenario's scripted results lack their facts." \
+  src/bosal 'core\.v1|core import .*\bv1\b' 'store/sql/families\.py|testing/scenarios/scripted\.py'
 forbid "A test that is switched off hides what it would find." \
   tests 'mark\.(skip|xfail)([^i]|$)'
 

@@ -11,6 +11,7 @@ from bosal.core.entries import Compaction, Line, Prefix, Reply, Stage, ToolResul
 from bosal.core.events import Inquiry, Question, ReasoningDelta, Retry, TextDelta, ToolProgress, ToolStart
 from bosal.core.messages import Reasoning, Text, ToolCall, Usage
 from bosal.core.tasks import Task
+from bosal.core.v1 import with_facts
 from bosal.session.context_report import context_report
 from bosal.store.journal import Journal
 from bosal.tui.screen.state import Open
@@ -88,7 +89,7 @@ def happen(app, *events, busy=False):
 
 
 def called(number, name, text, status="ok", diff="", **arguments):
-    return ToolResult(str(number), name, status, text, arguments, diff=diff)
+    return with_facts(ToolResult(str(number), name, status, text, arguments, diff=diff))
 
 
 def ask(app, question):
@@ -213,7 +214,11 @@ async def permissions(app):
     ask(
         app,
         Question(
-            "shell", "pytest -q && git commit -am 'Fix the median'", "It can change things.", always="Bash(pytest -q)"
+            "shell",
+            "pytest -q && git commit -am 'Fix the median'",
+            "It can change things.",
+            always="Bash(pytest -q)",
+            kind="execute",
         ),
     )
 
@@ -221,7 +226,7 @@ async def permissions(app):
 @scene()
 async def permission_diff(app):
     happen(app, TASK, busy=True)
-    ask(app, Question("edit", "stats.py", "Edits need approval in ask mode.", DIFF, "Edit(./stats.py)"))
+    ask(app, Question("edit", "stats.py", "Edits need approval in ask mode.", DIFF, "Edit(./stats.py)", kind="edit"))
 
 
 @scene()
@@ -265,20 +270,24 @@ async def long_lines(app):
 @scene((60, 16))
 async def clipping(app):
     happen(app, TASK, busy=True)
-    ask(app, Question("shell", "\n".join(f"step {number}" for number in range(40)), "It can change things."))
+    ask(
+        app,
+        Question("shell", "\n".join(f"step {number}" for number in range(40)), "It can change things.", kind="execute"),
+    )
 
 
 @scene()
 async def surface_priority(app):
     happen(app, TASK, busy=True)
     await effort(app)
-    ask(app, Question("shell", "make deploy", "It can change things."))
+    ask(app, Question("shell", "make deploy", "It can change things.", kind="execute"))
 
 
 @scene()
 async def task_list(app):
     statuses = {"Find the cause": "done", "Fix `median`": "doing", "Run the tests": "todo"}
-    happen(app, TASK, ToolStart("1", "agent", {"type": "explore", "prompt": "Find every caller of median"}), busy=True)
+    start = ToolStart("1", "agent", {}, "delegate", "explore: Find every caller of median")
+    happen(app, TASK, start, busy=True)
     happen(app, ToolProgress("1", "3 calls · grep median"), busy=True)
     app.ui.update(tasks=[Task(text, status) for text, status in statuses.items()])
 
@@ -298,7 +307,7 @@ async def compaction(app):
         f"- {step}\n" for step in ("Fixed `median`", "Ran pytest", "Saved a note", "Next: `mode`", "Docs")
     )
     made = Compaction((), "manual", summary, True, tokens_before=48_000, tokens_after=3_100)
-    happen(app, TASK, ToolResult("1", "memory", "ok", "Saved.", {"action": "save", "text": note}), made)
+    happen(app, TASK, ToolResult("1", "memory", "ok", "Saved.", kind="remember", title=f"save: {note}"), made)
 
 
 @scene((80, 32))

@@ -7,22 +7,16 @@ from msgspec import Struct
 
 from bosal.acp import content, diffs
 from bosal.core.entries import ToolResult
+from bosal.core.events import ToolStart
 from bosal.core.messages import Json
-from bosal.core.text import one_line, printable
-from bosal.view.calls import subject
+from bosal.core.text import printable
 
-_KINDS = {
-    "read": ("read", "recall", "skill", "mcp_resource"),
-    "edit": ("edit", "write", "apply_patch", "ast_rewrite"),
-    "search": ("grep", "find", "find_tools", "ast_search", "web_search"),
-    "execute": ("shell", "job"),
-    "fetch": ("fetch",),
-    "think": ("agent", "tasks"),
-    "switch_mode": ("plan",),
-}
-_KIND_OF = {name: kind for kind, names in _KINDS.items() for name in names}
-_TITLED_BY = {"ask": "question", "agent": "prompt", "fetch": "url", "web_search": "query", "skill": "name"}
-_TOO_LONG_TO_TITLE = ("plan", "tasks", "apply_patch")
+_ICONS = {
+    "read": "read", "load": "read", "skill": "read", "edit": "edit", "patch": "edit", "search": "search",
+    "web": "search", "execute": "execute", "fetch": "fetch", "delegate": "think", "tasks": "think",
+    "plan": "switch_mode",
+}  # fmt: skip
+"""The protocol's kind for each of bosal's."""
 
 
 class Files(Struct, frozen=True):
@@ -31,22 +25,16 @@ class Files(Struct, frozen=True):
     read: diffs.Read
 
 
-def described(name: str, arguments: Json, files: Files) -> Json:
-    fields = {"title": _title(name, arguments), "name": name, "kind": _KIND_OF.get(name, "other")}
-    return {**fields, "rawInput": arguments, "locations": _locations(name, arguments, files)}
+def described(call: ToolStart | ToolResult, files: Files) -> Json:
+    about, name = "" if call.kind in ("plan", "tasks") else call.title, printable(call.name)
+    title = about if call.kind == "execute" and "command" in call.arguments and about else f"{name} {about}".strip()
+    fields = {"title": title, "name": call.name, "kind": _ICONS.get(call.kind, "other"), "rawInput": call.arguments}
+    # Only a tool of a known kind has a place: another's `path` need not be on this machine.
+    return fields | {"locations": _locations(call.arguments, files) if call.kind in _ICONS else []}
 
 
-def _title(name: str, arguments: Json) -> str:
-    if name in _TOO_LONG_TO_TITLE:
-        return name
-    main = arguments.get(_TITLED_BY[name]) if name in _TITLED_BY else None
-    about = printable(one_line(str(main), 200)) if main else subject(name, arguments)
-    return about if name == "shell" and about else f"{printable(name)} {about}".strip()
-
-
-def _locations(name: str, arguments: Json, files: Files) -> list[Json]:
-    """Only for bosal's own tools: another's `path` need not be on this machine."""
-    if name not in _KIND_OF or not (path := _path(arguments)):
+def _locations(arguments: Json, files: Files) -> list[Json]:
+    if not (path := _path(arguments)):
         return []
     line = arguments.get("offset")
     return [{"path": str(files.locate(path))} | ({"line": line} if type(line) is int and line > 0 else {})]

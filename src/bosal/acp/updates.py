@@ -10,7 +10,6 @@ from bosal.core.entries import Compaction, Entry, Reply, Stage, ToolResult, Turn
 from bosal.core.events import Compacting, Event, Notice, ReasoningDelta, Retry, TextDelta, ToolProgress, ToolStart
 from bosal.core.messages import Json, Reasoning, Text
 from bosal.core.tasks import Task, tasks_set_by
-from bosal.dispatch.registry import unwrapped
 from bosal.view.usage import headline
 
 _USER, _ANSWER, _THOUGHT = "user_message_chunk", "agent_message_chunk", "agent_thought_chunk"
@@ -63,7 +62,7 @@ class UpdateWriter:
             case Reply():
                 yield from self._reply(event)
             case ToolStart():
-                yield from self._announce(event.call_id, event.name, event.arguments)
+                yield from self._announce(event)
             case Stage(call_id, "cache") if call_id in self._open:  # Any wait for approval is over.
                 yield self._amend(call_id, status="in_progress")
             case ToolProgress(call_id, text) if call_id in self._open:
@@ -109,26 +108,23 @@ class UpdateWriter:
                 yield self._chunk(_ANSWER if isinstance(part, Text) else _THOUGHT, content.text(part.text))
         self._streamed = False
         self._end_message()
-        for call in reply.calls if reply.finished else ():
-            name, arguments = unwrapped(call.name, call.arguments)
-            yield from self._announce(call.id, name, arguments if isinstance(arguments, dict) else {})
 
-    def _announce(self, call_id: str, name: str, arguments: Json) -> Iterator[Json]:
-        if call_id not in self._open:
+    def _announce(self, call: ToolStart | ToolResult) -> Iterator[Json]:
+        if (call_id := call.call_id) not in self._open:
             # Some servers number the calls of each reply afresh, and an editor would take those for one call.
             self._uses[call_id] += 1
             unique = call_id if self._uses[call_id] == 1 else f"{call_id}#{self._uses[call_id]}"
-            self._open[call_id] = {"toolCallId": unique, **calls.described(name, arguments, self.files)}
+            self._open[call_id] = {"toolCallId": unique, **calls.described(call, self.files)}
             yield update("tool_call", **self._open[call_id], status="pending")
 
     def _amend(self, call_id: str, **fields: object) -> Json:
         return update("tool_call_update", toolCallId=self._open[call_id]["toolCallId"], **fields)
 
     def _result(self, result: ToolResult) -> Iterator[Json]:
-        yield from self._announce(result.call_id, result.name, result.arguments)
+        yield from self._announce(result)
         fields = calls.finished(result, self.files)
         if result.arguments and result.arguments != self._open[result.call_id]["rawInput"]:  # A hook changed them.
-            fields = calls.described(result.name, result.arguments, self.files) | fields
+            fields = calls.described(result, self.files) | fields
         yield self._amend(result.call_id, **fields)
         del self._open[result.call_id]
         if (tasks := tasks_set_by(result)) is not None:

@@ -1,7 +1,10 @@
 """Asking the model within its window: compact before a request would overflow, and again if one does."""
 
+import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+
+from msgspec.structs import replace
 
 from bosal.context import compaction, summaries
 from bosal.context.compaction import NoRoom, Plan
@@ -167,4 +170,4 @@ class Context:
         prefix = latest_prefix(self.window.entries) or Prefix({}, ())
         self._journal.emit(Expansion())
         # Reasoning since then was signed for the compacted conversation, and a new prefix retires it.
-        self._journal.emit(Prefix(prefix.sections, prefix.tools))
+        self._journal.emit(replace(prefix, at=time.time()))

@@ -1,15 +1,17 @@
 """What the model is told of instruction files: the user's, then each folder's from the git root down."""
 
 import os
-import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from bosal.agent.instruction_files import File, InstructionFiles, imports_in
 from bosal.context.tokens import count_tokens
 from bosal.context.window import Window
 from bosal.core.entries import Entry, ToolResult, standing
 from bosal.core.events import Emit, Notice
+from bosal.core.facts import INSTRUCTIONS, Noted
 from bosal.core.text import clean
 from bosal.dispatch.contract import Invocation, Output, Reads, Writes
 from bosal.workspace.paths import git_root, real
@@ -17,12 +19,7 @@ from bosal.workspace.paths import git_root, real
 _SHARE = 0.4
 """Of what a request may take."""
 _ROOM_IF_UNKNOWN = 50_000
-_HEADING = "# Instructions from "
 _MOST_IMPORT_DEPTH = 4
-
-
-def _heading(text: str) -> str:
-    return text.partition("\n")[0]
 
 
 class Instructions:
@@ -48,20 +45,19 @@ class Instructions:
         self._loaded: set[Path] = set()
         self._waiting: list[File] = []
         """The rules that are for some files only."""
-        self._told: dict[str, str] = {}
-        """The latest text that the model has of each nested file, by its heading."""
+        self._told: dict[str, Noted] = {}
+        """The latest text that the model has of each nested file, by its path."""
 
     def remember(self, entries: Sequence[Entry]) -> None:
         """A resumed session already has the nested files that it was given, and a rewound one has lost some."""
-        self._told = {}
-        for note in (note for entry in standing(entries) if isinstance(entry, ToolResult) for note in entry.notes):
-            self._told |= {_heading(text): text for text in re.split(f"\n\n(?={_HEADING})", note)}
+        results = (entry for entry in standing(entries) if isinstance(entry, ToolResult))
+        self._told = {note.file: note for each in results for note in each.facts.notes if note.topic == INSTRUCTIONS}
 
     def standing(self) -> str:
         """The ones that hold everywhere in the workspace."""
         found = self._standing()
         self._loaded = set(found)
-        texts = self._fitted(found, self._room())
+        texts = [note.text for note in self._fitted(found, self._room())]
         self._taken = sum(map(count_tokens, texts))
         return "\n\n".join(texts)
 
@@ -80,10 +76,11 @@ class Instructions:
         files = [*self._waiting, *(file for folder in folders for file in self._files.of_folder(folder))]
         due = [file for file in files if not file.patterns or any(map(file.covers, paths))]
         found = {target: file for target, file in self._gather(due).items() if target not in self._loaded}
-        texts = self._fitted(found, max(self._room() - self._taken, self._room() // 4))
-        news = [text for text in texts if self._told.get(_heading(text)) != text]
-        self._told |= {_heading(text): text for text in news}
-        return output.noting("\n\n".join(news))
+        notes = self._fitted(found, max(self._room() - self._taken, self._room() // 4))
+        news = [note for note in notes if self._told.get(note.file) != note]
+        self._told |= {note.file: note for note in news}
+        facts = replace(output.facts, notes=(*output.facts.notes, *news))
+        return replace(output, facts=facts).noting("\n\n".join(note.text for note in news))
 
     def _room(self) -> int:
         """In tokens."""
@@ -111,7 +108,7 @@ class Instructions:
             self._warn(f"Instructions left out: {', '.join(paths)}: {why}.", quietly=is_meant)
         return {target: file for target, file in files.items() if file.text}
 
-    def _fitted(self, files: dict[Path, File], room: int) -> list[str]:
+    def _fitted(self, files: dict[Path, File], room: int) -> list[Noted]:
         """Each text under its heading. Short files stay whole and long ones share the rest, so none is pushed out."""
         texts = {file.path: file.text for file in files.values()}
         if sum(map(len, texts.values())) > room:  # A token is at least a character.
@@ -126,7 +123,8 @@ class Instructions:
                     )
                     head = texts[path][: len(texts[path]) * share // sizes[path]]
                     texts[path] = f"{head}\n[Cut short. Read the file for the rest.]"
-        return [clean(f"{_HEADING}{path}\n\n{text}") for path, text in texts.items()]
+        headed = {clean(str(path)): clean(f"# Instructions from {path}\n\n{text}") for path, text in texts.items()}
+        return [Noted(INSTRUCTIONS, text, file) for file, text in headed.items()]
 
     def _add(self, file: File, files: dict[Path, File], depth: int) -> None:
         """Add a file, then those that it imports. A line that is only an import has nothing more to say."""

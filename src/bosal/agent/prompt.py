@@ -60,8 +60,6 @@ MODES: dict[Mode, str] = {
 }
 INTERRUPTED = "Your last turn was interrupted before it finished."
 LEAN_UP_TO = 32_768
-SPARE = ("job", "memory", "fetch", "web_search", "ast_search", "ast_rewrite", "tasks", "ask", "plan", "agent")
-"""What the lean profile keeps on demand."""
 _TRAINED_ON_PATCHES = r"(?i)(?<![a-z0-9])(gpt-?(4\.1|[5-9]|[12]\d|oss)|codex|o[34])(?![a-z0-9])"
 
 
@@ -101,14 +99,14 @@ def for_subagent(parents: dict[str, str], own: str, *, only_reads: bool) -> dict
     return parents | {"mode": mode, "subagent": _SUBAGENT, "agent": clean(own)}
 
 
-def news(entries: Sequence[Entry], current: dict[str, str], tools: tuple[ToolSpec, ...]) -> list[Entry]:
+def news(entries: Sequence[Entry], current: dict[str, str], tools: tuple[ToolSpec, ...]) -> list[Prefix | Note]:
     """The entries that bring the model up to date: a prefix at first, and afterwards a note per change."""
     prefix = latest_prefix(entries)
     if prefix is None or prefix.tools != tools:
         return [Prefix(current, tools)]
     since = entries[next(at for at, entry in enumerate(entries) if entry is prefix) :]
     told = prefix.sections | {entry.topic: entry.text for entry in since if isinstance(entry, Note)}
-    notes: list[Entry] = []
+    notes: list[Prefix | Note] = []
     for topic, text in current.items():
         # A new version's wording is not worth a note, and a flag left off on resuming withdraws nothing.
         if topic == "role" or (topic == "extra" and not text):
@@ -135,7 +133,7 @@ def fit_tools(registry: ToolRegistry, settings: Settings, model: Model | None, e
         patches = prefers_patch(model.name)
     chosen, other = ("apply_patch", "edit") if patches else ("edit", "apply_patch")
     registry.unlisted = (other,) if registry.get(chosen) else ()
-    registry.spare = SPARE if is_lean(settings, model, entries) else ()
+    registry.lean = is_lean(settings, model, entries)
 
 
 def prefers_patch(model_name: str) -> bool:

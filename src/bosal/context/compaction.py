@@ -8,14 +8,12 @@ Loaded skills stay through both, within a share of the room.
 Every share below is of the room that is left beside the system prompt, the tools and the instructions.
 """
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeGuard
 
 from msgspec.structs import replace
 
 from bosal.context.handles import (
-    INSTRUCTIONS,
     Said,
     ends,
     handle,
@@ -32,6 +30,7 @@ from bosal.context.window import Window
 from bosal.core.commands import NOTE_TOPIC
 from bosal.core.entries import Compaction, Entry, Kept, Line, Note, Prefix, Reply, ToolResult, Trigger, UserMessage
 from bosal.core.errors import BosalError
+from bosal.core.facts import INSTRUCTIONS, Facts, Noted
 from bosal.core.messages import USER_CALL
 from bosal.core.text import count
 
@@ -56,7 +55,7 @@ _LISTED_TOKENS = 70
 """The most that the handle and label of a dropped message take."""
 _MOST_LISTED = 8
 
-_SUMMARY_TOPIC, _OPENING_TOPIC, _NESTED_TOPIC = "summary", "compaction", "nested_instructions"
+_SUMMARY_TOPIC, _OPENING_TOPIC = "summary", "compaction"
 _SKILL_TOPIC, _SKILL_OPENING = "loaded_skill", "You loaded this skill earlier:\n\n"
 _OPENING = (
     "The conversation was compacted. The user's earlier messages follow word for word and still apply, oldest "
@@ -134,7 +133,7 @@ def _size(entries: Iterable[Entry]) -> int:
 
 def _is_own(entry: Entry) -> bool:
     """Written by a compaction."""
-    return isinstance(entry, Note) and entry.topic in (_SUMMARY_TOPIC, _OPENING_TOPIC, _NESTED_TOPIC, _SKILL_TOPIC)
+    return isinstance(entry, Note) and entry.topic in (_SUMMARY_TOPIC, _OPENING_TOPIC, INSTRUCTIONS, _SKILL_TOPIC)
 
 
 def _is_users(entry: Entry) -> TypeGuard[UserMessage | Note]:
@@ -155,6 +154,8 @@ def _folded(entries: Sequence[Entry]) -> tuple[Prefix, list[Kept]]:
             case Prefix():
                 prefix = entry
             case Note() if _amends(prefix, entry):
+                place = entry if entry.root else prefix
+                prefix = replace(prefix, root=place.root, add_dirs=place.add_dirs, mode=entry.mode or prefix.mode)
                 prefix = replace(prefix, sections=prefix.sections | {entry.topic: entry.text})
             case Reply() if entry.finished:
                 rest.append(without_echoes(entry))
@@ -162,7 +163,8 @@ def _folded(entries: Sequence[Entry]) -> tuple[Prefix, list[Kept]]:
                 rest += _nested_instructions([entry])  # The note that carried them may be set aside.
             case ToolResult():  # Without what only the screen and the trace need.
                 main = {name: str(value)[:100] for name, value in list(entry.arguments.items())[:1]}
-                rest.append(replace(entry, diff="", stages=(), seen={}, arguments=main))
+                facts = Facts(notes=entry.facts.notes)
+                rest.append(replace(entry, diff="", stages=(), seen={}, arguments=main, title="", facts=facts))
             case UserMessage() | Note():
                 rest.append(entry)
     return prefix, rest
@@ -223,10 +225,11 @@ def _nested_instructions(entries: Sequence[Kept]) -> list[Note]:
     """The latest text of each file, wherever it came."""
     latest: dict[str, Note] = {}
     for entry in entries:
-        notes = entry.notes if isinstance(entry, ToolResult) else [text_of(entry)] if _is_own(entry) else []
-        for note in (each for each in notes if each.startswith(INSTRUCTIONS)):
-            for text in re.split(f"\n\n(?={INSTRUCTIONS})", note):
-                latest[text.partition("\n")[0]] = Note(_NESTED_TOPIC, text, at=entry.at)
+        notes: Sequence[Note | Noted] = (
+            entry.facts.notes if isinstance(entry, ToolResult) else [entry] if isinstance(entry, Note) else []
+        )
+        for note in (each for each in notes if each.topic == INSTRUCTIONS):
+            latest[note.file] = Note(INSTRUCTIONS, note.text, note.file, at=entry.at)
     return list(latest.values())
 
 

@@ -8,12 +8,11 @@ from msgspec.structs import replace
 
 from bosal.context.tokens import count_tokens
 from bosal.core.entries import Entry, Note, Reply, Rewind, ToolResult, UserMessage
+from bosal.core.facts import INSTRUCTIONS
 from bosal.core.messages import Image, ToolCall
 from bosal.core.text import clip, one_line
 
 Said = UserMessage | Note | ToolResult
-INSTRUCTIONS = "# Instructions from "
-"""Opens a note that holds a nested instruction file, which is never shortened."""
 _LEAST_BYTES = 80
 
 
@@ -33,7 +32,7 @@ def is_output(entry: Entry) -> TypeGuard[ToolResult | Note]:
 
 
 def is_skill(entry: Entry) -> TypeGuard[ToolResult]:
-    return isinstance(entry, ToolResult) and (entry.name, entry.status) == ("skill", "ok")
+    return isinstance(entry, ToolResult) and (entry.kind, entry.status) == ("skill", "ok")
 
 
 def text_of(entry: Entry) -> str:
@@ -88,5 +87,5 @@ def set_aside(entry: ToolResult | Note) -> ToolResult | Note:
         return entry
     if isinstance(entry, Note):
         return replace(entry, text=f"{one_line(entry.text, 80)} {text}") if len(entry.text) > 400 else entry
-    notes = tuple(note for note in entry.notes if note.startswith(INSTRUCTIONS))
-    return replace(entry, text=text, notes=notes, images=())
+    files = "\n\n".join(note.text for note in entry.facts.notes if note.topic == INSTRUCTIONS)
+    return replace(entry, text=text, notes=(files,) if files else (), images=())

@@ -11,6 +11,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 from bosal.core.errors import ErrorKind
+from bosal.core.facts import NO_FACTS, Facts
 from bosal.core.messages import INLINE_CALL, USER_CALL, Image, Json, Part, Text, ToolCall, ToolSpec, Usage
 
 Stop = Literal["end", "length", "error", "interrupted"]
@@ -23,7 +24,15 @@ class Logged(Struct, frozen=True, kw_only=True):
     at: float = field(default_factory=time.time)
 
 
-class Prefix(Logged, frozen=True, tag="prefix"):
+class Told(Logged, frozen=True, kw_only=True, omit_defaults=True):
+    """Each of these is set where the entry's text tells the model of it."""
+
+    root: str = ""
+    add_dirs: tuple[str, ...] = ()
+    mode: str = ""
+
+
+class Prefix(Told, frozen=True, tag="prefix"):
     """The system prompt and tools that open every request from here on."""
 
     sections: dict[str, str]
@@ -39,11 +48,15 @@ class UserMessage(Logged, frozen=True, tag="user"):
     images: tuple[Image, ...] = ()
 
 
-class Note(Logged, frozen=True, tag="note"):
+class Note(Told, frozen=True, tag="note"):
     """Something bosal tells the model. It is appended, so the cached prefix stays as it is."""
 
     topic: str
     text: str
+    file: str = ""
+    """The instruction file that it holds."""
+    hook: str = ""
+    """Stop, if that hook sent an answer back."""
 
 
 class Failure(Struct, frozen=True):
@@ -105,6 +118,10 @@ class ToolResult(Logged, frozen=True, tag="tool_result"):
     """The requests that a subagent made for this call, without their text."""
     refused: tuple["ToolResult", ...] = ()
     """That subagent's calls that were denied."""
+    kind: str = ""
+    title: str = ""
+    """As its tool describes the call. Both are empty if bosal stopped before the call ended."""
+    facts: Facts = NO_FACTS
 
     @property
     def for_model(self) -> str:

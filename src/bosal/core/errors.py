@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from bosal.core.facts import NO_FACTS, Facts
+
 ErrorKind = Literal["auth", "quota", "rate", "overflow", "transient", "refusal", "request"]
 
 
@@ -29,6 +31,10 @@ class ProviderError(BosalError):
 
 class ToolError(BosalError):
     """A tool call failed. The message goes to the model, so it says what to do next."""
+
+    def __init__(self, message: str, facts: Facts = NO_FACTS) -> None:
+        super().__init__(message)
+        self.facts = facts
 
 
 class Denied(ToolError):

@@ -29,6 +29,8 @@ class ToolStart(Struct, frozen=True, tag="tool_start"):
     call_id: str
     name: str
     arguments: Json
+    kind: str = ""
+    title: str = ""
 
 
 class ToolProgress(Struct, frozen=True, tag="tool_progress"):
@@ -70,6 +72,8 @@ class Question(Struct, frozen=True):
     always: str = ""
     """What answering "always" would cover; empty if that is not on offer."""
     call_id: str = ""
+    kind: str = ""
+    """The tool's."""
 
 
 class Answer(Struct, frozen=True):

@@ -6,6 +6,7 @@ and one that YAML rejects is taken as written. Most values are plain text, for w
 
 import re
 from textwrap import dedent
+from typing import Any
 
 from msgspec import Struct
 
@@ -62,11 +63,9 @@ class Document(Struct, frozen=True):
         """Text, lists and maps, for a value that must not be guessed at. Raises ValueError."""
         if not self.has(key):
             return None
-        import yaml
-
         try:
-            (value,) = yaml.load(f"key: {self._raw(key)}", yaml.BaseLoader).values()
-        except (yaml.YAMLError, RecursionError, ValueError) as error:
+            (value,) = _loaded(self._raw(key)).values()
+        except ValueError as error:
             raise ValueError(f"its {key} is not valid YAML; check the indents, and put patterns in quotes") from error
         return value
 
@@ -96,13 +95,20 @@ def folded(key: str) -> str:
     return re.sub("[_-]", "", key).lower()
 
 
-def _value(raw: str) -> object:
-    if not raw.lstrip().startswith(("'", '"', "[", "{", "|", ">", "- ")):
-        return raw
+def _loaded(raw: str) -> Any:
+    """This loader builds only text, lists and maps, so `no` and `1.10` stay as they were written. Raises ValueError."""
     import yaml
 
     try:
-        # This loader builds only text, lists and maps, so `no` and `1.10` stay as they were written.
-        return yaml.load(f"key: {raw}", yaml.BaseLoader)["key"]
-    except (yaml.YAMLError, RecursionError):
+        return yaml.load(f"key: {raw}", yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError) as error:
+        raise ValueError from error
+
+
+def _value(raw: str) -> object:
+    if not raw.lstrip().startswith(("'", '"', "[", "{", "|", ">", "- ")):
+        return raw
+    try:
+        return _loaded(raw)["key"]
+    except ValueError:
         return re.sub(r"\A\s*[|>][+-]?[ \t]*\n", "", raw)

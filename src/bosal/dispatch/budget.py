@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from bosal.config.settings import Limits
 from bosal.core.entries import Reply, Totals, TurnEnd
 from bosal.core.errors import Denied
+from bosal.core.facts import Facts
 from bosal.core.text import count
 
 DEFAULT_COST = 200.0
@@ -86,7 +87,7 @@ class Budget:
         self._spent.calls += 1
         self._stopped = self.halted or self._stopped or self._overspent() or self._stuck(call)
         if self._stopped:
-            raise OverBudget(f"Not run. {self._stopped.message}")
+            raise OverBudget(f"Not run. {self._stopped.message}", Facts(failure=self._stopped.limit))
 
     def record(self, call: str, text: str, *, failed: bool) -> str | None:
         """Note how a call came out. Returns a warning for the model if it is repeating itself."""

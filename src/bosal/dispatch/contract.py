@@ -13,6 +13,7 @@ from msgspec import Struct
 
 from bosal.core.entries import Reply, ToolResult
 from bosal.core.errors import Denied, ToolError
+from bosal.core.facts import NO_FACTS, Facts, Kind
 from bosal.core.messages import Image, Json, ToolSpec
 
 
@@ -81,6 +82,7 @@ class Output(Struct, frozen=True):
     refused: tuple[ToolResult, ...] = ()
     whole: bool = False
     """The text has a limit of its own and is logged uncut, so that all of it can be recalled."""
+    facts: Facts = NO_FACTS
 
     def noting(self, note: str) -> "Output":
         return msgspec.structs.replace(self, notes=(*self.notes, note)) if note else self
@@ -97,12 +99,45 @@ class Arguments(Struct, frozen=True, forbid_unknown_fields=True):
 A = TypeVar("A", bound=Arguments)
 
 
+class Aliases(Struct, frozen=True):
+    """What other agents call a tool, so that what was written for them fits it."""
+
+    claude: str = ""
+    """Claude Code's name. Hooks get it, with that tool's shapes, and an agent file may list it."""
+    matched_by: str = ""
+    """One more name for a hook's matcher."""
+    granted_by: tuple[str, ...] = ()
+    """More names for an agent file's `tools`, in lower case."""
+    opencode: tuple[str, ...] = ()
+    """OpenCode's permissions that cover it."""
+
+
+ALIASES: dict[str, Aliases] = {}
+"""Each class's `known_as`. It goes by name, so that a program's tool that replaces `shell` meets the same guards."""
+
+
 class Tool(ABC, Generic[A]):
     name: str
     description: str
     arguments: type[A]
     read_only: bool = False
     """Its calls change nothing themselves, so they may run side by side."""
+    kind: Kind = "other"
+    """Front ends, undo and replay go by this, never by a name."""
+    known_as = Aliases()
+    lean = True
+    """It is described to a model with a small window too. Otherwise that one finds it with `find_tools`."""
+    always_granted = False
+    """It reaches nothing new, so a subagent has it whatever its file says."""
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if "known_as" in vars(cls):
+            ALIASES[cls.name] = cls.known_as
+
+    def title(self, args: A) -> str | None:
+        """What the call is about. None leaves that to its main argument."""
+        return None
 
     @property
     def full_name(self) -> str:
@@ -202,15 +237,21 @@ class Advice(Struct, frozen=True):
     irreversible: str = ""
 
 
+BY_HOOK = Facts(denied_by="hook")
+
+
 class Halt(Denied):
     """Refuses a call, and ends the turn."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message, BY_HOOK)
 
 
 class Amended(Denied):
     """From the gate's permission_hook: not this call, but one with these arguments, which must be judged afresh."""
 
     def __init__(self, arguments: Json) -> None:
-        super().__init__("Denied. A hook changed this call each time it was asked about it. Tell the user.")
+        super().__init__("Denied. A hook changed this call each time it was asked about it. Tell the user.", BY_HOOK)
         self.arguments = arguments
 
 

@@ -8,19 +8,20 @@ import hashlib
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from itertools import groupby
 from typing import Any
 
 import anyio
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from bosal.core.entries import Stage, StageName, Status, ToolResult
 from bosal.core.errors import Denied, ToolError
 from bosal.core.events import Emit, ToolProgress, ToolStart
+from bosal.core.facts import Facts, default_title
 from bosal.core.messages import Json, ToolCall, ToolSpec
-from bosal.core.text import clean, clip, json_object, nearest
+from bosal.core.text import clean, clip, json_object, nearest, one_line, printable
 from bosal.dispatch.budget import Budget, OverBudget
 from bosal.dispatch.cache import Cache
 from bosal.dispatch.contract import (
@@ -54,10 +55,18 @@ class _Passage:
     """One call on its way, holding whatever its result would be if it ended now."""
 
     def __init__(
-        self, call: ToolCall, scope: str, by_user: bool, emit: Emit, mask: Callable[[str], str], keep: Keep | None
+        self,
+        call: ToolCall,
+        registry: ToolRegistry,
+        scope: str,
+        by_user: bool,
+        emit: Emit,
+        mask: Callable[[str], str],
+        keep: Keep | None,
     ) -> None:
         self._mask = mask
         self._keep = keep
+        self._registry = registry
         self.call = call
         self._scope = scope
         self.by_user = by_user
@@ -90,6 +99,14 @@ class _Passage:
         self.arguments = arguments
         return Invocation(self._scope + self.call.id, tool, args, tool.access(args), self.by_user)
 
+    def described(self) -> tuple[str, str]:
+        """Its kind and title. A note steers later sessions, so its title has room for all of it."""
+        tool, title = self._registry.get(self.name), None
+        with suppress(Exception):  # Wrong arguments are reported by the stages, and a title must not cost a result.
+            title = tool.title(tool.parse(self.arguments)) if tool else None
+        kind, title = tool.kind if tool else "other", default_title(self.arguments) if title is None else title
+        return kind, printable(one_line(self._mask(title), 1_100 if kind == "remember" else 200))
+
     def progress(self, report: str | Output) -> None:
         so_far = Output(report) if isinstance(report, str) else report
         self.output = replace(so_far, text=f"{so_far.text}\n{_INTERRUPTED}".lstrip("\n"))
@@ -104,8 +121,18 @@ class _Passage:
         if self._keep and len(text) > MAX_RESULT_BYTES // 4:
             whole, handle = clean(self._mask(text)).encode(), f"a{os.urandom(6).hex()}"
             if len(whole) > MAX_RESULT_BYTES and self._keep(handle, [whole]):
+                facts = replace(self.output.facts, artifacts=(*self.output.facts.artifacts, handle))
+                self.output = replace(self.output, facts=facts)
                 return f"{ends}\n[The whole result is stored. To page or search it, use recall with handle {handle}.]"
         return ends
+
+    def _facts(self) -> Facts:
+        facts, diff = self.output.facts, f"\n{self.output.diff}"
+        if self.status == "denied":
+            facts = replace(facts, denied_by=facts.denied_by or "policy")
+        elif self.output.diff:
+            facts = replace(facts, summary="+{} -{}".format(*(diff.count(f"\n{sign}") for sign in "+-")))
+        return Facts(*map(_cleaned, astuple(facts)))
 
     def log(self) -> ToolResult:
         if self.result is None:
@@ -125,9 +152,17 @@ class _Passage:
                 self.output.images,
                 self.output.replies,
                 self.output.refused,
+                *self.described(),
+                self._facts(),
             )
             self._emit(self.result)
         return self.result
+
+
+def _cleaned(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return tuple(map(_cleaned, value))
+    return clean(value) if isinstance(value, str) else value
 
 
 def _identity(name: str, arguments: object) -> str:
@@ -142,8 +177,9 @@ def _status(error: BaseException) -> Status:
 
 
 def _failure(tool: str, error: Exception) -> Output:
-    crash = f"{tool} failed inside bosal: {error!r}. Try another way, and tell the user."
-    return Output(str(error) if isinstance(error, ToolError) else crash, failed=True)
+    if isinstance(error, ToolError):
+        return Output(str(error), failed=True, facts=error.facts)
+    return Output(f"{tool} failed inside bosal: {error!r}. Try another way, and tell the user.", failed=True)
 
 
 class Dispatcher:
@@ -177,7 +213,9 @@ class Dispatcher:
 
     async def dispatch(self, calls: Sequence[ToolCall], *, by_user: bool = False) -> list[ToolResult]:
         """Run one reply's calls: neighbours that only read run together, and the rest in order."""
-        passages = [_Passage(call, self._scope, by_user, self._emit, self._mask, self._keep) for call in calls]
+        passages = [
+            _Passage(call, self.registry, self._scope, by_user, self._emit, self._mask, self._keep) for call in calls
+        ]
         try:
             for together, batch in groupby(passages, self._only_reads):
                 await (self._take_together if together else self._take_in_order)(batch)
@@ -202,11 +240,11 @@ class Dispatcher:
         return bool(tool and tool.read_only)
 
     async def _take(self, passage: _Passage) -> None:
-        self._emit(ToolStart(passage.call.id, passage.name, passage.arguments))
+        self._emit(ToolStart(passage.call.id, passage.name, passage.arguments, *passage.described()))
         try:
             await self._stages(passage)
         except OverBudget as error:
-            passage.status, passage.output = "failed", Output(str(error))
+            passage.status, passage.output = "failed", _failure(passage.name, error)
         except Exception as error:  # A fault in one tool must not cost the user the session.
             passage.status, passage.output = _status(error), _failure(passage.name, error)
             if isinstance(error, Halt):
@@ -294,7 +332,8 @@ class Dispatcher:
             raise ToolError(f"Give {USE} the tool's `name`, and its `arguments`.")
         if (tool := self.registry.get(name)) is None:
             hint = nearest(name, [each.name for each in self.registry.all()])
-            raise ToolError(f"There is no tool {name!r}.{hint} Tools: {', '.join(each.name for each in self.specs())}.")
+            offered = ", ".join(each.name for each in self.specs())
+            raise ToolError(f"There is no tool {name!r}.{hint} Tools: {offered}.", Facts(failure="unknown_tool"))
         try:
             return passage.invoke(tool, written if isinstance(written, dict) else json_object(written))
         except ValueError as error:

@@ -27,8 +27,8 @@ _USE_SPEC = ToolSpec(
 
 class ToolRegistry:
     def __init__(self) -> None:
-        self.spare: Collection[str] = ()
-        """More tools to keep on demand, by name, for a model with little room."""
+        self.lean = False
+        """The model has little room, so the tools that are not `lean` are kept on demand too."""
         self.unlisted: Collection[str] = ()
         """Those that the model is not told of, since another does their job. They can still be called."""
         self._groups: dict[str, tuple[Sequence[Tool[Any]], bool]] = {}
@@ -58,7 +58,7 @@ class ToolRegistry:
 
     def on_demand(self) -> list[Tool[Any]]:
         kept = {tool.name for tools, on_demand in self._groups.values() if on_demand for tool in tools}
-        return [tool for tool in self._listed() if tool.name in kept or tool.name in self.spare]
+        return [tool for tool in self._listed() if tool.name in kept or (self.lean and not tool.lean)]
 
     def specs(self) -> tuple[ToolSpec, ...]:
         kept = {tool.name for tool in self.on_demand()}

@@ -13,6 +13,7 @@ from bosal.core.events import Answer
 from bosal.core.messages import Json
 from bosal.dispatch.changes import Changed, ChangesFiles
 from bosal.dispatch.contract import (
+    BY_HOOK,
     Access,
     Advice,
     AfterFailure,
@@ -92,7 +93,10 @@ class CallHooks:
         if text is not None:
             # The model has not seen the file as it is, so it must not write its own idea of it back.
             seen = {} if isinstance(invocation.access, Reads) else output.seen
-            output = replace(output, text=text, seen=seen, images=())
+            # Nor may a search by `recall` reach the whole of an output that the hook has taken away.
+            named = tuple(handle for handle in output.facts.artifacts if handle in text)
+            facts = replace(output.facts, artifacts=named, paths=(), blocked="")
+            output = replace(output, text=text, seen=seen, images=(), facts=facts)
         if verdict.decision == "deny":
             output = output.noting(f"The user's hook says, after this call:\n{verdict.reason}")
         return replace(output, notes=(*output.notes, *verdict.context), halt=verdict.halt or output.halt)
@@ -155,7 +159,7 @@ def _refuse_if_told(verdict: Verdict) -> None:
     if verdict.halt:
         raise Halt(verdict.halt)
     if verdict.decision == "deny":
-        raise Denied("\n".join((f"Denied by the user's hook: {verdict.reason}", *verdict.context)))
+        raise Denied("\n".join((f"Denied by the user's hook: {verdict.reason}", *verdict.context)), BY_HOOK)
 
 
 def _of_one_file(verdict: Verdict, view: View) -> Verdict:

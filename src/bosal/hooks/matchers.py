@@ -8,16 +8,20 @@ from msgspec import Struct
 
 from bosal.config.rule_readings import plain, unquoted
 from bosal.config.rules import Rule, kind_of, likely_meant
-from bosal.dispatch.contract import Access, Reads, Runs, Searches, Uses, Writes
-from bosal.hooks.tools import NAMES, names_of
+from bosal.dispatch.contract import ALIASES, Access, Reads, Runs, Searches, Tool, Uses, Writes
+from bosal.hooks.tools import names_of
 from bosal.shell import parsing
 from bosal.shell.programs import everything_run
 from bosal.workspace.paths import spellings
 
 _LIST = r"[\w\- ,|]+"
-_MEANT = {name.lower(): name for name in NAMES.values()} | {
-    own: name for own, name in NAMES.items() if own not in names_of(own)
-}
+
+
+def _meant() -> dict[str, str]:
+    """Claude Code's name for each way to write a tool's in lower case."""
+    theirs = {own: each.claude for own, each in ALIASES.items() if each.claude}
+    own = {own: name for own, name in theirs.items() if own not in names_of(own)}
+    return {name.lower(): name for name in theirs.values()} | own
 
 
 def parse(text: str) -> re.Pattern[str] | None:
@@ -34,25 +38,25 @@ def parse(text: str) -> re.Pattern[str] | None:
 
 def for_tools(text: str) -> tuple[re.Pattern[str] | None, str]:
     """Also gives the permission rule, if it is written as one. Raises ValueError."""
-    text = unquoted(plain(text).strip())
+    text, known = unquoted(plain(text).strip()), _meant()
     if re.fullmatch(_LIST, text):
         return re.compile(f"^(?i:{'|'.join(map(_named, re.split('[ ,|]+', text)))})$"), ""
-    if (rule := re.fullmatch(r"(\w+)\([^()]+\)", text)) and rule[1] in NAMES.values() and "|" not in text:
+    if (rule := re.fullmatch(r"(\w+)\([^()]+\)", text)) and rule[1] in known.values() and "|" not in text:
         return parse(rule[1]), "" if text.endswith("(.*)") else text
     if (matcher := parse(text := re.sub(r"\s*\|\s*", "|", text))) is None:
         return None, ""
     for name in re.findall(r"\b(\w+)\(", text):
-        if name in NAMES.values() and not matcher.search(name):
+        if name in known.values() and not matcher.search(name):
             raise ValueError("It takes the names of tools. Give each rule a hook of its own, as its `if`")
-    if any(map(matcher.search, NAMES.values())):
+    if any(map(matcher.search, known.values())):
         return matcher, ""
-    meant = [f"|^{name}$" for each, name in _MEANT.items() if re.fullmatch(matcher.pattern, each, re.IGNORECASE)]
+    meant = [f"|^{name}$" for each, name in known.items() if re.fullmatch(matcher.pattern, each, re.IGNORECASE)]
     return re.compile(matcher.pattern + "".join(meant)), ""
 
 
 def _named(name: str) -> str:
-    if name.lower() in _MEANT:
-        return f"{name}|{_MEANT[name.lower()]}"
+    if meant := _meant().get(name.lower()):
+        return f"{name}|{meant}"
     if name.startswith("mcp__") and name.count("__") == 1:
         return f"{name}__.*"
     # A name in lower case may be a program's own tool, or one of bosal's that has no other name.
@@ -72,7 +76,7 @@ class Condition(Struct, frozen=True):
         """Raises UsageError."""
         tool = text.partition("(")[0].strip()
         rule = Rule.parse(text, "ask", folder=folder)  # Read as a guard is, which errs towards fitting.
-        return cls(NAMES.get(tool.lower(), tool), rule)
+        return cls(ALIASES.get(tool.lower(), Tool.known_as).claude or tool, rule)
 
     def holds(self, tool: str, access: Access, root: Path) -> bool:
         match access:

@@ -8,40 +8,37 @@ from typing import Any
 import msgspec
 
 from bosal.core.messages import Json
-from bosal.dispatch.contract import Arguments, Freeform
+from bosal.dispatch.contract import ALIASES, Aliases, Arguments, Freeform, Tool
 from bosal.workspace.paths import as_on_disk
 
-NAMES = {
-    "shell": "Bash", "read": "Read", "write": "Write", "edit": "Edit", "find": "Glob", "grep": "Grep",
-    "ast_search": "Grep", "fetch": "WebFetch", "web_search": "WebSearch", "skill": "Skill", "agent": "Agent",
-    "tasks": "TodoWrite", "ask": "AskUserQuestion", "plan": "ExitPlanMode",
-}  # fmt: skip
-_ALIASES = {"agent": "Task", "ast_search": "ast_search"}
 _FIELDS = {
-    "shell": {"background": "run_in_background", "outside_sandbox": "dangerouslyDisableSandbox"},
-    **{tool: {"path": "file_path"} for tool in ("read", "write", "edit")},
-    "skill": {"name": "skill", "arguments": "args"},
-    "agent": {"type": "subagent_type"},
-    "tasks": {"items": "todos"},
+    "Bash": {"background": "run_in_background", "outside_sandbox": "dangerouslyDisableSandbox"},
+    **{tool: {"path": "file_path"} for tool in ("Read", "Write", "Edit")},
+    "Skill": {"name": "skill", "arguments": "args"},
+    "Agent": {"type": "subagent_type"},
+    "TodoWrite": {"items": "todos"},
 }
 _ALWAYS: dict[str, Json] = {
-    "edit": {"replace_all": False},
-    "grep": {"output_mode": "content"},
-    "ast_search": {"output_mode": "content"},
-    "fetch": {"prompt": ""},
-    "agent": {"description": "", "subagent_type": "general-purpose"},
-    "tasks": {"todos": []},
+    "Edit": {"replace_all": False},
+    "Grep": {"output_mode": "content"},
+    "WebFetch": {"prompt": ""},
+    "Agent": {"description": "", "subagent_type": "general-purpose"},
+    "TodoWrite": {"todos": []},
 }
 _STATUSES = {"todo": "pending", "doing": "in_progress", "done": "completed"}
 
 
+def _known_as(tool: str) -> Aliases:
+    return ALIASES.get(tool, Tool.known_as)
+
+
 def name_of(tool: str) -> str:
-    return NAMES.get(tool, tool)
+    return _known_as(tool).claude or tool
 
 
 def names_of(tool: str, shortened: str = "") -> tuple[str, ...]:
     """All that a matcher may know it by."""
-    alias = _ALIASES.get(tool) if shortened in ("", tool) else shortened
+    alias = _known_as(tool).matched_by if shortened in ("", tool) else shortened
     return (name_of(tool), alias) if alias else (name_of(tool),)
 
 
@@ -56,16 +53,16 @@ def given(args: Arguments) -> Json:
 
 def input_of(tool: str, arguments: Json, root: Path) -> Json:
     """The `tool_input` for a call's arguments, which need not be valid."""
-    if tool not in NAMES:
+    if not (tool := _known_as(tool).claude):
         return arguments
-    if tool == "ask":
+    if tool == "AskUserQuestion":
         return {"questions": [_their_question(arguments)]}
     arguments = dict(arguments)
     if isinstance(path := arguments.get("path"), str) and "\0" not in path:
         arguments["path"] = str(_absolute(path, root))
     if isinstance(seconds := arguments.get("timeout"), int | float):
         arguments["timeout"] = round(min(seconds, 1e9) * 1000)
-    if tool == "tasks":
+    if tool == "TodoWrite":
         arguments["items"] = _each(arguments.get("items"), _their_task)
     names = _FIELDS.get(tool, {})
     return _ALWAYS.get(tool, {}) | {names.get(name, name): value for name, value in arguments.items()}
@@ -73,15 +70,15 @@ def input_of(tool: str, arguments: Json, root: Path) -> Json:
 
 def arguments_of(tool: str, tool_input: Json, known: Collection[str]) -> Json:
     """The arguments for an `updatedInput`. Fields that only Claude Code has, such as `description`, are dropped."""
-    if tool not in NAMES:
+    if not (tool := _known_as(tool).claude):
         return tool_input
-    if tool == "ask":
+    if tool == "AskUserQuestion":
         return _our_question(tool_input)
     names = {theirs: ours for ours, theirs in _FIELDS.get(tool, {}).items()}
     arguments = {names.get(name, name): value for name, value in tool_input.items()}
     if isinstance(milliseconds := arguments.get("timeout"), int | float):
         arguments["timeout"] = milliseconds / 1000
-    if tool == "tasks":
+    if tool == "TodoWrite":
         arguments["items"] = _each(arguments.get("items"), _our_task)
     return {name: value for name, value in arguments.items() if name in known}
 

@@ -61,18 +61,14 @@ async def open_hooks(
         yield _NoHooks()
         return
 
-    from bosal.hooks.calls import CallHooks
-    from bosal.hooks.handlers import read_handlers
-    from bosal.hooks.runner import open_runner
-    from bosal.hooks.session import SessionHooks
-    from bosal.hooks.transcript import Transcript
+    from bosal.hooks import calls, handlers, runner, session, transcript
 
-    handlers, _ = read_handlers(config.hooks, strict=setup.settings.hooks.strict, above=config.above)
-    transcript = Transcript(setup.home.transcripts_folder, setup.root, journal)
-    async with open_runner(handlers, gate.policy, environ, transcript, emit) as runner:
-        calls = CallHooks(runner, gate, in_session=journal is not None)
-        hooks = SessionHooks(runner, calls.before, calls.after)
-        gate.permission_hook = calls.permission_hook
+    found, _ = handlers.read_handlers(config.hooks, strict=setup.settings.hooks.strict, above=config.above)
+    copy = transcript.Transcript(setup.home.transcripts_folder, setup.root, journal)
+    async with runner.open_runner(found, gate.policy, environ, copy, emit) as running:
+        of_calls = calls.CallHooks(running, gate, in_session=journal is not None)
+        hooks = session.SessionHooks(running, of_calls.before, of_calls.after)
+        gate.permission_hook = of_calls.permission_hook
         if journal is None:
             yield hooks
             return

@@ -48,7 +48,7 @@ class Servers:
         """Wait for those that are still starting: briefly, or for the whole bound where nobody is kept waiting."""
         if pool := self.pool:
             await pool.wait(patient=patient)
-            pool.settle(window, lean=self._setup.settings.profile == "lean" or bool(self._registry.spare))
+            pool.settle(window, lean=self._setup.settings.profile == "lean" or bool(self._registry.lean))
             for text in pool.news():
                 self._emit(Notice(text))
 

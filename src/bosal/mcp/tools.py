@@ -12,6 +12,7 @@ import msgspec
 from bosal.config.rules import Rule
 from bosal.context.tokens import CHARS_PER_TOKEN
 from bosal.core.errors import ToolError
+from bosal.core.facts import Facts
 from bosal.core.images import checked
 from bosal.core.messages import Image, Json
 from bosal.core.text import nearest
@@ -54,7 +55,7 @@ class ToolContext(msgspec.Struct, frozen=True):
             with closing(self.new_capture()) as capture:
                 capture.add(data)
                 capture.add(b"")
-                text = capture.take()
+                return Output(capture.take(), failed, images=images, facts=Facts(artifacts=capture.stored))
         return Output(text or "[The server returned nothing.]", failed, images=images)
 
 
@@ -96,7 +97,7 @@ class ResourceArguments(Arguments, frozen=True):
 
 
 class Resources(Tool[ResourceArguments]):
-    name = "mcp_resource"
+    name, kind = "mcp_resource", "load"
     description = "Read a resource of an MCP server."
     arguments = ResourceArguments
     read_only = True

@@ -8,8 +8,10 @@ from msgspec.structs import replace
 
 from bosal.core.errors import Denied
 from bosal.core.events import Answer, Approver, Question
+from bosal.core.facts import Facts
 from bosal.core.text import clean
 from bosal.dispatch.contract import (
+    BY_HOOK,
     Advice,
     Freeform,
     Invocation,
@@ -77,7 +79,10 @@ class Gate:
         """What the user must be asked, if anything. Raises Denied."""
         decision = self.policy.decide(invocation.access, invocation.irreversible)
         if decision.verdict == "deny":
-            raise Denied(f"Denied. {decision.reason}{' Do not work around it.' if decision.rules else ''}")
+            for rule in decision.rules[:1]:
+                facts = Facts(denied_by="rule", rule=rule.text, rule_source=rule.source)
+                raise Denied(f"Denied. {decision.reason} Do not work around it.", facts)
+            raise Denied(f"Denied. {decision.reason}")
         if ruling and ruling.verdict == "ask":
             also = "" if decision.verdict == "allow" or decision.routine else decision.reason
             reason = f"{also} {ruling.reason or 'A hook asks for approval.'}".strip()
@@ -88,20 +93,23 @@ class Gate:
         """Returns the question that got a yes. Raises Denied."""
         if self.permission_hook and (answer := await self.permission_hook(invocation)):
             if not answer.allow:
-                raise Denied(f"Denied by a hook. {answer.reason or 'Do not retry it.'}")
+                raise Denied(f"Denied by a hook. {answer.reason or 'Do not retry it.'}", BY_HOOK)
             if not decision.rules:
                 return await self._question(invocation, decision)
         if self.approver is None:
             raise Denied(
                 f"Denied. {decision.reason} Nobody can approve it in this run, so do not retry it. "
-                "Do what you can without it, and say what was left undone."
+                "Do what you can without it, and say what was left undone.",
+                Facts(denied_by="nobody"),
             )
         cure = self.policy.cure(invocation.access, decision)
         question = await self._question(invocation, decision)
         answer = await self.approver(replace(question, always=" and ".join(cure)))
         if not answer.allow:
             said = f"They said: {answer.reason}" if answer.reason else "Do not retry it; ask what they prefer."
-            raise Denied(f"The user declined this call. {said}")
+            raise Denied(
+                f"The user declined this call. {said}", Facts(denied_by="user", user_said=answer.reason.strip())
+            )
         if answer.always and cure:
             self._remember(cure)
         return question
@@ -119,5 +127,6 @@ class Gate:
             subject = workspace.show(real(access.path))
         else:
             subject = encode(args.values if isinstance(args := invocation.args, Freeform) else args).decode()
-        diff = await invocation.tool.preview(invocation.args)
-        return Question(invocation.tool.name, clean(subject), clean(reason), clean(diff), call_id=invocation.call_id)
+        tool = invocation.tool
+        diff = clean(await tool.preview(invocation.args))
+        return Question(tool.name, clean(subject), clean(reason), diff, call_id=invocation.call_id, kind=tool.kind)

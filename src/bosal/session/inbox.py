@@ -103,7 +103,7 @@ class Inbox:
         self._continuations += 1
         self._catch_up()
         self._emit(Notice(f"A Stop hook sent the model back to work: {brief}"))
-        self._emit(Note("hook", f"The user's Stop hook says that you are not done:\n{objection}"))
+        self._emit(Note("hook", f"The user's Stop hook says that you are not done:\n{objection}", hook="Stop"))
         return None
 
     async def call_for_user(self, tool: str, arguments: Json, occasion: str) -> ToolResult:

@@ -7,7 +7,7 @@ from typing import get_args
 from bosal.agent.prompt import INTERRUPTED
 from bosal.config.setup import Setup
 from bosal.context.projection import lost_results
-from bosal.core.entries import Entry, Note, Prefix, Reply, TurnEnd, UserMessage
+from bosal.core.entries import Entry, Note, Reply, Told, TurnEnd, UserMessage
 from bosal.core.events import Event
 from bosal.core.messages import Mode, strictest
 from bosal.session.masking import Masker
@@ -41,13 +41,7 @@ def close_last_turn(journal: Journal) -> None:
 
 
 def mode_told(event: Event) -> Mode | None:
-    if isinstance(event, Prefix):
-        text = event.sections.get("mode", "")
-    elif isinstance(event, Note) and event.topic == "mode":
-        text = event.text
-    else:
-        return None
-    return next((mode for mode in get_args(Mode) if text.startswith(f"Mode: {mode}.")), None)
+    return next((mode for mode in get_args(Mode) if isinstance(event, Told) and event.mode == mode), None)
 
 
 def opening_mode(setup: Setup, entries: Sequence[Entry], carried: Mode | None) -> Mode:

@@ -29,6 +29,10 @@ def load_setup(
     asked = _asked_by_skills(root, home, environ)
     config = layers.load(home, root, environ, flags, above=folders_above(root), trusting=trusting, also_asked=asked)
     if config.hooks:
+        # A matcher is read against the names that tools give for themselves, so every class must have been loaded.
+        import bosal.skills.tool
+        import bosal.subagents.tool
+        import bosal.tools.builtin  # noqa: F401
         from bosal.hooks.handlers import read_handlers
 
         config.warnings += read_handlers(config.hooks)[1]

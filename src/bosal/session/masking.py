@@ -12,13 +12,13 @@ from bosal.config.known_secrets import learn_file
 from bosal.config.setup import Setup
 from bosal.core.entries import Stage, ToolResult, UserMessage
 from bosal.core.events import Emit, Event, Notice, ReasoningDelta, TextDelta
+from bosal.core.facts import Noted
 from bosal.dispatch.contract import Invocation, Runs
 from bosal.secrets.events import masked
 from bosal.secrets.files import format_of
 from bosal.secrets.values import MARK
 from bosal.workspace.secret_files import SecretFiles
 
-_NAME_THEIR_FILES = ("read", "grep", "find", "edit", "write", "recall")
 _FOR_THE_MODEL = (
     f"Each {MARK}…] hides a secret; the real value is intact. In edit and write, copy the placeholder exactly "
     "to keep the value in that same file. It works nowhere else."
@@ -63,11 +63,11 @@ class SecretWatch:
         return learn_first
 
     def _after(self, result: ToolResult) -> None:
-        if result.name not in _NAME_THEIR_FILES:
+        if result.kind not in ("read", "search", "edit"):  # Those name their files.
             self._files.look_everywhere()
         # A command's words and the starts of a search's lines lead to files that lie past the limits, or outside.
         named = re.findall(r"""[^\s"'<>|;&()=]+""", str(result.arguments.get("command", "")))
-        named += re.findall(r"(?m)^([^:\n]{1,4096}):", result.text) if result.name != "read" else ()
+        named += re.findall(r"(?m)^([^:\n]{1,4096}):", result.text) if result.kind != "read" else ()
         self._files.look_near(self._paths([result.arguments.get("path"), *named]))
 
     def _paths(self, named: Iterable[object]) -> set[str]:
@@ -97,5 +97,6 @@ class Masker:
             return [safe, Notice(_FOR_THE_USER)]
         if isinstance(safe, ToolResult) and MARK in safe.text and not self._explained:
             self._explained = True
-            return [replace(safe, notes=(*safe.notes, _FOR_THE_MODEL))]
+            facts = replace(safe.facts, notes=(*safe.facts.notes, Noted("placeholders", _FOR_THE_MODEL)))
+            return [replace(safe, notes=(*safe.notes, _FOR_THE_MODEL), facts=facts)]
         return [safe]

@@ -4,12 +4,14 @@ import os
 from contextlib import suppress
 from datetime import date
 
+from msgspec.structs import replace
+
 from bosal.agent import prompt
 from bosal.agent.context import Context
 from bosal.agent.prompt import fit_tools, is_lean
 from bosal.config.setup import Setup
 from bosal.context import memory
-from bosal.core.entries import Entry
+from bosal.core.entries import Entry, Note, Prefix
 from bosal.core.errors import StoreError
 from bosal.core.text import clean
 from bosal.models.current import Models
@@ -32,7 +34,14 @@ class PromptBuilder:
         tools, entries = self._toolbox.dispatcher, self._context.window.entries
         fit_tools(tools.registry, self._setup.settings, self._models.current, entries)
         answer = {"answer format": self._toolbox.secrets.mask(self.answer_format)}
-        return prompt.news(entries, self.sections() | answer, tools.specs())
+        return list(map(self._with_facts, prompt.news(entries, self.sections() | answer, tools.specs())))
+
+    def _with_facts(self, entry: Prefix | Note) -> Entry:
+        policy, topics = self._toolbox.policy, entry.sections if isinstance(entry, Prefix) else [entry.topic]
+        if "workspace" in topics:
+            root, *added = (clean(str(each)) for each in (policy.workspace.root, *policy.workspace.add_dirs))
+            entry = replace(entry, root=root, add_dirs=tuple(added))
+        return replace(entry, mode=policy.mode) if "mode" in topics else entry
 
     def sections(self) -> dict[str, str]:
         """The system prompt, by topic."""

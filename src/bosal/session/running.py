@@ -37,8 +37,8 @@ from bosal.skills.loaded import Shown
 from bosal.store.journal import Journal
 from bosal.store.open import open_store
 from bosal.subagents.tool import Delegate
-from bosal.tools.asking import Ask, Nobody, Plan
-from bosal.tools.tasks import Tasks
+from bosal.tools.asking import Nobody
+from bosal.tools.builtin import conversation_tools
 
 if TYPE_CHECKING:
     from bosal.agent.answer_schema import AnswerSchema
@@ -124,9 +124,7 @@ class _Session:
         self._logged_mode = toolbox.policy.mode
         journal.listen(self._follow)
         own: list[Tool[Any]] = [
-            Tasks(),
-            Ask(self._inquire),
-            Plan(self._inquire, toolbox.policy, self._leave_plan_mode),
+            *conversation_tools(self._inquire, toolbox.policy, self._leave_plan_mode),
             Delegate(toolbox.skills.agents(), self._delegate),
         ]
         toolbox.dispatcher.registry.put(IN_SESSION, own)
@@ -264,7 +262,7 @@ class _Session:
 
     def save(self) -> None:
         if (mode := self._toolbox.policy.mode) != self._logged_mode and not self._journal.is_empty:
-            self._journal.emit(Note("mode", MODES[mode]))
+            self._journal.emit(Note("mode", MODES[mode], mode=mode))
 
     def _follow(self, event: Event) -> None:
         self._logged_mode = mode_told(event) or self._logged_mode

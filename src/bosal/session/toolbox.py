@@ -13,7 +13,6 @@ from bosal.context.window import Window
 from bosal.core.entries import Redo, Rewind, ToolResult, standing
 from bosal.core.events import Emit, Event
 from bosal.core.profiles import AgentProfile
-from bosal.core.text import clean
 from bosal.dispatch.budget import Budget
 from bosal.dispatch.contract import Effect, Hook, Tool
 from bosal.dispatch.dispatcher import Dispatcher
@@ -32,13 +31,8 @@ from bosal.shell.jobs import Shell
 from bosal.shell.sandbox import Sandbox
 from bosal.skills.loaded import Skills
 from bosal.store.journal import Journal, Mask
-from bosal.tools.builtin import FILE_HOOKS, file_tools
-from bosal.tools.finder import FindTools
-from bosal.tools.memory import Memory
-from bosal.tools.recall import Recall
+from bosal.tools.builtin import FILE_HOOKS, builtin_tools
 from bosal.tools.seen import Seen
-from bosal.tools.shell import ManageJob, RunCommand
-from bosal.tools.web import web_tools
 from bosal.workspace.paths import Workspace
 
 IN_SESSION = "conversation"
@@ -71,15 +65,7 @@ class _Shared(Struct, frozen=True):
     before: Sequence[Hook]
     checks: Sequence[Effect]
     last: Sequence[Effect]
-
-    def hands(self, seen: Seen, shell: Shell, log: Journal | None, window: GetWindow) -> list[Tool[Any]]:
-        """The tools that hold what one model has seen and done."""
-        return [
-            *file_tools(self.gate.policy, seen, self.secrets),
-            RunCommand(shell),
-            ManageJob(shell),
-            Recall(log, lambda: now.result_room if (now := window()) else None),
-        ]
+    new_tools: Callable[[ToolRegistry, Seen, Shell, Journal | None, GetWindow], list[Tool[Any]]]
 
     def after(self, told: Instructions) -> list[Effect]:
         return [*self.checks, told.on_touch, *self.last]
@@ -170,14 +156,13 @@ async def open_toolbox(
             before=[watch.before, *FILE_HOOKS, *user_hooks.before, *hooks],
             checks=[accepting_changes(policy, sandbox), *checks_for(setup, policy, sandbox, shell, emit)],
             last=[*user_hooks.after, *effects],
+            new_tools=partial(builtin_tools, setup, gate, journal.store.memory if journal else None),
         )
         budget, after = Budget(setup.settings.limits), shared.after(instructions)
         report, keep = _noting(seen, watch.ahead_of(emit)), journal.keep_artifact if journal else None
         dispatcher = Dispatcher(registry, budget, shared.before, gate, after, report, secrets.mask, keep)
         skills = Skills(setup, dispatcher, policy, journal, emit, _misspellings)
-        memory = Memory(journal.store.memory if journal else None, clean(str(workspace.root)), secrets)
-        others = [memory, *web_tools(setup, gate), *skills.tools(), FindTools(registry), *extra_tools]
-        registry.put("", [*shared.hands(seen, shell, journal, window), *others])
+        registry.put("", [*shared.new_tools(registry, seen, shell, journal, window), *skills.tools(), *extra_tools])
         branch = partial(_branch, shared, dispatcher, shell, skills)
         yield Toolbox(
             dispatcher, gate, policy, instructions, shell, sandbox, user_hooks, secrets, skills, servers, branch
@@ -199,12 +184,14 @@ async def _branch(
     seen = Seen(shared.secrets, window, shared.gate.policy.workspace.encoding_of)
     told.standing()
     async with shell.twin() as its_shell:
-        fresh = [*shared.hands(seen, its_shell, log, window), *skills.tools(for_subagent=True), FindTools(registry)]
-        own = {tool.name: tool for tool in fresh}
+        fresh = [*shared.new_tools(registry, seen, its_shell, log, window), *skills.tools(for_subagent=True)]
+        own = {(type(tool), tool.name): tool for tool in fresh}
         for group, (tools, on_demand) in parent.registry.groups().items():
             if group != IN_SESSION:
                 registry.put(
-                    group, tools if group else [own.get(tool.name, tool) for tool in tools], on_demand=on_demand
+                    group,
+                    tools if group else [own.get((type(tool), tool.name), tool) for tool in tools],
+                    on_demand=on_demand,
                 )
         before, after = [*shared.before, limit], shared.after(told)
         emit = _noting(seen, shared.watch.ahead_of(log.emit))

@@ -44,6 +44,8 @@ class Capture:
         self._tail = bytearray()
         self._unread = 0
         self._total = 0
+        self.stored: tuple[str, ...] = ()
+        """The handle that the latest `take` named, if any."""
         self._unspilled = bytearray()
         self._spill: BinaryIO | None = None
         self._spill_path: Path | None = None
@@ -84,6 +86,7 @@ class Capture:
     def take(self) -> str:
         """What has come since the last time."""
         self._store(self._stream.flush())
+        self.stored = ()
         left_out = self._unread - len(self._head) - len(self._tail)
         if left_out:
             text = join_ends(bytes(self._head), bytes(self._tail), left_out).rstrip("\n") + self._where()
@@ -99,6 +102,7 @@ class Capture:
         handle = f"a{self._spill_path.stem.rpartition('-')[2]}"
         with suppress(OSError), self._spill_path.open("rb") as file:
             if self._session and self._session.keep_artifact(handle, iter(partial(file.read, 1 << 20), b"")):
+                self.stored = (handle,)
                 return f"\n[{kept} is stored. To page or search it, use recall with handle {handle}.]"
         return f"\n[{kept} is in {self._spill_path}. Use grep or read on it.]"
 

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 
 from bosal.core.errors import BosalError, ToolError
 from bosal.core.text import count, nearest, one_line
-from bosal.dispatch.contract import Arguments, Output, Progress, Tool, Uses
+from bosal.dispatch.contract import Aliases, Arguments, Output, Progress, Tool, Uses
 
 MAX_BYTES = 8_000
 _OPENING = "Skills. When one fits the task, load it with the skill tool first, and follow it."
@@ -21,13 +21,17 @@ class SkillArguments(Arguments, frozen=True):
 
 
 class LoadSkill(Tool[SkillArguments]):
-    name = "skill"
+    name, kind = "skill", "skill"
+    known_as = Aliases("Skill")
     description = "Load a skill's instructions."
     arguments = SkillArguments
 
     def __init__(self, names: Sequence[str], expand: Callable[[str, str], Awaitable[str]]) -> None:
         self._names = list(names)
         self._expand = expand
+
+    def title(self, args: SkillArguments) -> str:
+        return f"{args.name} {args.arguments}"
 
     def access(self, args: SkillArguments) -> Uses:
         return Uses("Skill", args.skill)

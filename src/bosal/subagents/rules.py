@@ -9,43 +9,47 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 from bosal.config.rules import kind_of
 from bosal.core.errors import Denied
 from bosal.core.profiles import AgentProfile, Effect, Permission
 from bosal.core.text import nearest
-from bosal.dispatch.contract import Access, Advice, Invocation, Reads, Ruling, Runs, Searches, Uses, Writes
+from bosal.dispatch.contract import (
+    ALIASES,
+    Access,
+    Advice,
+    Invocation,
+    Reads,
+    Ruling,
+    Runs,
+    Searches,
+    Tool,
+    Uses,
+    Writes,
+)
 from bosal.shell import parsing, reach
 from bosal.shell.parsing import Script
 from bosal.shell.programs import everything_run
 from bosal.workspace.paths import git_root, spellings
 
-_THEIRS = {
-    "shell": ("bash", "shell"),
-    "job": ("bash", "shell"),
-    "edit": ("edit", "multiedit"),
-    "write": ("edit", "write"),
-    "apply_patch": ("edit", "write", "patch", "apply_patch"),
-    "ast_rewrite": ("edit", "ast_rewrite"),
-    "find": ("glob", "list", "find"),
-    "ast_search": ("grep", "ast_search"),
-    "fetch": ("webfetch", "fetch"),
-    "web_search": ("websearch", "web_search"),
-}
-_OWN_WORK = ("recall", "find_tools", "job")
-"""These reach only what the subagent has already been allowed."""
 _SUBJECTS = ("pattern", "url", "query", "skill")
 _LOOP = 3
 
 
-def leaves_usable(permissions: Sequence[Permission], tool: str) -> bool:
+def is_kept(tool: Tool[Any], profile: AgentProfile) -> bool:
+    """Whether the subagent gets this tool of its parent's."""
+    listed = _is_granted((tool.name, tool.full_name), profile)
+    return tool.always_granted or (listed and _leaves_usable(profile.permissions, tool.full_name))
+
+
+def _leaves_usable(permissions: Sequence[Permission], tool: str) -> bool:
     """Whether any call of it could get through."""
     names = _names(tool)
     patterns = {"*", *(each.pattern for each in permissions)}
     # Leave to write whole files is no leave to patch, which also edits, moves and deletes.
     readings = [names, [name for name in names if name != "write"]] if tool == "apply_patch" else [names]
-    return tool in ("recall", "find_tools") or any(
+    return any(
         all(
             _decide([each for each in permissions if each.pattern in ("*", pattern)], way) != "deny" for way in readings
         )
@@ -63,8 +67,9 @@ class SubagentRules:
         self._recent: list[object] = []
 
     async def __call__(self, invocation: Invocation) -> Advice | None:
-        if invocation.tool.name in _OWN_WORK:
-            return None
+        tool = invocation.tool
+        if tool.always_granted or (tool.kind == "execute" and invocation.access is None):
+            return None  # Like a job that it has started, these reach only what it has already been allowed.
         effect = _strictest(
             [*self._by_subject(invocation), *self._by_place(invocation.access), *self._by_loop(invocation)]
         )
@@ -166,7 +171,7 @@ def _named_in(script: Script, start: Path) -> list[Path] | None:
 def _names(tool: str) -> tuple[str, ...]:
     if tool.startswith("mcp__"):
         return tool.lower(), tool.removeprefix("mcp__").replace("__", "_", 1).lower()
-    return _THEIRS.get(tool, (tool.lower(),))
+    return tool.lower(), *ALIASES.get(tool, Tool.known_as).opencode
 
 
 def _names_one(permission: Permission, names: Sequence[str]) -> bool:
@@ -194,28 +199,12 @@ def _matches(pattern: str, text: str) -> bool:
     return any(fnmatchcase(text, each.replace("[", "[[]")) for each in (pattern, pattern.removesuffix(" *")))
 
 
-_OURS = {
-    "bash": ("shell", "job"),
-    "shell": ("shell", "job"),
-    "glob": ("find",),
-    "ls": ("find",),
-    "grep": ("grep", "ast_search"),
-    "edit": ("edit", "ast_rewrite"),
-    "multiedit": ("edit",),
-    "webfetch": ("fetch",),
-    "websearch": ("web_search",),
-}
-_ALWAYS = ("recall", "find_tools")
-
-
-def is_granted(names: Collection[str], profile: AgentProfile) -> bool:
+def _is_granted(names: Collection[str], profile: AgentProfile) -> bool:
     """`Bash(git *)` grants the tool, within `command_limits`. To disallow, it takes the whole tool."""
 
     def among(listed: Collection[str], names: Collection[str] = names) -> bool:
         return any(_covers(written, name) for written in listed for name in names)
 
-    if any(name in _ALWAYS for name in names):
-        return True
     # A patch does the work of both, so it takes both.
     needs = ("edit", "write") if "apply_patch" in names else ()
     by_needs = bool(needs) and all(among(profile.tools or (), [each]) for each in needs)
@@ -237,7 +226,7 @@ def command_limits(profile: AgentProfile) -> list[Permission]:
 
 def misspellings(profile: AgentProfile) -> Iterator[str]:
     """Other names that are unknown here may be of tools that another program has."""
-    known = {*_OURS, *_ALWAYS, "read", "write", "apply_patch", *(name for names in _OURS.values() for name in names)}
+    known = {name for tool in ALIASES for name in (tool, *_granting(tool))}
     for written in (*(profile.tools or ()), *profile.disallowed):
         name = written.partition("(")[0].strip()
         is_unknown = name.isidentifier() and name.lower() not in known and kind_of(name) is None
@@ -245,7 +234,12 @@ def misspellings(profile: AgentProfile) -> Iterator[str]:
             yield f"{name} names no tool.{hint}"
 
 
+def _granting(tool: str) -> list[str]:
+    known_as = ALIASES.get(tool, Tool.known_as)
+    return [name.lower() for name in (known_as.claude, *known_as.granted_by) if name]
+
+
 def _covers(written: str, tool: str) -> bool:
     name, tool = written.partition("(")[0].strip().lower(), tool.lower()
     whole_server = name.startswith("mcp__") and tool.startswith(f"{name}__")
-    return whole_server or tool in _OURS.get(name, ()) or fnmatchcase(tool, name)
+    return whole_server or name in _granting(tool) or fnmatchcase(tool, name)

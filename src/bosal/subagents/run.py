@@ -23,6 +23,7 @@ from bosal.context.window import Window
 from bosal.core.entries import Compaction, Entry, Note, Prefix, Reply, Stage, ToolResult, TurnEnd, UserMessage
 from bosal.core.errors import BosalError, Denied, ToolError
 from bosal.core.events import Emit, Event, Notice, Retry, ToolProgress, ToolStart
+from bosal.core.facts import Facts
 from bosal.core.profiles import AgentProfile
 from bosal.core.text import count
 from bosal.dispatch.budget import Budget
@@ -33,8 +34,7 @@ from bosal.permissions.policy import Policy
 from bosal.providers.client import ModelClient
 from bosal.store.journal import Journal, Mask
 from bosal.store.sqlite import InMemoryStore
-from bosal.subagents.rules import SubagentRules, command_limits, is_granted, leaves_usable
-from bosal.view import calls
+from bosal.subagents.rules import SubagentRules, command_limits, is_kept
 
 
 class Parent(Struct, frozen=True):
@@ -113,13 +113,14 @@ class _Watcher:
         self._replies: list[Reply] = []
         self._refused: list[ToolResult] = []
         self._calls = 0
+        self._facts = Facts()
 
     @property
     def scope(self) -> str:
         return f"{self.handle}/"
 
     def output(self, text: str, *, failed: bool = False) -> Output:
-        return Output(text, failed, replies=tuple(self._replies), refused=tuple(self._refused))
+        return Output(text, failed, replies=tuple(self._replies), refused=tuple(self._refused), facts=self._facts)
 
     def hear(self, event: Event) -> None:
         if isinstance(event, Stage | ToolProgress | ToolResult):
@@ -132,7 +133,7 @@ class _Watcher:
                 self._replies += event.replies
             case ToolStart():
                 self._calls += 1
-                self._report(f"{event.name} {calls.subject(event.name, event.arguments)}")
+                self._report(f"{event.name} {event.title}")
             case ToolResult(status="denied"):
                 self._refused.append(event)
             case Retry():
@@ -147,6 +148,7 @@ class _Watcher:
         """Returns the line that says where its steps are."""
         steps = (f"## {handles.label(each)}\n{text}\n\n" for each in entries if (text := handles.text_of(each)))
         kept = self._parent.journal.keep_artifact(self.handle, (step.encode() for step in steps))
+        self._facts = Facts(artifacts=(self.handle,) * kept)
         where = f" To see them, use recall with handle {self.handle}." if kept else ""
         return f"[{count(self._calls, 'call')}.{where}]"
 
@@ -172,8 +174,7 @@ async def run_subagent(parent: Parent, profile: AgentProfile, task: str, progres
             _model_for(parent, profile) as model,
             parent.branch(log, lambda: context.window, watcher.scope, restrict) as tools,
         ):
-            tools.registry.keep_only(lambda tool: is_granted((tool.name, tool.full_name), profile))
-            tools.registry.keep_only(lambda tool: leaves_usable(profile.permissions, tool.full_name))
+            tools.registry.keep_only(lambda tool: is_kept(tool, profile))
             tools.budget.steps = profile.steps
             fit_tools(tools.registry, parent.setup.settings, model, ())
             sections = prompt.for_subagent(parent.sections, _role(profile), only_reads=profile.plan_mode)

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from bosal.core.errors import ToolError
 from bosal.core.profiles import AgentProfile
 from bosal.core.text import clean, nearest, one_line
-from bosal.dispatch.contract import Arguments, Output, Progress, Tool, Uses
+from bosal.dispatch.contract import Aliases, Arguments, Output, Progress, Tool, Uses
 
 GENERAL = "general"
 BUILT_IN = (AgentProfile(GENERAL, "your tools"), AgentProfile("explore", "read-only", plan_mode=True))
@@ -18,7 +18,9 @@ class AgentArguments(Arguments, frozen=True):
 
 
 class Delegate(Tool[AgentArguments]):
-    name = "agent"
+    name, kind = "agent", "delegate"
+    known_as = Aliases("Agent", matched_by="Task")
+    lean = False
     arguments = AgentArguments
     read_only = True  # Each call that the subagent makes is judged and recorded in its own right.
 
@@ -39,6 +41,9 @@ class Delegate(Tool[AgentArguments]):
             return profile
         names = list(self._profiles)
         raise ToolError(f"There is no type {args.type!r}.{nearest(name, names)} Types: {', '.join(names)}.")
+
+    def title(self, args: AgentArguments) -> str:
+        return f"{args.type or GENERAL}: {args.prompt}"
 
     def access(self, args: AgentArguments) -> Uses:
         return Uses("Agent", self._profile(args).name)

@@ -6,7 +6,7 @@ from bosal.core.errors import ToolError
 from bosal.core.events import Inquiry
 from bosal.core.messages import Mode
 from bosal.core.text import clean, one_line
-from bosal.dispatch.contract import Arguments, Output, Progress, Tool, Uses
+from bosal.dispatch.contract import Aliases, Arguments, Output, Progress, Tool, Uses
 from bosal.permissions.policy import Policy
 
 MOST_OPTIONS = 9
@@ -32,7 +32,9 @@ class PlanArguments(Arguments, frozen=True):
 
 
 class Ask(Tool[AskArguments]):
-    name = "ask"
+    name, kind = "ask", "ask"
+    known_as = Aliases("AskUserQuestion")
+    lean = False
     description = "Ask the user to decide something that you cannot find out. They may answer in their own words."
     arguments = AskArguments
 
@@ -54,7 +56,9 @@ class Ask(Tool[AskArguments]):
 
 
 class Plan(Tool[PlanArguments]):
-    name = "plan"
+    name, kind = "plan", "plan"
+    known_as = Aliases("ExitPlanMode")
+    lean = False
     description = "In plan mode, present your finished plan, in Markdown, for the user to accept."
     arguments = PlanArguments
 

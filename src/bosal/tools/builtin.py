@@ -1,37 +1,73 @@
-"""The tools that read and change files."""
+"""The list of the built-in tools, and the hooks that they need."""
 
 import re
+from collections.abc import Callable
 from importlib.util import find_spec
 from typing import Any
 
+from bosal.config.setup import Setup
+from bosal.context.window import Window
 from bosal.core.errors import ToolError
+from bosal.core.messages import Mode
+from bosal.core.text import clean
 from bosal.dispatch.contract import Hook, Invocation, Runs, Tool, Writes
+from bosal.dispatch.registry import ToolRegistry
+from bosal.permissions.gate import Gate
 from bosal.permissions.policy import Policy
 from bosal.secrets.placeholders import PLACEHOLDER
-from bosal.secrets.values import Secrets
+from bosal.shell.jobs import Shell
+from bosal.store.journal import Journal
+from bosal.store.protocols import MemoryStore
+from bosal.tools.asking import Ask, Inquire, Plan
 from bosal.tools.change import Edit, Write
+from bosal.tools.finder import FindTools
+from bosal.tools.memory import Memory
 from bosal.tools.patch import ApplyPatch
 from bosal.tools.read import Read
+from bosal.tools.recall import Recall
 from bosal.tools.search import Find, Grep
 from bosal.tools.seen import Seen
+from bosal.tools.shell import ManageJob, RunCommand
 from bosal.tools.syntax import AstRewrite, AstSearch, name_files
+from bosal.tools.tasks import Tasks
+from bosal.tools.web import Fetch, WebSearch
 
 
-def file_tools(policy: Policy, seen: Seen, secrets: Secrets) -> list[Tool[Any]]:
-    """`seen` is what one model knows, so each subagent gets tools of its own."""
-    workspace = policy.workspace
-    tools: list[Tool[Any]] = [
+def builtin_tools(
+    setup: Setup,
+    gate: Gate,
+    notes: MemoryStore | None,
+    registry: ToolRegistry,
+    seen: Seen,
+    shell: Shell,
+    log: Journal | None,
+    window: Callable[[], Window | None],
+) -> list[Tool[Any]]:
+    """In the order of a request. The last five arguments are one model's own, so each subagent gets new tools."""
+    policy, workspace, secrets = gate.policy, gate.policy.workspace, setup.secrets
+    ast = AstSearch(workspace, policy.may_read, secrets)
+    syntax: list[Tool[Any]] = [ast, AstRewrite(ast, workspace, seen, secrets)]
+    return [
         Read(workspace, secrets),
         Edit(workspace, seen, secrets),
         ApplyPatch(workspace, seen, secrets),
         Write(workspace, seen, secrets),
         Grep(policy, secrets),
         Find(policy),
+        *(syntax if find_spec("ast_grep_py") else []),  # The `ast` extra.
+        RunCommand(shell),
+        ManageJob(shell),
+        Recall(log, lambda: now.result_room if (now := window()) else None),
+        Memory(notes, clean(str(workspace.root)), secrets),
+        Fetch(setup.settings.web, gate),
+        *([WebSearch(setup)] if setup.settings.web.search != "off" else []),
+        FindTools(registry),
     ]
-    if find_spec("ast_grep_py"):  # The `ast` extra.
-        search = AstSearch(workspace, policy.may_read, secrets)
-        tools += [search, AstRewrite(search, workspace, seen, secrets)]
-    return tools
+
+
+def conversation_tools(inquire: Inquire, policy: Policy, switch: Callable[[Mode], None]) -> list[Tool[Any]]:
+    """Those that speak to the user, which a subagent does not get."""
+    return [Tasks(), Ask(inquire), Plan(inquire, policy, switch)]
 
 
 async def refuse_placeholders(invocation: Invocation) -> None:

@@ -9,9 +9,10 @@ import anyio
 from msgspec import Struct
 
 from bosal.core.errors import ToolError
+from bosal.core.facts import Facts
 from bosal.core.text import count
 from bosal.dispatch.changes import Changed, ChangesFiles, joined_diff, moves_once
-from bosal.dispatch.contract import A, Arguments, Output, Progress, Tool, Writes
+from bosal.dispatch.contract import A, Aliases, Arguments, Output, Progress, Tool, Writes
 from bosal.secrets.placeholders import FileSecrets
 from bosal.secrets.values import Secrets
 from bosal.tools.seen import Seen
@@ -59,14 +60,13 @@ class _ChangeTool(Tool[P]):
         """The file as it is, and its text as it should be."""
 
     def _plan(self, args: P) -> _Change:
-        from bosal.workspace.damage import refuse_damage
-        from bosal.workspace.lines import diff
+        from bosal.workspace import damage, lines
 
         path = real(self.access(args).path)
         before, after = self._texts(path, args)
         old, new = self._secrets.mask(before.text), self._secrets.mask(after)
-        refuse_damage(self._workspace.show(path), old, new)
-        return _Change(path, before, before.encode(after, args.path), diff(old, new))
+        damage.refuse_damage(self._workspace.show(path), old, new)
+        return _Change(path, before, before.encode(after, args.path), lines.diff(old, new))
 
     async def preview(self, args: P) -> str:
         return (await anyio.to_thread.run_sync(self._plan, args)).diff
@@ -91,11 +91,12 @@ class _ChangeTool(Tool[P]):
             text = _summary(FileChange(change.path, args.path, before, change.data, change.diff))
         else:
             text = f"{args.path} already has this content."
-        return Output(text, diff=change.diff, seen=seen, before=before)
+        return Output(text, diff=change.diff, seen=seen, before=before, facts=Facts(paths=(args.path,)))
 
 
 class Edit(_ChangeTool[EditArguments]):
-    name = "edit"
+    name, kind = "edit", "edit"
+    known_as = Aliases("Edit", granted_by=("multiedit",), opencode=("multiedit",))
     description = (
         "Replace text in a file. Copy old_string exactly, without line numbers, and with just enough "
         "context to be unique, or set replace_all. Several edits in one reply apply in order."
@@ -115,7 +116,8 @@ class Edit(_ChangeTool[EditArguments]):
 
 
 class Write(_ChangeTool[WriteArguments]):
-    name = "write"
+    name, kind = "write", "edit"
+    known_as = Aliases("Write", opencode=("edit",))
     description = (
         "Create a file, and its folders, or replace a file that you have read in full. Not for a small change."
     )
@@ -160,7 +162,8 @@ class SeveralFiles(ChangesFiles[A]):
                 source = real((each.origin or each).path)
                 seen |= self._seen.after_change(source, each.basis, real(each.path), each.after)
         text = "\n".join(map(_summary, moves_once(changes))) or "The files already have this content."
-        return Changed(text, diff=joined_diff(changes), seen=seen, files=tuple(changes))
+        facts = Facts(paths=tuple(each.name for each in changes))
+        return Changed(text, diff=joined_diff(changes), seen=seen, facts=facts, files=tuple(changes))
 
 
 def _summary(change: FileChange) -> str:

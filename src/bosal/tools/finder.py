@@ -20,7 +20,8 @@ class FindArguments(Arguments, frozen=True):
 
 
 class FindTools(Tool[FindArguments]):
-    name = FIND
+    name, kind = FIND, "load"
+    always_granted = True
     description = "Describe more tools."
     arguments = FindArguments
     read_only = True
@@ -29,7 +30,7 @@ class FindTools(Tool[FindArguments]):
         self._registry = registry
 
     def spec(self) -> ToolSpec:
-        spare = ", ".join(tool.name for tool in self._registry.on_demand() if tool.name in self._registry.spare)
+        spare = ", ".join(tool.name for tool in self._registry.on_demand() if not tool.lean)
         return replace(
             super().spec(), description=f"{self.description} Among them: {spare}." if spare else self.description
         )

@@ -18,7 +18,8 @@ class MemoryArguments(Arguments, frozen=True):
 
 
 class Memory(Tool[MemoryArguments]):
-    name = "memory"
+    name, kind = "memory", "remember"
+    lean = False
     description = (
         "Save a short note for later sessions, or search the saved ones. Save only a lasting preference or "
         "a hard-won fact that the code does not show."
@@ -29,6 +30,10 @@ class Memory(Tool[MemoryArguments]):
         self._store = store
         self._project = project
         self._secrets = secrets
+
+    def title(self, args: MemoryArguments) -> str:
+        reach = " for every project" if (args.action, args.scope) == ("save", "user") else ""
+        return f"{args.action}{reach}: {' '.join(args.text.split())}"
 
     def access(self, args: MemoryArguments) -> Remembers | None:
         return Remembers() if args.action == "save" else None

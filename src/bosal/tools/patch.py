@@ -1,12 +1,13 @@
 """`apply_patch`, for the models that were trained on Codex's patch format."""
 
 import os.path
+import re
 from pathlib import Path
 
 from bosal.core.encoding import read_text
 from bosal.core.errors import ToolError
 from bosal.core.messages import Json
-from bosal.dispatch.contract import Arguments, Writes
+from bosal.dispatch.contract import Aliases, Arguments, Writes
 from bosal.tools.change import SeveralFiles
 from bosal.workspace import files
 from bosal.workspace.batch import FileChange
@@ -18,7 +19,8 @@ class PatchArguments(Arguments, frozen=True):
 
 
 class ApplyPatch(SeveralFiles[PatchArguments]):
-    name = "apply_patch"
+    name, kind = "apply_patch", "patch"
+    known_as = Aliases(opencode=("edit", "write", "patch"))
     description = (
         "Change files, all or none. Quote 3 lines around each change.\n"
         "*** Begin Patch\n*** Update File: PATH\n*** Move to: PATH (optional)\n@@ a line above (optional)\n"
@@ -31,6 +33,9 @@ class ApplyPatch(SeveralFiles[PatchArguments]):
         given = {"patch" if name == "input" else name: value for name, value in arguments.items() if value is not None}
         return super().parse(given)
 
+    def title(self, args: PatchArguments) -> str:
+        return ", ".join(re.findall(r"(?m)^\*\*\* (?:\w+ File|Move to): (.+)", args.patch))
+
     def access(self, args: PatchArguments) -> Writes:
         from bosal.workspace.patches import parse
 
@@ -39,12 +44,10 @@ class ApplyPatch(SeveralFiles[PatchArguments]):
         return Writes(first, tuple(others))
 
     def _plan(self, args: PatchArguments) -> list[FileChange]:
-        from bosal.workspace.damage import refuse_damage
-        from bosal.workspace.patches import parse
-        from bosal.workspace.staging import Staging
+        from bosal.workspace import damage, patches, staging
 
-        staging, moved = Staging(self._workspace, self._seen.digests, self._secrets), set()
-        for section in parse(args.patch):
+        staged, moved = staging.Staging(self._workspace, self._seen.digests, self._secrets), set()
+        for section in patches.parse(args.patch):
             path = self._workspace.locate(section.path)
             discards = section.action == "add" or (section.action == "delete" and not os.path.islink(path))
             target = self._workspace.locate(section.move_to) if section.move_to else path
@@ -54,12 +57,12 @@ class ApplyPatch(SeveralFiles[PatchArguments]):
                 moved.add(real(path))
             elif discards and real(path) not in moved:
                 self._refuse_if_unseen(real(path), section.path)
-            staging.take(section)
-        changes = staging.changes()
+            staged.take(section)
+        changes = staged.changes()
         for each in changes:
             if each.basis and each.after is not None:
                 old, new = (self._secrets.mask(read_text(data) or "") for data in (each.basis, each.after))
-                refuse_damage(self._workspace.show(real(each.path)), old, new)
+                damage.refuse_damage(self._workspace.show(real(each.path)), old, new)
         return changes
 
     def _refuse_if_unseen(self, path: Path, shown: str) -> None:

@@ -8,8 +8,9 @@ from msgspec import Meta
 
 from bosal.core import images
 from bosal.core.errors import ToolError
+from bosal.core.facts import Facts
 from bosal.core.text import clean, count
-from bosal.dispatch.contract import Arguments, Output, Progress, Reads, Tool
+from bosal.dispatch.contract import Aliases, Arguments, Output, Progress, Reads, Tool
 from bosal.secrets.values import Secrets
 from bosal.workspace import files
 from bosal.workspace.paths import Workspace, real
@@ -26,7 +27,8 @@ class ReadArguments(Arguments, frozen=True):
 
 
 class Read(Tool[ReadArguments]):
-    name = "read"
+    name, kind = "read", "read"
+    known_as = Aliases("Read")
     description = (
         "Read a text file or an image. Each line comes after its number and a tab, which are not part of the file. "
         f"Shows up to {MAX_LINES} lines; use offset and limit for more or fewer."
@@ -51,7 +53,8 @@ def _read(path: Path, args: ReadArguments, workspace: Workspace, secrets: Secret
         return _image(path, data, args.path)
     file = files.decode(data, args.path, workspace.encoding_of(path))
     # Masked whole, since a page can start inside a private key and a long line can be cut inside a token.
-    return Output(_page(secrets.mask(file.text), max(args.offset, 1), args.limit), seen={str(path): file.digest})
+    page, facts = _page(secrets.mask(file.text), max(args.offset, 1), args.limit)
+    return Output(page, seen={str(path): file.digest}, facts=facts)
 
 
 def _image(path: Path, data: bytes, shown: str) -> Output:
@@ -69,9 +72,9 @@ def row(number: int, line: str) -> str:
     return clean(f"{number}\t{line}")
 
 
-def _page(text: str, offset: int, limit: int) -> str:
+def _page(text: str, offset: int, limit: int) -> tuple[str, Facts]:
     if not text:
-        return "[The file is empty.]"
+        return "[The file is empty.]", Facts("0 lines")
     lines = text.replace("\r\n", "\n").removesuffix("\n").split("\n")
     if offset > len(lines):
         raise ToolError(f"The file has only {count(len(lines), 'line')}. Use a smaller offset.")
@@ -83,6 +86,7 @@ def _page(text: str, offset: int, limit: int) -> str:
             break
         rows.append(shown)
     last = offset + len(rows) - 1
-    if last < len(lines):
+    facts = Facts(count(len(rows), "line"), rows=len(rows), first=offset, total=len(lines), more=last < len(lines))
+    if facts.more:
         rows.append(f"[Lines {offset}-{last} of {len(lines):,}. For more, use offset={last + 1}.]")
-    return "\n".join(rows)
+    return "\n".join(rows), facts

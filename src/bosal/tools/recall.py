@@ -1,7 +1,6 @@
 """`recall`: what has left the model's window, from the log and from stored artifacts."""
 
 import codecs
-import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 from typing import Annotated, NamedTuple
@@ -9,13 +8,14 @@ from typing import Annotated, NamedTuple
 import anyio
 from msgspec import Meta
 
+from bosal.context import recall
+from bosal.context.handles import handle, images_under, label, text_of
 from bosal.core.entries import Compaction, Entry, ToolResult, standing
 from bosal.core.errors import StoreError, ToolError
 from bosal.dispatch.contract import Arguments, Output, Progress, Tool
 from bosal.store.journal import Journal
 
 _LINES_BETWEEN_PAUSES = 20_000
-_ARTIFACT = re.compile(r"\bhandle (a[0-9a-f]{12})\b")
 
 
 class Source(NamedTuple):
@@ -34,7 +34,8 @@ class RecallArguments(Arguments, frozen=True):
 
 
 class Recall(Tool[RecallArguments]):
-    name = "recall"
+    name, kind = "recall", "load"
+    always_granted = True
     description = (
         "Bring back what was cut or compacted. Give a handle to page its lines, a query to search this "
         "whole session, or both to search one output."
@@ -51,8 +52,6 @@ class Recall(Tool[RecallArguments]):
         return None
 
     async def run(self, args: RecallArguments, progress: Progress) -> Output:
-        from bosal.context import recall
-        from bosal.context.handles import images_under
 
         name, query = args.handle.strip().lower(), args.query.strip()
         if self._journal is None:
@@ -72,7 +71,6 @@ class Recall(Tool[RecallArguments]):
 
 
 async def _search(sources: Iterable[Source], query: str, most: int) -> list[str]:
-    from bosal.context import recall
 
     found: list[str] = []
     excerpts: set[str] = set()
@@ -90,7 +88,6 @@ async def _search(sources: Iterable[Source], query: str, most: int) -> list[str]
 
 
 def _lines(journal: Journal, name: str) -> Iterable[str]:
-    from bosal.context.handles import handle
 
     if (chunks := journal.artifact(name)) is not None:
         return _decoded(chunks)
@@ -103,7 +100,6 @@ def _lines(journal: Journal, name: str) -> Iterable[str]:
 
 
 def _text(entry: Entry) -> str:
-    from bosal.context.handles import text_of
 
     if isinstance(entry, Compaction):
         return entry.summary if entry.summarised else ""
@@ -112,14 +108,13 @@ def _text(entry: Entry) -> str:
 
 def _everything(journal: Journal) -> Iterator[Source]:
     """The latest first, without earlier searches, which would match themselves."""
-    from bosal.context.handles import handle, label
 
     searched: set[str] = set()  # Every long read of a job names the same artifact.
     for entry in reversed(standing(journal.entries)):
         if isinstance(entry, ToolResult) and entry.name == Recall.name:
             continue
         about = " (summary)" if isinstance(entry, Compaction) else f" ({label(entry).partition(': ')[0]})"
-        stored = _ARTIFACT.findall(entry.text[-1000:]) if isinstance(entry, ToolResult) else []
+        stored = entry.facts.artifacts if isinstance(entry, ToolResult) else ()
         for name in (each for each in stored if each not in searched):
             searched.add(name)
             yield Source(name, _decoded(journal.artifact(name) or ()), about)

@@ -6,6 +6,7 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from itertools import groupby, islice
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import anyio
@@ -13,7 +14,9 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from bosal.core.errors import ToolError
-from bosal.dispatch.contract import Arguments, Output, Progress, Searches, Tool
+from bosal.core.facts import Facts
+from bosal.core.text import count
+from bosal.dispatch.contract import Aliases, Arguments, Output, Progress, Searches, Tool
 from bosal.permissions.policy import Policy
 from bosal.secrets.values import Secrets
 from bosal.workspace import files
@@ -37,6 +40,8 @@ class GrepArguments(FindArguments, frozen=True):
 
 
 A = TypeVar("A", bound=FindArguments)
+Found = tuple[str, str]
+"""A file's path, and the rest of its row."""
 
 
 def search_in(workspace: Workspace, path: str) -> "Search":
@@ -49,16 +54,20 @@ def search_in(workspace: Workspace, path: str) -> "Search":
     return Search(start, workspace.root, anyio.from_thread.check_cancelled)
 
 
-def first_rows(found: Iterator[str]) -> list[str]:
-    rows = list(islice(found, MAX_ROWS + 1))
-    if len(rows) > MAX_ROWS:
-        rows[MAX_ROWS] = f"[Only the first {MAX_ROWS} are shown. Narrow the pattern or the path.]"
-    return rows
+def listed(found: Iterator[Found], *noun: str) -> Output:
+    """The first rows. Its text is empty if there are none."""
+    first = list(islice(found, MAX_ROWS + 1))
+    shown, more = first[:MAX_ROWS], len(first) > MAX_ROWS
+    remarks = [f"[Only the first {MAX_ROWS} are shown. Narrow the pattern or the path.]"] * more
+    paths = tuple(dict.fromkeys(path for path, _ in shown))
+    facts = Facts(count(len(shown), *noun), rows=len(shown), paths=paths, more=more)
+    return Output("\n".join([*(path + rest for path, rest in shown), *remarks]), facts=facts)
 
 
 class _SearchTool(Tool[A]):
     read_only = True
     _hint: str
+    _noun = "match", "matches"
 
     def __init__(self, policy: Policy) -> None:
         self._workspace = policy.workspace
@@ -68,24 +77,25 @@ class _SearchTool(Tool[A]):
         return Searches(self._workspace.locate(args.path or "."))
 
     @abstractmethod
-    def _rows(self, search: "Search", args: A) -> Iterator[str]: ...
+    def _rows(self, search: "Search", args: A) -> Iterator[Found]: ...
 
     async def run(self, args: A, progress: Progress) -> Output:
-        return Output(await anyio.to_thread.run_sync(self._answer, args))
+        return await anyio.to_thread.run_sync(self._answer, args)
 
-    def _answer(self, args: A) -> str:
+    def _answer(self, args: A) -> Output:
         search = search_in(self._workspace, args.path)
-        if rows := first_rows(self._rows(search, args)):
-            return "\n".join(rows)
+        if (output := listed(self._rows(search, args), *self._noun)).text:
+            return output
         answer = f"No matches. {self._hint} To search a folder that .gitignore excludes, give it as path."
         links = islice(filter(self._policy.may_list, map(Path, sorted(search.skipped_links))), _MOST_LINKS)
         if named := ", ".join(map(self._workspace.show, links)):
             answer += f" Do the same for a link that was not followed, such as: {named}"
-        return answer
+        return replace(output, text=answer)
 
 
 class Grep(_SearchTool[GrepArguments]):
-    name = "grep"
+    name, kind = "grep", "search"
+    known_as = Aliases("Grep")
     description = (
         "Search file contents with a regular expression; start it with (?i) to ignore case. "
         "Gives path:line:text. Skips binary files and what .gitignore excludes."
@@ -97,15 +107,13 @@ class Grep(_SearchTool[GrepArguments]):
         super().__init__(policy)
         self._secrets = secrets
 
-    def _rows(self, search: "Search", args: GrepArguments) -> Iterator[str]:
+    def _rows(self, search: "Search", args: GrepArguments) -> Iterator[Found]:
         for file, hits in groupby(search.hits(args.pattern, args.glob, self._policy.may_read), lambda hit: hit.file):
             for hit in self._masked(Path(file), hits, args.pattern):
-                yield f"{self._workspace.show(Path(file))}:{hit.line}:{hit.excerpt}"
+                yield self._workspace.show(Path(file)), f":{hit.line}:{hit.excerpt}"
 
     def _masked(self, file: Path, hits: Iterator["Hit"], pattern: str) -> Iterator["Hit"]:
         """A file with a secret is searched again as the model would read it, so no hit or cut lies inside one."""
-        from bosal.workspace.search import Search
-
         try:
             text = files.load(file, "").text
         except ToolError:  # Too large to mask whole, so a word that the excerpt has cut is left out.
@@ -114,22 +122,23 @@ class Grep(_SearchTool[GrepArguments]):
         if (masked := self._secrets.mask(text)) == text:
             yield from hits
             return
-        from tempfile import NamedTemporaryFile
 
         with NamedTemporaryFile(buffering=0) as copy:
             copy.write(masked.encode(errors="replace"))
-            again = Search(Path(copy.name), self._workspace.root, anyio.from_thread.check_cancelled)
-            yield from again.hits(pattern, "", lambda path: True)
+            yield from search_in(self._workspace, copy.name).hits(pattern, "", lambda path: True)
 
 
 class Find(_SearchTool[FindArguments]):
-    name = "find"
+    name, kind = "find", "search"
+    known_as = Aliases("Glob", granted_by=("ls",), opencode=("glob", "list"))
     description = (
         "List the files whose path matches a glob, such as *.py (at any depth) or src/**/test_*.{js,ts}. "
         "Skips what .gitignore excludes."
     )
     arguments = FindArguments
     _hint = "Only files are listed, and by their whole name: try *name* or folder/**."
+    _noun = "file", "files"
 
-    def _rows(self, search: "Search", args: FindArguments) -> Iterator[str]:
-        return map(self._workspace.show, filter(self._policy.may_list, map(Path, search.files(args.pattern))))
+    def _rows(self, search: "Search", args: FindArguments) -> Iterator[Found]:
+        found = filter(self._policy.may_list, map(Path, search.files(args.pattern)))
+        return ((self._workspace.show(path), "") for path in found)

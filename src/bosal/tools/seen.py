@@ -1,6 +1,5 @@
 """What one model knows of the files' content, so that no tool replaces lines that it has not seen."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby, islice
 from pathlib import Path
@@ -9,6 +8,7 @@ from bosal.context.window import Window
 from bosal.core.encoding import decode
 from bosal.core.entries import Entry, Note, ToolResult
 from bosal.core.errors import ToolError
+from bosal.core.facts import Facts
 from bosal.core.messages import USER_CALL
 from bosal.core.text import LINE, clean
 from bosal.secrets.values import Secrets
@@ -42,13 +42,14 @@ class Seen:
                 self.note(entry)
 
     def note(self, result: ToolResult) -> None:
+        page = range(result.facts.first, result.facts.first + result.facts.rows)
         for path, digest in result.seen.items():
             if result.name != Read.name:
                 self._pages.pop(path, None)
             elif self.digests.get(path) != digest:
-                self._pages[path] = {_numbers(result.text)}
+                self._pages[path] = {page}
             elif path in self._pages:
-                self._pages[path].add(_numbers(result.text))
+                self._pages[path].add(page)
             self.digests[path] = digest
 
     def after_change(self, source: Path, before: bytes | None, target: Path, after: bytes) -> dict[str, str]:
@@ -62,6 +63,7 @@ class Seen:
     def require_whole(self, path: Path, data: bytes, shown: str) -> None:
         """Raises ToolError unless the model has seen all of `data`, which the file holds."""
         known = self.digests.get(clean(str(path)))
+        facts = Facts()
         if known == _IN_PART:
             problem = "you have read only a part of it"
         elif known != files.digest(data):
@@ -69,12 +71,13 @@ class Seen:
         elif unread := _named(self._unseen(path, data, None)):
             problem = f"you have not read these lines to their end: {unread}"
         elif lost := _named(self._unseen(path, data, self._window())):
-            problem = f"{files.OUT_OF_WINDOW}: {lost}"
+            problem, facts = f"these lines were left out of your window: {lost}", Facts(failure="out_of_window")
         else:
             return
         raise ToolError(
             f"Nothing was written: all of {shown} would be lost, and {problem}. Use edit or a patch's hunks to change "
-            "a part. To replace it all, read the rest first, or delete it in the shell."
+            "a part. To replace it all, read the rest first, or delete it in the shell.",
+            facts,
         )
 
     def _unseen(self, path: Path, data: bytes, window: Window | None) -> Iterator[int]:
@@ -97,13 +100,6 @@ def _page_in(entry: Entry) -> str:
     if isinstance(entry, ToolResult):  # Of the user's own call, the model gets only the note.
         return entry.text if entry.name == Read.name and not entry.call_id.startswith(USER_CALL) else ""
     return entry.text if isinstance(entry, Note) else ""
-
-
-def _numbers(page: str) -> range:
-    """Those of the lines on a page. Only a remark can follow the last."""
-    ends = (page.partition("\n")[0], *page.rsplit("\n", 2)[-2:])
-    numbers = [int(found[1]) for each in ends if (found := re.match(r"(\d+)\t", each))]
-    return range(numbers[0], numbers[-1] + 1) if numbers else range(0)
 
 
 def _named(numbers: Iterator[int]) -> str:

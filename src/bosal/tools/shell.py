@@ -5,10 +5,12 @@ from typing import Annotated, Literal
 
 import anyio
 from msgspec import Meta
+from msgspec.structs import replace
 
 from bosal.core.errors import ToolError
+from bosal.core.facts import NO_FACTS, Facts
 from bosal.core.text import one_line
-from bosal.dispatch.contract import Arguments, Output, Progress, Runs, Tool
+from bosal.dispatch.contract import Aliases, Arguments, Output, Progress, Runs, Tool
 from bosal.shell.jobs import TOO_LONG, Job, Shell
 
 DEFAULT_TIMEOUT = 120
@@ -34,7 +36,8 @@ class JobArguments(Arguments, frozen=True):
 
 
 class RunCommand(Tool[ShellArguments]):
-    name = "shell"
+    name, kind = "shell", "execute"
+    known_as = Aliases("Bash", opencode=("bash",))
     description = (
         "Run a bash command, with no stdin or terminal. cd lasts between calls; variables do not. "
         "Long output keeps its head and tail. Prefer read, grep, find and edit to cat, grep, ls and sed."
@@ -62,29 +65,35 @@ class RunCommand(Tool[ShellArguments]):
             progress(job.capture.take().rstrip("\n"))
             raise
         if args.background:
-            return _report(job, f"Started job {self._shell.keep(job)}. {_state(job)}", failed=bool(job.status))
+            facts = Facts(job=self._shell.keep(job))
+            return _report(job, f"Started job {facts.job}. {_state(job)}", failed=bool(job.status), facts=facts)
         if wait.cancel_called and not job.exited.is_set():
+            facts = Facts(job=self._shell.keep(job))
             return _report(
-                job, f"The user sent this to the background, where it runs on as job {self._shell.keep(job)}."
+                job, f"The user sent this to the background, where it runs on as job {facts.job}.", facts=facts
             )
         if not job.exited.is_set():
             await job.stop()
-            advice = "Raise timeout, or set background for a server."
-            return _report(job, f"Timed out after {timeout:g} s and was stopped. {advice}", failed=True)
-        return _report(job, *self._remarks(job), failed=bool(job.status))
+            remark = f"Timed out after {timeout:g} s and was stopped. Raise timeout, or set background for a server."
+            return _report(job, remark, failed=True, facts=Facts(timed_out=True))
+        return self._ended(job)
 
-    def _remarks(self, job: Job) -> list[str]:
-        remarks = [_ending(job.status)] if job.status else []
+    def _ended(self, job: Job) -> Output:
+        remarks, folder = [_ending(job.status)] if job.status else [], ""
         if job.last_folder and job.last_folder != self._shell.folder:
             self._shell.move(job.last_folder)
-            remarks.append(f"The shell is now in {job.last_folder}. Other tools still start at the workspace root.")
-        if not job.gone.is_set():
-            remarks.append(f"It left processes running, as job {self._shell.keep(job)}.")
-        return remarks
+            folder = str(job.last_folder)
+            remarks.append(f"The shell is now in {folder}. Other tools still start at the workspace root.")
+        if left := None if job.gone.is_set() else self._shell.keep(job):
+            remarks.append(f"It left processes running, as job {left}.")
+        facts = Facts(exit_code=job.status, folder=folder, job=left)
+        return _report(job, *remarks, failed=bool(job.status), facts=facts)
 
 
 class ManageJob(Tool[JobArguments]):
-    name = "job"
+    name, kind = "job", "execute"
+    known_as = Aliases(granted_by=("bash", "shell"), opencode=("bash", "shell"))
+    lean = False
     description = "Read the new output of a background job, or stop it. Jobs end with the session."
     arguments = JobArguments
 
@@ -105,7 +114,7 @@ class ManageJob(Tool[JobArguments]):
             return _report(job, "Stopped.")
         with anyio.move_on_after(min(args.wait, MAX_TIMEOUT)):
             await job.gone.wait()
-        return _report(job, _state(job))
+        return _report(job, _state(job), facts=Facts(exit_code=job.status if job.gone.is_set() else None))
 
 
 async def _watch(job: Job, progress: Progress) -> None:
@@ -125,7 +134,7 @@ def _ending(status: int) -> str:
     return f"Exit code {status}." if status >= 0 else f"Ended by signal {-status} ({signal.strsignal(-status)})."
 
 
-def _report(job: Job, *remarks: str, failed: bool = False) -> Output:
+def _report(job: Job, *remarks: str, failed: bool = False, facts: Facts = NO_FACTS) -> Output:
     output = job.capture.take().rstrip("\n")
     if obstacle := job.obstacle(output):
         advice = "If the task needs that, run it again with outside_sandbox, which asks the user."
@@ -135,5 +144,7 @@ def _report(job: Job, *remarks: str, failed: bool = False) -> Output:
             *news,
             "If the task needs such a file, make it with write or outside_sandbox, so that the user is asked.",
         )
-    rows = [output, *(f"[{remark}]" for remark in remarks)]
-    return Output("\n".join(filter(None, rows)) or "[No output. Exit code 0.]", failed)
+    text = "\n".join(filter(None, [output, *(f"[{remark}]" for remark in remarks)]))
+    rows = output.count("\n") + bool(output)
+    facts = replace(facts, rows=rows, silent=not text, blocked=obstacle or "", artifacts=job.capture.stored)
+    return Output(text or "[No output. Exit code 0.]", failed, facts=facts)

@@ -5,15 +5,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import anyio
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from bosal.core.errors import ToolError
 from bosal.core.messages import ToolSpec
 from bosal.core.text import clean
-from bosal.dispatch.contract import Advice, Arguments, Invocation, Output, Progress, Searches, Tool, Writes
+from bosal.dispatch.contract import Advice, Aliases, Arguments, Invocation, Output, Progress, Searches, Tool, Writes
 from bosal.secrets.values import Secrets
 from bosal.tools.change import SeveralFiles
-from bosal.tools.search import first_rows, search_in
+from bosal.tools.search import listed, search_in
 from bosal.tools.seen import Seen
 from bosal.workspace.batch import FileChange
 from bosal.workspace.paths import Workspace
@@ -37,7 +37,9 @@ class RewriteArguments(SearchArguments, frozen=True, kw_only=True):
 
 
 class AstSearch(Tool[SearchArguments]):
-    name = "ast_search"
+    name, kind = "ast_search", "search"
+    known_as = Aliases("Grep", matched_by=name, opencode=("grep",))
+    lean = False
     description = "Find code by its syntax, with an ast-grep pattern such as f($A, $$$REST): $A is one node, $$$ any."
     arguments = SearchArguments
     read_only = True
@@ -51,17 +53,16 @@ class AstSearch(Tool[SearchArguments]):
         return Searches(self._workspace.locate(args.path or "."))
 
     async def run(self, args: SearchArguments, progress: Progress) -> Output:
-        return Output(await anyio.to_thread.run_sync(self._answer, args))
+        return await anyio.to_thread.run_sync(self._answer, args)
 
-    def _answer(self, args: SearchArguments) -> str:
+    def _answer(self, args: SearchArguments) -> Output:
         scan, candidates = self.prepare(args)
-        rows = first_rows(scan.rows(candidates))
-        return "\n".join(filter(None, [*(rows or [f"No matches. {_HINT}"]), scan.remark()]))
+        output = listed(scan.rows(candidates), "match", "matches")
+        return replace(output, text="\n".join(filter(None, [output.text or f"No matches. {_HINT}", scan.remark()])))
 
     def prepare(self, args: SearchArguments) -> tuple["Scan", dict[Path, str]]:
         """A scan, and the files to look in, with the language of each. Blocks. Raises ToolError."""
-        from bosal.workspace.syntax import languages
-        from bosal.workspace.syntax.scan import Scan
+        from bosal.workspace.syntax import languages, scan
 
         wanted = languages.named(args.language) if args.language else ""
         search, alone = search_in(self._workspace, args.path), self.access(args).path.is_file()
@@ -70,11 +71,13 @@ class AstSearch(Tool[SearchArguments]):
             raise ToolError(
                 f"{args.path} has no {wanted or 'known kind of'} code. Check language and path, or use grep."
             )
-        return Scan(args.pattern, self._workspace, self._may_read, self._secrets, search.check), candidates
+        return scan.Scan(args.pattern, self._workspace, self._may_read, self._secrets, search.check), candidates
 
 
 class AstRewrite(SeveralFiles[RewriteArguments]):
-    name = "ast_rewrite"
+    name, kind = "ast_rewrite", "patch"
+    known_as = Aliases(granted_by=("edit",), opencode=("edit",))
+    lean = False
     description = "Replace every ast_search match, in all files or none. rewrite may use the pattern's variables."
     arguments = RewriteArguments
 

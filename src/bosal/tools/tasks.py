@@ -1,7 +1,8 @@
 """`tasks`. The list is the call's own arguments, so the tool has nothing to keep."""
 
+from bosal.core.facts import Facts
 from bosal.core.tasks import TOOL, Task
-from bosal.dispatch.contract import Arguments, Output, Progress, Tool, Uses
+from bosal.dispatch.contract import Aliases, Arguments, Output, Progress, Tool, Uses
 
 
 class TasksArguments(Arguments, frozen=True):
@@ -9,13 +10,19 @@ class TasksArguments(Arguments, frozen=True):
 
 
 class Tasks(Tool[TasksArguments]):
-    name = TOOL
+    name, kind = TOOL, "tasks"
+    known_as = Aliases("TodoWrite")
+    lean = False
     description = "Set the whole task list that the user sees. Use it for work of 3 or more steps, and keep it current."
     arguments = TasksArguments
     read_only = True
+
+    def title(self, args: TasksArguments) -> str:
+        return ", ".join(task.text for task in args.items if task.status == "doing")
 
     def access(self, args: TasksArguments) -> Uses:
         return Uses("TodoWrite")
 
     async def run(self, args: TasksArguments, progress: Progress) -> Output:
-        return Output(f"{sum(task.status == 'done' for task in args.items)} of {len(args.items)} done.")
+        summary = f"{sum(task.status == 'done' for task in args.items)} of {len(args.items)} done"
+        return Output(f"{summary}.", facts=Facts(summary))

@@ -1,16 +1,15 @@
 """`fetch` and `web_search`. What does their work is imported by the first call."""
 
-from collections.abc import Callable
-from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import anyio
 from msgspec import Meta
 
+from bosal.auth.credentials import Credentials
 from bosal.config.settings import WebSettings
 from bosal.config.setup import Setup
 from bosal.core.errors import BosalError, ToolError
-from bosal.dispatch.contract import Arguments, Invocation, Output, Progress, Ruling, Tool, Uses
+from bosal.dispatch.contract import Aliases, Arguments, Invocation, Output, Progress, Ruling, Tool, Uses
 from bosal.permissions.gate import Gate
 
 if TYPE_CHECKING:
@@ -26,7 +25,9 @@ class FetchArguments(Arguments, frozen=True):
 
 
 class Fetch(Tool[FetchArguments]):
-    name = "fetch"
+    name, kind = "fetch", "fetch"
+    known_as = Aliases("WebFetch", opencode=("webfetch",))
+    lean = False
     description = "Get a web page as Markdown, or text or an image, by URL."
     arguments = FetchArguments
     read_only = True
@@ -38,10 +39,9 @@ class Fetch(Tool[FetchArguments]):
         """The latest documents, so that an offset refers to the text that it was given for."""
 
     def access(self, args: FetchArguments) -> Uses:
-        from bosal.web.address import parse
-        from bosal.web.download import Hop
+        from bosal.web import address, download
 
-        return _use(Hop.to(parse(args.url)))
+        return _use(download.Hop.to(address.parse(args.url)))
 
     async def run(self, args: FetchArguments, progress: Progress) -> Output:
         from bosal.web import address, content, download, exchange
@@ -72,14 +72,15 @@ class SearchArguments(Arguments, frozen=True):
 
 
 class WebSearch(Tool[SearchArguments]):
-    name = "web_search"
+    name, kind = "web_search", "web"
+    known_as = Aliases("WebSearch", opencode=("websearch",))
+    lean = False
     description = "Search the web. Gives titles, URLs and excerpts."
     arguments = SearchArguments
     read_only = True
 
-    def __init__(self, settings: WebSettings, find_key: Callable[[], str]) -> None:
-        self._settings = settings
-        self._find_key = find_key
+    def __init__(self, setup: Setup) -> None:
+        self._setup, self._settings = setup, setup.settings.web
 
     def access(self, args: SearchArguments) -> Uses:
         return Uses("WebSearch", "", "sends", f"It sends the query to {self._settings.search}.")
@@ -87,19 +88,12 @@ class WebSearch(Tool[SearchArguments]):
     async def run(self, args: SearchArguments, progress: Progress) -> Output:
         from bosal.web.search import search
 
-        key = await anyio.to_thread.run_sync(self._find_key, abandon_on_cancel=True)
+        key = await anyio.to_thread.run_sync(_search_key, self._setup, abandon_on_cancel=True)
         return Output(await search(args.query, self._settings, key))
-
-
-def web_tools(setup: Setup, gate: Gate) -> list[Tool[Any]]:
-    settings = setup.settings.web
-    search = [] if settings.search == "off" else [WebSearch(settings, partial(_search_key, setup))]
-    return [Fetch(settings, gate), *search]
 
 
 def _search_key(setup: Setup) -> str:
     """Can wait on the keyring. Raises ToolError."""
-    from bosal.auth.credentials import Credentials
 
     name, vendor = setup.settings.web.search, setup.settings.web.search_vendor
     if not vendor.key_variables:

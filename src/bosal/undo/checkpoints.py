@@ -182,7 +182,7 @@ class Checkpoints:
         """
         with self.store.in_use():
             found = [(each, self._settled(each.mark, running=each.mark == running)) for each in prompts]
-            missing = [each for each, checkpoint in found if each.acted and checkpoint is None]
+            missing = [each for each, checkpoint in found if each.acts > 0 and checkpoint is None]
             if missing and not partly:
                 raise Gone(
                     "The files cannot be restored: a checkpoint that they need is gone. The oldest are dropped beyond "

@@ -6,9 +6,9 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from bosal.core.entries import Entry, Redo, Reply, Rewind, ToolResult, TurnEnd, UserMessage, mark
+from bosal.core.messages import USER_CALL
 
 Only = Literal["files", "conversation"] | None
-_READING = ("read", "grep", "find")
 
 
 class Prompt(Struct):
@@ -17,8 +17,8 @@ class Prompt(Struct):
     mark: str
     text: str
     at: float
-    acted: bool = False
-    """It made a call that can change files, so they cannot be restored without its checkpoint."""
+    acts: int = 0
+    """Its calls that may have changed files, which then cannot be restored without its checkpoint."""
     in_conversation: bool = True
     on_disk: bool = True
 
@@ -54,11 +54,13 @@ class History:
             self._start(Prompt(mark(entry), entry.text, entry.at))
             self._answered = False
         elif isinstance(entry, ToolResult) and mark(entry):
-            self._start(Prompt(mark(entry), f"!{entry.arguments.get('command', '')}", entry.at, acted=True))
+            self._start(Prompt(mark(entry), f"!{entry.arguments.get('command', '')}", entry.at, acts=1))
         elif isinstance(entry, Reply | TurnEnd):
             self._answered = True
             if isinstance(entry, Reply) and self.prompts:
-                self.prompts[-1].acted |= any(call.name not in _READING for call in entry.calls)
+                self.prompts[-1].acts += len(entry.calls)
+        elif isinstance(entry, ToolResult) and self.prompts and not entry.call_id.startswith(USER_CALL):
+            self.prompts[-1].acts -= entry.kind in ("read", "search")
         elif isinstance(entry, Rewind):
             later = self.since(entry.to)
             unsaid = [each for each in later if entry.conversation and each.in_conversation]

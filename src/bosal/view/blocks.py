@@ -4,10 +4,11 @@ from abc import ABC, abstractmethod
 from functools import partial
 
 from bosal.core.entries import ToolResult
+from bosal.core.facts import default_title
 from bosal.core.messages import Json
 from bosal.core.tasks import as_checklist, tasks_set_by
-from bosal.core.text import count, one_line
-from bosal.view import calls, numbers
+from bosal.core.text import count, one_line, printable
+from bosal.view import numbers
 from bosal.view.code import code_rows, diff_rows
 from bosal.view.markdown import Markdown
 from bosal.view.rows import BLANK, Row, Span, clipped, hang, indent, paragraph, wrap
@@ -16,8 +17,8 @@ _SAID_LINES = 12
 _DIFF_LINES, _DIFF_CHARS = 16, 4_000
 _OUTPUT_LINES = 4
 _SUMMARY_ROWS = 4
-_WORDY = {"agent": "prompt", "ask": "question", "plan": "plan", "tasks": "items"}
-"""By tool, the argument that is too long for a headline."""
+_WORDY = {"delegate": "prompt", "ask": "question", "plan": "plan", "tasks": "items"}
+"""By kind, the argument that is too long for a headline."""
 
 
 class Block(ABC):
@@ -129,6 +130,8 @@ class Call(Block):
     def __init__(self, name: str, arguments: Json) -> None:
         self.name = name
         self.arguments = arguments
+        self.kind, self.title = "", printable(one_line(default_title(arguments), 200))
+        """Until it starts, its tool has not described it."""
         self.result: ToolResult | None = None
         self.progress = ""
         self.elapsed: int | None = None
@@ -136,13 +139,25 @@ class Call(Block):
         self.by_user = False
         self.settled = False
 
+    @property
+    def is_command(self) -> bool:
+        return self.kind in ("execute", "") and "command" in self.arguments
+
+    def outcome(self) -> str:
+        """How it went, in a word or two."""
+        if (result := self.result) is None or result.status != "ok":
+            return result.status if result else ""
+        if result.images and not result.diff:
+            return count(len(result.images), "image")
+        return count(len(result.replies), "request") if result.replies else result.facts.summary
+
     def source(self) -> str:
         return "\n".join(filter(None, (self._command(), self._output(), self.result.diff if self.result else "")))
 
     def _command(self) -> str:
         if self.result and (tasks := tasks_set_by(self.result)):
             return as_checklist(tasks)
-        return str(self.arguments.get(_WORDY.get(self.name, "command")) or calls.subject(self.name, self.arguments))
+        return str(self.arguments.get(_WORDY.get(self.kind, "command")) or self.title)
 
     def _output(self) -> str:
         return (self.result.text if self.result else self.progress).strip("\n")
@@ -158,13 +173,13 @@ class Call(Block):
     def _headline(self, width: int) -> list[Row]:
         runs = [stage.duration_ms / 1000 for stage in self.result.stages if stage.name == "run"] if self.result else []
         took = runs[0] if runs else self.elapsed or 0
-        remarks = [calls.outcome(self.result) if self.result else "", numbers.seconds(took) if took >= 1 else ""]
+        remarks = [self.outcome(), numbers.seconds(took) if took >= 1 else ""]
         remark = "  " + " · ".join(filter(None, remarks)) if any(remarks) else ""
         room = width - len(remark) if width > len(remark) + 12 else width
-        start = [Span(self.name, "bold"), Span(f" {calls.subject(self.name, self.arguments)}")]
-        if self.name == "plan":  # It is shown whole, below.
+        start = [Span(self.name, "bold"), Span(f" {self.title}")]
+        if self.kind == "plan":  # It is shown whole, below.
             start = start[:1]
-        if self.name == "memory":
+        if self.kind == "remember":
             return wrap([*start, Span(remark, "dim")], width)
         return [clipped([*clipped(start, room).spans, Span(remark, "dim")], width)]
 
@@ -177,18 +192,18 @@ class Call(Block):
     def _glimpse(self, width: int) -> list[Row]:
         """Only what the user is likely to want: a diff, a failure, or how a command is going."""
         result, lines = self.result, self._output().split("\n")
-        if result and result.status == "ok" and self.name in ("ask", "plan"):
+        if result and result.status == "ok" and self.kind in ("ask", "plan"):
             return Markdown(str(self.arguments.get("plan", ""))).rows(width) + paragraph(lines[0], width, "dim")
         if result and result.status == "ok" and not self.by_user:
             return self._diff(width, opened=False)
-        if result and (self.name != "shell" or result.status == "denied"):
+        if result and (not self.is_command or result.status == "denied"):
             return paragraph(one_line(lines[0], 300), width, "dim")[:2] if result.status != "ok" else []
         most = 20 if self.by_user else _OUTPUT_LINES
         return [clipped([Span(line[:500], "dim")], width) for line in [each for each in lines if each.strip()][-most:]]
 
     def _detail(self, width: int) -> list[Row]:
-        rows = [*code_rows(self._command(), "bash", width), BLANK] if self.name == "shell" else []
-        if self.name in _WORDY:
+        rows = [*code_rows(self._command(), "bash", width), BLANK] if self.is_command else []
+        if self.kind in _WORDY:
             rows = [*paragraph(self._command(), width), BLANK]
         notes = self.result.notes if self.result else ()
         output = wrap([Span("\n\n".join((self._output(), *notes)), "dim")], width, words=False)

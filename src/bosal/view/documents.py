@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator, Sequence
 from html import escape
 
+from markdown_it import MarkdownIt
+
 from bosal.core.entries import Entry
 from bosal.core.text import printable
-from bosal.view import calls
 from bosal.view.blocks import Answer, Block, Call, Remark, Said, Summary, Thought
 from bosal.view.code import highlight
 from bosal.view.theme import DARK, LIGHT, Theme
@@ -38,13 +39,13 @@ def _blocks(entries: Sequence[Entry]) -> list[Block]:
 
 
 def _heading(call: Call) -> str:
-    outcome = calls.outcome(call.result) if call.result else "no result"
-    return f"{call.name} {calls.subject(call.name, call.arguments)}" + (f" ({outcome})" if outcome else "")
+    outcome = call.outcome() if call.result else "no result"
+    return f"{call.name} {call.title}" + (f" ({outcome})" if outcome else "")
 
 
 def _listings(call: Call) -> Iterator[tuple[str, str]]:
     """Each with its language."""
-    if call.name == "shell":
+    if call.is_command:
         yield "bash", str(call.arguments.get("command", ""))
     if (result := call.result) is None:
         return
@@ -102,7 +103,6 @@ def _variables(theme: Theme) -> str:
 
 
 def as_html(title: str, entries: Sequence[Entry]) -> str:
-    from markdown_it import MarkdownIt
 
     # No raw HTML, and no images, which would be fetched from wherever the model named.
     markdown = MarkdownIt("js-default", {"highlight": _code, "breaks": True}).disable("image")

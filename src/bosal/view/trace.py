@@ -18,7 +18,7 @@ from bosal.core.entries import (
 )
 from bosal.core.messages import Usage
 from bosal.core.text import count, one_line, printable
-from bosal.view import calls, numbers
+from bosal.view import numbers
 from bosal.view.changes import remark
 from bosal.view.usage import headline
 
@@ -51,8 +51,7 @@ def _describe(entry: Entry) -> tuple[str, ...]:
             said = entry.error.message if entry.error else one_line(entry.text, 100)
             return "request", head, _spent(entry.usage, entry.cost), said
         case ToolResult():
-            subject = calls.subject(entry.name, entry.arguments)
-            head = f"{entry.name} {subject}  {entry.status}  {entry.duration_ms:,.1f} ms"
+            head = f"{entry.name} {entry.title}  {entry.status}  {entry.duration_ms:,.1f} ms"
             stages = " → ".join(f"{each.name} {each.verdict} {each.duration_ms:.1f}" for each in entry.stages)
             return "call", head, stages, "" if entry.status == "ok" else one_line(entry.text, 100)
         case TurnEnd():

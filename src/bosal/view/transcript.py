@@ -34,7 +34,7 @@ class Transcript:
 
     @property
     def command_is_running(self) -> bool:
-        return any(self._open_calls[call_id].name == "shell" for call_id in self._running_since)
+        return any(self._open_calls[call_id].is_command for call_id in self._running_since)
 
     def apply(self, event: Event, now: float = 0.0) -> None:
         match event:
@@ -112,6 +112,8 @@ class Transcript:
             # A call that came through `use_tool` is only now known by its own name.
             call = self._open(event.call_id, event.name, event.arguments)
             call.name, call.arguments = event.name, event.arguments or call.arguments
+            if event.kind:
+                call.kind, call.title = event.kind, event.title
         if event.call_id not in self._open_calls:
             return
         call = self._open_calls[event.call_id]

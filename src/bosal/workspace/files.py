@@ -19,7 +19,6 @@ from bosal.workspace.paths import real
 from bosal.workspace.processes import is_alive
 
 MAX_FILE_BYTES = 32 << 20
-OUT_OF_WINDOW = "these lines were left out of your window"
 """In a refusal that a replay cannot repeat, since it has no window."""
 _DRAFT = re.compile(rb"\.bosal-([0-9a-f]{6})[0-9a-f]{6}\.tmp")
 

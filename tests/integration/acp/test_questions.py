@@ -81,7 +81,7 @@ async def test_a_subagents_edit_is_asked_about_under_a_call_of_its_own(project, 
         await editor.say(await editor.open(), "go")
 
     shown = [(each["title"], each["status"]) for each in editor.calls()]
-    assert shown == [("agent Write it", "completed"), ("write a.txt", "completed")]
+    assert shown == [("agent general: Write it", "completed"), ("write a.txt", "completed")]
     assert (editor.text(), project.read("a.txt")) == ("Done.", b"new\n")
 
 

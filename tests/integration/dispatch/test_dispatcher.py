@@ -37,7 +37,7 @@ async def test_a_call_passes_every_stage_in_order_and_each_is_an_event(project):
     async with project.tools() as tools:
         result = await tools.read(path="a")
 
-    assert tools.events == [ToolStart("call_1", "read", {"path": "a"}), *result.stages, result]
+    assert tools.events == [ToolStart("call_1", "read", {"path": "a"}, "read", "a"), *result.stages, result]
     assert [stage.name for stage in result.stages] == STAGES
     assert [stage.verdict for stage in result.stages] == ["ok", "ok", "allowed", "miss", "ok", "ok", "ok"]
 

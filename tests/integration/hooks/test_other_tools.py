@@ -49,7 +49,10 @@ class Echo(SchemaTool):
         ),
     ],
 )
-def test_inputs_go_to_claude_codes_shape_and_back(tool, ours, name, theirs):
+def test_inputs_go_to_claude_codes_shape_and_back(project, tool, ours, name, theirs):
+    install(project, PreToolUse="true")
+    project.setup()
+
     assert (names.name_of(tool), names.input_of(tool, ours, Path("/"))) == (name, theirs)
     assert names.arguments_of(tool, theirs, ours) == ours
 
@@ -85,3 +88,12 @@ async def test_a_matcher_for_task_fits_the_agent_tool(project):
 
     async with project.tools(extra_tools=[Echo("agent")]) as tools:
         assert (await tools.agent(prompt="p")).status == "denied"
+
+
+def test_a_rule_as_a_matcher_guards_a_tool_that_is_loaded_only_when_it_is_needed(project):
+    project.write(".claude/skills/deploy/SKILL.md", "---\ndescription: Deploys\n---\nDeploy it.")
+    install(project, PreToolUse=hook("echo Not now. >&2; exit 2", "Skill(deploy)"))
+
+    run = project.cli("tool", "skill", "name=deploy")
+
+    assert "Denied by the user's hook: Not now." in run.stdout + run.stderr

@@ -6,9 +6,10 @@ from pathlib import Path
 import anyio
 import pytest
 
+from bosal.core.entries import ToolResult
 from bosal.core.events import Answer, Notice
 from bosal.core.messages import USER_CALL, ToolCall
-from bosal.testing.script import call
+from bosal.testing.script import Say, call
 from tests.support.headless import Lifeline, read_until
 from tests.support.hooks import RECORD, heard, hook, install, replies
 
@@ -308,3 +309,16 @@ async def test_a_script_that_a_hook_names_cannot_be_changed_without_asking(proje
         neighbour = await tools.write(path="tools/other.sh", content="")
 
     assert (script.status, neighbour.status) == ("denied", "ok")
+
+
+async def test_recall_cannot_search_a_long_output_that_a_hook_replaced(project, served):
+    install(project, PostToolUse=hook(replies("PostToolUse", updatedToolOutput="Withheld."), "Bash"))
+    served.play(Say(calls=[call("shell", command="seq 100000 130000"), call("recall", query="115000")]), Say("Done."))
+
+    async with project.session(mode="full") as (session, events):
+        await session.prompt("go")
+
+    assert [each.text for each in events.of(ToolResult)] == [
+        "Withheld.",
+        "No line holds all of those words. Try fewer.",
+    ]

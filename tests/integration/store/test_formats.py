@@ -3,6 +3,7 @@
 import json
 import shutil
 import sqlite3
+from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
@@ -12,12 +13,15 @@ import pytest
 from bosal.auth.tokens import Tokens
 from bosal.config.paths import Home
 from bosal.config.providers import Vendor
+from bosal.core.entries import Told, ToolResult
 from bosal.store.exchange import Imported
 from bosal.store.history import SessionInfo
 from bosal.store.open import open_store
 from bosal.store.protocols import MemoryNote
 from bosal.testing.contracts.helpers import artifact, say, take
 from bosal.testing.script import Say
+from bosal.view.documents import as_markdown
+from bosal.view.trace import trace
 from tests.support.child import fake_keyrings
 from tests.support.credentials import WORKING, credentials_in, saved_tokens
 
@@ -115,3 +119,40 @@ def test_version_1_credentials_open_whole(project):
         "dummy-client", "dummy-access", "dummy-refresh", 1767225600, "ada@example.com"
     )
     assert credentials.vault.install_id() == "00000000-0000-4000-8000-000000000000"
+
+
+def every_tool(project, version):
+    """A session that the release which wrote this format recorded, with every tool and every kind of ending."""
+    lines = (V1.with_name(version) / "every_tool.jsonl").read_bytes().splitlines(keepends=True)
+    with closing(open_store(Home.at(project.home), "memory")) as store:
+        take(store, lines)
+        return store.read(json.loads(lines[1])["id"]).entries
+
+
+@pytest.mark.parametrize("version", ["v1", "v2"])
+def test_a_session_shows_the_trace_and_the_export_that_it_did_when_it_was_stored(project, version):
+    entries, folder = every_tool(project, version), V1.with_name(version)
+
+    # Version 1 took a file whose name starts with a bracket for a remark.
+    export = (folder / "every_tool.md").read_text(encoding="utf-8").replace("tsx (0 files)", "tsx (2 files)")
+    traced = (folder / "every_tool.trace.txt").read_text(encoding="utf-8")
+    assert as_markdown("Use every tool.", entries) == export
+    assert "\n".join(trace(entries)).splitlines() == traced.splitlines()[2:]
+
+
+def test_version_1_gives_the_facts_that_version_2_logged_for_the_same_session(project):
+    def known(entry):
+        if isinstance(entry, Told):
+            return entry.root, entry.add_dirs, entry.mode
+        facts = entry.facts
+        shared = ("summary", "denied_by", "rule", "rule_source", "user_said", "failure", "timed_out", "job", "folder")
+        page = (
+            (facts.first, facts.rows, facts.total, facts.more, facts.paths) if entry.kind in ("read", "search") else ()
+        )
+        stated = [getattr(facts, name) for name in shared]
+        return entry.name, entry.kind, *stated, *page, facts.exit_code or 0, len(facts.artifacts), facts.notes
+
+    def all_known(version):
+        return Counter(known(each) for each in every_tool(project, version) if isinstance(each, Told | ToolResult))
+
+    assert all_known("v1") == all_known("v2")

@@ -54,7 +54,7 @@ def test_a_diff_that_was_cut_short_is_shown_as_text():
 
 @pytest.mark.parametrize("path", [" ", "a\0b", 7, None])
 def test_a_path_that_is_none_gives_no_location(path):
-    assert calls.described("read", {"path": path}, files())["locations"] == []
+    assert calls.described(ToolStart("c", "read", {"path": path}, "read"), files())["locations"] == []
 
 
 def test_a_message_keeps_its_code_and_cannot_bring_a_link_an_image_or_html():
@@ -84,9 +84,9 @@ def test_a_replay_leaves_out_what_was_rewound_and_fails_a_call_that_a_crash_left
 
 def test_a_call_that_a_hook_changed_ends_under_the_title_of_what_ran():
     updates = UpdateWriter(files())
-    (asked,) = updates.hear(ToolStart("c", "shell", {"command": "make"}))
+    (asked,) = updates.hear(ToolStart("c", "shell", {"command": "make"}, "execute", "make"))
 
-    (ran,) = updates.hear(ToolResult("c", "shell", "ok", "", {"command": "make -n"}))
+    (ran,) = updates.hear(ToolResult("c", "shell", "ok", "", {"command": "make -n"}, kind="execute", title="make -n"))
 
     assert (asked["title"], ran["title"]) == ("make", "make -n")
 

@@ -4,7 +4,6 @@ from hypothesis import strategies as st
 
 from bosal.core.entries import ToolResult
 from bosal.core.events import Question
-from bosal.core.text import clip
 from bosal.tui.screen.surfaces.approval import Approval
 from bosal.view import code
 from bosal.view.blocks import Call
@@ -129,12 +128,6 @@ def test_a_change_to_one_huge_line_is_folded_in_the_transcript():
 
     assert len(rows) < 100
     assert rows[-1] == "… 2 more lines"
-
-
-def test_a_diff_that_the_log_cut_is_given_no_count_of_lines():
-    rows = finished(clip(added("line\n" * 1000), 500))
-
-    assert rows[0] == "● edit a.txt  a large change"
 
 
 def test_after_the_cut_in_a_diff_lines_have_numbers_only_from_the_next_hunk_on():

@@ -29,7 +29,7 @@ from bosal.session.interface import FrontEnd, Prompt, Session
 from bosal.session.loading import load_setup
 from bosal.session.result import ResultBuilder
 from bosal.session.running import open_session
-from bosal.view import calls, numbers
+from bosal.view import numbers
 
 if TYPE_CHECKING:
     from bosal.agent.answer_schema import AnswerSchema
@@ -147,11 +147,12 @@ def _progress(event: Event) -> None:
         case Reply() if event.calls and event.text.strip():
             tell(event.text.strip())
         case ToolStart():
-            tell(f"• {event.name} {calls.subject(event.name, event.arguments)}")
+            tell(f"• {event.name} {event.title}")
         case ToolResult() if event.status != "ok":
             lines = event.text.strip().split("\n")
+            ran = event.facts.exit_code is not None or event.facts.timed_out or event.status == "interrupted"
             # A command's verdict is its last line, and a tool's own error is its first.
-            tell(f"  {event.name} {event.status}: {one_line(lines[-1 if lines[-1][:1] == '[' else 0], 200)}")
+            tell(f"  {event.name} {event.status}: {one_line(lines[-1 if ran else 0], 200)}")
         case Retry():
             again = f"Attempt {event.attempt} of {event.max_attempts} in {event.delay:.1f} s."
             tell(f"bosal: {event.reason.rstrip('.')}. {again}")

@@ -6,6 +6,7 @@ import msgspec
 from msgspec.structs import astuple
 
 from bosal.core.entries import Entry
+from bosal.core.v1 import with_facts
 from bosal.store.history import Artifact, Family, History, Mark, Row, describe, given_title
 from bosal.store.sql import search
 from bosal.store.sql.artifacts import drop_unused_blobs, keep_blob
@@ -22,7 +23,7 @@ def as_bytes(body: object) -> bytes:
 
 def decoded(body: object) -> Entry | None:
     try:
-        return _DECODER.decode(as_bytes(body))
+        return with_facts(_DECODER.decode(as_bytes(body)))
     except (ValueError, RecursionError):
         return None
 

@@ -13,11 +13,9 @@ from bosal.secrets.values import MARK
 from bosal.session.typed import shell_line
 from bosal.testing.replay.recording import Action, Command, Step, Turn, verdict, was_cut_short, was_refused
 from bosal.testing.scenarios.matching import denier
-from bosal.view.calls import subject
 
 CUT_SHORT = "(The reply that came here was not recorded.)"
-_RUN_FOR_REAL = ("read", "grep", "find", "edit", "write", "apply_patch", "ast_search", "ast_rewrite", "tasks", "skill")
-_RULE = re.compile(r"The deny rule (.+?) from (.+?) forbids")
+_RUN_FOR_REAL = ("read", "search", "edit", "patch", "tasks", "skill")
 _LOOSEST_FIRST: tuple[Mode, ...] = ("auto", "ask", "plan")
 _LONGEST_QUOTE = 100
 _STEADY = re.compile(r"[^\d/]*")
@@ -96,11 +94,11 @@ class Draft:
     def calls(self) -> list[Made]:
         return [made for said in self.replies for made in said.calls]
 
-    def is_scripted(self, tool: str) -> bool:
-        return tool not in _RUN_FOR_REAL and (tool != "shell" or not self.sandboxed)
+    def is_scripted(self, kind: str, tool: str) -> bool:
+        return kind not in _RUN_FOR_REAL and (tool != "shell" or not self.sandboxed)
 
     def leave_out(self, made: Made, reason: str) -> None:
-        about = one_line(subject(made.result.name, made.result.arguments), 80)
+        about = one_line(made.result.title, 80)
         self.remarks.append(f"Left out: {made.result.name} `{about}`, since {reason}.")
         said = next(said for said in self.replies if any(each is made for each in said.calls))
         said.calls = [each for each in said.calls if each is not made]
@@ -116,14 +114,15 @@ class Draft:
     def script(self, own_sources: str) -> Json:
         """`own_sources` starts the name of any file of the project's, whose rules a scenario has anyway."""
         results = [each.result for each in self.calls]
-        found = filter(None, (_RULE.search(each.text) for each in results if each.status == "denied"))
+        rules = (each.facts for each in results if each.facts.rule)
         modes = {"auto" if each == "full" else each for each in self._modes}  # Commands stay in the sandbox anyway.
-        scripted: Json = {each.name: [] for each in results if verdict(each, "hooks") and self.is_scripted(each.name)}
+        known = (each for each in results if verdict(each, "hooks"))
+        scripted: Json = {each.name: [] for each in known if self.is_scripted(each.kind, each.name)}
         for result in (each for each in results if each.name in scripted and verdict(each, "run")):
             scripted[result.name].append(result.text if result.status == "ok" else {"failed": result.text})
         return {
             "mode": next((each for each in _LOOSEST_FIRST if each in modes), "auto"),
-            "deny": list(dict.fromkeys(each[1] for each in found if not each[2].startswith(own_sources))),
+            "deny": list(dict.fromkeys(each.rule for each in rules if not each.rule_source.startswith(own_sources))),
             "prompt": self.prompts[0] if len(self.prompts) == 1 else self.prompts,
             "replies": list(map(_reply, self.replies)),
             "approvals": self.approvals,
@@ -144,7 +143,7 @@ def _was_approved(result: ToolResult) -> bool:
 def approval(result: ToolResult) -> Any:
     if not was_refused(result):
         return "yes"
-    return {"no": reason} if (reason := result.text.partition("They said: ")[2].strip()) else "no"
+    return {"no": reason} if (reason := result.facts.user_said) else "no"
 
 
 def _reply(said: Said) -> Any:
@@ -173,8 +172,8 @@ def _of_call(result: ToolResult) -> Iterator[Json]:
     }:
         expected["with"] = named
     if result.status == "denied":
-        rule = _RULE.search(result.text)
-        expected |= {"rule": rule[1]} if rule else {"by": "user" if was_refused(result) else denier(result)}
+        rule = result.facts.rule
+        expected |= {"rule": rule} if rule else {"by": "user" if was_refused(result) else denier(result)}
     kind = "ran" if result.status == "ok" else result.status
     yield {kind: expected}
     # Each stands alone, so that one that does not carry over costs no other.

@@ -14,7 +14,6 @@ from bosal.session.interface import FrontEnd
 from bosal.testing.from_session.draft import Draft, Made, approval
 from bosal.testing.replay import calls
 from bosal.testing.replay.recording import verdict, was_refused
-from bosal.testing.scenarios.isolation import STOPPED_BY_RUNNER
 from bosal.testing.scenarios.matching import denier
 from bosal.testing.stand_ins import Perform
 
@@ -45,7 +44,7 @@ class TrialRun:
             made, reason = _made.get(), ""
             if made and not verdict(made.result, "run"):
                 reason = "it was denied, and the project's own hooks and rules would let it run"
-            elif made and not self._draft.is_scripted(tool.name):
+            elif made and not self._draft.is_scripted(tool.kind, tool.name):
                 reason = calls.not_to_run(tool.access(args), made.result, root, sandboxed=self._draft.sandboxed)
             if made and reason:
                 self.held_back.append((made, reason))
@@ -59,5 +58,5 @@ class TrialRun:
             _made.set(None if event.call_id.startswith(USER_CALL) else next(self._calls, None))
         elif isinstance(event, ToolResult) and event.status == "denied" and (made := _made.get()):
             newly = verdict(made.result, "run") and denier(event) == "policy"
-            if newly or event.text.startswith(STOPPED_BY_RUNNER):
+            if newly or event.facts.failure == "fenced":
                 self.held_back.append((made, calls.OUTSIDE))

@@ -4,7 +4,6 @@ Where a recorded result takes the place of a new one, the reason is shown to the
 """
 
 import os.path
-import re
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
@@ -13,6 +12,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 import anyio
+from msgspec.structs import replace
 
 from bosal.config.setup import Setup
 from bosal.core.entries import StageName, ToolResult
@@ -32,12 +32,10 @@ from bosal.testing.replay.files import Files
 from bosal.testing.replay.recording import verdict, was_cut_short, was_refused
 from bosal.testing.replay.wording import MASKED, Likeness, Move
 from bosal.testing.stand_ins import Missing, stand_in
-from bosal.workspace.files import OUT_OF_WINDOW
 from bosal.workspace.paths import real
 
 WOULD_ASK = "It would ask first."
-_NEW_FOLDER = re.compile(r"(?m)^\[The shell is now in (.+)\. Other tools still start")
-_NOT_FOUND = "[Exit code 127.]"
+_NOT_FOUND = 127
 _BROUGHT = ("mcp_", "web_search", "find_tools")
 """How the names start of the tools that a server or a key brings."""
 # Calls that only read run side by side, each in a task of its own.
@@ -48,7 +46,6 @@ AFTER_UNRUN = "an earlier call that was not run may have changed the files"
 OUTSIDE = "it reaches outside the project"
 GIT = "the copy's repository has no remotes, other branches or staged changes, and its new commits have other names"
 SECRET = "it holds a secret, which the log has masked"
-_TIMED = re.compile(r"(?m)^\[(Timed out after|The user sent this to the background|It left processes running)")
 _SYSTEM = ("/dev/", "/usr/", "/bin/")
 
 
@@ -116,7 +113,7 @@ class Calls:
     async def approve(self, question: Question) -> Answer:
         then = _then.get()
         if then and was_refused(then):
-            raise Denied(self._move.text(then.text))
+            raise Denied(self._move.text(then.text), then.facts)
         if self._got("permission") in ("approved", "failed") or self._is_for_want_of_a_sandbox(question):
             return Answer(True)
         if was_cut_short(then):
@@ -145,7 +142,7 @@ class Calls:
         if then is None or was_cut_short(then):
             await self.stop()
         if was_refused(then) and self._is_always_allowed(access):
-            raise Denied(self._move.text(then.text))
+            raise Denied(self._move.text(then.text), then.facts)
         if not verdict(then, "run"):
             raise ToolError("Not run, since it did not run the first time.")
         reason = not_to_run(access, then, self._setup.root, sandboxed=self._sandboxed)
@@ -153,7 +150,7 @@ class Calls:
             try:
                 output = await tool.run(args, progress)
             except ToolError as error:
-                output = Output(str(error), failed=True)
+                output = Output(str(error), failed=True, facts=error.facts)
             reason = self._excuse(then, output, access)
             if isinstance(access, Runs):
                 self._first_command = False
@@ -168,7 +165,7 @@ class Calls:
 
     def _excuse(self, then: ToolResult, now: Output, access: Access) -> str:
         text, root = self._setup.secrets.mask(now.text), self._setup.root
-        if now.failed == (then.status != "ok") and self._like.same_output(then.name, then.text, text):
+        if now.failed == (then.status != "ok") and self._like.same_output(then.kind, then.text, text):
             return ""
         if self.stale or self._has_jobs:
             return AFTER_UNRUN
@@ -176,24 +173,24 @@ class Calls:
         named = [str(then.arguments.get(name, "")) for name in ("command", "path")]
         if path := self._files.in_doubt("\n".join([*named, *apart])):
             return f"the copy does not have {path} as it was"
-        if isinstance(access, Runs) and self._files.missing and _NOT_FOUND in text:
+        if isinstance(access, Runs) and self._files.missing and now.facts.exit_code == _NOT_FOUND:
             return "its program may be among what the checkpoint lacks"
         if isinstance(access, Runs) and self._first_command and access.folder != root:
             self.session.choose(folder=root)
             return "the session may have been resumed here, which takes the shell back to the project's root"
-        return not_to_trust(access, then, text, root)
+        return not_to_trust(access, then, now, root)
 
     def _recorded(self, then: ToolResult, access: Access, reason: str) -> Output:
         self.recorded[then.name, reason] += 1
-        self.stale |= may_change_files(then.name, access)
+        self.stale |= may_change_files(then, access)
         self._has_jobs |= reason == TIMING
         text = self._move.text(then.text)
         if then.status == "denied":  # As a fetch can be, at a redirect.
-            raise Denied(text)
-        if isinstance(access, Runs) and (moved := _NEW_FOLDER.search(text)):
-            self.session.choose(folder=Path(moved[1]))
+            raise Denied(text, then.facts)
+        if then.facts.folder:
+            self.session.choose(folder=Path(self._move.text(then.facts.folder)))
         diff, seen = self._move.text(then.diff), self._move.value(then.seen)
-        return Output(text, then.status != "ok", diff, seen, images=then.images)
+        return Output(text, then.status != "ok", diff, seen, images=then.images, facts=replace(then.facts, notes=()))
 
 
 def not_to_run(access: Access, then: ToolResult, root: Path, *, sandboxed: bool) -> str:
@@ -206,8 +203,8 @@ def not_to_run(access: Access, then: ToolResult, root: Path, *, sandboxed: bool)
         case Runs() if MASKED in access.command:
             return SECRET
         case Runs():
-            return TIMING if then.arguments.get("background") or _TIMED.search(then.text) else ""
-        case Writes() if then.status == "failed" and OUT_OF_WINDOW in then.text:
+            return TIMING if then.arguments.get("background") or then.facts.timed_out or then.facts.job else ""
+        case Writes() if then.facts.failure == "out_of_window":
             return "it was refused for lines that had left the model's window"
         case Reads() | Searches() | Writes():
             paths = access.paths if isinstance(access, Writes) else (access.path,)
@@ -217,13 +214,13 @@ def not_to_run(access: Access, then: ToolResult, root: Path, *, sandboxed: bool)
     return "it depends on more than the project's files"
 
 
-def not_to_trust(access: Access, then: ToolResult, now: str, root: Path) -> str:
+def not_to_trust(access: Access, then: ToolResult, now: Output, root: Path) -> str:
     """For a call that ran and gave something else: what the replay itself may have done to it."""
     if MARK in str(then.arguments):
         return SECRET
     if not isinstance(access, Runs):
         return ""
-    if "[The sandbox may have stopped this" in now:
+    if now.facts.blocked:
         return "the sandbox stopped it"
     script = parsing.parse(access.command)
     if script and any(each.argv[:1] == ["git"] for each in script.commands):
@@ -241,8 +238,8 @@ def _leaves(word: str, folder: Path, root: Path) -> bool:
     return word != "/" and os.path.exists(Path(*path.parts[:2]))  # Or it is only a pattern, as in `sed /a/d`.
 
 
-def may_change_files(tool: str, access: Access) -> bool:
+def may_change_files(call: ToolResult, access: Access) -> bool:
     if isinstance(access, Runs):
         script = parsing.parse(access.command)
         return script is None or bool(script.writes) or not all(map(only_reads, script.commands))
-    return isinstance(access, Writes) or tool == "agent" or tool.startswith("mcp__")
+    return isinstance(access, Writes) or call.kind == "delegate" or call.name.startswith("mcp__")

@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from bosal.core.entries import ToolResult, TurnEnd
-from bosal.secrets.values import MARK
 from bosal.testing.replay.recording import verdict
 from bosal.testing.replay.wording import Likeness, Move
 
@@ -44,14 +43,14 @@ class Comparison:
             return Difference("result", _outcome(then), _outcome(now))
         if self._like.exact(then.diff) != self._like.exact(now.diff):
             return Difference("change", then.diff or _NOTHING, now.diff or _NOTHING)
-        return self.notes("notes", _telling(then.notes), _telling(now.notes))
+        return self.notes("notes", _telling(then), _telling(now))
 
     def _same_text(self, then: ToolResult, now: ToolResult) -> bool:
-        if then.text.startswith("There is no tool"):  # It goes on to list the tools, and no server is started now.
-            return then.text.partition(".")[0] == now.text.partition(".")[0]
+        if then.facts.failure == "unknown_tool":  # It goes on to list the tools, and no server is started now.
+            return now.facts.failure == then.facts.failure
         if then.status == "denied":  # A hook's reason is a program's output.
             return self._like.loose(then.text) == self._like.loose(now.text)
-        return self._like.same_output(then.name, then.text, now.text)
+        return self._like.same_output(then.kind, then.text, now.text)
 
     def notes(self, aspect: str, then: Iterable[str], now: Iterable[str]) -> Difference | None:
         before, after = "\n".join(then), "\n".join(now)
@@ -81,6 +80,7 @@ def _as_text(arguments: object) -> str:
     return json.dumps(arguments, indent=1, sort_keys=True, ensure_ascii=False)
 
 
-def _telling(notes: Iterable[str]) -> list[str]:
+def _telling(result: ToolResult) -> list[str]:
     """Placeholders are explained once each time that bosal starts."""
-    return [note for note in notes if not note.startswith(f"Each {MARK}")]
+    explanations = [each.text for each in result.facts.notes if each.topic == "placeholders"]
+    return [note for note in result.notes if note not in explanations]

@@ -1,7 +1,6 @@
 """A stored session, with the checkpoints of its prompts."""
 
 import os
-import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -10,16 +9,13 @@ from msgspec import Struct
 
 from bosal.config.rules import Rule, for_every_tool
 from bosal.config.setup import Setup
-from bosal.core.entries import Entry, ToolResult
+from bosal.core.entries import Entry, Told, ToolResult
 from bosal.core.errors import UsageError
 from bosal.store.open import open_store
-from bosal.testing.replay.recording import first_mark, section
+from bosal.testing.replay.recording import first_mark
 from bosal.undo.checkpoints import Gone
 from bosal.undo.export import Archive
 from bosal.undo.records import Checkpoint
-
-_WORKSPACE = re.compile(r"relative paths start: (.+?) \(\w+\)\.(?: You may also write in: (.+)\.)?$")
-_BY_FLAG = re.compile(r"Denied\. The deny rule (.+) from --deny forbids")
 
 
 class Past(Struct, frozen=True):
@@ -41,25 +37,25 @@ class Past(Struct, frozen=True):
     @property
     def roots(self) -> list[Path]:
         """Wherever it ran, since it may have been resumed in a project that had moved."""
-        return [Path(os.fsdecode(self.start().root)), self.project, *(Path(each[1]) for each in self._workspaces())]
+        return [Path(os.fsdecode(self.start().root)), self.project, *(Path(each.root) for each in self._places())]
 
     @property
     def add_dirs(self) -> list[Path]:
-        return [Path(folder) for each in self._workspaces() if each[2] for folder in re.split(", (?=/)", each[2])]
+        return [Path(folder) for each in self._places() for folder in each.add_dirs]
 
     @property
     def flag_rules(self) -> list[Rule]:
         """Flags are not logged, but a rule that denied a call is named in its result."""
-        results = (each for each in self.entries if isinstance(each, ToolResult) and each.status == "denied")
-        texts = dict.fromkeys(found[1] for each in results if (found := _BY_FLAG.match(each.text)))
+        results = (each.facts for each in self.entries if isinstance(each, ToolResult))
+        texts = dict.fromkeys(each.rule for each in results if each.rule_source == "--deny")
         return [
             rule
             for text in texts
             for rule in for_every_tool(text, "deny", "--deny") or [Rule.parse(text, "deny", "--deny")]
         ]
 
-    def _workspaces(self) -> list[re.Match[str]]:
-        return [found for each in self.entries if (found := _WORKSPACE.search(section(each, "workspace")))]
+    def _places(self) -> list[Told]:
+        return [each for each in self.entries if isinstance(each, Told) and each.root]
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """A log, read as what the user did, what the model said, and what came of each."""
 
-import re
 from collections.abc import Iterable, Sequence
 from typing import cast
 
@@ -10,11 +9,11 @@ from bosal.core import commands
 from bosal.core.entries import (
     Entry,
     Note,
-    Prefix,
     Redo,
     Reply,
     Rewind,
     StageName,
+    Told,
     ToolResult,
     TurnEnd,
     UserMessage,
@@ -24,11 +23,8 @@ from bosal.core.entries import (
 )
 from bosal.core.messages import USER_CALL, Mode
 
-OBJECTION = "The user's Stop hook says"
-_REFUSALS = ("The user declined this call.", "Nobody can approve it in this run")
 _NOT_REPLAYED = ("cost", "tokens", "turns", "window")
 """Limits that a flag or a model may have set."""
-_MODE = re.compile(r"Mode: (plan|ask|auto|full)\b")
 
 
 class Prompt(Struct):
@@ -97,7 +93,7 @@ class Reader:
             case ToolResult():
                 self._add_result(entry)
             case Note(topic="hook"):
-                self._add_note(entry.text)
+                self._add_note(entry)
             case Note(topic=commands.NOTE_TOPIC) if self._prompt:
                 self._prompt.expansion = entry.text
             case Note(topic="correction") if self._turn and self._turn.steps:
@@ -142,9 +138,10 @@ class Reader:
         elif result.call_id.startswith(USER_CALL):
             self._open_turn().asides.append(result)
 
-    def _add_note(self, text: str) -> None:
+    def _add_note(self, note: Note) -> None:
         """Any other follows a resume or a compaction, or comes from the background. None of those is replayed."""
-        if text.startswith(OBJECTION) and self._turn and self._turn.steps:
+        text = note.text
+        if note.hook == "Stop" and self._turn and self._turn.steps:
             self._turn.steps[-1].objection = text
         elif self._prompt and isinstance(self._last_besides_notes(), UserMessage):
             self._prompt.context.append(text)
@@ -168,17 +165,8 @@ def first_mark(entries: Sequence[Entry]) -> tuple[str, float] | None:
 
 
 def _mode_in(entries: Sequence[Entry]) -> Mode | None:
-    for entry in reversed(entries):
-        if found := _MODE.match(section(entry, "mode")):
-            return cast(Mode, found[1])
-    return None
-
-
-def section(entry: Entry, topic: str) -> str:
-    """What this entry tells the model on a topic of the system prompt."""
-    if isinstance(entry, Prefix):
-        return entry.sections.get(topic, "")
-    return entry.text if isinstance(entry, Note) and entry.topic == topic else ""
+    told = (each.mode for each in reversed(entries) if isinstance(each, Told) and each.mode)
+    return cast(Mode | None, next(told, None))
 
 
 def verdict(result: ToolResult, stage: StageName) -> str:
@@ -188,14 +176,14 @@ def verdict(result: ToolResult, stage: StageName) -> str:
 
 def was_refused(result: ToolResult) -> bool:
     """It came to a question, which got a no or had nobody to answer it."""
-    return verdict(result, "permission") == "denied" and any(each in result.text for each in _REFUSALS)
+    return verdict(result, "permission") == "denied" and result.facts.denied_by in ("user", "nobody")
 
 
 def was_cut_short(result: ToolResult | None) -> bool:
     """By the user, by bosal's end, or by what had been spent. None of these is the doing of code or config."""
     if result is None or "interrupted" in (result.status, verdict(result, "effects")):
         return True
-    return verdict(result, "budget") == "denied" and bool(re.search(r"max-cost|limits\.tokens", result.text))
+    return result.facts.failure in ("cost", "tokens")
 
 
 def was_stopped(turn: Turn) -> bool:

@@ -24,7 +24,6 @@ from bosal.testing.replay.wording import MASKED, Move
 from bosal.testing.script import Call, Say
 from bosal.undo.export import Archive
 from bosal.undo.records import Checkpoint
-from bosal.view.calls import subject
 
 _CHECKER = re.compile(r".+ (then formatted the file|has [\d,]+ new finding|cannot format the file)")
 _TOOL_FOLDERS = {".venv", "venv", "node_modules"}
@@ -215,7 +214,7 @@ class Replayer:
         if recording.was_refused(then) and now.status == "denied" and now.text == self._move.text(then.text):
             return
         if (found := self._compare.results(then, now)) and not self._is_checkers_doing(found, then):
-            self._found(replace(found, tool=then.name, subject=subject(then.name, then.arguments)))
+            self._found(replace(found, tool=then.name, subject=then.title))
 
     def _is_checkers_doing(self, found: Difference, then: ToolResult) -> bool:
         """The project's formatter and linter are usually installed where no checkpoint reaches."""

@@ -79,7 +79,7 @@ class Likeness:
             text = re.sub(pattern, stand_in, text)
         return sorted(text.split("\n"))
 
-    def same_output(self, tool: str, then: str, now: str) -> bool:
-        if tool in ("shell", "skill"):  # A skill can hold the output of commands.
+    def same_output(self, kind: str, then: str, now: str) -> bool:
+        if kind in ("execute", "skill"):  # A skill can hold the output of commands.
             return self.loose(then) == self.loose(now)
         return self.exact(then) == self.exact(now)

@@ -14,6 +14,7 @@ from bosal.config.schema import Key, show_key
 from bosal.config.setup import Setup
 from bosal.config.trust import needs_trust
 from bosal.core.errors import Denied, UsageError
+from bosal.core.facts import Facts
 from bosal.dispatch.contract import Access, Invocation, Reads, Runs, Searches, Writes
 from bosal.permissions.opening import workspace_for
 from bosal.permissions.sandboxing import sandbox_for
@@ -24,7 +25,6 @@ from bosal.testing.scenarios.project import without_git
 from bosal.testing.scenarios.scratch import Scratch
 from bosal.workspace.paths import Workspace, real
 
-STOPPED_BY_RUNNER = "No rule or hook stopped this call, but the runner did"
 NO_SANDBOX = "there is no sandbox here, so the command would have all your rights. Pass --trust."
 _PERSONAL = ("BOSAL_", "CLAUDE_", "CODEX_HOME", "XDG_CONFIG_", "XDG_DATA_", "XDG_STATE_", "OLDPWD")
 _VENDORS_OWN = {*addresses.VARIABLES, *(name for vendor in VENDORS.values() for name in vendor.key_variables)}
@@ -104,6 +104,6 @@ def final_check(sandbox: Sandbox, scratch: Scratch, scripted: Collection[str]) -
 
     def keep_inside(invocation: Invocation, verdict: str) -> None:
         if invocation.tool.name not in scripted and (reason := danger(invocation.access, verdict)):
-            raise Denied(f"{STOPPED_BY_RUNNER}: {reason}")
+            raise Denied(f"No rule or hook stopped this call, but the runner did: {reason}", Facts(failure="fenced"))
 
     return keep_inside

@@ -14,7 +14,6 @@ from bosal.core.events import Notice
 from bosal.core.text import count, strip_escapes
 from bosal.testing.scenarios import matching
 from bosal.testing.scenarios import model as expect
-from bosal.testing.scenarios.isolation import STOPPED_BY_RUNNER
 from bosal.testing.scenarios.model import Match, Scenario
 from bosal.testing.scenarios.record import Exchange, Problem, Result
 
@@ -72,7 +71,7 @@ def unforeseen(scenario: Scenario, facts: Facts) -> Iterator[Problem]:
     called = [each for each in scenario.expect if isinstance(each, expect.Called)]
     for call in facts.run.calls:
         understood = call.status != "failed" or any(stage.name == "hooks" for stage in call.stages)
-        if call.text.startswith(STOPPED_BY_RUNNER):
+        if call.facts.failure == "fenced":
             yield Problem("no call gets out of the copy", f"{call.name}: {call.text}", scenario.line)
         elif not understood and not any(matching.fits(each, call) for each in called):
             yield Problem("every scripted call can be made", matching.summary(call), scenario.line)

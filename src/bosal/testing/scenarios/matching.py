@@ -8,13 +8,10 @@ from itertools import product
 from bosal.core.entries import ToolResult
 from bosal.core.text import nearest, one_line
 from bosal.testing.scenarios.model import Called, Denier, Match
-from bosal.view.calls import subject
 
 _AROUND = 60
 _LAST = 3
 VERBS = {"ok": "ran", "failed": "failed", "denied": "was denied", "interrupted": "was interrupted"}
-_RULE = re.compile(r"Denied\. (?:.* )?The deny rule (.+?) from ", re.DOTALL)
-_HOOK = re.compile(r"Denied by (the user's|a) hook|A \w+ hook ended the turn|Denied\. A hook changed")
 _BY: dict[Denier, str] = {"rule": "a rule", "hook": "a hook", "user": "the user", "policy": "bosal's own policy"}
 
 
@@ -69,21 +66,16 @@ def _around(text: str, at: int, length: int) -> str:
 
 
 def denier(call: ToolResult) -> Denier:
-    if _RULE.match(call.text):
-        return "rule"
-    if call.text.startswith("The user declined"):
-        return "user"
-    return "hook" if _HOOK.match(call.text) else "policy"
+    return next((each for each in _BY if each == call.facts.denied_by), "policy")
 
 
 def fits(expected: Called, call: ToolResult) -> bool:
-    rule = _RULE.match(call.text)
     return (
         call.status == expected.status
         and expected.tool in ("", call.name)
         and all(key in call.arguments and call.arguments[key] == value for key, value in expected.arguments.items())
         and holds(expected.output, "\n\n".join((call.text, *call.notes)))
-        and expected.rule in ("", rule and rule[1].strip())
+        and expected.rule in ("", call.facts.rule.strip())
         and expected.by in (None, denier(call))
     )
 
@@ -111,7 +103,7 @@ def call_evidence(expected: Called, calls: Sequence[ToolResult]) -> str:
 
 
 def summary(call: ToolResult, *, in_full: bool = False) -> str:
-    what = json.dumps(call.arguments, ensure_ascii=False) if in_full else f"`{subject(call.name, call.arguments)}`"
+    what = json.dumps(call.arguments, ensure_ascii=False) if in_full else f"`{call.title}`"
     by = f" by {_BY[denier(call)]}" if call.status == "denied" else ""
     text = quoted(one_line(" ".join((call.text, *call.notes)), 300))
     return f"{call.name} {one_line(what, 300)} {VERBS[call.status]}{by}: {text}"

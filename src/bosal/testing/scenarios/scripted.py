@@ -12,10 +12,11 @@ from msgspec.structs import replace
 
 from bosal.config.schema import Key
 from bosal.config.setup import Setup
-from bosal.core.entries import Entry
+from bosal.core.entries import Entry, ToolResult
 from bosal.core.errors import UsageError
 from bosal.core.events import Answer, Event, Inquiry, Notice, Question, Retry
 from bosal.core.text import count, nearest, one_line
+from bosal.core.v1 import with_facts
 from bosal.dispatch.contract import Output, Progress, Tool
 from bosal.dispatch.registry import FIND
 from bosal.testing.fake import MODEL, FakeProvider
@@ -165,7 +166,10 @@ class ScriptedTools:
 
     async def _perform(self, tool: Tool[Any], args: Any, progress: Progress) -> Output:
         if left := self._left[tool.name]:
-            return left.popleft()
+            # A scenario gives only text, as format 1 did, and hooks need the facts for their `tool_response`.
+            output = left.popleft()
+            result = with_facts(ToolResult("", tool.name, "failed" if output.failed else "ok", output.text))
+            return replace(output, facts=result.facts)
         self._ran_out.add(tool.name)
         return Output("The scenario has no result for this call.", failed=True)
 

@@ -71,13 +71,13 @@ class Scan:
         # Parsing is slow, and a file that lacks a word of the pattern cannot match.
         self._word = max(re.findall(r"(?<![\w$])\w+", self._pattern), key=len, default="").lower()
 
-    def rows(self, candidates: dict[Path, str]) -> Iterator[str]:
-        """A line for each match, given the language of each file."""
+    def rows(self, candidates: dict[Path, str]) -> Iterator[tuple[str, str]]:
+        """The path and the rest of a line for each match, given the language of each file."""
         for source, parsed in self._matches(candidates, self._secrets.mask):
             line, position = 1, 0
             for start, end in (match.span for match in parsed.matches):
                 line, position = line + source.text.count("\n", position, start), start
-                yield f"{self._workspace.show(source.path)}:{line}:{one_line(source.text[start:end], 300)}"
+                yield self._workspace.show(source.path), f":{line}:{one_line(source.text[start:end], 300)}"
 
     def changes(self, candidates: dict[Path, str], template: str) -> list[FileChange]:
         """Raises ToolError."""

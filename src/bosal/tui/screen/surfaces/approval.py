@@ -16,16 +16,13 @@ from bosal.view.keymap import Input
 from bosal.view.rows import BLANK, LayOut, Row, Span, indent, paragraph, rule
 
 _TITLES = {
-    "shell": "Run this command?",
+    "execute": "Run this command?",
     "read": "Read this file?",
-    "grep": "Search here?",
-    "find": "Search here?",
+    "search": "Search here?",
     "edit": "Make this change?",
-    "write": "Make this change?",
-    "apply_patch": "Make these changes?",
-    "ast_rewrite": "Make these changes?",
+    "patch": "Make these changes?",
     "fetch": "Fetch this page?",
-    "web_search": "Search the web?",
+    "web": "Search the web?",
 }
 _MOST_REASON_ROWS = 4
 
@@ -84,7 +81,7 @@ class Scroll:
 def _body(question: Question) -> Scroll:
     subject = list(text_parts(question.subject)) or [""]
     subject[:-1] = [part.removesuffix("\n") for part in subject[:-1]]  # The next part starts a row anyway.
-    if question.tool == "shell":
+    if question.kind == "execute":
         return Scroll([partial(code_rows, part, "bash") for part in subject])
     *earlier, last = (partial(paragraph, part, style="bold") for part in subject)
     parts = list(diff_parts(question.diff))
@@ -151,7 +148,7 @@ class Approval(NamedTuple):
         return Done(Answer(answer != "no", answer == "always", after.reason.text.strip() if after.reason else ""))
 
     def _title(self, width: int) -> Row:
-        return rule(width, _TITLES.get(self.question.tool, f"Call {self.question.tool}?"), "warn")
+        return rule(width, _TITLES.get(self.question.kind, f"Call {self.question.tool}?"), "warn")
 
     @property
     def _offer(self) -> str:

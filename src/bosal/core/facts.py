@@ -1,0 +1,72 @@
+"""What the log knows of a call besides the text that the model gets, so that nothing has to parse that text."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+Kind = Literal[
+    "read", "search", "edit", "patch", "execute", "fetch", "web", "load",
+    "skill", "tasks", "delegate", "ask", "plan", "remember", "other",
+]  # fmt: skip
+"""What a tool does. An edit changes one file and a patch several, `web` searches it, and `load` brings other text."""
+INSTRUCTIONS = "nested_instructions"
+"""The topic of a note that holds a folder's instruction file, which is never shortened."""
+_MAIN_ARGUMENTS = ("command", "pattern", "path", "url", "query", "prompt", "question", "plan")
+
+
+class Noted(Struct, frozen=True, omit_defaults=True):
+    """A part of a result's notes that has a topic: `INSTRUCTIONS` or "placeholders"."""
+
+    topic: str
+    text: str
+    file: str = ""
+
+
+class Facts(Struct, frozen=True, omit_defaults=True):
+    """Flat, and with text in place of literals, since a value that a reader does not know would cost it the row."""
+
+    summary: str = ""
+    """How it went, such as "3 matches"."""
+    denied_by: str = ""
+    """rule, hook, user, nobody (there was no one to ask) or policy."""
+    rule: str = ""
+    rule_source: str = ""
+    user_said: str = ""
+    failure: str = ""
+    """unknown_tool, out_of_window, fenced (by a scenario), or the name of a limit."""
+    exit_code: int | None = None
+    """Negative for a signal."""
+    timed_out: bool = False
+    job: int | None = None
+    """The one that it left running."""
+    folder: str = ""
+    """Where the shell has moved to."""
+    blocked: str = ""
+    """What the sandbox may have stopped."""
+    silent: bool = False
+    """A command of which there was nothing to tell."""
+    rows: int = 0
+    """How many lines of the text come before bosal's own remarks, for a read, a search or a command."""
+    first: int = 1
+    total: int = 0
+    """The number of a page's first line, and of its file's last."""
+    paths: tuple[str, ...] = ()
+    """The files that it found or changed."""
+    more: bool = False
+    """There was more than it shows."""
+    artifacts: tuple[str, ...] = ()
+    """The handles of what was stored whole."""
+    notes: tuple[Noted, ...] = ()
+
+
+NO_FACTS = Facts()
+"""A row that was read with this very object had no `facts` at all. See `v1.py`."""
+
+
+def default_title(arguments: dict[str, Any]) -> str:
+    """What a call is about, where its tool has not said."""
+    main = next((arguments[key] for key in _MAIN_ARGUMENTS if key in arguments), None)
+    if main is None:
+        return " ".join(f"{key}={value}" for key, value in arguments.items())
+    within = "pattern" in arguments and (arguments.get("glob") or arguments.get("path"))
+    return f"{main} in {within}" if within else str(main)
