@@ -1,1 +1,1 @@
-"""Settings, where they come from, and where bosal keeps its files."""
+"""Settings and rules: where they come from, which of them are trusted, and where bosal keeps its files."""

@@ -10,7 +10,7 @@ from typing import Any
 from bosal.config.schema import GUARD_NAMES, Key
 from bosal.core.encoding import STRAY_BYTE, decode, plain_newlines
 from bosal.core.errors import UsageError
-from bosal.core.text import TOO_DEEP, clean, shallow
+from bosal.core.text import TOO_DEEP, clean, closest, shallow
 
 # JSON keeps only the last of two equal keys, which for these would drop guards in silence.
 _GUARDS = (*GUARD_NAMES, "matcher", "command", "bash", "edit", "read")
@@ -44,14 +44,12 @@ def parse_toml(text: str, path: Path) -> dict[str, Any]:
 
 def line_of(text: str, key: Key) -> int:
     """The line on which a key is set. The parser keeps no positions, so ask it about longer and longer heads."""
-    import tomllib
-
     lines = text.split("\n")
     start = 1
     for number in range(1, len(lines) + 1):
         try:
-            table: Any = tomllib.loads("\n".join(lines[:number]))
-        except tomllib.TOMLDecodeError:
+            table: Any = parse_toml("\n".join(lines[:number]), Path())
+        except UsageError:
             continue  # Inside a value that spans lines.
         for part in key:
             table = table.get(part) if isinstance(table, dict) else None
@@ -81,11 +79,8 @@ def known(table: dict[str, Any], names: list[str], path: Path, within: str = "")
     """The values of these names, in any letter case. A near miss is an error."""
     spelled = {fold(name): name for name in names}
     for written in (each for each in table if fold(each) not in spelled):
-        from difflib import get_close_matches
-
-        for close in get_close_matches(fold(written), spelled, n=1, cutoff=0.75):
-            if abs(len(close) - len(written)) < 3:
-                raise UsageError(f"{path}: {within}{written} is not a setting. Did you mean {spelled[close]}?")
+        if (close := closest(fold(written), spelled, 0.75)) and abs(len(close) - len(written)) < 3:
+            raise UsageError(f"{path}: {within}{written} is not a setting. Did you mean {spelled[close]}?")
     return {spelled[fold(name)]: each for name, each in table.items() if fold(name) in spelled and each is not None}
 
 

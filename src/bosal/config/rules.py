@@ -4,6 +4,7 @@ import os.path
 import re
 import shlex
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 from functools import cache
 from itertools import accumulate
 from pathlib import Path
@@ -15,7 +16,7 @@ from bosal.config import rule_readings
 from bosal.config.layers import Verdict
 from bosal.config.rule_readings import any_spelling, plain
 from bosal.core.errors import UsageError
-from bosal.core.text import nearest
+from bosal.core.text import closest
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
@@ -193,16 +194,10 @@ def kind_of(name: str) -> Kind | None:
 
 def likely_meant(name: str) -> str:
     """A hint, for a name that is no tool's."""
-    from difflib import get_close_matches
-
-    lower = name.lower()
-    if get_close_matches(lower, _KINDS, cutoff=0.7):
-        return nearest(name, list(_KINDS)) or nearest(lower, list(_KINDS))
-    named = {each.lower(): each for each in _NAMED}
-    close = [named[each] for each in get_close_matches(lower, named, cutoff=0.79)]
-    spellings = (lower, lower.replace("_", ""))
-    close += [tool for tool, others in _SYNONYMS.items() if any(re.fullmatch(others, each) for each in spellings)]
-    return f" Did you mean {close[0]}?" if close else ""
+    spellings = (name.lower(), name.lower().replace("_", ""))
+    synonyms = (tool for tool, others in _SYNONYMS.items() if any(re.fullmatch(others, each) for each in spellings))
+    close = closest(name, _KINDS, 0.7) or closest(name, _NAMED, 0.79) or next(synonyms, "")
+    return f" Did you mean {close}?" if close else ""
 
 
 def _is_several(pattern: str) -> bool:
@@ -279,6 +274,4 @@ def _is_path_pattern(pattern: str) -> bool:
 
 def _matches(pattern: str, line: str) -> bool:
     r"""Only `*` is special, and it spans spaces. `\*` is a star itself."""
-    from fnmatch import fnmatchcase
-
     return fnmatchcase(line, re.sub(r"[?\[]", r"[\g<0>]", pattern).replace("\\*", "[*]"))

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterable
 from typing import Any, TypeVar
 
 import msgspec
@@ -78,11 +79,15 @@ def json_object(text: str) -> Json:
 
 def nearest(word: str, known: list[str]) -> str:
     """A "did you mean" clause, or nothing if no known word is close."""
+    return f" Did you mean {close}?" if (close := closest(word, known)) else ""
+
+
+def closest(word: str, known: Iterable[str], likeness: float = 0.6) -> str:
+    """The known word that is most like it, in any letter case. Empty if none is that much alike."""
     from difflib import get_close_matches
 
     spelled = {each.lower(): each for each in known}
-    close = get_close_matches(word.lower(), spelled, n=1)
-    return f" Did you mean {spelled[close[0]]}?" if close else ""
+    return next((spelled[each] for each in get_close_matches(word.lower(), spelled, 1, likeness)), "")
 
 
 def shallow(value: T) -> T:

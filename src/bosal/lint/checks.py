@@ -11,8 +11,8 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from bosal.config.settings import EffectSettings
 from bosal.core.encoding import decode
+from bosal.config.setup import Setup
 from bosal.core.errors import ToolError
 from bosal.core.events import Emit, Notice
 from bosal.core.text import clean, clip, count, one_line
@@ -20,7 +20,7 @@ from bosal.dispatch.changes import Changed, joined_diff
 from bosal.dispatch.contract import Output
 from bosal.lint.detection import Checker, Role, checker_for
 from bosal.lint.running import Broken, Hung, Ran, Runner
-from bosal.secrets.values import Secrets
+from bosal.shell.jobs import Shell
 from bosal.workspace import files, lines
 from bosal.workspace.diffs import runs
 from bosal.workspace.files import TextFile
@@ -58,20 +58,12 @@ class _EslintFile(Struct):
 class Checks:
     """`may_detect` says whether the project's own code may run now without the user's word."""
 
-    def __init__(
-        self,
-        root: Path,
-        settings: EffectSettings,
-        runner: Runner,
-        may_detect: Callable[[], bool],
-        secrets: Secrets,
-        emit: Emit,
-    ) -> None:
-        self._root = root
-        self._settings = settings
-        self._runner = runner
+    def __init__(self, setup: Setup, shell: Shell, may_detect: Callable[[], bool], emit: Emit) -> None:
+        self._root = setup.root
+        self._settings = setup.settings.effects
+        self._runner = Runner(shell, setup.environ.get("TMPDIR") or "/tmp", self._settings.timeout)
         self._may_detect = may_detect
-        self._secrets = secrets
+        self._secrets = setup.secrets
         self._emit = emit
         self._told: set[str] = set()
         self._hung: set[Checker] = set()

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
+from wcmatch import glob
 
 from bosal.config.settings import EffectSettings
 from bosal.core.encoding import read_text
@@ -91,8 +92,8 @@ _OWN_PROGRAMS = (".venv/bin", "venv/bin", "node_modules/.bin")
 def checker_for(role: Role, file: Path, root: Path, settings: EffectSettings) -> Checker | None:
     """Looked up at each write, since the model may have just set the project up."""
     table = settings.format if role == "format" else settings.lint
-    for glob, command in table.items():
-        if _matches(glob, file.relative_to(root)):
+    for pattern, command in table.items():
+        if _matches(pattern, file.relative_to(root)):
             if not command.strip():
                 return None
             command = command.strip()
@@ -101,10 +102,10 @@ def checker_for(role: Role, file: Path, root: Path, settings: EffectSettings) ->
     return _detected(role, file, root) if settings.detect else None
 
 
-def _matches(glob: str, path: Path) -> bool:
-    from wcmatch import glob as wc
-
-    return wc.globmatch(str(path), bracket_readings(glob), flags=wc.GLOBSTAR | wc.BRACE | wc.DOTGLOB | wc.MATCHBASE)
+def _matches(pattern: str, path: Path) -> bool:
+    return glob.globmatch(
+        str(path), bracket_readings(pattern), flags=glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB | glob.MATCHBASE
+    )
 
 
 def _detected(role: Role, file: Path, root: Path) -> Checker | None:

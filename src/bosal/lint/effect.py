@@ -22,10 +22,8 @@ def checks_for(setup: Setup, policy: Policy, sandbox: Sandbox, shell: Shell, emi
     @cache
     def checks() -> "Checks":
         from bosal.lint.checks import Checks
-        from bosal.lint.running import Runner
 
-        runner = Runner(shell, setup.environ.get("TMPDIR") or "/tmp", settings.timeout)
-        return Checks(root, settings, runner, lambda: policy.mode == "full" or bool(sandbox.kind), setup.secrets, emit)
+        return Checks(setup, shell, lambda: policy.mode == "full" or bool(sandbox.kind), emit)
 
     async def check(invocation: Invocation, output: Output) -> Output:
         if isinstance(output, Changed):

@@ -10,6 +10,7 @@ from typing import Literal
 from bosal.config.rules import Rule
 from bosal.permissions.decision import Decision, by_rule
 from bosal.permissions.path_policy import RUNS_LATER, PathPolicy
+from bosal.permissions.sandbox_rules import for_sandbox
 from bosal.shell import reach
 from bosal.shell.parsing import Command, Script, Word
 from bosal.shell.programs import SHOWS_FILES, everything_run, reads_folders
@@ -73,8 +74,6 @@ class Guards:
 
     def _by_scan(self, scanner: Scanner) -> Iterator[Decision]:
         """The sandbox holds the rules on paths, but not in any number, nor inside git's history."""
-        from bosal.permissions.sandbox_rules import for_sandbox
-
         findings = scanner.scan(for_sandbox(self._paths.rules, self._paths.workspace.root))
         if findings.shortfall:
             reason = f"The sandbox cannot hold every guard, since {findings.shortfall}."
@@ -120,12 +119,7 @@ def _holds_history(paths: set[Path], workspace: Workspace) -> bool:
     named = {each for path in paths if ".git" in path.parts for each in (path, *path.parents) if each.name == ".git"}
     stores |= {each for each in named if workspace.contains(each) and os.path.isdir(each / "objects")}
     history = [store / name for store in stores for name in _HISTORY]
-    return any(
-        path.is_relative_to(each) or each.is_relative_to(path)
-        for path in paths
-        if path.suffix != ".lock"
-        for each in history
-    )
+    return any(_overlap(path, each) for path in paths if path.suffix != ".lock" for each in history)
 
 
 def _overlap(one: Path, other: Path) -> bool:

@@ -32,7 +32,7 @@ class FileSecrets:
         self._by_placeholder = {secrets.placeholder(value): sign for value, sign in self._signs.items()}
         self.text = replaced(original, spans, self._signs.__getitem__)
 
-    def cover(self, argument: str) -> str:
+    def hide(self, argument: str) -> str:
         """Text from the model, in the terms of `text`. Raises ToolError."""
 
         def sign_for(match: re.Match[str]) -> str:
@@ -54,7 +54,7 @@ class FileSecrets:
         """A message that quotes `text`, as the model should get it."""
         return message.translate({ord(sign): placeholder for placeholder, sign in self._by_placeholder.items()})
 
-    def lift(self, edited: str) -> str:
+    def reveal(self, edited: str) -> str:
         """The edited text with the real values in it. Raises ToolError."""
         if not self._values:
             return edited

@@ -96,7 +96,7 @@ def is_ordinary(value: str) -> bool:
     return len(value) < 6 or bool(_compiled(_ORDINARY).fullmatch(value))
 
 
-def spans(text: str) -> Iterator[Span]:
+def shaped_spans(text: str) -> Iterator[Span]:
     """In no order, and they may overlap."""
     for start in [start for start in _BODIES if start in text]:
         for match in _at_word_start(start, _BODIES[start]).finditer(text):
@@ -134,7 +134,7 @@ def _key_lines(text: str, at: int) -> tuple[list[Span], bool]:
     return found, len(text) - at < _KEY_GAP
 
 
-def unfinished(text: str) -> int:
+def unfinished_shape(text: str) -> int:
     """Where an ending starts that more text could make into a secret, or into a longer one."""
     at = _unfinished_token(text)
     for label in _labels_in(text):
@@ -165,7 +165,7 @@ def _unfinished_key(text: str) -> int:
     return begun.start() if begun else len(text)
 
 
-def cut_off(text: str) -> int:
+def cut_off_shape(text: str) -> int:
     """Where a token starts that the end of the text has cut, if enough of it is there to tell something."""
     at = _unfinished_token(text)
     return at if len(text) - at > SHORTEST and is_random(text[at:]) else len(text)

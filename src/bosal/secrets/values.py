@@ -5,15 +5,25 @@ is met, it differs between secrets, and without the salt a guess cannot be check
 text changes nothing. Whatever cuts text must mask it first, since half a secret cannot be recognised.
 """
 
+import os
 from bisect import bisect_left, insort
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
+from hashlib import blake2b
 from typing import Any
 from urllib.parse import quote
 
 from bosal.core.text import clean
-from bosal.secrets import shapes as token_shapes
-from bosal.secrets.shapes import SHORTEST, Span
+from bosal.secrets.shapes import (
+    SHORTEST,
+    Span,
+    cut_off_shape,
+    is_ordinary,
+    is_random,
+    is_stand_in,
+    shaped_spans,
+    unfinished_shape,
+)
 
 MARK = "[secret:"
 _MOST_HELD = 32_000
@@ -29,9 +39,7 @@ _STRIDE = SHORTEST // 2
 
 
 def random_salt() -> bytes:
-    from secrets import token_bytes
-
-    return token_bytes(32)
+    return os.urandom(32)
 
 
 class Secrets:
@@ -55,12 +63,12 @@ class Secrets:
     def add(self, value: str, name: str = "") -> None:
         """A value of several lines is masked line by line, so that line numbers stay true."""
         for line in map(str.strip, value.splitlines()):
-            if line.startswith("-----") or MARK in line or token_shapes.is_stand_in(name, line):
+            if line.startswith("-----") or MARK in line or is_stand_in(name, line):
                 continue
             for spelling in _spellings(line):
                 if len(line) >= SHORTEST:
                     self._add_long(spelling)
-                elif not token_shapes.is_ordinary(line):
+                elif not is_ordinary(line):
                     self._add_short(spelling, "")
                 elif name:
                     self._add_short(spelling, name)
@@ -88,8 +96,6 @@ class Secrets:
         return _NAME_CONTEXT if self._short else _CONTEXT
 
     def placeholder(self, value: str) -> str:
-        from hashlib import blake2b
-
         return f"{MARK}{blake2b(value.encode(errors='surrogatepass'), key=self._salt, digest_size=4).hexdigest()}]"
 
     def spans(self, text: str, *, shapes: bool = True, cut: bool = False) -> list[Span]:
@@ -97,18 +103,18 @@ class Secrets:
 
         Without `shapes`, it leaves what someone could write with no knowledge of a secret, so short values too.
         """
-        found = [*token_shapes.spans(text), *self._short_spans(text)] if shapes else []
+        found = [*shaped_spans(text), *self._short_spans(text)] if shapes else []
         for value in self._candidates(text):
             for start, _ in _occurrences(value[:SHORTEST], text):
                 if text.startswith(value, start):
                     found.append((start, start + len(value)))
                 elif shapes:  # Its start may be all that `cut` or `head` left of the line.
                     left = text[start : start + len(value)].partition("\n")[0]
-                    is_jumble = left.isalnum() and not token_shapes.is_ordinary(left)
-                    if value.startswith(left) and (is_jumble or token_shapes.is_random(left)):
+                    is_jumble = left.isalnum() and not is_ordinary(left)
+                    if value.startswith(left) and (is_jumble or is_random(left)):
                         found.append((start, start + len(left)))
         if cut:
-            starts = (self._unfinished_value(text), token_shapes.cut_off(text))
+            starts = (self._unfinished_value(text), cut_off_shape(text))
             found += [(at, len(text)) for at in starts if len(text) - at >= SHORTEST]
         joined: list[Span] = []
         for begin, end in sorted(found):
@@ -151,7 +157,7 @@ class Secrets:
 
     def unfinished(self, text: str) -> int:
         """Where an ending starts that more text could make into a secret."""
-        return min(self._unfinished_value(text), token_shapes.unfinished(text))
+        return min(self._unfinished_value(text), unfinished_shape(text))
 
     def _unfinished_value(self, text: str) -> int:
         for at in range(max(0, len(text) - self._longest), len(text)):

@@ -44,7 +44,7 @@ def secret_values(variables: Iterable[Named], listed: Container[str]) -> Iterato
 
 def shaped(text: str) -> Iterator[Named]:
     """What needs its surroundings to be recognised, yet may be printed alone: a URL's password, or a line of a key."""
-    for start, end in shapes.spans(text):
+    for start, end in shapes.shaped_spans(text):
         yield from (("password", each) for each in {text[start:end], unquote(text[start:end])})
 
 

@@ -1,6 +1,7 @@
 """A project's skills, commands and agents. They are read once, as a session opens."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from bosal.config.setup import Setup
@@ -45,27 +46,31 @@ class Skills:
         self._prompt_section = ""
         if not (found := places(setup.root, setup.home, setup.environ)):
             return
-        from bosal.skills.expanding import PromptFiles
-        from bosal.skills.items import SkillIndex
+        from bosal.skills import expanding, items, tool
 
-        index = SkillIndex(found, self._policy.may_read)
-        self._files = PromptFiles(setup, dispatcher, policy, journal, emit)
+        index = items.SkillIndex(found, self._policy.may_read)
+        self._files = expanding.PromptFiles(setup, dispatcher, policy, journal, emit)
         self._prompts, self._agents, self.problems = index.prompts, list(index.agents.values()), index.problems
         self.problems += [f"{each.source.path}: {typo}" for each in self._agents for typo in misspellings(each.profile)]
-        self._list_skills()
+        self._skills = {
+            name: item.description
+            for name, item in self._prompts.items()
+            if item.for_model and policy.decide(Uses("Skill", name)).verdict != "deny"
+        }
+        self._new_tool = partial(tool.LoadSkill, list(self._skills))
+        self._prompt_section, cut = tool.listing(self._skills) if self._skills else ("", "")
+        if cut:
+            cap = f"The model's list of skills is capped at {tool.MAX_BYTES:,} bytes, so {cut}."
+            self.problems.append(f"{cap} Remove some, or set disable-model-invocation in those that only you start.")
         setup.config.warnings += [each for each in self.problems if each not in setup.config.warnings]
         if journal:
             journal.listen(self._hear)
 
     def tools(self, *, for_subagent: bool = False) -> list[Tool[Any]]:
-        if not self._skills:
-            return []
-        from bosal.skills.tool import LoadSkill
-
         async def expand(name: str, typed: str) -> str:
             return await self._files.expand(self._prompts[name], typed, for_subagent=for_subagent)
 
-        return [LoadSkill(list(self._skills), expand)]
+        return [self._new_tool(expand)] if self._skills else []
 
     def commands(self) -> list[PromptCommand]:
         from bosal.skills.built_in import COMMANDS
@@ -97,19 +102,6 @@ class Skills:
             and any(each.effect == "allow" for each in item.profile.permissions),
         }
         return [text for text, holds in limits.items() if holds] + self._files.remarks(item)
-
-    def _list_skills(self) -> None:
-        from bosal.skills.tool import MAX_BYTES, listing
-
-        self._skills = {
-            name: item.description
-            for name, item in self._prompts.items()
-            if item.for_model and self._policy.decide(Uses("Skill", name)).verdict != "deny"
-        }
-        self._prompt_section, cut = listing(self._skills) if self._skills else ("", "")
-        if cut:
-            advice = "Remove some, or set disable-model-invocation in those that only you start."
-            self.problems.append(f"The model's list of skills is capped at {MAX_BYTES:,} bytes, so {cut}. {advice}")
 
     def _hear(self, event: Event) -> None:
         if isinstance(event, TurnEnd):

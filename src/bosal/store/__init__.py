@@ -1,1 +1,1 @@
-"""Sessions as append-only logs, their artifacts, and the notes that outlast them."""
+"""Sessions as append-only logs, their artifacts, and the notes and prompts that outlast them."""

@@ -100,7 +100,7 @@ class Changes(Struct):
         self.kept_deleted += other.kept_deleted
 
 
-class _Glance(Struct):
+class _EntrySummary(Struct):
     type: str = ""
     at: float | None = None
     text: object = None
@@ -134,10 +134,10 @@ def is_intact(body: bytes) -> bool:
         return False
 
 
-def _glances(rows: Iterable[Row]) -> Iterator[_Glance]:
+def _summaries(rows: Iterable[Row]) -> Iterator[_EntrySummary]:
     for row in rows:
         try:
-            yield msgspec.json.decode(row.body, type=_Glance)
+            yield msgspec.json.decode(row.body, type=_EntrySummary)
         except (ValueError, RecursionError):
             continue
 
@@ -154,9 +154,9 @@ def given_title(history: History, marks: Iterable[Mark]) -> str:
 
 def describe(history: History, marks: Iterable[Mark]) -> SessionInfo:
     rows = history.rows
-    prompts = (as_title(each.text) for each in _glances(rows) if each.type == "user" and isinstance(each.text, str))
+    prompts = (as_title(each.text) for each in _summaries(rows) if each.type == "user" and isinstance(each.text, str))
     created, updated = (
-        next((each.at for each in _glances(order) if each.at is not None), 0.0) for order in (rows, reversed(rows))
+        next((each.at for each in _summaries(order) if each.at is not None), 0.0) for order in (rows, reversed(rows))
     )
     project = next((row.project for row in reversed(rows) if row.project), "")
     return SessionInfo(

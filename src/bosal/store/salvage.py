@@ -13,7 +13,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, suppress
 from itertools import count
 from pathlib import Path
-from typing import Protocol
 
 from msgspec import Struct
 
@@ -26,17 +25,12 @@ _SIDE_FILES = ("-wal", "-shm")
 
 
 _Value = int | float | str | bytes | None
+_Content = bytes | mmap.mmap
 _TABLE_LEAF = 13
 _INTEGER_SIZES = {1: 1, 2: 2, 3: 3, 4: 4, 5: 6, 6: 8}
 _LOG_HEADER = 32
 _FRAME_HEADER = 24
 _DAMAGE = (ValueError, IndexError, struct.error)
-
-
-class _Content(Protocol):
-    def __len__(self) -> int: ...
-
-    def __getitem__(self, where: slice, /) -> bytes: ...
 
 
 class Salvaged(Struct):
@@ -49,7 +43,7 @@ class Salvaged(Struct):
     """Sessions that are known to have lost entries."""
 
 
-class _Remains:
+class _IntactRows:
     def __init__(self, rows: Iterable[tuple[_Value, ...]]) -> None:
         self.sessions: dict[str, tuple[str, str, str, int]] = {}
         self.entries: defaultdict[str, dict[int, Row]] = defaultdict(dict)
@@ -94,11 +88,11 @@ def salvage(path: Path) -> Salvaged:
         with ExitStack() as stack:
             file, log = _content(path, stack), _content(Path(f"{path}-wal"), stack)
             refuse_newer_file(str(path), file[:100])
-            remains = _Remains(_Pages(file, log).rows())
+            intact = _IntactRows(_Pages(file, log).rows())
         for suffix in ("", *_SIDE_FILES):
             Path(f"{fresh}{suffix}").unlink(missing_ok=True)
         with closing(SqliteStore(fresh)) as store:
-            result = _fill(store, remains, Salvaged(str(aside)))
+            result = _fill(store, intact, Salvaged(str(aside)))
         for suffix in (*_SIDE_FILES, ""):
             if os.path.exists(f"{path}{suffix}"):
                 os.rename(f"{path}{suffix}", f"{aside}{suffix}")
@@ -115,22 +109,22 @@ def _content(path: Path, stack: ExitStack) -> _Content:
         return stack.enter_context(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
 
 
-def _fill(store: SqliteStore, remains: _Remains, result: Salvaged) -> Salvaged:
-    for origin, marks in remains.marks.items():
+def _fill(store: SqliteStore, intact: _IntactRows, result: Salvaged) -> Salvaged:
+    for origin, marks in intact.marks.items():
         store.absorb(Family(origin, (), tuple(marks)), {})
-    for session, rows in remains.entries.items():
-        origin, project, title, head = remains.sessions.get(session, (session, "", "", 0))
-        blobs = remains.blobs(session)
-        artifacts = tuple(sorted(each for each in remains.artifacts[session] if each.digest in blobs))
+    for session, rows in intact.entries.items():
+        origin, project, title, head = intact.sessions.get(session, (session, "", "", 0))
+        blobs = intact.blobs(session)
+        artifacts = tuple(sorted(each for each in intact.artifacts[session] if each.digest in blobs))
         history = History(session, mended(rows, project), artifacts)
-        store.absorb(Family(origin, (history,), retitled(history, remains.marks[origin], title)), blobs)
+        store.absorb(Family(origin, (history,), retitled(history, intact.marks[origin], title)), blobs)
         result.entries += sum(row.body != LOST for row in rows.values())
         result.artifacts += len(artifacts)
         if len(rows) < max(head, *rows):
             result.incomplete.append(session)
-    result.incomplete += remains.sessions.keys() - remains.entries.keys()
-    store.memory.keep(remains.notes.values())
-    result.sessions, result.notes = len(store.sessions()), len(remains.notes)
+    result.incomplete += intact.sessions.keys() - intact.entries.keys()
+    store.memory.keep(intact.notes.values())
+    result.sessions, result.notes = len(store.sessions()), len(intact.notes)
     return result
 
 

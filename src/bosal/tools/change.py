@@ -108,9 +108,9 @@ class Edit(_ChangeTool[EditArguments]):
 
         file = files.load(path, args.path, self._workspace.encoding_of(path))
         file_secrets = FileSecrets(self._secrets, file.text, args.old_string, args.new_string)
-        old, new = file_secrets.cover(args.old_string), file_secrets.cover(args.new_string)
+        old, new = file_secrets.hide(args.old_string), file_secrets.hide(args.new_string)
         try:
-            return file, file_secrets.lift(replace(file_secrets.text, old, new, everywhere=args.replace_all))
+            return file, file_secrets.reveal(replace(file_secrets.text, old, new, everywhere=args.replace_all))
         except ToolError as error:
             raise ToolError(file_secrets.explain(str(error))) from None
 
@@ -133,7 +133,7 @@ class Write(_ChangeTool[WriteArguments]):
         if file.text:
             self._seen.require_whole(path, data, args.path)
         file_secrets = FileSecrets(self._secrets, file.text, args.content)
-        return file, file_secrets.lift(keep_endings(file_secrets.text, file_secrets.cover(args.content)))
+        return file, file_secrets.reveal(keep_endings(file_secrets.text, file_secrets.hide(args.content)))
 
 
 class SeveralFiles(ChangesFiles[A]):

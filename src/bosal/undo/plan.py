@@ -22,6 +22,8 @@ class Item(Struct, frozen=True):
     """If there is one, the path is left alone unless the user says otherwise."""
     repository: bytes = b""
     is_ignored: bool = False
+    is_bookkeeping: bool = False
+    """It is one of the many files of git's whose names would tell the user nothing."""
 
     @property
     def action(self) -> Literal["remove", "recreate", "restore"]:

@@ -26,10 +26,8 @@ def label(path: bytes, root: bytes, item: Item | None = None) -> str:
 
 def plan_lines(plan: Plan, root: bytes, most: int | None = None) -> list[str]:
     """`most` caps each list."""
-    from bosal.undo.repositories import is_bookkeeping
-
     certain = sorted((item for item in plan.items if not item.doubt), key=lambda item: bool(item.repository))
-    sure = [f"{item.action:<9}{label(item.path, root, item)}" for item in certain if not is_bookkeeping(item)]
+    sure = [f"{item.action:<9}{label(item.path, root, item)}" for item in certain if not item.is_bookkeeping]
     if rest := len(certain) - len(sure):
         sure.append(f"{'restore':<9}{count(rest, 'file')} of git's own, such as objects and logs")
     unsure = [f"{item.action:<9}{label(item.path, root, item)} ({item.doubt})" for item in plan.doubtful]

@@ -29,6 +29,7 @@ CHECKOUT_MOVED = "goes with a branch or index that is in doubt"
 _SCRATCH = re.compile(rb".*\.lock|objects/(.*/)?tmp_.*|FETCH_HEAD|COMMIT_EDITMSG|gc\.(log|pid)|fsmonitor.*|info/refs")
 _OBJECTS = re.compile(rb"((lfs|annex)/)?objects(/.*)?|sharedindex\..*")
 _CHECKOUT = re.compile(rb"HEAD|index|refs/heads/.*|reftable/.*")
+_TOLD = (b"refs/", b"hooks/", b"config")
 _SHARED = re.compile(rb"(refs|logs/refs|hooks|info)(/.*)?|config|packed-refs")
 _PACKED = re.compile(rb"^([0-9a-f]+) (refs/.*)\n(?:\^.*\n)?", re.MULTILINE)
 _MODE, _OBJECT, _FLAGS, _EXTENDED = 24, 40, 60, 0x40
@@ -117,6 +118,8 @@ def _is_shared(name: bytes) -> bool:
 def consistent(items: list[Item]) -> list[Item]:
     """Without what would remove an object or cut a reflog, and with no branch apart from its index."""
     names = {item.path: _inside(item.path, item.repository) for item in items if item.repository}
+    untold = {path for path, name in names.items() if not (_CHECKOUT.fullmatch(name) or name.startswith(_TOLD))}
+    items = [replace(item, is_bookkeeping=item.path in untold) for item in items]
     items = [item for item in items if item.target or not _OBJECTS.fullmatch(names.get(item.path, b""))]
     # Where objects were lost, a reflog's new entries may name some that no checkpoint holds.
     if not any(_OBJECTS.fullmatch(names.get(item.path, b"")) for item in items):
@@ -133,13 +136,6 @@ def consistent(items: list[Item]) -> list[Item]:
 def _is_longer_log(item: Item, name: bytes) -> bool:
     is_log = name.startswith(b"logs/") and name != b"logs/refs/stash"
     return is_log and item.current is not None and item.target is not None and item.current.size > item.target.size
-
-
-def is_bookkeeping(item: Item) -> bool:
-    """Whether it is one of the many files of git's whose names would tell the user nothing."""
-    name = _inside(item.path, item.repository)
-    told = _CHECKOUT.fullmatch(name) or name.startswith((b"refs/", b"hooks/", b"config"))
-    return bool(item.repository) and not told
 
 
 def look(path: bytes, folder: bytes, most: int, keep: disk.Keep) -> Node | None:

@@ -12,7 +12,7 @@ import os
 import sqlite3
 import zlib
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from itertools import chain
 from pathlib import Path
 
@@ -113,14 +113,10 @@ class Store:
         draft = self.path.with_name(f"{os.urandom(6).hex()}.tmp")
         draft.touch(mode=0o600)
         try:
-            db = sqlite3.connect(draft)
-            try:
+            with closing(sqlite3.connect(draft)) as db:
                 db.executescript(f"PRAGMA synchronous = OFF; {_VERSION_1} {_VERSION_2}")
-            finally:
-                db.close()
-            os.link(draft, self.path)
-        except FileExistsError:
-            pass
+            with suppress(FileExistsError):
+                os.link(draft, self.path)
         finally:
             draft.unlink()
 
@@ -131,13 +127,17 @@ class Store:
     @contextmanager
     def in_use(self) -> Iterator[None]:
         """Everything but `prune` happens inside this. Raises CheckpointError."""
-        with self._explained():
-            fcntl.flock(self._lock, fcntl.LOCK_SH)
-            try:
-                yield
-            finally:
-                self._pending, self._pending_bytes = {}, 0
-                fcntl.flock(self._lock, fcntl.LOCK_UN)
+        with self._explained(), self._locked(fcntl.LOCK_SH):
+            yield
+
+    @contextmanager
+    def _locked(self, how: int) -> Iterator[None]:
+        fcntl.flock(self._lock, how)
+        try:
+            yield
+        finally:
+            self._pending, self._pending_bytes = {}, 0
+            fcntl.flock(self._lock, fcntl.LOCK_UN)
 
     def put(self, data: bytes, level: int = 1) -> bytes:
         """It is written along with the next record, at the latest."""
@@ -260,29 +260,18 @@ class Store:
     def prune(self, cap: int) -> None:
         """Drop the oldest checkpoints once over the cap, but never the newest. Waits for no other instance."""
         with self._explained():
-            if self.size() <= cap:
-                return
-            try:
-                fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                return
-            try:
-                self._keep_newest(cap * _PRUNED_SHARE)
-            finally:
-                fcntl.flock(self._lock, fcntl.LOCK_UN)
+            if self.size() > cap:
+                with suppress(BlockingIOError), self._locked(fcntl.LOCK_EX | fcntl.LOCK_NB):
+                    self._keep_newest(cap * _PRUNED_SHARE)
 
     def forget(self, marks: Collection[str]) -> None:
         """Drop these checkpoints, and wipe what only they held. Waits for other instances."""
-        with self._explained():
-            fcntl.flock(self._lock, fcntl.LOCK_EX)
-            try:
-                self._db.execute("PRAGMA secure_delete = ON")
-                with self._writing():
-                    self._db.executemany("DELETE FROM checkpoints WHERE mark = ?", ((mark,) for mark in marks))
-                self._keep_newest(float("inf"))
-                self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
-            finally:
-                fcntl.flock(self._lock, fcntl.LOCK_UN)
+        with self._explained(), self._locked(fcntl.LOCK_EX):
+            self._db.execute("PRAGMA secure_delete = ON")
+            with self._writing():
+                self._db.executemany("DELETE FROM checkpoints WHERE mark = ?", ((mark,) for mark in marks))
+            self._keep_newest(float("inf"))
+            self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
 
     def _keep_newest(self, room: float) -> None:
         # Each row and its index entry take some room beyond the data.

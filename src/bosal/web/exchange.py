@@ -14,7 +14,7 @@ from bosal.core.errors import ToolError, UsageError
 from bosal.core.text import one_line
 from bosal.net.http import CONNECT_TIMEOUT, new_client, proxy_variable, tls_problem
 from bosal.web.address import host_of
-from bosal.web.marking import defused
+from bosal.web.marking import with_tags_escaped
 
 # httpx would unpack a whole chunk before its size could be checked, so only what zlib can bound is asked for.
 _HEADERS = {"user-agent": f"bosal/{__version__}", "accept-encoding": "gzip"}
@@ -70,7 +70,7 @@ async def send(request: httpx.Request, max_mb: int, address: str = "", patience:
         )
         route = f" through the proxy in {proxy}" if proxy else ""
         unreachable = isinstance(error, httpx.ConnectError | httpx.ConnectTimeout) and not (tls or proxy)
-        problem = f"The request to {host_of(url)}{route} failed: {tls or defused(one_line(cause, 200)).rstrip('.')}."
+        problem = f"The request to {host_of(url)}{route} failed: {tls or with_tags_escaped(one_line(cause, 200)).rstrip('.')}."
         raise (Unreachable if unreachable else ToolError)(problem) from error
 
 

@@ -2,7 +2,6 @@
 
 import html
 import re
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import httpx
@@ -25,26 +24,15 @@ class Result(NamedTuple):
     excerpt: str
 
 
-def _ask_searxng(base: str, query: str, key: str) -> httpx.Request:
-    return httpx.Request("GET", f"{base}/search", params={"q": query, "format": "json"}, headers=_ACCEPT)
-
-
-def _ask_brave(base: str, query: str, key: str) -> httpx.Request:
-    params: dict[str, str | int] = {"q": query, "count": MOST_RESULTS}
-    headers = {**_ACCEPT, "x-subscription-token": key}
-    return httpx.Request("GET", f"{base}/res/v1/web/search", params=params, headers=headers)
-
-
-def _ask_tavily(base: str, query: str, key: str) -> httpx.Request:
+def _request(name: str, base: str, query: str, key: str) -> httpx.Request:
+    if name == "searxng":
+        return httpx.Request("GET", f"{base}/search", params={"q": query, "format": "json"}, headers=_ACCEPT)
+    if name == "brave":
+        params: dict[str, str | int] = {"q": query, "count": MOST_RESULTS}
+        headers = {**_ACCEPT, "x-subscription-token": key}
+        return httpx.Request("GET", f"{base}/res/v1/web/search", params=params, headers=headers)
     headers = {**_ACCEPT, "authorization": f"Bearer {key}"}
     return httpx.Request("POST", f"{base}/search", json={"query": query, "max_results": MOST_RESULTS}, headers=headers)
-
-
-_ASK: dict[str, Callable[[str, str, str], httpx.Request]] = {
-    "searxng": _ask_searxng,
-    "brave": _ask_brave,
-    "tavily": _ask_tavily,
-}
 
 
 async def search(query: str, settings: WebSettings, key: str) -> str:
@@ -53,7 +41,7 @@ async def search(query: str, settings: WebSettings, key: str) -> str:
     if not query.strip():
         raise ToolError("The query is empty.")
     try:
-        request = _ASK[name](_base(settings), query.strip(), key)
+        request = _request(name, _base(settings), query.strip(), key)
     except httpx.InvalidURL as error:
         raise ToolError(f"Cannot ask {name}: {error}. Check the query, and the setting web.search_url.") from error
     with time_limit(settings.timeout):

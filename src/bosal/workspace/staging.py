@@ -84,7 +84,7 @@ class Staging:
         old = files.decode(file.before or b"", file.name, self._workspace.encoding_of(file.path))
         file_secrets = FileSecrets(self._secrets, "" if vacated else old.text, content)
         file.now = old.encode(
-            file_secrets.lift(lines.keep_endings(file_secrets.text, file_secrets.cover(content))), file.name
+            file_secrets.reveal(lines.keep_endings(file_secrets.text, file_secrets.hide(content))), file.name
         )
 
     def _updated(self, data: bytes, section: Section, unmarked: str) -> bytes:
@@ -93,8 +93,8 @@ class Staging:
         covered = [
             replace(
                 hunk,
-                lines=tuple(line[0] + file_secrets.cover(line[1:]) for line in hunk.lines),
-                anchors=tuple(map(file_secrets.cover, hunk.anchors)),
+                lines=tuple(line[0] + file_secrets.hide(line[1:]) for line in hunk.lines),
+                anchors=tuple(map(file_secrets.hide, hunk.anchors)),
             )
             for hunk in section.hunks
         ]
@@ -102,7 +102,7 @@ class Staging:
             text = patches.apply(file_secrets.text, covered)
         except ToolError as error:
             raise ToolError(f"No file was changed. In {section.path}, {file_secrets.explain(str(error))}") from None
-        return old.encode(file_secrets.lift(text), section.path)
+        return old.encode(file_secrets.reveal(text), section.path)
 
     def _move(self, source: _File, target: _File) -> None:
         if target is source:

@@ -31,8 +31,8 @@ class Child:
         self.process = process
         self._output = output
 
-    def last_words(self) -> str:
-        """Why it ended, for a process that has."""
+    def why_it_ended(self) -> str:
+        """For a process that has."""
         size = os.fstat(self._output.fileno()).st_size
         tail = os.pread(self._output.fileno(), _TAIL_BYTES, max(0, size - _TAIL_BYTES))
         return reason(self.process.returncode or 0, tail.decode(errors="replace"))
@@ -51,7 +51,7 @@ def reason(status: int, output: str) -> str:
 
 
 @asynccontextmanager
-async def tethered(argv: Sequence[str | Path], environ: Mapping[str, str]) -> AsyncIterator[Child]:
+async def open_child(argv: Sequence[str | Path], environ: Mapping[str, str]) -> AsyncIterator[Child]:
     # A file, unlike a pipe, needs no reader to keep the program from blocking.
     with tempfile.TemporaryFile() as output:
         # In a session of its own, the Ctrl+C that interrupts a reply does not reach it.

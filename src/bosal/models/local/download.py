@@ -12,6 +12,7 @@ from pathlib import Path
 
 import anyio
 import httpx
+from filelock import FileLock, Timeout
 from msgspec import Struct
 
 from bosal.core.errors import BosalError
@@ -36,13 +37,13 @@ async def download(client: httpx.AsyncClient, url: str, file: HubFile, target: P
         if target.exists():
             return
         partial = _partial(target, file.sha256 or url)
-        while file.size is None or _size(partial) < file.size:
-            before = _size(partial)
+        while file.size is None or partial.stat().st_size < file.size:
+            before = partial.stat().st_size
             try:
                 await _extend(client, url, file, partial, progress)
                 break
             except httpx.TransportError:
-                if _size(partial) <= before:  # Another try is worth it only while each gets further.
+                if partial.stat().st_size <= before:  # Another try is worth it only while each gets further.
                     raise
         if problem := await _damage(partial, file, progress):
             partial.unlink()
@@ -60,12 +61,8 @@ def _partial(target: Path, identity: str) -> Path:
     return partial
 
 
-def _size(path: Path) -> int:
-    return path.stat().st_size
-
-
 async def _extend(client: httpx.AsyncClient, url: str, file: HubFile, partial: Path, progress: Progress) -> None:
-    done = _size(partial)
+    done = partial.stat().st_size
     if file.size and (lacking := file.size - done - shutil.disk_usage(partial).free) > 0:
         raise BosalError(f"{file.path} needs {lacking / 1e6:,.0f} MB more room in {partial.parent}. Free some space.")
     headers = {"accept-encoding": "identity"} | ({"range": f"bytes={done}-"} if done else {})
@@ -86,7 +83,7 @@ async def _extend(client: httpx.AsyncClient, url: str, file: HubFile, partial: P
 
 
 async def _damage(partial: Path, file: HubFile, progress: Progress) -> str | None:
-    if file.size not in (None, _size(partial)):
+    if file.size not in (None, partial.stat().st_size):
         return "size"
     if file.sha256 is None:
         return None
@@ -101,8 +98,6 @@ async def _damage(partial: Path, file: HubFile, progress: Progress) -> str | Non
 @asynccontextmanager
 async def exclusive(target: Path, progress: Progress) -> AsyncIterator[None]:
     """Hold the right to make `target`. The system frees the lock if its holder dies."""
-    from filelock import FileLock, Timeout
-
     target.parent.mkdir(parents=True, exist_ok=True)
     lock = FileLock(f"{target}.lock")
     while not lock.is_locked:

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 
 from bosal.core.errors import BosalError, UsageError
-from bosal.models.local.children import tethered
+from bosal.models.local.children import open_child
 from bosal.models.local.download import Progress, exclusive
 
 Consent = Callable[[str], Awaitable[bool]]
@@ -84,6 +84,6 @@ def _steps(prefix: Path, scratch: Path, version: str, environ: Mapping[str, str]
 
 
 async def _run(argv: list[str | Path], environ: Mapping[str, str]) -> None:
-    async with tethered(argv, environ) as child:
+    async with open_child(argv, environ) as child:
         if await child.process.wait():
-            raise BosalError(f"Cannot fetch llama.cpp: {child.last_words()}. Try again, or {_BY_HAND}.")
+            raise BosalError(f"Cannot fetch llama.cpp: {child.why_it_ended()}. Try again, or {_BY_HAND}.")

@@ -13,7 +13,7 @@ import msgspec
 from msgspec import Struct, field
 
 from bosal.core.errors import BosalError, UsageError
-from bosal.models.local.children import Child, tethered
+from bosal.models.local.children import Child, open_child
 from bosal.models.local.download import POLL_SECONDS, Progress
 from bosal.models.local.hub import Repository, parse
 from bosal.models.local.install import PROGRAM, Consent, find_server
@@ -73,7 +73,7 @@ async def serve_local(
     if context_window or "LLAMA_ARG_CTX_SIZE" not in environ:
         argv += ["--ctx-size", str(context_window or DEFAULT_CONTEXT_WINDOW)]
     progress(f"Loading {model.name}", 0, None)
-    async with tethered(argv, {**environ, "LLAMA_API_KEY": key}) as child:
+    async with open_child(argv, {**environ, "LLAMA_API_KEY": key}) as child:
         found = await _once_ready(child, f"http://{_HOST}:{port}", key, model)
         window, tools = found.default_generation_settings.n_ctx, found.chat_template_caps.supports_tools
         yield LocalServer(f"http://{_HOST}:{port}/v1", key, window, tools)
@@ -116,7 +116,7 @@ async def _once_ready(child: Child, root: str, key: str, model: Path) -> _Proper
                     if response.status_code != httpx.codes.SERVICE_UNAVAILABLE:  # Its answer while it loads.
                         return _properties(response)
                 await anyio.sleep(POLL_SECONDS)
-        raise BosalError(f"{PROGRAM} could not start with {model.name}: {child.last_words()}. {cure}")
+        raise BosalError(f"{PROGRAM} could not start with {model.name}: {child.why_it_ended()}. {cure}")
     raise BosalError(f"{PROGRAM} did not load {model.name} in {LOAD_SECONDS / 60:.0f} minutes. {cure}")
 
 

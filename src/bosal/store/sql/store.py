@@ -178,8 +178,8 @@ class SqlStore:
             if head not in (None, last):
                 raise Conflict(f"Session {session} was continued elsewhere, so it was not deleted.")
             family = families.load(db, origin)
-            doomed = next(each for each in family.histories if each.id == session)
-            families.save(db, family, history.without(family, doomed, db.tick()), {})
+            deleted = next(each for each in family.histories if each.id == session)
+            families.save(db, family, history.without(family, deleted, db.tick()), {})
         db.reclaim()
 
     def families(self, session: str | None = None) -> Iterator[Family]:

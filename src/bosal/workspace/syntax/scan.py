@@ -91,9 +91,9 @@ class Scan:
                 FileSecrets(self._secrets, source.file.text, template),
             )
             self._keep_all(source, name, parsed.matches)
-            text = templates.rewritten(source.text, parsed.matches, file_secrets.cover(template))
+            text = templates.rewritten(source.text, parsed.matches, file_secrets.hide(template))
             if text != source.text:
-                changes.append(self._change(source, name, file_secrets.lift(text)))
+                changes.append(self._change(source, name, file_secrets.reveal(text)))
                 results.append((source._replace(text=text), parsed))
             if len(changes) > MOST_FILES:
                 raise ToolError(f"It would change over {MOST_FILES} files, so none was. Go folder by folder.")
