@@ -1,14 +1,20 @@
-"""Changing a setting or a list of rules in a file's text, and leaving its comments, order and unknown keys alone."""
+"""Changing a setting or a list of rules in a file, and leaving its comments, order and unknown keys alone."""
 
-from collections.abc import MutableMapping
+from collections.abc import Callable, MutableMapping
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, get_origin
 
 import tomlkit
+from filelock import FileLock
 from tomlkit.items import Array
 
+from bosal.config.files import text_of
+from bosal.config.paths import Home
 from bosal.config.schema import BadSetting, Key, check, leaves, resolve
-from bosal.core.errors import UsageError
+from bosal.core.errors import BosalError, UsageError
+from bosal.workspace import files
+from bosal.workspace.lines import keep_endings
 
 
 def parse_key(text: str) -> Key:
@@ -76,3 +82,21 @@ def with_rules(text: str, name: str, rules: list[str]) -> str:
         del array[at]
     array.extend(each for each in rules if each not in array)
     return tomlkit.dumps(document)
+
+
+def rewrite(home: Home, path: Path, change: Callable[[str], str]) -> bool:
+    """It is done under a lock, so that two instances' changes both survive."""
+    try:
+        home.data.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with FileLock(home.data / "config.lock", timeout=10):
+            before = text_of(path) or ""
+            if (text := change(before)) == before:
+                return False
+            old = files.decode(path.read_bytes() if path.exists() else b"", str(path))
+            data = old.encode(keep_endings(old.text, text), str(path))
+            # The user's files may come to hold a key.
+            private = path == home.config_file or path.parent == home.trust_folder
+            files.save(path, data, new_mode=0o600 if private else 0o666)
+            return True
+    except OSError as error:
+        raise BosalError(f"Cannot save {path}: {error}. It is unchanged.") from error

@@ -11,8 +11,8 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from bosal.core.encoding import decode
 from bosal.config.setup import Setup
+from bosal.core.encoding import decode
 from bosal.core.errors import ToolError
 from bosal.core.events import Emit, Notice
 from bosal.core.text import clean, clip, count, one_line

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from bosal.config.layers import OPENCODE_FILES
 from bosal.config.rules import Rule
-from bosal.config.saving import add_rules, remove_rule
+from bosal.config.saving import save_rules
 from bosal.config.setup import Setup
 from bosal.config.trust import Record, Request
 from bosal.core.errors import BosalError
@@ -35,7 +35,7 @@ def gate_for(setup: Setup, workspace: Workspace, sandbox: Sandbox, emit: Emit) -
         path = Record(setup.home, setup.root).approvals_file
         setup.rules.extend(rule for text in texts if (rule := Rule.parse(text, "allow", str(path))) not in setup.rules)
         try:
-            add_rules(setup.home, path, "allow", texts)
+            save_rules(setup.home, path, "allow", add=texts)
         except BosalError as error:
             emit(Notice(f"{error} The rule holds until bosal exits."))
 
@@ -56,6 +56,6 @@ def forget(setup: Setup, rule: Rule) -> None:
     if path := file_of(rule):
         if path.name.lower() in OPENCODE_FILES:
             raise BosalError(f"This rule comes from the permissions in {path}. Change them there.")
-        remove_rule(setup.home, path, rule.verdict, rule.text)
+        save_rules(setup.home, path, rule.verdict, remove=rule.text)
         Record(setup.home, setup.root).withdraw(Request(path, (rule.verdict,), rule.text))
     setup.rules[:] = [each for each in setup.rules if each.written != rule.written]
