@@ -1,14 +1,13 @@
 """Everything that bosal asks the user. Every editor can show a permission request, so each question is one."""
 
 from collections.abc import Callable, Sequence
-from itertools import groupby
 from uuid import uuid4
 
 import anyio
 
 from bosal.acp import calls, content
 from bosal.acp.updates import UpdateWriter, update
-from bosal.config.report import requested
+from bosal.config.report import untrusted_lines
 from bosal.config.setup import Setup
 from bosal.config.trust import Record
 from bosal.core.events import Answer, Inquiry, Question
@@ -76,14 +75,9 @@ class Questions:
         record, pending = Record(setup.home, setup.root), setup.config.untrusted
         if not pending or record.says("declined", pending):
             return
-        earlier, lines = record.digests("accepted"), []
-        for file, requests in groupby(pending, lambda request: request.file):
-            lines.append(str(file.relative_to(setup.root)))
-            for request in requests:
-                mark = "  (new or changed)" if earlier and request.digest not in earlier else ""
-                lines += [f"  {line}{mark}" for line in requested(request)]
+        listed = "\n".join(untrusted_lines(setup)).lstrip()
         why = "It asks for settings that can run code, send data or skip questions. bosal also works without them."
-        fields = {"title": "Trust this project?", "content": _prose(why, content.fenced("\n".join(lines)))}
+        fields = {"title": "Trust this project?", "content": _prose(why, content.fenced(listed))}
         # Not `allow_always`: an editor may take that kind as leave to answer later requests by itself.
         options = [
             _option("trust", "Accept these, until they change", "allow_once"),

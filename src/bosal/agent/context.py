@@ -12,7 +12,7 @@ from bosal.context.projection import latest_prefix
 from bosal.context.tokens import usable
 from bosal.context.window import Window
 from bosal.core.entries import Compaction, Expansion, Logged, Prefix, Redo, Reply, Rewind, Trigger
-from bosal.core.errors import BosalError, Denied
+from bosal.core.errors import Denied
 from bosal.core.events import Compacting, Event, Notice, Retry
 from bosal.core.request import Model
 from bosal.store.journal import Journal
@@ -26,16 +26,10 @@ _UNKNOWN_LIMIT = 100_000
 
 
 class Context:
-    def __init__(
-        self,
-        journal: Journal,
-        learn_window: Callable[[], Awaitable[None]],
-        before: Callable[[Trigger, str], Awaitable[None]] | None = None,
-        after: Callable[[Compaction], Awaitable[None]] | None = None,
-    ) -> None:
-        self.before = before
+    def __init__(self, journal: Journal, learn_window: Callable[[], Awaitable[None]]) -> None:
+        self.before: Callable[[Trigger, str], Awaitable[None]] | None = None
         """Gets the trigger and the focus. Raising Denied skips an automatic compaction, and fails a manual one."""
-        self.after = after
+        self.after: Callable[[Compaction], Awaitable[None]] | None = None
         """Hears of each one that `ask` has logged."""
         self._journal = journal
         self._learn_window = learn_window
@@ -165,8 +159,6 @@ class Context:
 
     def expand(self) -> None:
         """Undo the compaction in force, and keep all that has been said since."""
-        if self.window.compaction is None:
-            raise BosalError("There is no compaction to undo.")
         prefix = latest_prefix(self.window.entries) or Prefix({}, ())
         self._journal.emit(Expansion())
         # Reasoning since then was signed for the compacted conversation, and a new prefix retires it.

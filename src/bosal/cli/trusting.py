@@ -5,7 +5,6 @@ import termios
 from argparse import Namespace
 from collections.abc import Callable
 from contextlib import suppress
-from itertools import groupby
 
 from bosal.cli.output import show, tell
 from bosal.cli.parser import overrides
@@ -27,16 +26,10 @@ def setup_after_asking(options: Namespace) -> Setup:
 
 
 def show_requests(setup: Setup, say: Callable[[str], None] = show) -> None:
-    from bosal.config.report import requested
+    from bosal.config.report import untrusted_lines
 
-    earlier = Record(setup.home, setup.root).digests("accepted")
-    lines = [f"The project in {setup.root} asks for settings that can run code, send data or skip questions."]
-    for file, requests in groupby(setup.config.untrusted, lambda request: request.file):
-        lines.append(f"\n{file.relative_to(setup.root)}")
-        for request in requests:
-            mark = "  (new or changed)" if earlier and request.digest not in earlier else ""
-            lines += [f"  {line}{mark}" for line in requested(request)]
-    say(printable("\n".join(lines)))
+    heading = f"The project in {setup.root} asks for settings that can run code, send data or skip questions."
+    say(printable("\n".join([heading, *untrusted_lines(setup)])))
 
 
 def settle(setup: Setup, say: Callable[[str], None] = show, *, yes: bool = False) -> bool:

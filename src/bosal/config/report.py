@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from itertools import groupby
 from typing import Any
 
 import msgspec
@@ -10,6 +11,7 @@ import msgspec
 from bosal.config import claude, trust
 from bosal.config.layers import Config
 from bosal.config.schema import Key, leaves, show_key
+from bosal.config.setup import Setup
 
 DEFAULT = "default"
 HIDDEN = "(hidden)"
@@ -33,6 +35,16 @@ def shown(key: Key, value: Any) -> Any:
 def report(config: Config) -> list[Setting]:
     values = leaves(msgspec.to_builtins(config.settings))
     return [Setting(show_key(key), shown(key, value), config.sources.get(key, DEFAULT)) for key, value in values]
+
+
+def untrusted_lines(setup: Setup) -> Iterator[str]:
+    """All that waits for trust: each file's name, and under it what that asks for."""
+    earlier = trust.Record(setup.home, setup.root).digests("accepted")
+    for file, requests in groupby(setup.config.untrusted, lambda request: request.file):
+        yield f"\n{file.relative_to(setup.root)}"
+        for request in requests:
+            mark = "  (new or changed)" if earlier and request.digest not in earlier else ""
+            yield from (f"  {line}{mark}" for line in requested(request))
 
 
 def requested(request: trust.Request) -> list[str]:

@@ -3,12 +3,14 @@
 from collections.abc import Awaitable, Callable
 
 from bosal.agent.context import Context
+from bosal.context.compaction import NoRoom
 from bosal.core.entries import Compaction, Note, Redo, Rewind, TurnEnd
-from bosal.core.errors import BosalError
+from bosal.core.errors import Denied, UsageError
 from bosal.core.events import Event
 from bosal.core.request import Model
 from bosal.core.tasks import as_checklist, latest_tasks, tasks_set_by
 from bosal.hooks.user import UserHooks
+from bosal.session.interface import Compact
 from bosal.session.journals import close_last_turn
 from bosal.store.journal import Journal
 
@@ -34,46 +36,41 @@ class TaskList:
 
 
 class Compactor:
-    """Its public methods are for use between turns."""
-
     def __init__(
-        self,
-        journal: Journal,
-        context: Context,
-        model: Callable[[], Awaitable[Model]],
-        hooks: UserHooks,
-        tasks: TaskList,
+        self, journal: Journal, context: Context, model: Callable[[], Awaitable[Model]], hooks: UserHooks
     ) -> None:
         self._journal = journal
         self._context = context
         self._model = model
         self._hooks = hooks
-        self._tasks = tasks
+        self.task_list = TaskList(journal)
         context.before, context.after = hooks.before_compaction, self._in_mid_turn
 
-    async def compact(self, focus: str = "", accept: Callable[[Compaction], Awaitable[bool]] | None = None) -> bool:
-        """Nothing changes unless `accept`, if there is one, agrees to what would. Raises BosalError."""
-        if not self._context.window.held:
-            raise BosalError("There is nothing to compact yet.")
-        made = await self._context.compact(await self._model(), "manual", focus)
+    async def carry_out(self, what: Compact, accept: Callable[[Compaction], Awaitable[bool]] | None) -> TurnEnd:
+        """Between turns. Nothing changes unless `accept`, if there is one, agrees to what would."""
+        if not (self._context.window.compaction if what.undo else self._context.window.held):
+            raise UsageError("There is no compaction to undo." if what.undo else "There is nothing to compact yet.")
+        if what.undo:
+            close_last_turn(self._journal)
+            self._context.expand()
+            self._journal.emit(end := TurnEnd("done"))
+            return end
+        try:
+            made = await self._context.compact(await self._model(), "manual", what.focus)
+        except (NoRoom, Denied) as refusal:
+            raise UsageError(str(refusal)) from refusal
         if accept and not await accept(made):
-            return False
+            return TurnEnd("interrupted", "Nothing was compacted.")
         close_last_turn(self._journal)
         self._journal.emit(made)
-        self._tasks.restate()
-        self._journal.emit(TurnEnd("done"))
+        self.task_list.restate()
+        self._journal.emit(end := TurnEnd("done"))
         await self._hooks.after_compaction(made)
-        return True
-
-    def expand(self) -> None:
-        if self._context.window.compaction:
-            close_last_turn(self._journal)
-        self._context.expand()
-        self._journal.emit(TurnEnd("done"))
+        return end
 
     async def _in_mid_turn(self, made: Compaction) -> None:
         """The next request follows at once, so what the hooks say cannot wait in the inbox."""
-        self._tasks.restate()
+        self.task_list.restate()
         await self._hooks.after_compaction(made)
         for note in self._hooks.take_notes():
             self._journal.emit(Note("hook", note))

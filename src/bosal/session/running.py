@@ -15,7 +15,7 @@ from bosal.config.setup import Setup
 from bosal.context.window import Window
 from bosal.core.commands import PromptCommand
 from bosal.core.entries import Entry, Note, Reply, TurnEnd
-from bosal.core.errors import BosalError, UsageError
+from bosal.core.errors import UsageError
 from bosal.core.events import Answer, Emit, Event, Inquiry, ModeChange, Notice, Question
 from bosal.core.messages import Effort, Json, Mode
 from bosal.core.profiles import AgentProfile
@@ -25,7 +25,7 @@ from bosal.models.current import Models
 from bosal.permissions.decision import Decision
 from bosal.permissions.opening import workspace_for
 from bosal.providers.client import ModelClient
-from bosal.session.compactor import Compactor, TaskList
+from bosal.session.compactor import Compactor
 from bosal.session.inbox import Inbox
 from bosal.session.interface import Command, Compact, Extras, FrontEnd, Prompt, Session, ShellCommand, State
 from bosal.session.journals import close_last_turn, mode_told, open_journal, opening_mode
@@ -112,9 +112,8 @@ class _Session:
         self._record = record
         self._stand_ins = extras.stand_ins
         self._warnings = warnings
-        self._task_list = TaskList(journal)
         self._builder = PromptBuilder(setup, journal.store.memory, context, models, toolbox)
-        self._compactor = Compactor(journal, context, self._known_model, toolbox.hooks, self._task_list)
+        self._compactor = Compactor(journal, context, self._known_model, toolbox.hooks)
         self._inbox = Inbox(
             toolbox.dispatcher, toolbox.policy, self._builder.news, journal.emit, toolbox.hooks, self._commands
         )
@@ -143,7 +142,9 @@ class _Session:
             return await self._take_turn(what, None if schema is None else answer_schema(schema))
         if schema is not None:
             raise UsageError("That command gives no answer, so it takes no output schema.")
-        return await (self._compact(what) if isinstance(what, Compact) else self._run_command(clean(what.line)))
+        if isinstance(what, Compact):
+            return await self._compactor.carry_out(what, self._front_end.accept)
+        return await self._run_command(clean(what.line))
 
     async def _take_turn(self, prompt: Prompt | None, schema: "AnswerSchema | None") -> TurnEnd:
         model = await self._model()
@@ -191,18 +192,6 @@ class _Session:
             self._toolbox.gate.approver = self._front_end.approve
             self._journal.emit(end := TurnEnd("done"))
         return end
-
-    async def _compact(self, what: Compact) -> TurnEnd:
-        try:
-            if what.undo:
-                self._compactor.expand()
-            elif not await self._compactor.compact(what.focus, self._front_end.accept):
-                return TurnEnd("interrupted", "Nothing was compacted.")
-        except UsageError:
-            raise
-        except BosalError as error:
-            raise UsageError(str(error)) from error
-        return TurnEnd("done")
 
     def queue(self, prompt: Prompt) -> None:
         self._inbox.waiting.append(prompt)
@@ -286,7 +275,7 @@ class _Session:
             info=model.route.info if model else ModelInfo(),
             sandbox=sandbox.kind if sandbox.is_settled else None,
             queued=tuple(self._inbox.waiting),
-            tasks=self._task_list.tasks,
+            tasks=self._compactor.task_list.tasks,
         )
 
     def log(self) -> Sequence[Entry]:

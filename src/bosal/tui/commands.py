@@ -116,10 +116,6 @@ async def _status(conversation: Conversation, _: str) -> None:
     await conversation.ui.ask(Page("Status", [definitions(("", facts))]))
 
 
-async def _compact(conversation: Conversation, given: str) -> None:
-    await reports.compact(conversation, typed.compaction(given))
-
-
 COMMANDS = {
     "model": Command("Choose the model", models.pick_model),
     "effort": Command("Choose how hard it thinks", models.pick_effort),
@@ -131,7 +127,7 @@ COMMANDS = {
     "redo": Command("Put back what was undone", undo.redo),
     "rewind": Command("Go back to before an earlier prompt", undo.rewind),
     "diff": Command("Show all that this session changed", undo.diff),
-    "compact": Command("Summarise the work so far: /compact [FOCUS], /compact undo", _compact),
+    "compact": Command("Summarise the work so far: /compact [FOCUS], /compact undo", reports.compact),
     "context": Command("Show where the window goes", reports.show_context),
     "resume": Command("Go back to an earlier session", browse.resume),
     "clear": Command("Start a new session; this one is kept", _clear),

@@ -9,7 +9,7 @@ from bosal.config.setup import Setup
 from bosal.core.entries import Compaction
 from bosal.core.errors import UsageError
 from bosal.permissions.opening import file_of, forget, is_approval
-from bosal.session.interface import Compact
+from bosal.session.typed import compaction
 from bosal.skills.loaded import Shown
 from bosal.tui.conversation import Conversation
 from bosal.tui.screen.menu import Choice
@@ -31,8 +31,8 @@ async def show_context(conversation: Conversation, _: str = "") -> None:
     await conversation.ui.ask(Page("Context", [partial(context_rows, await conversation.session.context())]))
 
 
-async def compact(conversation: Conversation, what: Compact) -> None:
-    session = conversation.session
+async def compact(conversation: Conversation, given: str) -> None:
+    session, what = conversation.session, compaction(given)
     conversation.require_idle()
     if what.undo:
         await session.send(what)

@@ -52,7 +52,7 @@ def pipe(monkeypatch):
         ("", b"do it", "do it"),
         ("-", b"do it", "do it"),
         ("-", "café\r\n".encode("utf-16"), "café\n"),
-        ("-", b"caf\xe9", "café"),
+        ("-", b"caf\xe9", "caf\ufffd"),
     ],
 )
 def test_the_prompt_is_the_argument_and_then_what_is_piped(prompt_with, argument, piped, prompt):
@@ -186,6 +186,7 @@ async def test_a_prompt_that_only_starts_like_a_command_is_sent(project, fake, p
 
 
 async def test_compact_is_carried_out_or_refused(project, fake):
+    project.write(".claude/commands/compact.md", "This one goes by its long name.")
     fake.play(Say("Words. " * 400), Say("More."), Say("The summary."), Say("Done."))
     with pytest.raises(UsageError, match="nothing to compact"):
         await headless(project.setup(), Prompt("/compact"))

@@ -257,7 +257,7 @@ async def test_the_projects_own_server_and_skill_take_part(play, project):
 
 async def test_a_prompt_can_be_a_command_or_a_compaction(play):
     source = f"""
-    prompt: ["!echo $((6 * 7))", go, more, /compact, again]
+    prompt: ["!echo $((6 * 7))", go, more, /Compact, again]
     replies: [{"long " * 2000}, ok, A summary., fine]
     expect: [told: ["42", A summary.], answer: fine]
     """
