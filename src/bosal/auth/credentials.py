@@ -12,7 +12,6 @@ from bosal.config.providers import ANTHROPIC_TOKEN, Vendor
 from bosal.core.errors import UsageError
 from bosal.core.request import FixedKey, KeySource
 
-__all__ = ["Credentials", "Found"]
 MAX_LENGTH = 8192
 # Web pages and editors add the invisible ones.
 _WRAPPING = " \t\r\n\u00a0\u200b\ufeff\"'`“”‘’"

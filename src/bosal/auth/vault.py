@@ -47,7 +47,7 @@ class Vault:
 
     def __init__(self, home: Home, environ: Mapping[str, str]) -> None:
         self.file = CredentialsFile(home.credentials_file)
-        self._keyring = SystemKeyring(home.data, environ)
+        self._keyring = _SystemKeyring(home.data, environ)
 
     def providers(self) -> list[str]:
         return sorted(self.file.read()["providers"])
@@ -117,7 +117,7 @@ class Vault:
         return str(document["install_id"])
 
 
-class SystemKeyring:
+class _SystemKeyring:
     """Each method raises KeyringUnavailable, or returns within `ANSWER_SECONDS`."""
 
     def __init__(self, home: Path, environ: Mapping[str, str]) -> None:

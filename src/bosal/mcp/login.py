@@ -109,18 +109,18 @@ async def _authority(http: httpx.AsyncClient, protected: Protected | None, url: 
     return authority
 
 
-class Registration(Struct, frozen=True):
+class _Registration(Struct, frozen=True):
     client_id: str
     client_secret: str | None = None
     token_endpoint_auth_method: str | None = None
 
     def __repr__(self) -> str:
-        return "Registration(...)"
+        return "_Registration(...)"
 
 
-async def _client(http: httpx.AsyncClient, server: ServerSettings, authority: Authority, wish: object) -> Registration:
+async def _client(http: httpx.AsyncClient, server: ServerSettings, authority: Authority, wish: object) -> _Registration:
     if server.client_id:
-        return Registration(server.client_id, server.client_secret, _secret_method(authority))
+        return _Registration(server.client_id, server.client_secret, _secret_method(authority))
     cure = "Register bosal there yourself, and set the server's client_id."
     if not authority.registration_endpoint:
         raise SignInError(f"The sign-in server does not let clients register. {cure}")
@@ -128,7 +128,7 @@ async def _client(http: httpx.AsyncClient, server: ServerSettings, authority: Au
         response = await http.post(authority.registration_endpoint, json=wish)
     with suppress(ValueError):
         if response.is_success:
-            return msgspec.json.decode(response.content, type=Registration)
+            return msgspec.json.decode(response.content, type=_Registration)
     said = "" if response.is_success else f": {one_line(response.text, 200)}"
     raise SignInError(f"The sign-in server did not register bosal (HTTP {response.status_code}{said}). {cure}")
 

@@ -18,7 +18,7 @@ from bosal.core.text import clip, count, one_line
 from bosal.dispatch.contract import Tool
 from bosal.dispatch.registry import FIND, ToolRegistry
 from bosal.mcp import prompts
-from bosal.mcp.definitions import Definition, defined
+from bosal.mcp.definitions import defined
 from bosal.mcp.report import Report
 from bosal.mcp.schemas import is_portable
 from bosal.mcp.server import Server, Surroundings
@@ -38,11 +38,20 @@ MOST_DIRECT = 96
 
 class ServerPool:
     def __init__(
-        self, definitions: Sequence[Definition], around: Surroundings, registry: ToolRegistry, context: ToolContext
+        self,
+        setup: Setup,
+        config: Config,
+        settings: McpSettings,
+        environ: Mapping[str, str],
+        registry: ToolRegistry,
+        new_capture: Callable[[], Capture],
+        only: Collection[str],
     ) -> None:
-        self.servers = {each.name: Server(each, around, self._changed) for each in definitions}
+        around = Surroundings(setup.root, setup.home, environ, setup.secrets, settings)
+        chosen = (each for each in defined(setup, config) if not only or each.name in only)
+        self.servers = {each.name: Server(each, around, self._changed) for each in chosen}
         self._around = around
-        self._context = context
+        self._context = ToolContext(setup.rules, setup.secrets, new_capture)
         self._names = Names()
         self._groups: dict[str, Group] = {}
         self._warnings: dict[str, list[str]] = {}
@@ -157,20 +166,6 @@ class ServerPool:
         if server.has_resources:
             self._groups[_RESOURCES] = Group.of([Resources(self.servers, self._context)])
         self._offer.update(self._groups)
-
-
-def pool_for(
-    setup: Setup,
-    config: Config,
-    settings: McpSettings,
-    environ: Mapping[str, str],
-    registry: ToolRegistry,
-    new_capture: Callable[[], Capture],
-    only: Collection[str],
-) -> ServerPool:
-    chosen = [each for each in defined(setup, config) if not only or each.name in only]
-    around = Surroundings(setup.root, setup.home, environ, setup.secrets, settings)
-    return ServerPool(chosen, around, registry, ToolContext(setup.rules, setup.secrets, new_capture))
 
 
 def _among(server: Server, name: str, patterns: Sequence[str]) -> bool:

@@ -93,10 +93,10 @@ async def open_servers(
         settings = setup.settings.mcp if config is setup.config else config.settings.mcp
         if not (config.servers or settings.servers):
             return None
-        from bosal.mcp.pool import pool_for
+        from bosal.mcp.pool import ServerPool
 
         capture = new_capture or partial(Capture, setup.home.output_folder, setup.secrets)
-        pool = pool_for(setup, config, settings, environ, registry, capture, only)
+        pool = ServerPool(setup, config, settings, environ, registry, capture, only)
         pool.start(tasks)
         return pool
 

@@ -29,7 +29,6 @@ from bosal.secrets.variables import header_secrets
 if TYPE_CHECKING:
     from bosal.providers.transport import Transport
 
-__all__ = ["ListedModel", "ModelClient"]
 T = TypeVar("T")
 _MOST_PAGES = 50
 _MOST_BAD_CALLS = 2
@@ -126,7 +125,7 @@ class ModelClient:
         """What the provider offers, in its own order. Raises ProviderError."""
         name = self.route.vendor.dialect
         found: dict[str, ListedModel] = {}
-        path = listing.first_path(name)
+        path = listing.page_path(name)
         for _ in range(_MOST_PAGES):
             page = listing.read_page(name, await self.get_json(path))
             if page is None:

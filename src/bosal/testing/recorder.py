@@ -118,7 +118,7 @@ class Recorder:
 
     async def models(self, name: str) -> list[Path]:
         """The first page of the model list, as NAME.json."""
-        response = await self._send(listing.first_path(self._route.vendor.dialect), None)
+        response = await self._send(listing.page_path(self._route.vendor.dialect), None)
         if not response.is_success:
             return self._error(name, response)
         body = self._body(response)

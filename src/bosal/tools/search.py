@@ -108,14 +108,16 @@ class Grep(_SearchTool[GrepArguments]):
         self._secrets = secrets
 
     def _rows(self, search: "Search", args: GrepArguments) -> Iterator[Found]:
-        for file, hits in groupby(search.hits(args.pattern, args.glob, self._policy.may_read), lambda hit: hit.file):
+        for file, hits in groupby(
+            search.hits(args.pattern, args.glob, self._policy.may_read, self._workspace), lambda hit: hit.file
+        ):
             for hit in self._masked(Path(file), hits, args.pattern):
                 yield self._workspace.show(Path(file)), f":{hit.line}:{hit.excerpt}"
 
     def _masked(self, file: Path, hits: Iterator["Hit"], pattern: str) -> Iterator["Hit"]:
         """A file with a secret is searched again as the model would read it, so no hit or cut lies inside one."""
         try:
-            text = files.load(file, "").text
+            text = files.load(file, "", self._workspace.encoding_of(file)).text
         except ToolError:  # Too large to mask whole, so a word that the excerpt has cut is left out.
             yield from (replace(hit, excerpt=re.sub(_CUT_WORDS, "…", hit.excerpt)) for hit in hits)
             return

@@ -1,6 +1,6 @@
 """Lines and their endings. Only `\\n` and `\\r\\n` end a line."""
 
-from bosal.core.text import LINE
+from bosal.core.text import LINE, clean
 from bosal.workspace.diffs import LineView, runs, unified
 
 
@@ -50,4 +50,5 @@ def keep_endings(before: str, content: str) -> str:
 
 
 def diff(before: str, after: str) -> str:
-    return unified(LineView.of(before), LineView.of(after))
+    """It is only for show, so a stray byte is replaced."""
+    return clean(unified(LineView.of(before), LineView.of(after)))

@@ -8,8 +8,10 @@ under bubblewrap, that ends with the sandbox.
 import os
 import signal
 import subprocess
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import IO
 
 import anyio
 
@@ -26,6 +28,21 @@ async def exit_status(process: subprocess.Popen[bytes]) -> int:
     finally:
         os.close(descriptor)
     return process.wait()
+
+
+def run_checked(
+    argv: list[str], check: Callable[[], None], stdin: IO[bytes] | int = subprocess.DEVNULL
+) -> subprocess.CompletedProcess[bytes]:
+    """Blocks until the program is done, or until `check` raises, which kills it."""
+    with subprocess.Popen(argv, stdin=stdin, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        try:
+            while True:
+                with suppress(subprocess.TimeoutExpired):
+                    output, errors = process.communicate(timeout=0.1)
+                    return subprocess.CompletedProcess(argv, process.returncode, output, errors)
+                check()
+        finally:
+            process.kill()
 
 
 def members(session: int) -> list[int]:

@@ -8,7 +8,6 @@ import io
 import os
 import re
 import shutil
-import subprocess
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -22,7 +21,8 @@ from wcmatch import glob as wc
 from bosal.core.encoding import SAMPLE_BYTES, Encoding, is_binary
 from bosal.core.errors import ToolError
 from bosal.workspace import listing
-from bosal.workspace.paths import bracket_readings, plain_form, real
+from bosal.workspace.paths import Workspace, bracket_readings, plain_form, real
+from bosal.workspace.processes import run_checked
 
 TIME_LIMIT = 60.0
 MATCH_TIME_LIMIT = 3.0
@@ -83,21 +83,32 @@ class Search:
             self.skipped_links.append(shown)
         return None
 
-    def hits(self, pattern: str, glob: str, may_read: Callable[[Path], bool]) -> Iterator[Hit]:
+    def hits(
+        self, pattern: str, glob: str, may_read: Callable[[Path], bool], workspace: Workspace | None = None
+    ) -> Iterator[Hit]:
+        """The `workspace` knows which files are not UTF-8."""
         compiled = _compile(pattern)
         if self._start.is_file() and not _is_text(self._start):
             raise ToolError("That file is binary or cannot be read, so it was not searched. Try grep -a in the shell.")
         by_block = bool(_WITHIN_A_LINE.fullmatch(pattern))
-        for file in _narrow(self.files(glob, links=False), pattern, self.check):
-            hits = self._hits_in(file, compiled, by_block)
+        files = self.files(glob, links=False)
+        labels = (
+            {each: workspace.encoding_of(Path(each)) for each in files} if workspace and workspace.encodings else {}
+        )
+        # ripgrep reads UTF-8, so it cannot rule out a file in another encoding.
+        is_mixed = any(label != "utf-8" for label in labels.values())
+        for file in files if is_mixed else _narrow(files, pattern, self.check):
+            hits = self._hits_in(_blocks(file, labels.get(file, "utf-8")), file, compiled, by_block)
             # Asking costs more than searching a small file, so only the files with a hit are asked about.
             if (first := next(hits, None)) and may_read(Path(file)):
                 yield first
                 yield from hits
 
-    def _hits_in(self, file: str, pattern: "regex.Pattern[str]", by_block: bool) -> Iterator[Hit]:
+    def _hits_in(
+        self, blocks: Iterator[str], file: str, pattern: "regex.Pattern[str]", by_block: bool
+    ) -> Iterator[Hit]:
         first_line = 1
-        for block in _blocks(file):
+        for block in blocks:
             if not by_block or self._search(pattern, block):
                 for number, line in enumerate(block.removesuffix("\n").split("\n"), first_line):
                     if match := self._search(pattern, line):
@@ -153,12 +164,12 @@ def _is_text(file: Path) -> bool:
     return False
 
 
-def _blocks(file: str) -> Iterator[str]:
+def _blocks(file: str, unmarked: str) -> Iterator[str]:
     """A text file in runs of whole lines, so that memory stays flat. A binary file gives none."""
     with suppress(OSError), open(file, "rb") as raw:
         if is_binary(start := raw.read(SAMPLE_BYTES)):
             return
-        encoding = Encoding.of(start)
+        encoding = Encoding.of(start, unmarked)
         raw.seek(len(encoding.mark))
         text = io.TextIOWrapper(raw, encoding.codec, errors="replace", newline="\n")
         while block := text.read(_BLOCK_CHARS):
@@ -189,15 +200,7 @@ def _narrow(files: list[str], pattern: str, check: Callable[[], None]) -> Iterat
 def _ripgrep(argv: list[str], check: Callable[[], None]) -> set[str] | None:
     """None if ripgrep cannot tell, as with look-around, which it lacks."""
     try:
-        process = subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+        process = run_checked(argv, check)
     except (OSError, ValueError):
         return None
-    with process:
-        try:
-            while True:
-                with suppress(subprocess.TimeoutExpired):
-                    output, _ = process.communicate(timeout=0.1)
-                    return set(os.fsdecode(output).split("\0")) if process.returncode in (0, 1) else None
-                check()
-        finally:
-            process.kill()
+    return set(os.fsdecode(process.stdout).split("\0")) if process.returncode in (0, 1) else None

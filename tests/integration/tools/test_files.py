@@ -123,11 +123,12 @@ async def test_files_are_read_changed_and_made_in_the_encoding_set_for_their_glo
     async with project.tools(encodings={"old/**/*.c": label}) as tools:
         shown = await tools.read(path="old/deep/a.c")
         await tools.edit(path="old/deep/a.c", old_string="日本", new_string="日本 中文")
+        found = await tools.grep(pattern="中文")
         refused = await tools.edit(path="old/deep/a.c", old_string="中文", new_string="🙂")
         for name in ("old/b.c", "b.c"):
             await tools.write(path=name, content="中文")
 
-    assert shown.text == "1\t// 日本"
+    assert (shown.text, found.text) == ("1\t// 日本", "old/deep/a.c:1:// 日本 中文")
     assert f"encoded as {codec}, which has no '🙂'" in refused.text
     assert project.read("old/deep/a.c") == "// 日本 中文\r\n".encode(codec)
     assert (project.read("old/b.c"), project.read("b.c")) == ("中文".encode(codec), "中文".encode())

@@ -198,5 +198,4 @@ def _sign(draft: Draft, source: Json) -> None:
         draft.echo = {"block": {"type": "thinking", "signature": earlier + piece}}
 
 
-def parser() -> base.Parser:
-    return _Parser()
+parser = _Parser

@@ -142,7 +142,7 @@ class _Parser(base.Parser):
     def __init__(self) -> None:
         super().__init__()
         self._deltas: list[Delta] = []
-        self._tags = ThinkTags()
+        self._tags = _ThinkTags()
         self._reasoning_field = ""
         self._details: list[tuple[Json, list[str]]] = []
         """Each with the pieces of its text."""
@@ -263,11 +263,10 @@ def _closed(call: Draft) -> bool:
     return call.text.strip() == "{}" or bool(base.decode(call.text.encode(errors="replace")))
 
 
-def parser() -> base.Parser:
-    return _Parser()
+parser = _Parser
 
 
-class ThinkTags:
+class _ThinkTags:
     """Splits off a `<think>` block that opens the reply, for a server that does not. A later one is only quoted."""
 
     def __init__(self) -> None:

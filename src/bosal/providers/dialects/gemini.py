@@ -159,5 +159,4 @@ class _Parser(base.Parser):
         return finished(self._drafts)
 
 
-def parser() -> base.Parser:
-    return _Parser()
+parser = _Parser

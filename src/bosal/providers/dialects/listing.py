@@ -36,10 +36,6 @@ class Page(Struct, frozen=True):
     next_path: str = ""
 
 
-def first_path(dialect: DialectName) -> str:
-    return _path(dialect)
-
-
 def read_page(dialect: DialectName, body: Json) -> Page | None:
     """The models that can hold a conversation, or None if this is not a model list."""
     entries = body.get("data", body.get("models"))
@@ -49,13 +45,13 @@ def read_page(dialect: DialectName, body: Json) -> Page | None:
         return None
     models = [ListedModel(_id(entry), _info(entry)) for entry in tables(entries) if _usable(entry)]
     if token := string(body.get("nextPageToken")):
-        return Page(models, _path(dialect, pageToken=clean(token)))
+        return Page(models, page_path(dialect, pageToken=clean(token)))
     if body.get("has_more") and (last := string(body.get("last_id"))):
-        return Page(models, _path(dialect, after_id=clean(last)))
+        return Page(models, page_path(dialect, after_id=clean(last)))
     return Page(models)
 
 
-def _path(dialect: DialectName, **cursor: str) -> str:
+def page_path(dialect: DialectName, **cursor: str) -> str:
     return f"/models?{urlencode(_FIRST_QUERY.get(dialect, {}) | cursor)}".removesuffix("?")
 
 

@@ -205,5 +205,4 @@ def _breaks_off(arguments: str) -> bool:
     return False
 
 
-def parser() -> base.Parser:
-    return _Parser()
+parser = _Parser

@@ -2,10 +2,8 @@
 
 import os.path
 import re
-import subprocess
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import NamedTuple
@@ -20,6 +18,7 @@ from bosal.workspace import files, lines
 from bosal.workspace.batch import FileChange
 from bosal.workspace.files import TextFile
 from bosal.workspace.paths import Workspace
+from bosal.workspace.processes import run_checked
 from bosal.workspace.syntax import languages, templates
 from bosal.workspace.syntax.templates import Match
 
@@ -183,19 +182,8 @@ def parse(pattern: str | None, sources: Sequence[tuple[str, str]], check: Callab
         jobs.write(msgspec.json.encode([pattern, sendable]))
         jobs.seek(0)
         argv = [sys.executable, "-P", str(_WORKER)]
-        with subprocess.Popen(argv, stdin=jobs, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
-            try:
-                answers, complaint = _outputs(process, check)
-            finally:
-                process.kill()
+        process = run_checked(argv, check, jobs)
     if process.returncode:
-        cause = one_line(complaint.decode(errors="replace").strip().rpartition("\n")[2], 200)
+        cause = one_line(process.stderr.decode(errors="replace").strip().rpartition("\n")[2], 200)
         raise ToolError(f"ast-grep failed ({cause or f'status {process.returncode}'}). Narrow the path, or use grep.")
-    return msgspec.json.decode(answers, type=list[Parsed])
-
-
-def _outputs(process: "subprocess.Popen[bytes]", check: Callable[[], None]) -> tuple[bytes, bytes]:
-    while True:
-        with suppress(subprocess.TimeoutExpired):
-            return process.communicate(timeout=0.1)
-        check()
+    return msgspec.json.decode(process.stdout, type=list[Parsed])
