@@ -345,3 +345,19 @@ def test_with_no_hooks_none_of_their_code_is_loaded_and_no_transcript_is_made(pr
 
     assert (done.stdout, "bosal.agent.loop" in done.stderr, "hooks.handlers" in done.stderr) == ("Done.\n", True, False)
     assert not (project.home / "transcripts").exists()
+
+
+async def test_stray_bytes_break_no_request_hook_or_log(project, fake):
+    project.write("a", b"caf\xe9 \x93x\x94\nold\n")
+    project.write("AGENTS.md", b"Say caf\xe9.")
+    install(project, PreToolUse=RECORD, PostToolUse=RECORD, PostToolUseFailure=RECORD)
+    edits = [call("edit", path="a", old_string=old, new_string="new") for old in ("old", "cafe x")]
+    fake.play(Say(calls=(call("read", path="a"), call("grep", pattern="caf"), *edits)), Say("Done."))
+
+    end, events = await run(project, "See @a")
+
+    statuses = [each.status for each in events.of(ToolResult)]
+    assert (end.outcome, statuses[-4:]) == ("done", ["ok", "ok", "ok", "failed"])
+    assert project.read("a") == b"caf\xe9 \x93x\x94\nnew\n"
+    assert [each["hook_event_name"] for each in heard(project)][-1] == "PostToolUseFailure"
+    assert "\\udc" not in json.dumps(heard(project)) + sent(fake)
