@@ -65,7 +65,7 @@ def test_a_turn_that_version_1_recorded_is_undone(project, mark):
     checkpoints = Checkpoints(project.home, Scope(Workspace(project.root), (), 1 << 20, 1 << 30))
 
     with closing(checkpoints.store):
-        checkpoints.restore("undo", checkpoints.plan_undo([Prompt(mark, "", 0, acted=True)]).items)
+        checkpoints.restore("undo", checkpoints.plan_undo([Prompt(mark, "", 0, acts=1)]).items)
 
     assert project.read("sign.txt") == b"opne\n"
 
