@@ -65,14 +65,18 @@ if TYPE_CHECKING:
     from bosal.store.rescue import Unsaved
 
 
+def warn(*texts: str) -> None:
+    for text in texts:
+        tell(f"bosal: {text}")
+
+
 @contextmanager
 def naming_unsaved(unsaved: Sequence["Unsaved"]) -> Iterator[None]:
     """`unsaved` grows during the block. However that ends, the user learns where the entries went."""
     try:
         yield
     finally:
-        for each in unsaved:
-            tell(f"bosal: {each.message}")
+        warn(*(each.message for each in unsaved))
 
 
 def any_lost(unsaved: Sequence["Unsaved"]) -> bool:

@@ -32,6 +32,11 @@ class Stops:
         if self.status:  # It came during start-up. By the caller's next wait, there is something to stop.
             asyncio.get_running_loop().call_soon(action)
 
+    def scope(self) -> anyio.CancelScope:
+        """One that a signal cancels."""
+        self.action = (scope := anyio.CancelScope()).cancel
+        return scope
+
     def _received(self, number: int) -> None:
         if number == signal.SIGINT and self.takes_sigint():
             return
@@ -59,8 +64,7 @@ def until_stopped(job: Callable[[], Awaitable[T]]) -> T:
     stops = Stops()
 
     async def run() -> list[T]:
-        with stops.caught(), anyio.CancelScope() as scope:
-            stops.action = scope.cancel
+        with stops.caught(), stops.scope():
             return [await job()]
         return []
 

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager, closing
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -89,30 +90,22 @@ async def open_session(setup: Setup, resume: str | None = None, extras: Extras |
         yield session
 
 
+@dataclass(eq=False, repr=False)
 class _Session:
-    def __init__(
-        self,
-        setup: Setup,
-        journal: Journal,
-        context: Context,
-        models: Models,
-        toolbox: Toolbox,
-        undo: Undo,
-        record: Emit,
-        extras: Extras,
-        warnings: list[str],
-    ) -> None:
-        """`record` tells undo of a subagent's calls, which are not in this session's log."""
-        self.undo = undo
-        self._setup = setup
-        self._journal = journal
-        self._context = context
-        self._models = models
-        self._toolbox = toolbox
-        self._record = record
-        self._stand_ins = extras.stand_ins
-        self._warnings = warnings
-        self._builder = PromptBuilder(setup, journal.store.memory, context, models, toolbox)
+    _setup: Setup
+    _journal: Journal
+    _context: Context
+    _models: Models
+    _toolbox: Toolbox
+    undo: Undo
+    _record: Emit
+    """Tells undo of a subagent's calls, which are not in this session's log."""
+    _extras: Extras
+    _warnings: list[str]
+
+    def __post_init__(self) -> None:
+        journal, context, toolbox = self._journal, self._context, self._toolbox
+        self._builder = PromptBuilder(self._setup, journal.store.memory, context, self._models, toolbox)
         self._compactor = Compactor(journal, context, self._known_model, toolbox.hooks)
         self._inbox = Inbox(
             toolbox.dispatcher, toolbox.policy, self._builder.news, journal.emit, toolbox.hooks, self._commands
@@ -127,7 +120,7 @@ class _Session:
             Delegate(toolbox.skills.agents(), self._delegate),
         ]
         toolbox.dispatcher.registry.put(IN_SESSION, own)
-        toolbox.dispatcher.registry.put("program", extras.tools)
+        toolbox.dispatcher.registry.put("program", self._extras.tools)
 
     def attach(self, front_end: FrontEnd) -> None:
         self._front_end = front_end
@@ -259,10 +252,10 @@ class _Session:
             self._put_stand_ins()
 
     def _put_stand_ins(self) -> None:
-        if self._stand_ins:
+        if stand_ins := self._extras.stand_ins:
             registry = self._toolbox.dispatcher.registry
             registry.put(_STAND_INS, ())
-            registry.put(_STAND_INS, self._stand_ins(registry.by_name()))
+            registry.put(_STAND_INS, stand_ins(registry.by_name()))
 
     def state(self) -> State:
         model, sandbox = self._models.current, self._toolbox.sandbox

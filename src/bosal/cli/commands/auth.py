@@ -2,6 +2,7 @@
 
 from argparse import SUPPRESS, Namespace
 from collections.abc import Mapping
+from functools import partial
 
 import anyio
 from msgspec import Struct
@@ -85,7 +86,8 @@ def _login(
 ) -> None:
     credentials.saved()  # A damaged file should show before the user has fetched a key.
     if vendor.sign_in_url:
-        where = anyio.run(_sign_in, credentials, provider, vendor, environ)
+        show = partial(announce, environ)
+        where = anyio.run(lambda: sign_in(credentials, provider, vendor, show=show, pasted=stdin.next_line, warn=tell))
         kind, text = "sign_in", f"Signed in to {provider}. Saved in {where}."
     else:
         key = stdin.ask_hidden(f"Key for {provider} (hidden): ") if stdin.is_terminal() else stdin.read_all()
@@ -98,13 +100,10 @@ def _login(
         tell(f"bosal: {given.source} is set, and is used first.")
 
 
-async def _sign_in(credentials: Credentials, provider: str, vendor: Vendor, environ: Mapping[str, str]) -> str:
-    def announce(url: str) -> None:
-        opened = stdin.is_terminal() and open_browser(url, environ)
-        tell(f"{'If no browser opens, use' if opened else 'Open'} this link to sign in:\n\n{url}\n")
-        tell("A browser on another machine ends on a page that does not load. Paste that page's address here.")
-
-    return await sign_in(credentials, provider, vendor, show=announce, pasted=stdin.next_line, warn=tell)
+def announce(environ: Mapping[str, str], url: str) -> None:
+    opened = stdin.is_terminal() and open_browser(url, environ)
+    tell(f"{'If no browser opens, use' if opened else 'Open'} this link to sign in:\n\n{url}\n")
+    tell("A browser on another machine ends on a page that does not load. Paste that page's address here.")
 
 
 def _logout(credentials: Credentials, provider: str, vendor: Vendor, *, as_json: bool) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from bosal.cli import status, trusting
-from bosal.cli.output import show, show_json, show_table, tell
+from bosal.cli.output import show, show_either, show_json, show_table, tell, warn
 from bosal.cli.parser import Parser
 from bosal.config import trust
 from bosal.config.editing import parse_key, parse_setting
@@ -45,8 +45,7 @@ def run(options: Namespace) -> int:
     setup = load_setup({})
     if options.action == "trust":
         return _trust(setup, yes=options.yes, as_json=options.json)
-    for warning in setup.config.warnings:
-        tell(f"bosal: {warning}")
+    warn(*setup.config.warnings)
     return _get(setup.config, options) if options.action == "get" else _show(setup.config, options)
 
 
@@ -72,10 +71,9 @@ def _get(config: Config, options: Namespace) -> int:
     setting = next((each for each in report(config) if each.key == key), None)
     if setting is None:
         raise UsageError(f"{key} has no single value. `bosal config --all` shows every one.")
-    if options.json:
-        show_json(setting)
-    else:
-        show(setting.value if isinstance(setting.value, str) else _text(setting.value))
+    show_either(
+        setting, setting.value if isinstance(setting.value, str) else _text(setting.value), as_json=options.json
+    )
     return 0
 
 

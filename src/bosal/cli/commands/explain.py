@@ -3,7 +3,7 @@
 from argparse import Namespace
 from contextlib import closing
 
-from bosal.cli.output import show_json, show_table, tell
+from bosal.cli.output import show_json, show_table, warn
 from bosal.cli.parser import TOOL_FLAGS, Parser, overrides
 from bosal.core.errors import UsageError
 from bosal.core.text import clean
@@ -25,8 +25,7 @@ def run(options: Namespace) -> int:
     if not (line := clean(options.line)).strip():
         raise UsageError("The command is empty. Write, for example: bosal explain 'git push'")
     setup = load_setup(overrides(options), trusting=options.trust)
-    for warning in setup.config.warnings:
-        tell(f"bosal: {warning}")
+    warn(*setup.config.warnings)
     workspace, mode = workspace_for(setup), setup.settings.mode
     with closing(sandbox_for(setup, workspace)) as sandbox:
         gap = scope_for(setup, workspace).gap if setup.settings.undo.enabled else ""

@@ -3,13 +3,14 @@
 import re
 from argparse import Namespace
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import anyio
 
-from bosal.auth.browser import open_browser
 from bosal.cli import status, stdin
-from bosal.cli.output import show, show_json, show_table, table, tell
+from bosal.cli.commands.auth import announce
+from bosal.cli.output import show, show_either, show_json, show_table, table, tell, warn
 from bosal.cli.parser import Parser
 from bosal.cli.signals import Stops
 from bosal.config.settings import ServerSettings
@@ -64,8 +65,7 @@ def run(options: Namespace) -> int:
     if not {"list": given == 0, "add": given > 1, "check": True, "import": True}.get(options.action, given == 1):
         raise UsageError(f"Write: bosal mcp {_FORMS[options.action]}")
     setup = load_setup({}, trusting=options.trust)
-    for warning in setup.config.warnings:
-        tell(f"bosal: {warning}")
+    warn(*setup.config.warnings)
     actions: dict[str, Callable[[Setup, Namespace], int]] = {
         "list": _list_all,
         "check": _check,
@@ -133,17 +133,16 @@ def _check(setup: Setup, options: Namespace) -> int:
     return 0 if all(each.status in ("connected", "disabled") for each in reports) else status.FAILED
 
 
-async def _tried(setup: Setup, only: list[str], stops: Stops) -> list["Report"]:
+async def _tried(setup: Setup, only: list[str], stops: Stops) -> list[Report]:
     environ = setup.environ_without_keys()
     with stops.caught():
         async with open_servers(setup, ToolRegistry(), environ, lambda _: None, only=only) as servers:
-            with anyio.CancelScope() as scope:
-                stops.action = scope.cancel
+            with stops.scope():
                 await servers.ready(patient=True)
             return [each for each in servers.reports() if not only or each.name in only]
 
 
-def _lines(report: "Report", *, with_tools: bool) -> list[str]:
+def _lines(report: Report, *, with_tools: bool) -> list[str]:
     if report.status == "connected":
         head, details = f"connected, {report.offering}", [*report.warnings, *(report.tools if with_tools else ())]
     else:
@@ -152,7 +151,7 @@ def _lines(report: "Report", *, with_tools: bool) -> list[str]:
     return [f"{report.name}: {head}", *(f"  {line}" for line in details if line)]
 
 
-def _remote(setup: Setup, name: str) -> tuple[Definition, "Bearer"]:
+def _remote(setup: Setup, name: str) -> tuple[Definition, Bearer]:
     found = next((each for each in defined(setup) if each.name == name), None)
     if found is None and name in awaiting_trust(setup.config):
         raise UsageError(f"{name} is the project's, and the project is not trusted. See `bosal config trust`.")
@@ -170,19 +169,14 @@ def _login(setup: Setup, options: Namespace) -> int:
     if "authorization" in server.settings.headers:
         raise UsageError(f"{server.name} has an Authorization header, which is used in place of a sign-in.")
 
-    def announce(url: str) -> None:
-        opened = stdin.is_terminal() and open_browser(url, setup.environ)
-        tell(f"{'If no browser opens, use' if opened else 'Open'} this link to sign in:\n\n{url}\n")
-        tell("A browser on another machine ends on a page that does not load. Paste that page's address here.")
-
     async def sign_in() -> str:
-        return await bearer.save(await log_in(server.settings, show=announce, pasted=stdin.next_line, warn=tell))
+        link = partial(announce, setup.environ)
+        return await bearer.save(await log_in(server.settings, show=link, pasted=stdin.next_line, warn=tell))
 
     where = anyio.run(sign_in)
-    if options.json:
-        show_json({"name": server.name, "saved_in": where})
-    else:
-        show(f"Signed in to {server.name}. Saved in {where}.")
+    show_either(
+        {"name": server.name, "saved_in": where}, f"Signed in to {server.name}. Saved in {where}.", as_json=options.json
+    )
     return 0
 
 
@@ -212,10 +206,7 @@ def _add(setup: Setup, options: Namespace) -> int:
     if problem := _obstacle(setup, file, name, settings):
         raise UsageError(f"{name} was not added. {problem}")
     saving.add(setup, file, name, settings)
-    if options.json:
-        show_json({"name": name, "source": str(file)})
-    else:
-        show(f"Added {name} to {file}.")
+    show_either({"name": name, "source": str(file)}, f"Added {name} to {file}.", as_json=options.json)
     tell(_NEEDS_TRUST if options.scope == "project" else f"Try it with `bosal mcp check {name}`.")
     return 0
 

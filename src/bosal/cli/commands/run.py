@@ -84,8 +84,7 @@ async def headless(
     with Stops().caught() as stops:
         async with open_session(setup, resume) as session:
             session.attach(FrontEnd(hear, downloads=unattended(consenting=yes)))
-            with anyio.CancelScope() as scope:
-                stops.action = scope.cancel
+            with stops.scope():
                 await session.use_model()
                 await session.learn("servers")
                 if output_format == "stream-json":  # Its first line must be the opening one.

@@ -10,7 +10,7 @@ from pathlib import Path
 from textwrap import indent
 
 from bosal.cli import status
-from bosal.cli.output import show, show_json, tell
+from bosal.cli.output import show, show_json, warn
 from bosal.cli.parser import Parser
 from bosal.cli.trusting import setup_after_asking
 from bosal.config.paths import current_folder
@@ -165,8 +165,7 @@ def _project(options: Namespace, files: list[Path]) -> "Project":
             raise
         setup_after_asking(options)
         project = Project.survey(current_folder(), without=files)
-    for warning in project.warnings:
-        tell(f"bosal: {warning}")
+    warn(*project.warnings)
     return project
 
 

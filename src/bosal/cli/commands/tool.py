@@ -7,7 +7,7 @@ from contextlib import suppress
 import anyio
 
 from bosal.cli import status
-from bosal.cli.output import show, show_json, show_table, tell
+from bosal.cli.output import show, show_json, show_table, tell, warn
 from bosal.cli.parser import TOOL_FLAGS, Parser, overrides
 from bosal.cli.signals import Stops
 from bosal.cli.stdin import read_all
@@ -84,12 +84,10 @@ async def _run(setup: Setup, options: Namespace, arguments: Json) -> int:
             tell(f"bosal: {question.reason} Add --yes to approve this call.")
         return Answer(options.yes)
 
-    for warning in setup.config.warnings:
-        tell(f"bosal: {warning}")
+    warn(*setup.config.warnings)
     with Stops().caught() as stops:
         async with open_toolbox(setup, listen) as toolbox:
-            with anyio.CancelScope() as scope:
-                stops.action = scope.cancel
+            with stops.scope():
                 if options.name is None or options.name.startswith("mcp_"):
                     await toolbox.servers.ready(patient=True)
             if stops.status:
@@ -105,8 +103,7 @@ async def _run(setup: Setup, options: Namespace, arguments: Json) -> int:
             toolbox.gate.approver = approve
             if options.name.startswith("mcp__"):
                 arguments = _typed(arguments, specs[options.name].parameters)
-            with anyio.CancelScope() as scope:
-                stops.action = scope.cancel
+            with stops.scope():
                 await _call(toolbox.dispatcher, options.name, arguments)
     (show_json if options.json else _show)(results[-1])
     return stops.status or (0 if results[-1].status == "ok" else status.FAILED)
