@@ -296,3 +296,16 @@ async def test_a_mistyped_slash_command_fails_as_it_does_in_the_app(play, prompt
     report = await play(f"prompt: '{prompt}'\nreplies: [ok]\nexpect: [answer: ok]")
 
     assert (bool(report), "There is no /reviwe. Did you mean review?" in report) == (fails, fails)
+
+
+async def test_a_hook_gets_a_scripted_result_in_the_shape_of_a_real_one(play):
+    play.hooks(PostToolUse="cat >&2; exit 2", PostToolUseFailure="cat >&2; exit 2")
+    source = r"""
+    allow: Bash(make)
+    prompt: go
+    replies: [grep: {pattern: x}, shell: {command: make}, ok]
+    results: {grep: "a.py:1:x\na.py:2:x", shell: {failed: "oops\n[Exit code 3.]"}}
+    expect: [told: '"numFiles":1', told: 'Exit code 3\noops']
+    """
+
+    assert await play(source) == ""
