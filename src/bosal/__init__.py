@@ -1,6 +1,7 @@
 """bosal, a terminal coding agent that you can test.
 
-The command line and the names in `__all__` are the public interface. The modules under this package are internal.
+The command line and the names in `__all__` are public. So is what the manual shows of the few modules that
+docs/reference/python.md lists under "What stays stable". All else is internal.
 """
 
 __version__ = "0.1.0"

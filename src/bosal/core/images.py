@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from bosal.core.messages import Image
 
-MAX_BYTES = 3_700_000
+MAX_IMAGE_BYTES = 3_700_000
 """Just under 5 MB once encoded, the most that every provider takes."""
 MAX_SIDE = 8_000
 _JPEG_FRAMES = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
@@ -28,8 +28,8 @@ def checked(data: bytes) -> tuple[Image, Size]:
     """Raises ValueError, whose message goes on from the image's name."""
     if not (kind := kind_of(data)):
         raise ValueError("is not a PNG, JPEG, GIF or WebP image")
-    if len(data) > MAX_BYTES:
-        raise ValueError(f"is {len(data):,} bytes, over the limit of {MAX_BYTES / 1e6:g} MB for an image")
+    if len(data) > MAX_IMAGE_BYTES:
+        raise ValueError(f"is {len(data):,} bytes, over the limit of {MAX_IMAGE_BYTES / 1e6:g} MB for an image")
     try:
         width, height = _SIZES[kind](data) or (0, 0)
     except (struct.error, IndexError):

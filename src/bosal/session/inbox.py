@@ -18,7 +18,7 @@ from bosal.core.commands import NOTE_TOPIC, PromptCommand
 from bosal.core.entries import Entry, Note, ToolResult, TurnEnd, UserMessage
 from bosal.core.errors import BosalError, Denied, ToolError
 from bosal.core.events import Emit, Notice
-from bosal.core.images import MAX_BYTES as MAX_IMAGE_BYTES
+from bosal.core.images import MAX_IMAGE_BYTES
 from bosal.core.messages import USER_CALL, Image, Json, ToolCall
 from bosal.core.text import clean, one_line
 from bosal.dispatch.contract import Halt, TurnHooks

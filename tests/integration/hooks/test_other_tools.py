@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from bosal.dispatch.contract import Output, SchemaTool, Uses
-from bosal.hooks import tools as names
 from bosal.hooks.matchers import Condition
+from bosal.hooks.tools import arguments_of, input_of, name_of
 from bosal.testing.script import call
 from tests.support.hooks import RECORD, heard, hook, install, replies
 
@@ -53,8 +53,8 @@ def test_inputs_go_to_claude_codes_shape_and_back(project, tool, ours, name, the
     install(project, PreToolUse="true")
     project.setup()
 
-    assert (names.name_of(tool), names.input_of(tool, ours, Path("/"))) == (name, theirs)
-    assert names.arguments_of(tool, theirs, ours) == ours
+    assert (name_of(tool), input_of(tool, ours, Path("/"))) == (name, theirs)
+    assert arguments_of(tool, theirs, ours) == ours
 
 
 @pytest.mark.parametrize(

@@ -65,7 +65,7 @@ def test_no_image_that_is_cut_short_passes(kind, data):
     [
         (png().replace(b"IDATx", b"IDATy"), "damaged or cut short"),
         (png(8_001, 1), "8001x1 pixels, over the limit"),
-        (png() + bytes(images.MAX_BYTES), "over the limit of 3.7 MB"),
+        (png() + bytes(images.MAX_IMAGE_BYTES), "over the limit of 3.7 MB"),
         (b"RIFF\0\0\0\0WAVEfmt ", "binary file"),
         (b"GIF89a is a format.", "1\tGIF89a is a format."),
     ],

@@ -8,10 +8,9 @@ from jsonschema import Draft202012Validator
 
 from bosal.auth.errors import SignInError
 from bosal.mcp import login
-from bosal.mcp import tools as content
 from bosal.mcp.prompts import arguments
 from bosal.mcp.schemas import normalised
-from bosal.mcp.tools import Names
+from bosal.mcp.tools import Names, of_call
 from tests.support.images import png
 
 TEXT, NUMBER = {"type": "string"}, {"type": "integer"}
@@ -97,14 +96,14 @@ def encoded(data):
     ],
 )
 def test_every_kind_of_result_reaches_the_model_or_is_named(result, text, images):
-    got_text, got_images = content.of_call(result)
+    got_text, got_images = of_call(result)
 
     assert (got_text, [image.media_type for image in got_images]) == (text, images)
 
 
 @pytest.mark.parametrize("data", [png(8_001, 1), png()[:-8]], ids=["too wide", "cut short"])
 def test_an_image_that_a_provider_would_refuse_is_left_out(data):
-    text, images = content.of_call({"content": [{"data": encoded(data), "mimeType": "image/png"}]})
+    text, images = of_call({"content": [{"data": encoded(data), "mimeType": "image/png"}]})
 
     assert (text.startswith("[Left out:"), images) == (True, ())
 
