@@ -44,7 +44,7 @@ _CONTEXT = 3
 
 
 class View(Struct, frozen=True):
-    """A call as hooks see it. One that changes several files is an Edit or a Write of each, so it passes no guard."""
+    """A call as hooks see it. Any tool that writes is an Edit or a Write of each file, so it passes no guard."""
 
     tool: str
     given: Json
@@ -191,13 +191,14 @@ def _whole(invocation: Invocation, output: Output | None, root: Path) -> View:
 
 async def _by_file(invocation: Invocation, output: Output | None, root: Path) -> list[View]:
     tool, access = invocation.tool, invocation.access
-    if not (isinstance(tool, ChangesFiles) and isinstance(access, Writes)):
+    if not isinstance(access, Writes) or tools.name_of(tool.name) in ("Edit", "Write"):
         return []
-    # Of a call that cannot work, only the paths are known. Its error may quote a file, so it waits for permission.
+    # Only the paths are known if the tool cannot tell its changes, or if the call cannot work. The error may quote a
+    # file, so it waits for permission.
     changes = [FileChange(path, "", b"", b"") for path in access.paths]
     if isinstance(output, Changed):
         changes = list(output.files)
-    elif output is None:
+    elif output is None and isinstance(tool, ChangesFiles):
         with suppress(ToolError):
             changes = await tool.changes(invocation.args)
     return await anyio.to_thread.run_sync(lambda: [_view(each, output, root) for each in changes])

@@ -1,5 +1,6 @@
 import pytest
 
+from bosal.dispatch.contract import Output, SchemaTool, Writes
 from bosal.testing.script import call
 from tests.support.hooks import RECORD, heard, hook, install, replies
 from tests.support.patches import add, delete, patch, tree, update
@@ -38,6 +39,25 @@ async def test_each_file_is_an_edit_before_and_after(project, change, matcher):
         for name in ("a.py", "b.py")
     ]
     assert heard(project)[-1]["tool_response"]["structuredPatch"][0]["lines"] == ["-old(1)", "+new(1)"]
+
+
+async def test_a_tool_that_saves_for_itself_meets_a_guard_on_edits(project):
+    class Empty(SchemaTool):
+        name, description, schema = "empty", "Empty a.py.", {}
+
+        def access(self, args):
+            return Writes(project.root / "a.py")
+
+        async def run(self, args, progress):
+            project.write("a.py", "")
+            return Output("Emptied.")
+
+    install(project, PreToolUse=hook(f"{RECORD}; exit 2", "Edit|Write"))
+
+    result = await run(project, call("empty"), extra_tools=[Empty()])
+
+    assert (result.status, (project.root / "a.py").read_text()) == ("denied", "old(1)\n")
+    assert [each["tool_input"]["file_path"] for each in heard(project)] == [str(project.root / "a.py")]
 
 
 async def test_a_new_file_is_a_write_and_a_move_shows_both_of_its_paths(project):
