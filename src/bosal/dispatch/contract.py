@@ -125,7 +125,7 @@ class Tool(ABC, Generic[A]):
     kind: Kind = "other"
     """Front ends, undo and replay go by this, never by a name."""
     known_as = Aliases()
-    lean = True
+    lean = False
     """It is described to a model with a small window too. Otherwise that one finds it with `find_tools`."""
     always_granted = False
     """It reaches nothing new, so a subagent has it whatever its file says."""
@@ -181,6 +181,7 @@ class SchemaTool(Tool[Freeform]):
     """One that comes from outside bosal with a JSON Schema of its own, and checks its own arguments."""
 
     arguments = Freeform
+    lean = True
     schema: Json
 
     def spec(self) -> ToolSpec:

@@ -100,6 +100,7 @@ class Resources(Tool[ResourceArguments]):
     name, kind = "mcp_resource", "load"
     description = "Read a resource of an MCP server."
     arguments = ResourceArguments
+    lean = True
     read_only = True
 
     def __init__(self, servers: Mapping[str, Server], context: ToolContext) -> None:

@@ -25,6 +25,7 @@ class LoadSkill(Tool[SkillArguments]):
     known_as = Aliases("Skill")
     description = "Load a skill's instructions."
     arguments = SkillArguments
+    lean = True
 
     def __init__(self, names: Sequence[str], expand: Callable[[str, str], Awaitable[str]]) -> None:
         self._names = list(names)

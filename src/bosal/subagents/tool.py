@@ -20,7 +20,6 @@ class AgentArguments(Arguments, frozen=True):
 class Delegate(Tool[AgentArguments]):
     name, kind = "agent", "delegate"
     known_as = Aliases("Agent", matched_by="Task")
-    lean = False
     arguments = AgentArguments
     read_only = True  # Each call that the subagent makes is judged and recorded in its own right.
 

@@ -34,7 +34,6 @@ class PlanArguments(Arguments, frozen=True):
 class Ask(Tool[AskArguments]):
     name, kind = "ask", "ask"
     known_as = Aliases("AskUserQuestion")
-    lean = False
     description = "Ask the user to decide something that you cannot find out. They may answer in their own words."
     arguments = AskArguments
 
@@ -58,7 +57,6 @@ class Ask(Tool[AskArguments]):
 class Plan(Tool[PlanArguments]):
     name, kind = "plan", "plan"
     known_as = Aliases("ExitPlanMode")
-    lean = False
     description = "In plan mode, present your finished plan, in Markdown, for the user to accept."
     arguments = PlanArguments
 

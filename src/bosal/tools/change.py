@@ -102,6 +102,7 @@ class Edit(_ChangeTool[EditArguments]):
         "context to be unique, or set replace_all. Several edits in one reply apply in order."
     )
     arguments = EditArguments
+    lean = True
 
     def _texts(self, path: Path, args: EditArguments) -> tuple[TextFile, str]:
         from bosal.workspace.edits import replace
@@ -122,6 +123,7 @@ class Write(_ChangeTool[WriteArguments]):
         "Create a file, and its folders, or replace a file that you have read in full. Not for a small change."
     )
     arguments = WriteArguments
+    lean = True
 
     def _texts(self, path: Path, args: WriteArguments) -> tuple[TextFile, str]:
         from bosal.workspace.lines import keep_endings

@@ -19,7 +19,6 @@ class MemoryArguments(Arguments, frozen=True):
 
 class Memory(Tool[MemoryArguments]):
     name, kind = "memory", "remember"
-    lean = False
     description = (
         "Save a short note for later sessions, or search the saved ones. Save only a lasting preference or "
         "a hard-won fact that the code does not show."

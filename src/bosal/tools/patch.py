@@ -27,6 +27,7 @@ class ApplyPatch(SeveralFiles[PatchArguments]):
         " kept\n-old\n+new\n*** Add File: PATH\n+line\n*** Delete File: PATH\n*** End Patch"
     )
     arguments = PatchArguments
+    lean = True
 
     def parse(self, arguments: Json) -> PatchArguments:
         # Codex calls the argument `input`.

@@ -34,6 +34,7 @@ class Read(Tool[ReadArguments]):
         f"Shows up to {MAX_LINES} lines; use offset and limit for more or fewer."
     )
     arguments = ReadArguments
+    lean = True
     read_only = True
 
     def __init__(self, workspace: Workspace, secrets: Secrets) -> None:

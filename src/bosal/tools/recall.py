@@ -41,6 +41,7 @@ class Recall(Tool[RecallArguments]):
         "whole session, or both to search one output."
     )
     arguments = RecallArguments
+    lean = True
     read_only = True
 
     def __init__(self, journal: Journal | None, room: Callable[[], int | None]) -> None:

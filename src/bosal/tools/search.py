@@ -101,6 +101,7 @@ class Grep(_SearchTool[GrepArguments]):
         "Gives path:line:text. Skips binary files and what .gitignore excludes."
     )
     arguments = GrepArguments
+    lean = True
     _hint = r"Each line is matched alone, and \| is a literal bar."
 
     def __init__(self, policy: Policy, secrets: Secrets) -> None:
@@ -138,6 +139,7 @@ class Find(_SearchTool[FindArguments]):
         "Skips what .gitignore excludes."
     )
     arguments = FindArguments
+    lean = True
     _hint = "Only files are listed, and by their whole name: try *name* or folder/**."
     _noun = "file", "files"
 

@@ -43,6 +43,7 @@ class RunCommand(Tool[ShellArguments]):
         "Long output keeps its head and tail. Prefer read, grep, find and edit to cat, grep, ls and sed."
     )
     arguments = ShellArguments
+    lean = True
 
     def __init__(self, shell: Shell) -> None:
         self._shell = shell
@@ -93,7 +94,6 @@ class RunCommand(Tool[ShellArguments]):
 class ManageJob(Tool[JobArguments]):
     name, kind = "job", "execute"
     known_as = Aliases(granted_by=("bash", "shell"), opencode=("bash", "shell"))
-    lean = False
     description = "Read the new output of a background job, or stop it. Jobs end with the session."
     arguments = JobArguments
 

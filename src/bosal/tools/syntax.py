@@ -39,7 +39,6 @@ class RewriteArguments(SearchArguments, frozen=True, kw_only=True):
 class AstSearch(Tool[SearchArguments]):
     name, kind = "ast_search", "search"
     known_as = Aliases("Grep", matched_by=name, opencode=("grep",))
-    lean = False
     description = "Find code by its syntax, with an ast-grep pattern such as f($A, $$$REST): $A is one node, $$$ any."
     arguments = SearchArguments
     read_only = True
@@ -77,7 +76,6 @@ class AstSearch(Tool[SearchArguments]):
 class AstRewrite(SeveralFiles[RewriteArguments]):
     name, kind = "ast_rewrite", "patch"
     known_as = Aliases(granted_by=("edit",), opencode=("edit",))
-    lean = False
     description = "Replace every ast_search match, in all files or none. rewrite may use the pattern's variables."
     arguments = RewriteArguments
 

@@ -12,7 +12,6 @@ class TasksArguments(Arguments, frozen=True):
 class Tasks(Tool[TasksArguments]):
     name, kind = TOOL, "tasks"
     known_as = Aliases("TodoWrite")
-    lean = False
     description = "Set the whole task list that the user sees. Use it for work of 3 or more steps, and keep it current."
     arguments = TasksArguments
     read_only = True

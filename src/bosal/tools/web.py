@@ -27,7 +27,6 @@ class FetchArguments(Arguments, frozen=True):
 class Fetch(Tool[FetchArguments]):
     name, kind = "fetch", "fetch"
     known_as = Aliases("WebFetch", opencode=("webfetch",))
-    lean = False
     description = "Get a web page as Markdown, or text or an image, by URL."
     arguments = FetchArguments
     read_only = True
@@ -74,7 +73,6 @@ class SearchArguments(Arguments, frozen=True):
 class WebSearch(Tool[SearchArguments]):
     name, kind = "web_search", "web"
     known_as = Aliases("WebSearch", opencode=("websearch",))
-    lean = False
     description = "Search the web. Gives titles, URLs and excerpts."
     arguments = SearchArguments
     read_only = True

@@ -40,6 +40,12 @@ async def test_a_model_gets_the_one_way_of_editing_that_it_knows(project, fake, 
     assert [name for name in names(request) if name in ("edit", "apply_patch")] == [offered]
 
 
+async def test_a_small_window_is_told_of_only_the_tools_that_all_work_needs(project, fake):
+    request = await first_request(project, fake, profile="lean")
+
+    assert names(request) == ["read", "edit", "write", "grep", "find", "shell", "recall", "find_tools", "use_tool"]
+
+
 async def test_a_spare_tool_is_found_and_used_under_its_own_name_and_rules(project, fake):
     saving = {"action": "save", "text": "Use tabs."}
     uses = [
