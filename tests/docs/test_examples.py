@@ -4,7 +4,9 @@ import re
 import pytest
 
 from bosal.permissions.opening import workspace_for
+from bosal.tools.seen import Seen
 from tests.support.examples import Drift, blocks_of, isolation, run_page
+from tests.support.hooks import RECORD, heard, hook, install
 from tests.support.pages import JOURNEYS, PAGES, ROOT, name_of, tokens_of
 
 
@@ -15,15 +17,34 @@ def test_a_page_does_what_it_says(page, project):
     assert any(command.expected for command in commands), "A page with examples needs an `# expect: TEXT`."
 
 
+def shown_to_contributors(name):
+    blocks = (token.content for token in tokens_of(ROOT / "docs/dev/contributing.md") if token.info == "python")
+    exec(next(block for block in blocks if f"class {name}(" in block), defined := {})
+    return defined[name]
+
+
 async def test_the_tool_that_contributors_are_shown_works(project):
-    tool = next(token.content for token in tokens_of(ROOT / "docs/dev/contributing.md") if token.info == "python")
-    exec(tool, defined := {})
     project.write("a.txt", "é")
 
-    async with project.tools(extra_tools=[defined["Size"](workspace_for(project.setup()))]) as tools:
+    async with project.tools(extra_tools=[shown_to_contributors("Size")(workspace_for(project.setup()))]) as tools:
         present, absent = await tools.size(path="a.txt"), await tools.size(path="b.txt")
 
     assert (present.text, absent.status) == ("2", "failed")
+
+
+async def test_the_writing_tool_that_contributors_are_shown_gives_hooks_its_content(project):
+    setup = project.setup()
+    workspace = workspace_for(setup)
+    seen = Seen(setup.secrets, lambda: None, workspace.encoding_of)
+    append = shown_to_contributors("Append")(workspace, seen, setup.secrets)
+    project.write("a.txt", "one\n")
+    install(project, PreToolUse=hook(RECORD, "Edit|Write"))
+
+    async with project.tools(extra_tools=[append]) as tools:
+        result = await tools.append(path="a.txt", text="two\n")
+
+    assert (result.text, (project.root / "a.txt").read_text()) == ("Changed a.txt (+1 -0).", "one\ntwo\n")
+    assert [each["tool_input"]["new_string"] for each in heard(project)] == ["one\ntwo\n"]
 
 
 @pytest.fixture
