@@ -70,7 +70,8 @@ async def send(request: httpx.Request, max_mb: int, address: str = "", patience:
         )
         route = f" through the proxy in {proxy}" if proxy else ""
         unreachable = isinstance(error, httpx.ConnectError | httpx.ConnectTimeout) and not (tls or proxy)
-        problem = f"The request to {host_of(url)}{route} failed: {tls or with_tags_escaped(one_line(cause, 200)).rstrip('.')}."
+        why = tls or with_tags_escaped(one_line(cause, 200)).rstrip(".")
+        problem = f"The request to {host_of(url)}{route} failed: {why}."
         raise (Unreachable if unreachable else ToolError)(problem) from error
 
 
