@@ -76,7 +76,7 @@ class Live:
 
     def _address(self):
         """Where the developer's key belongs, if that is not with the vendor."""
-        pointed = claude.read(claude.user_file(os.environ), []) | dict(addresses.in_variables(os.environ).values())
+        pointed = claude.read(claude.user_file(os.environ), print) | dict(addresses.in_variables(os.environ).values())
         address = self._setting("URL") or pointed.get(addresses.setting(self.check.provider), "")
         return "" if address == self._vendor.base_url else address
 

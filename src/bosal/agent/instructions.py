@@ -154,4 +154,4 @@ class Instructions:
         if (text := clean(text)) not in self.problems:
             self.problems.append(text)
             if not quietly:
-                self._emit(Notice(text))
+                self._emit(Notice(text, "not_loaded"))

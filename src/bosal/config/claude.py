@@ -3,7 +3,7 @@
 import json
 import os.path
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -41,7 +41,7 @@ def project_files(root: Path) -> list[Path]:
     return [any_case(root / ".claude" / name) for name in ("settings.json", "settings.local.json")]
 
 
-def read(path: Path, warnings: list[str]) -> dict[Key, Any]:
+def read(path: Path, warn: Callable[[str], None]) -> dict[Key, Any]:
     """Raises UsageError for any mistake that could cost a guard."""
     top = known(document := read_json(path), ["permissions", *HOOKS, *NO_HOOKS, "deny", "ask"], path)
     _check_places(document, path)
@@ -58,11 +58,11 @@ def read(path: Path, warnings: list[str]) -> dict[Key, Any]:
             if hint := nearest(str(value).lower(), list(_MODES)):
                 raise UsageError(problem + hint)
             values[("mode",)] = "ask"  # It may be a newer version's, and a strict one.
-            warnings.append(f"{problem} bosal takes it as ask.")
+            warn(f"{problem} bosal takes it as ask.")
     rules, left = _sandbox_rules(document, path)
     values[("deny",)] = (*values.get(("deny",), ()), *rules)
     if left:
-        warnings.append(f"{path}: in sandbox, these are not read: {', '.join(left)}. Write deny rules instead.")
+        warn(f"{path}: in sandbox, these are not read: {', '.join(left)}. Write deny rules instead.")
     # Not among the known names, or `enabledMcpjsonServers` would pass for a misspelling of it.
     disabled = _texts(folded(document).get("disabledmcpjsonservers") or [], f"{path}: disabledMcpjsonServers")
     switched_off: dict[Key, Any] = {(*SERVERS, name, "enabled"): False for name in disabled}

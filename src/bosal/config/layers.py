@@ -30,7 +30,9 @@ from bosal.config.providers import VENDORS
 from bosal.config.schema import BadSetting, Key, check, leaves, nest, show_key
 from bosal.config.settings import SERVERS, TUNING, Settings
 from bosal.core.errors import UsageError
+from bosal.core.events import Notice
 from bosal.core.messages import Mode, strictest
+from bosal.core.text import clean
 
 VARIABLES: dict[str, Key] = {
     "BOSAL_MODEL": ("model",),
@@ -66,6 +68,8 @@ class Config:
         self.sources: dict[Key, str] = {}
         self.warnings: list[str] = []
         """What was found, but is not read or not obeyed. Start-up and `bosal doctor` show it."""
+        self.unsupported: list[str] = []
+        """Those of the warnings that are no mistake, since they name what only another agent has."""
         self.files: list[Path] = []
         """The settings files that were read."""
         self.above: dict[Path, Path] = {}
@@ -94,6 +98,15 @@ class Config:
             if ("providers", name, "base_url") in self.values:
                 vendor["families"] = {}  # Or some models would still go to the address that was replaced.
         return msgspec.convert(nest({**dict(leaves({"providers": vendors})), **self.values}), Settings)
+
+    def pass_over(self, warning: str) -> None:
+        self.warnings.append(warning)
+        self.unsupported.append(warning)
+
+    def notices(self) -> list[Notice]:
+        return [
+            Notice(clean(each), "unsupported" if each in self.unsupported else "not_loaded") for each in self.warnings
+        ]
 
     def put(self, key: Key, value: Any, source: str, unless: tuple[str, ...] = ()) -> None:
         for verdict in (each for each in get_args(Verdict) if key == (each,)):
@@ -204,7 +217,7 @@ def _hand_down(config: Config, files: _Files, servers: list[trust.Request], fold
             elif key in (("add_dirs",), ("sandbox", "writable")):
                 values[key] = tuple(str(folder / os.path.expanduser(each)) for each in values[key])
     for path, names in left.items():
-        config.warnings.append(f"{path}: only a run that starts in {folder} uses {', '.join(names)}.")
+        config.pass_over(f"{path}: only a run that starts in {folder} uses {', '.join(names)}.")
 
 
 def _read_other_agents(config: Config, folder: Path, root: Path) -> None:
@@ -225,7 +238,7 @@ def _read_other_agents(config: Config, folder: Path, root: Path) -> None:
             return
         _name_servers(config, path, document.get("mcpservers"), f"`bosal mcp import codex`{there}")
         if document.get("sandboxmode") == "read-only":
-            config.warnings.append(f"{path}: sandbox_mode is not read. The plan mode changes nothing.")
+            config.pass_over(f"{path}: sandbox_mode is not read. The plan mode changes nothing.")
 
 
 def _read_opencode(config: Config, path: Path, there: str) -> None:
@@ -244,7 +257,7 @@ def _read_opencode(config: Config, path: Path, there: str) -> None:
     if instructions := document.get("instructions"):
         left.append(f"instructions {json.dumps(instructions, ensure_ascii=False)}")
     if left:
-        config.warnings.append(f"{path}: these are not read: {', '.join(dict.fromkeys(left))}.")
+        config.pass_over(f"{path}: these are not read: {', '.join(dict.fromkeys(left))}.")
     _name_servers(config, path, opencode.servers(document), f"`bosal mcp import opencode`{there}")
 
 
@@ -258,7 +271,7 @@ def _name_servers(config: Config, path: Path, servers: Any, cure: str) -> None:
         if name not in had and isinstance(server, dict) and server.get("enabled", True) and not server.get("disabled")
     ]
     if names:
-        config.warnings.append(f"{path}: MCP servers are not read: {', '.join(names)}. Run {cure}.")
+        config.pass_over(f"{path}: MCP servers are not read: {', '.join(names)}. Run {cure}.")
 
 
 def _read_all(config: Config, paths: list[Path], besides: _Files | None = None) -> _Files:
@@ -267,7 +280,7 @@ def _read_all(config: Config, paths: list[Path], besides: _Files | None = None) 
     for path in (path for path in present if not os.path.exists(path) and os.path.islink(path)):
         raise UsageError(f"{path} is a link to {os.readlink(path)}, which does not exist. Fix it or remove it.")
     config.files += present
-    return {path: claude.read(path, config.warnings) if _is_claude(path) else config.read(path) for path in present}
+    return {path: claude.read(path, config.pass_over) if _is_claude(path) else config.read(path) for path in present}
 
 
 def _is_claude(path: Path) -> bool:

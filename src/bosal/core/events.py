@@ -1,6 +1,7 @@
 """The one stream that every front end watches: log entries, plus moments that are not stored."""
 
 from collections.abc import Awaitable, Callable
+from typing import Literal
 
 from msgspec import Struct
 
@@ -40,10 +41,15 @@ class ToolProgress(Struct, frozen=True, tag="tool_progress"):
     text: str
 
 
-class Notice(Struct, frozen=True, tag="notice"):
+NoticeKind = Literal["", "broken_hook", "not_loaded", "unsupported"]
+"""A hook failed; a part of the set-up did not load; or a part is one that only another agent has."""
+
+
+class Notice(Struct, frozen=True, tag="notice", omit_defaults=True):
     """Something that the user should know and the model need not."""
 
     text: str
+    kind: NoticeKind = ""
 
 
 class Compacting(Struct, frozen=True, tag="compacting"):

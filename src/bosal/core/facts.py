@@ -22,6 +22,24 @@ class Noted(Struct, frozen=True, omit_defaults=True):
     file: str = ""
 
 
+class Guard(Struct, frozen=True, omit_defaults=True):
+    """A rule that decided a call, or a hook that ran on it."""
+
+    kind: str
+    """rule or hook."""
+    name: str
+    """The rule as it is written, or the start of the hook's command."""
+    source: str
+    """Its file, or its flag."""
+    verdict: str = ""
+    """allow, ask or deny. A hook may also defer, halt, change the call or its output, or say nothing."""
+    event: str = ""
+    key: str = ""
+    """Where a hook stands in its file, such as `hooks.PreToolUse[0].hooks[1]`."""
+    broken: bool = False
+    """The hook failed. It may have denied the call all the same."""
+
+
 class Facts(Struct, frozen=True, omit_defaults=True):
     """Flat, and with text in place of literals, since a value that a reader does not know would cost it the row."""
 
@@ -31,6 +49,7 @@ class Facts(Struct, frozen=True, omit_defaults=True):
     """rule, hook, user, nobody (there was no one to ask) or policy."""
     rule: str = ""
     rule_source: str = ""
+    guards: tuple[Guard, ...] = ()
     user_said: str = ""
     failure: str = ""
     """unknown_tool, out_of_window, fenced (by a scenario), or the name of a limit."""

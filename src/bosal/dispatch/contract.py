@@ -1,7 +1,7 @@
 """What a tool is, and what may be plugged into the path that its calls take."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from bosal.core.entries import Reply, ToolResult
 from bosal.core.errors import Denied, ToolError
-from bosal.core.facts import NO_FACTS, Facts, Kind
+from bosal.core.facts import NO_FACTS, Facts, Guard, Kind
 from bosal.core.messages import Image, Json, ToolSpec
 
 
@@ -285,6 +285,13 @@ class Permission(Protocol):
 running_call: ContextVar[str] = ContextVar("running_call", default="")
 """For a tool that comes back to the gate in mid-call, as a fetch does at a redirect."""
 running_hooks: ContextVar[Sequence[Hook]] = ContextVar("running_hooks", default=())
+met_guards: ContextVar[list[Guard] | None] = ContextVar("met_guards", default=None)
+
+
+def note_guards(guards: Iterable[Guard]) -> None:
+    """Adds them to the result of the call that is on its way."""
+    if (met := met_guards.get()) is not None:
+        met += guards
 
 
 class TurnHooks(Protocol):

@@ -19,7 +19,7 @@ from msgspec.structs import astuple, replace
 from bosal.core.entries import Stage, StageName, Status, ToolResult
 from bosal.core.errors import Denied, ToolError
 from bosal.core.events import Emit, ToolProgress, ToolStart
-from bosal.core.facts import Facts, default_title
+from bosal.core.facts import Facts, Guard, default_title
 from bosal.core.messages import Json, ToolCall, ToolSpec
 from bosal.core.text import clean, clip, json_object, nearest, one_line, printable
 from bosal.dispatch.budget import Budget, OverBudget
@@ -37,6 +37,7 @@ from bosal.dispatch.contract import (
     Ruling,
     Tool,
     Writes,
+    met_guards,
     running_call,
     running_hooks,
 )
@@ -80,6 +81,7 @@ class _Passage:
         self.verdict = ""
         self.result: ToolResult | None = None
         self.stages: list[Stage] = []
+        self.guards: list[Guard] = []
         self._emit = emit
 
     @contextmanager
@@ -127,7 +129,7 @@ class _Passage:
         return ends
 
     def _facts(self) -> Facts:
-        facts, diff = self.output.facts, f"\n{self.output.diff}"
+        facts, diff = replace(self.output.facts, guards=tuple(dict.fromkeys(self.guards))), f"\n{self.output.diff}"
         if self.status == "denied":
             facts = replace(facts, denied_by=facts.denied_by or "policy")
         elif self.output.diff:
@@ -241,6 +243,7 @@ class Dispatcher:
 
     async def _take(self, passage: _Passage) -> None:
         self._emit(ToolStart(passage.call.id, passage.name, passage.arguments, *passage.described()))
+        outer = met_guards.set(passage.guards)
         try:
             await self._stages(passage)
         except OverBudget as error:
@@ -249,6 +252,8 @@ class Dispatcher:
             passage.status, passage.output = _status(error), _failure(passage.name, error)
             if isinstance(error, Halt):
                 self.budget.halt(str(error))
+        finally:
+            met_guards.reset(outer)
         if warning := self.budget.record(passage.as_sent, passage.output.text, failed=passage.status != "ok"):
             passage.notes.append(warning)
         passage.log()

@@ -138,7 +138,8 @@ class CallHooks:
         try:
             tool.parse(arguments)
         except ToolError as error:
-            self._runner.tell(problem := f"A hook's updatedInput must be the whole input, and is not valid. {error}")
+            problem = f"A hook's updatedInput must be the whole input, and is not valid. {error}"
+            self._runner.tell(problem, "broken_hook")
             raise Denied(f"Not run. {problem} Tell the user.") from error
         return arguments
 

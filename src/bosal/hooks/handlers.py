@@ -11,6 +11,7 @@ from msgspec import Meta, Struct, field
 from bosal.config.files import fold, known
 from bosal.config.providers import Seconds
 from bosal.core.errors import UsageError
+from bosal.core.events import Notice
 from bosal.core.text import nearest, one_line
 from bosal.hooks import matchers
 from bosal.hooks.matchers import Condition
@@ -19,8 +20,13 @@ TOOL_EVENTS = ("PreToolUse", "PermissionRequest", "PostToolUse", "PostToolUseFai
 _SESSION_EVENTS = ("SessionStart", "UserPromptSubmit", "Stop", "SubagentStop", "Notification", "SessionEnd")
 EVENTS = (*TOOL_EVENTS, *_SESSION_EVENTS, "PreCompact", "PostCompact")
 _GUARD_NOTHING = r"hooks\.(SessionStart|Notification|SessionEnd|PostCompact)\b"
-_OTHER_EVENTS = ("setup", "subagentstart", "permissiondenied", "posttoolbatch", "stopfailure")
-"""Those of Claude Code's that could pass for a misspelling."""
+_OTHER_EVENTS = (
+    "ConfigChange", "CwdChanged", "DirectoryAdded", "Elicitation", "ElicitationResult", "FileChanged",
+    "InstructionsLoaded", "Interrupt", "MessageDisplay", "PermissionDenied", "PostModelSwitch", "PostToolBatch",
+    "PreModelSwitch", "PreSkillShellCommand", "Setup", "StopFailure", "SubagentStart", "TaskCompleted", "TaskCreated",
+    "TeammateIdle", "UserPromptExpansion", "WorktreeCreate", "WorktreeRemove",
+)  # fmt: skip
+"""Claude Code has these too."""
 _WITHOUT_MATCHER = ("UserPromptSubmit", "Stop")
 _TIMEOUT = 600.0
 _TIMEOUTS = {"UserPromptSubmit": 30.0, "SessionEnd": 1.5}
@@ -41,10 +47,17 @@ class Handler(Struct, frozen=True):
     strict: bool = False
     folder: Path | None = None
     """Where it runs, if that is above the workspace root."""
+    source: str = ""
+    key: str = ""
+    """Its file, and where it stands in that."""
+
+    @property
+    def name(self) -> str:
+        return one_line(" ".join((self.command, *(self.args or ()))), 80)
 
     @property
     def label(self) -> str:
-        return f"{self.event} hook `{one_line(' '.join((self.command, *(self.args or ()))), 80)}`"
+        return f"{self.event} hook `{self.name}`"
 
     def matches(self, subject: str) -> bool:
         return self.matcher is None or bool(self.matcher.search(subject))
@@ -68,7 +81,7 @@ class _Command(Struct, rename="camel"):
 
 def read_handlers(
     files: Mapping[Path, Any], *, strict: bool = False, above: Mapping[Path, Path] = {}
-) -> tuple[list[Handler], list[str]]:
+) -> tuple[list[Handler], list[Notice]]:
     """The handlers that will run, and a line about each entry that will not. Raises UsageError."""
     readers = [_Reader(path, strict, above.get(path)) for path in files]
     handlers = [handler for reader in readers for handler in reader.read(files[reader.path])]
@@ -79,7 +92,7 @@ class _Reader:
     def __init__(self, path: Path, strict: bool, folder: Path | None) -> None:
         self.path = path
         self._folder = folder
-        self.problems: list[str] = []
+        self.problems: list[Notice] = []
         self._strict = strict
         self._unsupported: list[str] = []
 
@@ -92,14 +105,18 @@ class _Reader:
                 self._unknown(event)
         if self._unsupported:
             names = ", ".join(self._unsupported)
-            self.problems.append(f"{self.path}: bosal has no such event or type, so these hooks never run: {names}.")
+            text = f"{self.path}: bosal has no such event or type, so these hooks never run: {names}."
+            self.problems.append(Notice(text, "unsupported"))
 
     def _unknown(self, event: str) -> None:
-        # Claude Code's other events are near to these in spelling too, but not in length.
-        hint = nearest(name := fold(event), [each for each in EVENTS if abs(len(each) - len(name)) <= 2])
-        if name not in _OTHER_EVENTS and (hint or re.match(r"(pre|post|before|after)(tool|bash|edit|commit)", name)):
+        if (name := fold(event)) in map(fold, _OTHER_EVENTS):
+            self._unsupported.append(f"hooks.{event}")
+            return
+        # An event that Claude Code adds may be near to one of these in spelling, but seldom in length too.
+        hint = nearest(name, [each for each in EVENTS if abs(len(each) - len(name)) <= 2])
+        if hint or re.match(r"(pre|post|before|after)(tool|bash|edit|commit)", name):
             raise UsageError(f"{self.path}: hooks.{event}: There is no such event.{hint}")
-        self._unsupported.append(f"hooks.{event}")
+        self._report(f"hooks.{event}", "bosal knows no such event, so its hooks never run")
 
     def _group(self, event: str, value: Any, key: str) -> Iterator[Handler]:
         if isinstance(value, dict):
@@ -143,6 +160,8 @@ class _Reader:
             background=(given.background or given.async_rewake) and not ending,
             strict=strict if given.strict is None else given.strict,
             folder=self._folder,
+            source=str(self.path),
+            key=key,
         )
 
     def _timeout(self, value: Any, default: float, key: str) -> float:
@@ -175,4 +194,4 @@ class _Reader:
         self._report(key, f"{problem}. It will not run")
 
     def _report(self, key: str, problem: str) -> None:
-        self.problems.append(f"{self.path}: {key}: {problem}.")
+        self.problems.append(Notice(f"{self.path}: {key}: {problem}.", "not_loaded"))

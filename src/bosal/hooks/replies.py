@@ -51,6 +51,8 @@ class Verdict(Struct, frozen=True):
     new_output: Any = None
     unchecked: bool = False
     """A strict hook failed."""
+    failures: tuple[str, ...] = ()
+    """For the user, of each hook that failed."""
 
 
 class _Permission(Struct, rename="camel"):
@@ -103,6 +105,7 @@ def combine(verdicts: Sequence[Verdict]) -> Verdict:
         next((each.new_input for each in reversed(verdicts) if each.new_input is not None), None),
         next((each.new_output for each in reversed(verdicts) if each.new_output is not None), None),
         any(each.unchecked for each in verdicts),
+        tuple(text for each in verdicts for text in each.failures),
     )
 
 
@@ -111,8 +114,8 @@ def _failure(handler: Handler, fault: str, stderr: str) -> Verdict:
     detail = one_line(" ".join(strip_escapes(stderr[-2000:]).strip().split("\n")[-3:]), 400)
     message = f"The {handler.label} {fault}" + (f": {detail}" if detail else ".")
     if handler.strict and not handler.background and handler.event in (*_CAN_BLOCK, "PermissionRequest"):
-        return Verdict("deny", message, messages=(message,), unchecked=True)
-    return Verdict(messages=(message,))
+        return Verdict("deny", message, failures=(message,), unchecked=True)
+    return Verdict(failures=(message,))
 
 
 def _from_output(handler: Handler, ran: Ran) -> tuple[Verdict, str]:

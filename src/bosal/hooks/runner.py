@@ -10,10 +10,12 @@ import anyio
 from anyio.abc import TaskGroup
 from msgspec.structs import replace
 
-from bosal.core.events import Emit, Notice
+from bosal.core.events import Emit, Notice, NoticeKind
+from bosal.core.facts import Guard
 from bosal.core.messages import Json, Mode
 from bosal.core.text import clean, json_text
-from bosal.hooks.handlers import Handler
+from bosal.dispatch.contract import note_guards
+from bosal.hooks.handlers import TOOL_EVENTS, Handler
 from bosal.hooks.process import run_script
 from bosal.hooks.replies import Verdict, combine, interpret
 from bosal.hooks.transcript import Transcript
@@ -56,23 +58,24 @@ class Runner:
         if not handlers:
             return Verdict()
         data = await self._input(handlers[0].event, fields)
-        verdicts: dict[int, Verdict] = {}
+        verdicts = {_identity(each): Verdict() for each in handlers}
 
-        async def run(at: int, handler: Handler) -> None:
-            verdicts[at] = await self._run(handler, data)
+        async def run(handler: Handler) -> None:
+            verdicts[_identity(handler)] = await self._run(handler, data)
 
         async with anyio.create_task_group() as group:
-            for at, handler in enumerate(_distinct(handlers)):
+            for handler in _distinct(handlers):
                 if handler.background:
                     self._running.add(done := anyio.Event())
                     self.group.start_soon(self._run_behind, handler, data, done)
                 else:
-                    group.start_soon(run, at, handler)
+                    group.start_soon(run, handler)
         await anyio.lowlevel.checkpoint_if_cancelled()  # A guard that was cut short has not said yes.
-        return combine([verdicts[at] for at in sorted(verdicts)])
+        note_guards(_guard(each, verdicts[_identity(each)]) for each in handlers if each.event in TOOL_EVENTS)
+        return combine(list(verdicts.values()))
 
-    def tell(self, text: str) -> None:
-        self._emit(Notice(clean(text)))
+    def tell(self, text: str, kind: NoticeKind = "") -> None:
+        self._emit(Notice(clean(text), kind))
 
     async def settle(self) -> None:
         """Give the hooks in the background a moment to finish."""
@@ -99,6 +102,8 @@ class Runner:
         verdict = interpret(handler, ran)
         for message in verdict.messages:
             self.tell(message)
+        for failure in verdict.failures:
+            self.tell(failure, "broken_hook")
         return verdict
 
     async def _run_behind(self, handler: Handler, data: bytes, done: anyio.Event) -> None:
@@ -115,11 +120,22 @@ class Runner:
         return [shutil.which("bash", path=self._environ.get("PATH", os.defpath)) or "/bin/sh", "-c", handler.command]
 
 
+def _guard(handler: Handler, verdict: Verdict) -> Guard:
+    changes = verdict.new_input is not None or verdict.new_output is not None
+    said = "halt" if verdict.halt else verdict.decision or ("change" if changes else "")
+    name, source = clean(handler.name), clean(handler.source)
+    return Guard("hook", name, source, said, handler.event, handler.key, bool(verdict.failures))
+
+
+def _identity(handler: Handler) -> object:
+    return handler.command, handler.args, handler.folder
+
+
 def _distinct(handlers: Sequence[Handler]) -> list[Handler]:
     """A command that is listed twice runs once, as strictly as either entry asks."""
     found: dict[object, Handler] = {}
     for handler in handlers:
-        first = found.setdefault(key := (handler.command, handler.args, handler.folder), handler)
+        first = found.setdefault(key := _identity(handler), handler)
         strict, background = first.strict or handler.strict, first.background and handler.background
         found[key] = replace(first, strict=strict, background=background)
     return list(found.values())

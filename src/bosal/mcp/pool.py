@@ -13,6 +13,7 @@ from bosal.config.settings import McpSettings
 from bosal.config.setup import Setup
 from bosal.context.tokens import CHARS_PER_TOKEN
 from bosal.core.commands import PromptCommand
+from bosal.core.events import Notice
 from bosal.core.messages import Json
 from bosal.core.text import clip, count, one_line
 from bosal.dispatch.contract import Tool
@@ -57,7 +58,7 @@ class ServerPool:
         self._warnings: dict[str, list[str]] = {}
         self._hidden: dict[str, int] = {}
         self._offer = Offer(registry, around.settings.direct_tokens)
-        self._told: set[str] = set()
+        self._told: set[Notice] = set()
         self._started = anyio.current_time()
 
     def start(self, tasks: TaskGroup) -> None:
@@ -90,9 +91,9 @@ class ServerPool:
             self._offer.update(self._groups)
         self._offer.in_use = True
 
-    def news(self) -> list[str]:
+    def news(self) -> list[Notice]:
         """What is amiss, each thing once."""
-        fresh = [text for server in self.servers.values() for text in self._troubles(server) if text not in self._told]
+        fresh = [each for server in self.servers.values() for each in self._troubles(server) if each not in self._told]
         self._told.update(fresh)
         return fresh
 
@@ -144,10 +145,11 @@ class ServerPool:
             log=server.log,
         )
 
-    def _troubles(self, server: Server) -> list[str]:
+    def _troubles(self, server: Server) -> list[Notice]:
         starting = "It is still starting. Its tools join a later prompt." if server.status == "pending" else ""
-        texts = (starting or server.error, *self._warnings.get(server.name, ()))
-        return [f"MCP server {server.name}: {text}" for text in texts if text]
+        found = [Notice(starting) if starting else Notice(server.error, "not_loaded")]
+        found += map(Notice, self._warnings.get(server.name, ()))
+        return [Notice(f"MCP server {server.name}: {each.text}", each.kind) for each in found if each.text]
 
     def _changed(self, server: Server) -> None:
         settings, unset = server.definition.settings, server.definition.unset

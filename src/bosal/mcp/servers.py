@@ -11,7 +11,7 @@ from bosal.config.layers import Config
 from bosal.config.settings import SERVERS
 from bosal.config.setup import Setup
 from bosal.core.commands import PromptCommand
-from bosal.core.events import Emit, Notice
+from bosal.core.events import Emit
 from bosal.dispatch.registry import ToolRegistry
 from bosal.net.background import background
 from bosal.shell.capture import Capture
@@ -49,8 +49,8 @@ class Servers:
         if pool := self.pool:
             await pool.wait(patient=patient)
             pool.settle(window, lean=self._setup.settings.profile == "lean" or bool(self._registry.lean))
-            for text in pool.news():
-                self._emit(Notice(text))
+            for notice in pool.news():
+                self._emit(notice)
 
     async def reload(self) -> None:
         """Read the files again and restart every server. A mistake in a file leaves them running."""
@@ -59,8 +59,8 @@ class Servers:
             await self.pool.stop()
         self._setup.config.reloaded = config
         self.pool = self._launch(config)
-        for warning in (each for each in config.warnings if each not in self._setup.config.warnings):
-            self._emit(Notice(warning))
+        for notice in (each for each in config.notices() if each.text not in self._setup.config.warnings):
+            self._emit(notice)
 
     def commands(self) -> list[PromptCommand]:
         return self.pool.commands() if self.pool else []

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from bosal.core.errors import Denied
 from bosal.core.events import Answer, Approver, Question
-from bosal.core.facts import Facts
+from bosal.core.facts import Facts, Guard
 from bosal.core.text import clean
 from bosal.dispatch.contract import (
     BY_HOOK,
@@ -20,6 +20,7 @@ from bosal.dispatch.contract import (
     Runs,
     Searches,
     Writes,
+    note_guards,
     running_call,
     running_hooks,
 )
@@ -78,6 +79,8 @@ class Gate:
     def _open_point(self, invocation: Invocation, ruling: Ruling | None) -> Decision | None:
         """What the user must be asked, if anything. Raises Denied."""
         decision = self.policy.decide(invocation.access, invocation.irreversible)
+        rules = self.policy.rules_behind(invocation.access, decision)
+        note_guards(Guard("rule", clean(each.text), clean(each.source), each.verdict) for each in rules)
         if decision.verdict == "deny":
             for rule in decision.rules[:1]:
                 facts = Facts(denied_by="rule", rule=rule.text, rule_source=rule.source)

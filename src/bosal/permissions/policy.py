@@ -12,7 +12,7 @@ from bosal.dispatch.contract import Access, Reads, Remembers, Runs, Searches, Us
 from bosal.permissions.decision import ALLOW, NOT_IN_PLAN, Decision, by_rule
 from bosal.permissions.path_policy import PathPolicy
 from bosal.shell.sandbox import Sandbox
-from bosal.workspace.paths import Workspace
+from bosal.workspace.paths import Workspace, spellings
 
 _LONGEST_OFFER = 200
 """The user must be able to take in what "always" would save."""
@@ -65,6 +65,26 @@ class Policy:
                 confined = self.mode != "full" and bool(self._sandbox.kind)
                 return CommandPolicy(paths, self.mode, rules, self._sandbox if confined else None).running(access)
         return ALLOW
+
+    def rules_behind(self, access: Access, decision: Decision) -> Sequence[Rule]:
+        """Those that decided a call. An allow rule decides only what the mode alone would not allow."""
+        if decision.rules or decision.verdict != "allow" or isinstance(access, Runs):
+            return decision.rules
+        rules = [*self._rules, *self.for_turn]
+        covering = [rule for rule in rules if rule.verdict == "allow" and self._covers(rule, access)]
+        needed = covering and self._decide(access, [rule for rule in rules if rule not in covering]).verdict != "allow"
+        return covering if needed else ()
+
+    def _covers(self, rule: Rule, access: Access) -> bool:
+        match access:
+            case Reads(path) | Searches(path):
+                return any(rule.covers_path("read", each, self.workspace.root) for each in spellings(path))
+            case Writes():
+                paths = (each for path in access.paths for each in spellings(path))
+                return any(rule.covers_path("edit", each, self.workspace.root) for each in paths)
+            case Uses(name, subject):
+                return rule.covers_use(name, subject)
+        return isinstance(access, Remembers) and rule.covers_use("Memory", "")
 
     def may_read(self, path: Path) -> bool:
         """Without asking."""

@@ -14,7 +14,7 @@ from msgspec import Struct
 
 if TYPE_CHECKING:
     from bosal.config.providers import ModelInfo
-    from bosal.core.entries import Compaction, Entry, TurnEnd
+    from bosal.core.entries import Compaction, Entry, ToolResult, TurnEnd
     from bosal.core.events import Approver, Asker, Emit
     from bosal.core.messages import Effort, Image, Json, Mode
     from bosal.core.tasks import Task
@@ -158,3 +158,5 @@ class Extras(Struct, frozen=True, kw_only=True):
     """One that is given here confines commands in full mode too."""
     final_check: Callable[[Invocation, str], None] | None = None
     """Gets each call that has permission, with the verdict, and may raise Denied."""
+    delegated: Callable[[ToolResult], None] | None = None
+    """Gets the result of each call that a subagent makes."""

@@ -35,7 +35,8 @@ def load_setup(
         import bosal.tools.builtin  # noqa: F401
         from bosal.hooks.handlers import read_handlers
 
-        config.warnings += read_handlers(config.hooks)[1]
+        for each in read_handlers(config.hooks)[1]:
+            (config.pass_over if each.kind == "unsupported" else config.warnings.append)(each.text)
     rules = _rules(config, claude.user_file(environ))
     environ = addresses.with_claude_keys(environ, config.values, config.sources)
     return Setup(root, home, environ, config, config.settings, rules, known_secrets(home, config.settings, environ))
@@ -85,5 +86,5 @@ def _rules(config: layers.Config, claude_file: Path) -> list[Rule]:
             if rule.kind == "unknown" and rule.verdict != "allow":
                 config.warnings.append(f"{where}: {rule.text!r} names no tool that bosal knows, so it guards nothing.")
             elif rule.verdict != "allow" and re.match(_ON_A_FIELD, rule.pattern):
-                config.warnings.append(f"{where}: {rule.text!r} tests a field of the call, which bosal does not do.")
+                config.pass_over(f"{where}: {rule.text!r} tests a field of the call, which bosal does not do.")
     return rules

@@ -15,7 +15,7 @@ from bosal.config.providers import ModelInfo
 from bosal.config.setup import Setup
 from bosal.context.window import Window
 from bosal.core.commands import PromptCommand
-from bosal.core.entries import Entry, Note, Reply, TurnEnd
+from bosal.core.entries import Entry, Note, Reply, ToolResult, TurnEnd
 from bosal.core.errors import UsageError
 from bosal.core.events import Answer, Emit, Event, Inquiry, ModeChange, Notice, Question
 from bosal.core.messages import Effort, Json, Mode
@@ -82,10 +82,12 @@ async def open_session(setup: Setup, resume: str | None = None, extras: Extras |
         toolbox.policy.mode = opening_mode(setup, journal.entries, extras.follows)
         toolbox.policy.always_confined = extras.sandbox is not None
         toolbox.gate.final_check = extras.final_check or toolbox.gate.final_check
-        warnings = [*([] if extras.follows else setup.config.warnings), journal.warning, *await undo.damage()]
+        warnings = [journal.warning, *await undo.damage()]
         if info and info.project != clean(project):
             warnings.append(f"This session began in {info.project}. It goes on in {project}.")
-        session = _Session(setup, journal, context, models, toolbox, undo, recorder.hear, extras, warnings)
+        notices = [] if extras.follows else setup.config.notices()
+        notices += (Notice(clean(each)) for each in warnings if each)
+        session = _Session(setup, journal, context, models, toolbox, undo, recorder.hear, extras, notices)
         stack.callback(session.save)
         yield session
 
@@ -101,7 +103,7 @@ class _Session:
     _record: Emit
     """Tells undo of a subagent's calls, which are not in this session's log."""
     _extras: Extras
-    _warnings: list[str]
+    _notices: list[Notice]
 
     def __post_init__(self) -> None:
         journal, context, toolbox = self._journal, self._context, self._toolbox
@@ -126,8 +128,8 @@ class _Session:
         self._front_end = front_end
         self._journal.listen(front_end.hear)
         self._toolbox.gate.approver = front_end.approve
-        for warning in filter(None, self._warnings):
-            front_end.hear(Notice(clean(warning)))
+        for notice in self._notices:
+            front_end.hear(notice)
 
     async def send(self, what: Prompt | ShellCommand | Compact | None = None, schema: Json | None = None) -> TurnEnd:
         self._put_stand_ins()
@@ -319,6 +321,11 @@ class _Session:
         self.choose(mode=mode)
         self._journal.emit(ModeChange(mode))
 
+    def _hear_subagent(self, event: Event) -> None:
+        self._record(event)
+        if isinstance(event, ToolResult) and self._extras.delegated:
+            self._extras.delegated(event)
+
     async def _delegate(self, profile: AgentProfile, task: str, progress: Progress) -> Output:
         from bosal.subagents.run import Parent, run_subagent
 
@@ -333,7 +340,7 @@ class _Session:
                 sections=self._builder.sections(),
                 branch=toolbox.branch,
                 new_mask=lambda: Masker(setup),
-                hear=self._record,
+                hear=self._hear_subagent,
                 objection=toolbox.hooks.objection,
             )
             return await run_subagent(parent, profile, task, progress)

@@ -59,10 +59,12 @@ class Skills:
         }
         self._new_tool = partial(tool.LoadSkill, list(self._skills))
         self._prompt_section, cut = tool.listing(self._skills) if self._skills else ("", "")
+        setup.config.warnings += [each for each in self.problems if each not in setup.config.warnings]
         if cut:
             cap = f"The model's list of skills is capped at {tool.MAX_BYTES:,} bytes, so {cut}."
             self.problems.append(f"{cap} Remove some, or set disable-model-invocation in those that only you start.")
-        setup.config.warnings += [each for each in self.problems if each not in setup.config.warnings]
+            if self.problems[-1] not in setup.config.warnings:
+                setup.config.pass_over(self.problems[-1])
         if journal:
             journal.listen(self._hear)
 
