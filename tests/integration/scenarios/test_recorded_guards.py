@@ -11,7 +11,9 @@ async def test_each_call_has_the_rules_that_decided_it(play):
     deny: Read(c)
     prompt: go
     replies:
-      - calls: [write: {path: a, content: x}, write: {path: b, content: x}, read: {path: a}, read: {path: c}]
+      - calls: [write: {path: a, content: x}, write: {path: b, content: x}]
+      - read: {path: a}
+      - read: {path: c}
       - shell: {command: make all}
       - ok
     approvals: yes

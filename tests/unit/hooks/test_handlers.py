@@ -56,7 +56,7 @@ def test_a_malformed_entry_stops_start_up_only_where_it_could_be_a_guard(entry, 
         read(PreToolUse=[entry, hook("guard")])
 
     assert [handler.command for handler in handlers] == ["greet"]
-    assert reported.startswith(f"/settings.json: hooks.SessionStart{problem}")
+    assert reported.text.startswith(f"/settings.json: hooks.SessionStart{problem}")
     assert str(raised.value).startswith(f"/settings.json: hooks.PreToolUse{problem}")
 
 
@@ -85,7 +85,7 @@ def test_a_hook_that_will_not_work_as_written_is_named_in_one_line(hooks, kept, 
     handlers, (reported,) = read_handlers({FILE: hooks})
 
     assert len(handlers) == kept
-    assert problem in reported
+    assert problem in reported.text
 
 
 @pytest.mark.parametrize(

@@ -27,8 +27,8 @@ def specific(event, **fields):
         (PRE, Ran(0, specific(PRE, permissionDecision="ask", permissionDecisionReason="Hm")), Verdict("ask", "Hm")),
         (POST, Ran(0, specific(POST, permissionDecision="deny", additionalContext="A")), Verdict(context=("A",))),
         (ASKED, Ran(0, specific(ASKED, decision={"behavior": "deny", "message": "No"})), Verdict("deny", "No")),
-        (ASKED, Ran(2, "", "No"), Verdict(messages=("The PermissionRequest hook `x` exited with code 2: No",))),
-        (PROMPT, Ran(1, "half"), Verdict(messages=("The UserPromptSubmit hook `x` exited with code 1.",))),
+        (ASKED, Ran(2, "", "No"), Verdict(failures=("The PermissionRequest hook `x` exited with code 2: No",))),
+        (PROMPT, Ran(1, "half"), Verdict(failures=("The UserPromptSubmit hook `x` exited with code 1.",))),
         ("SessionStart", Ran(0, '{"decision": "block", "systemMessage": "Hi"}'), Verdict(messages=("Hi",))),
         ("Stop", Ran(0, '{"continue": false, "stopReason": "Late"}'), Verdict(halt="A Stop hook ended the turn: Late")),
     ],
@@ -53,7 +53,7 @@ def test_a_failure_is_shown_and_blocks_when_strict(ran, decision, message):
     lenient, strict = (interpret(Handler(PRE, "x", strict=strict), ran) for strict in (False, True))
 
     assert (lenient.decision, strict.decision) == (decision, "deny")
-    assert message in lenient.messages[0]
+    assert message in lenient.failures[0]
     assert message in strict.reason
 
 
