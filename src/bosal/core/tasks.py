@@ -11,11 +11,17 @@ from bosal.core.entries import Entry, ToolResult, standing
 
 TOOL = "tasks"
 MARKS = {"todo": "[ ]", "doing": "[>]", "done": "[x]"}
+OTHER_STATUSES = {"todo": "pending", "doing": "in_progress", "done": "completed"}
+"""As Claude Code, Codex and OpenCode have them."""
 
 
 class Task(Struct, frozen=True):
     text: str
     status: Literal["todo", "doing", "done"] = "todo"
+
+
+def own_status(status: object) -> object:
+    return next((ours for ours, theirs in OTHER_STATUSES.items() if status == theirs), status)
 
 
 def tasks_set_by(event: object) -> list[Task] | None:

@@ -110,6 +110,16 @@ class Aliases(Struct, frozen=True):
     """More names for an agent file's `tools`, in lower case."""
     opencode: tuple[str, ...] = ()
     """OpenCode's permissions that cover it."""
+    called: tuple[str, ...] = ()
+    """More names that a model may call it by, besides the first two. Letter case and underscores do not count."""
+    claude_arguments: dict[str, str] = {}
+    """Claude Code's name for each argument that has another there. Hooks get it, and a model may use it."""
+    arguments: dict[str, tuple[str, ...]] = {}
+    """More names that a model may use for an argument."""
+    labels: tuple[str, ...] = ()
+    """Others' arguments that change nothing of what a call does."""
+    implied: tuple[tuple[str, object], ...] = ()
+    """Others' arguments, each with the value that asks for what this tool does anyway."""
 
 
 ALIASES: dict[str, Aliases] = {}
@@ -157,6 +167,13 @@ class Tool(ABC, Generic[A]):
 
     def spec(self) -> ToolSpec:
         return ToolSpec(self.name, self.description, _parameters(self.arguments))
+
+    def repair(self, arguments: Json) -> str:
+        """Change what a model wrote in another agent's units or shapes, in place. Raises ToolError.
+
+        The names are already repaired, but nothing is checked yet. Returns a remark for the model, if one is due.
+        """
+        return ""
 
     def parse(self, arguments: Json) -> A:
         # Models send null for an argument that they mean to leave out, and "5" for 5.

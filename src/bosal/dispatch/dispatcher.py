@@ -1,5 +1,6 @@
 """The one path of every tool call: budget → hooks → permission → cache → run → effects → log.
 
+A call is repaired first, so that every stage sees what will run.
 Each call gets exactly one result, whether it works, fails, is refused or is cancelled, because the log
 stage never awaits and runs in a `finally`. Each stage that a call reaches emits a `Stage` event.
 """
@@ -42,6 +43,7 @@ from bosal.dispatch.contract import (
     running_hooks,
 )
 from bosal.dispatch.registry import USE, ToolRegistry, unwrapped
+from bosal.dispatch.repair import repaired
 
 MAX_RESULT_BYTES = 64_000
 MAX_DIFF_BYTES = 256_000
@@ -71,10 +73,12 @@ class _Passage:
         self.call = call
         self._scope = scope
         self.by_user = by_user
-        self.name, self.written = unwrapped(call.name, call.arguments)
+        self.name, self.written = unwrapped(call.name, call.arguments, registry.by_name())
         self.arguments: Json = self.written if isinstance(self.written, dict) else {}
         self.as_sent = _identity(self.name, self.written)
         """What the repeat guard goes by, since a hook may change the arguments."""
+        self.fault: Exception | None = None
+        """Why it could not be repaired."""
         self.status: Status = "interrupted"
         self.output = Output("Interrupted by the user before it ran.")
         self.notes: list[str] = []
@@ -95,6 +99,15 @@ class _Passage:
         finally:
             self.stages.append(Stage(self.call.id, name, self.verdict, round((time.monotonic() - started) * 1e3, 2)))
             self._emit(self.stages[-1])
+
+    def repair(self) -> None:
+        """Not before its turn, since an earlier call may move the shell."""
+        if (tool := self._registry.get(self.name)) and isinstance(self.written, dict):
+            try:
+                self.arguments, remark = repaired(tool, self.written)
+                self.notes += filter(None, [remark])
+            except Exception as error:  # It is the call's result, once the budget has counted the call.
+                self.fault = error
 
     def invoke(self, tool: Tool[Any], arguments: Json) -> Invocation:
         args = tool.parse(arguments)
@@ -242,6 +255,7 @@ class Dispatcher:
         return bool(tool and tool.read_only)
 
     async def _take(self, passage: _Passage) -> None:
+        passage.repair()
         self._emit(ToolStart(passage.call.id, passage.name, passage.arguments, *passage.described()))
         outer = met_guards.set(passage.guards)
         try:
@@ -339,8 +353,10 @@ class Dispatcher:
             hint = nearest(name, [each.name for each in self.registry.all()])
             offered = ", ".join(each.name for each in self.specs())
             raise ToolError(f"There is no tool {name!r}.{hint} Tools: {offered}.", Facts(failure="unknown_tool"))
+        if passage.fault:
+            raise passage.fault
         try:
-            return passage.invoke(tool, written if isinstance(written, dict) else json_object(written))
+            return passage.invoke(tool, passage.arguments if isinstance(written, dict) else json_object(written))
         except ValueError as error:
             raise ToolError(
                 f"The arguments are not one valid JSON object ({error}). Send the call again, with \\n for each "

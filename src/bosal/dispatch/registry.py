@@ -9,9 +9,12 @@ from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from typing import Any
 
+import msgspec
+
 from bosal.core.messages import Json, ToolSpec
 from bosal.core.text import json_object
 from bosal.dispatch.contract import Tool
+from bosal.dispatch.repair import tool_name
 
 FIND, USE = "find_tools", "use_tool"
 _USE_SPEC = ToolSpec(
@@ -69,13 +72,21 @@ class ToolRegistry:
         return [tool for tool in self.all() if tool.name not in self.unlisted]
 
 
-def unwrapped(name: str, text: str) -> tuple[str, Json | str]:
+def unwrapped(name: str, text: str, names: Collection[str]) -> tuple[str, Json | str]:
     """The tool that a call is for, and its arguments: as written, if they are not a JSON object."""
+    name = tool_name(name, {*names, USE})
     arguments: Json | str = text
     with suppress(ValueError):
-        arguments = outer = json_object(text)
+        arguments = outer = json_object(_unquoted(text))
         if name == USE and isinstance(outer.get("name"), str):
-            name, inner = outer["name"], outer.get("arguments") or {}
+            name, inner = tool_name(outer["name"], names), outer.get("arguments") or {}
             arguments = inner if isinstance(inner, dict) else str(inner)
             arguments = arguments if isinstance(arguments, dict) else json_object(arguments)
     return name, arguments
+
+
+def _unquoted(text: str) -> str:
+    """Some servers encode the arguments twice."""
+    with suppress(ValueError):
+        return msgspec.json.decode(text, type=str)
+    return text

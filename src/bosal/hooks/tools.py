@@ -8,16 +8,10 @@ from typing import Any
 import msgspec
 
 from bosal.core.messages import Json
+from bosal.core.tasks import OTHER_STATUSES, own_status
 from bosal.dispatch.contract import ALIASES, Aliases, Arguments, Freeform, Tool
 from bosal.workspace.paths import as_on_disk
 
-_FIELDS = {
-    "Bash": {"background": "run_in_background", "outside_sandbox": "dangerouslyDisableSandbox"},
-    **{tool: {"path": "file_path"} for tool in ("Read", "Write", "Edit")},
-    "Skill": {"name": "skill", "arguments": "args"},
-    "Agent": {"type": "subagent_type"},
-    "TodoWrite": {"items": "todos"},
-}
 _ALWAYS: dict[str, Json] = {
     "Edit": {"replace_all": False},
     "Grep": {"output_mode": "content"},
@@ -25,7 +19,6 @@ _ALWAYS: dict[str, Json] = {
     "Agent": {"description": "", "subagent_type": "general-purpose"},
     "TodoWrite": {"todos": []},
 }
-_STATUSES = {"todo": "pending", "doing": "in_progress", "done": "completed"}
 
 
 def _known_as(tool: str) -> Aliases:
@@ -53,6 +46,7 @@ def given(args: Arguments) -> Json:
 
 def input_of(tool: str, arguments: Json, root: Path) -> Json:
     """The `tool_input` for a call's arguments, which need not be valid."""
+    names = _known_as(tool).claude_arguments
     if not (tool := _known_as(tool).claude):
         return arguments
     if tool == "AskUserQuestion":
@@ -64,17 +58,16 @@ def input_of(tool: str, arguments: Json, root: Path) -> Json:
         arguments["timeout"] = round(min(seconds, 1e9) * 1000)
     if tool == "TodoWrite":
         arguments["items"] = _each(arguments.get("items"), _their_task)
-    names = _FIELDS.get(tool, {})
     return _ALWAYS.get(tool, {}) | {names.get(name, name): value for name, value in arguments.items()}
 
 
 def arguments_of(tool: str, tool_input: Json, known: Collection[str]) -> Json:
     """The arguments for an `updatedInput`. Fields that only Claude Code has, such as `description`, are dropped."""
+    names = {theirs: ours for ours, theirs in _known_as(tool).claude_arguments.items()}
     if not (tool := _known_as(tool).claude):
         return tool_input
     if tool == "AskUserQuestion":
         return _our_question(tool_input)
-    names = {theirs: ours for ours, theirs in _FIELDS.get(tool, {}).items()}
     arguments = {names.get(name, name): value for name, value in tool_input.items()}
     if isinstance(milliseconds := arguments.get("timeout"), int | float):
         arguments["timeout"] = milliseconds / 1000
@@ -92,15 +85,11 @@ def _each(values: Any, convert: Callable[[Json], Any]) -> Any:
 
 def _their_task(task: Json) -> Json:
     status = str(task.get("status", "todo"))
-    return {"content": task.get("text"), "status": _STATUSES.get(status, status), "activeForm": task.get("text")}
+    return {"content": task.get("text"), "status": OTHER_STATUSES.get(status, status), "activeForm": task.get("text")}
 
 
 def _our_task(todo: Json) -> Json:
-    status = str(todo.get("status", "pending"))
-    return {
-        "text": todo.get("content"),
-        "status": {theirs: ours for ours, theirs in _STATUSES.items()}.get(status, status),
-    }
+    return {"text": todo.get("content"), "status": own_status(todo.get("status", "pending"))}
 
 
 def _their_question(arguments: Json) -> Json:

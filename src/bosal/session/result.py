@@ -45,13 +45,15 @@ class ResultBuilder:
         elif isinstance(event, UserMessage):
             self._beside_tasks = ""
         elif isinstance(event, ToolResult):
+            if event.name != tasks.TOOL:
+                self._beside_tasks = ""
             self._denials += [each for each in (*event.refused, event) if each.status == "denied"]
 
     def _hear_reply(self, reply: Reply) -> None:
         """What the model says on its way to a call is no answer, unless it only kept its list and said no more."""
         is_blank = not (reply.calls or reply.text.strip())
         if not is_blank:
-            self._beside_tasks = reply.text if {call.name for call in reply.calls} == {tasks.TOOL} else ""
+            self._beside_tasks = reply.text if reply.calls else ""
         self._answer = "" if reply.calls or not reply.finished else self._beside_tasks if is_blank else reply.text
 
     def result(self, end: TurnEnd, schema: "AnswerSchema | None" = None) -> Result:

@@ -22,7 +22,7 @@ class SkillArguments(Arguments, frozen=True):
 
 class LoadSkill(Tool[SkillArguments]):
     name, kind = "skill", "skill"
-    known_as = Aliases("Skill")
+    known_as = Aliases("Skill", claude_arguments={"name": "skill", "arguments": "args"})
     description = "Load a skill's instructions."
     arguments = SkillArguments
     lean = True

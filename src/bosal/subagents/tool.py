@@ -19,7 +19,9 @@ class AgentArguments(Arguments, frozen=True):
 
 class Delegate(Tool[AgentArguments]):
     name, kind = "agent", "delegate"
-    known_as = Aliases("Agent", matched_by="Task")
+    known_as = Aliases(
+        "Agent", matched_by="Task", claude_arguments={"type": "subagent_type"}, implied=(("run_in_background", False),)
+    )
     arguments = AgentArguments
     read_only = True  # Each call that the subagent makes is judged and recorded in its own right.
 

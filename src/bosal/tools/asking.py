@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 
 from bosal.core.errors import ToolError
 from bosal.core.events import Inquiry
-from bosal.core.messages import Mode
+from bosal.core.messages import Json, Mode
 from bosal.core.text import clean, one_line
 from bosal.dispatch.contract import Aliases, Arguments, Output, Progress, Tool, Uses
 from bosal.permissions.policy import Policy
@@ -40,6 +40,14 @@ class Ask(Tool[AskArguments]):
     def __init__(self, inquire: Inquire) -> None:
         self._inquire = inquire
 
+    def repair(self, arguments: Json) -> str:
+        match arguments:
+            case {"questions": [{"question": question, "options": list(options)} as only], **rest} if not rest:
+                if not (only.get("multiSelect") or only.get("multiple")):
+                    del arguments["questions"]
+                    arguments.update(question=question, options=list(map(_option, options)))
+        return ""
+
     def access(self, args: AskArguments) -> Uses:
         return Uses("AskUserQuestion")
 
@@ -52,6 +60,15 @@ class Ask(Tool[AskArguments]):
         except Nobody:
             return Output("Nobody can answer in this run. Take the safest reasonable choice, and report it.")
         return Output(f"The user answered: {answer}" if answer else "The user did not answer. Do not ask it again.")
+
+
+def _option(written: object) -> object:
+    match written:
+        case {"label": str(label), "description": str(description)} if description:
+            return f"{label}: {description}"
+        case {"label": label}:
+            return label
+    return written
 
 
 class Plan(Tool[PlanArguments]):

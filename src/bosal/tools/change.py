@@ -1,6 +1,8 @@
 """`edit`, `write`, and the base of tools that change several files. Each works out the whole change before it saves."""
 
+import json
 import os.path
+import re
 from abc import abstractmethod
 from pathlib import Path
 from typing import TypeVar
@@ -10,6 +12,7 @@ from msgspec import Struct
 
 from bosal.core.errors import ToolError
 from bosal.core.facts import Facts
+from bosal.core.messages import Json
 from bosal.core.text import count
 from bosal.dispatch.changes import Changed, ChangesFiles, joined_diff, moves_once
 from bosal.dispatch.contract import A, Aliases, Arguments, Output, Progress, Tool, Writes
@@ -20,6 +23,8 @@ from bosal.workspace import files
 from bosal.workspace.batch import FileChange, commit
 from bosal.workspace.files import TextFile
 from bosal.workspace.paths import Workspace, real
+
+_JSON_NAME = re.compile(r"(?i)(json[c5]?|\.(ipynb|webmanifest|(babel|eslint|prettier|swc)rc))$")
 
 
 class _PathArguments(Arguments, frozen=True):
@@ -96,7 +101,14 @@ class _ChangeTool(Tool[P]):
 
 class Edit(_ChangeTool[EditArguments]):
     name, kind = "edit", "edit"
-    known_as = Aliases("Edit", granted_by=("multiedit",), opencode=("multiedit",))
+    known_as = Aliases(
+        "Edit",
+        granted_by=("multiedit",),
+        opencode=("multiedit",),
+        called=("str_replace",),
+        claude_arguments={"path": "file_path"},
+        arguments={"old_string": ("old_text", "old_str"), "new_string": ("new_text", "new_str")},
+    )
     description = (
         "Replace text in a file. Copy old_string exactly, without line numbers, and with just enough "
         "context to be unique, or set replace_all. Several edits in one reply apply in order."
@@ -118,12 +130,24 @@ class Edit(_ChangeTool[EditArguments]):
 
 class Write(_ChangeTool[WriteArguments]):
     name, kind = "write", "edit"
-    known_as = Aliases("Write", opencode=("edit",))
+    known_as = Aliases(
+        "Write",
+        opencode=("edit",),
+        called=("write_file",),
+        claude_arguments={"path": "file_path"},
+        arguments={"content": ("contents", "file_text")},
+    )
     description = (
         "Create a file, and its folders, or replace a file that you have read in full. Not for a small change."
     )
     arguments = WriteArguments
     lean = True
+
+    def repair(self, arguments: Json) -> str:
+        # For any other file, a list could as well be its lines.
+        if isinstance(arguments.get("content"), dict | list) and _JSON_NAME.search(str(arguments.get("path"))):
+            arguments["content"] = json.dumps(arguments["content"], indent=2, ensure_ascii=False) + "\n"
+        return ""
 
     def _texts(self, path: Path, args: WriteArguments) -> tuple[TextFile, str]:
         from bosal.workspace.lines import keep_endings

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from bosal.core.encoding import read_text
 from bosal.core.errors import ToolError
-from bosal.core.messages import Json
 from bosal.dispatch.contract import Aliases, Arguments, Writes
 from bosal.tools.change import SeveralFiles
 from bosal.workspace import files
@@ -20,7 +19,7 @@ class PatchArguments(Arguments, frozen=True):
 
 class ApplyPatch(SeveralFiles[PatchArguments]):
     name, kind = "apply_patch", "patch"
-    known_as = Aliases(opencode=("edit", "write", "patch"))
+    known_as = Aliases(opencode=("edit", "write", "patch"), arguments={"patch": ("input", "patch_text")})
     description = (
         "Change files, all or none. Quote 3 lines around each change.\n"
         "*** Begin Patch\n*** Update File: PATH\n*** Move to: PATH (optional)\n@@ a line above (optional)\n"
@@ -28,11 +27,6 @@ class ApplyPatch(SeveralFiles[PatchArguments]):
     )
     arguments = PatchArguments
     lean = True
-
-    def parse(self, arguments: Json) -> PatchArguments:
-        # Codex calls the argument `input`.
-        given = {"patch" if name == "input" else name: value for name, value in arguments.items() if value is not None}
-        return super().parse(given)
 
     def title(self, args: PatchArguments) -> str:
         return ", ".join(re.findall(r"(?m)^\*\*\* (?:\w+ File|Move to): (.+)", args.patch))

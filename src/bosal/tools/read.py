@@ -28,7 +28,9 @@ class ReadArguments(Arguments, frozen=True):
 
 class Read(Tool[ReadArguments]):
     name, kind = "read", "read"
-    known_as = Aliases("Read")
+    known_as = Aliases(
+        "Read", called=("read_file",), claude_arguments={"path": "file_path"}, arguments={"path": ("absolute_path",)}
+    )
     description = (
         "Read a text file or an image. Each line comes after its number and a tab, which are not part of the file. "
         f"Shows up to {MAX_LINES} lines; use offset and limit for more or fewer."

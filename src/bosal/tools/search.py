@@ -15,8 +15,10 @@ from msgspec.structs import replace
 
 from bosal.core.errors import ToolError
 from bosal.core.facts import Facts
+from bosal.core.messages import Json
 from bosal.core.text import count
 from bosal.dispatch.contract import Aliases, Arguments, Output, Progress, Searches, Tool
+from bosal.dispatch.repair import renamed
 from bosal.permissions.policy import Policy
 from bosal.secrets.values import Secrets
 from bosal.workspace import files
@@ -95,7 +97,11 @@ class _SearchTool(Tool[A]):
 
 class Grep(_SearchTool[GrepArguments]):
     name, kind = "grep", "search"
-    known_as = Aliases("Grep")
+    known_as = Aliases(
+        "Grep",
+        arguments={"glob": ("include",), "context": ("-C",)},
+        implied=(("output_mode", "content"), ("-n", True), ("multiline", False), ("literal", False)),
+    )
     description = (
         "Search file contents with a regular expression; start it with (?i) to ignore case. "
         "Gives path:line:text. Skips binary files and what .gitignore excludes."
@@ -107,6 +113,13 @@ class Grep(_SearchTool[GrepArguments]):
     def __init__(self, policy: Policy, secrets: Secrets) -> None:
         super().__init__(policy)
         self._secrets = secrets
+
+    def repair(self, arguments: Json) -> str:
+        given = renamed(arguments, {"-i": ("ignore_case", "case_insensitive")})
+        if isinstance(any_case := given.pop("-i", None), bool) and isinstance(given.get("pattern"), str):
+            arguments.clear()
+            arguments.update(given, pattern="(?i)" * any_case + given["pattern"])
+        return ""
 
     def _rows(self, search: "Search", args: GrepArguments) -> Iterator[Found]:
         for file, hits in groupby(

@@ -1,5 +1,7 @@
 """`shell`, and `job` for what it leaves running."""
 
+import os.path
+import shlex
 import signal
 from typing import Annotated, Literal
 
@@ -9,8 +11,10 @@ from msgspec.structs import replace
 
 from bosal.core.errors import ToolError
 from bosal.core.facts import NO_FACTS, Facts
+from bosal.core.messages import Json
 from bosal.core.text import one_line
 from bosal.dispatch.contract import Aliases, Arguments, Output, Progress, Runs, Tool
+from bosal.dispatch.repair import differing
 from bosal.shell.jobs import TOO_LONG, Job, Shell
 
 DEFAULT_TIMEOUT = 120
@@ -37,7 +41,13 @@ class JobArguments(Arguments, frozen=True):
 
 class RunCommand(Tool[ShellArguments]):
     name, kind = "shell", "execute"
-    known_as = Aliases("Bash", opencode=("bash",))
+    known_as = Aliases(
+        "Bash",
+        opencode=("bash",),
+        called=("exec_command", "shell_command", "run_shell_command"),
+        claude_arguments={"background": "run_in_background", "outside_sandbox": "dangerouslyDisableSandbox"},
+        arguments={"command": ("cmd",), "background": ("is_background",)},
+    )
     description = (
         "Run a bash command, with no stdin or terminal. cd lasts between calls; variables do not. "
         "Long output keeps its head and tail. Prefer read, grep, find and edit to cat, grep, ls and sed."
@@ -47,6 +57,20 @@ class RunCommand(Tool[ShellArguments]):
 
     def __init__(self, shell: Shell) -> None:
         self._shell = shell
+
+    def repair(self, arguments: Json) -> str:
+        match command := arguments.get("command"):
+            case ["bash" | "/bin/bash", "-c" | "-lc", str(script)]:
+                arguments["command"] = script
+            case [_, *_] if all(isinstance(word, str) for word in command):
+                arguments["command"] = shlex.join(command)
+        if isinstance(arguments.get("workdir"), str) and isinstance(line := arguments.get("command"), str):
+            folder = self._shell.root / os.path.expanduser(written := arguments.pop("workdir"))
+            if not os.path.isdir(folder):
+                raise ToolError(f"workdir {written} is not a folder. A relative one starts at the workspace root.")
+            if folder.resolve() != self._shell.folder.resolve():  # In a subshell, since it is for this call alone.
+                arguments["command"] = f"(cd {shlex.quote(str(folder))} || exit\n{line}\n)"
+        return _in_seconds(arguments)
 
     def access(self, args: ShellArguments) -> Runs:
         if len(args.command) > MAX_COMMAND_CHARS:
@@ -115,6 +139,19 @@ class ManageJob(Tool[JobArguments]):
         with anyio.move_on_after(min(args.wait, MAX_TIMEOUT)):
             await job.gone.wait()
         return _report(job, _state(job), facts=Facts(exit_code=job.status if job.gone.is_set() else None))
+
+
+def _in_seconds(arguments: Json) -> str:
+    """Claude Code and OpenCode count `timeout` in milliseconds, and pi in seconds."""
+    timeout, remark = arguments.get("timeout"), ""
+    if isinstance(timeout, int | float) and timeout > 0 and timeout % 1000 == 0:
+        arguments["timeout"] = timeout // 1000 if timeout > MAX_TIMEOUT else timeout
+        remark = f"timeout is in seconds, at most {MAX_TIMEOUT}. Yours was taken as {arguments['timeout']} s."
+    if isinstance(milliseconds := arguments.get("timeout_ms"), int | float):
+        if arguments.get("timeout") not in (None, milliseconds / 1000):
+            raise differing("timeout", "timeout_ms", "timeout")
+        arguments["timeout"] = arguments.pop("timeout_ms") / 1000
+    return remark
 
 
 async def _watch(job: Job, progress: Progress) -> None:

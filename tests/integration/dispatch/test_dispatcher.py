@@ -67,9 +67,9 @@ async def test_a_call_that_stops_early_is_still_logged(project, request_, last_s
         ("write", '["a", ""]', "not one valid JSON object"),
         ("write", "", "write takes: path, content"),
         ("write", '{"path":"a","content":{"key":1}}', "Expected `str`, got `object`"),
-        ("read", '{"file_path":"a"}', "read takes: path, offset (optional), limit (optional)"),
+        ("read", '{"where":"a"}', "read takes: path, offset (optional), limit (optional)"),
         ("shell", '{"command":"ls","timeout":0}', "timeout"),
-        ("Write", '{"path":"a","content":""}', "Did you mean write? Tools: read, edit"),
+        ("Wirte", '{"path":"a","content":""}', "Did you mean write? Tools: read, edit"),
     ],
 )
 async def test_a_malformed_call_gets_an_error_that_the_model_can_act_on(project, name, arguments, advice):

@@ -133,6 +133,24 @@ def test_think_tags_are_split_off_wherever_the_deltas_break(places):
     assert (said(deltas, ReasoningDelta), said(deltas, TextDelta)) == ("a < b </th", "<think> stays")
 
 
+@pytest.mark.parametrize(
+    ("reply", "parts"),
+    [
+        ("Hm.\n</think>\n\nYes.\n</think>", [Reasoning("Hm."), Text("Yes.\n</think>")]),
+        ("```\nx\n```\r\n </think> \r\n\r\nYes.", [Reasoning("```\nx\n```"), Text("Yes.")]),
+        ("</think>\n\nYes.", [Text("Yes.")]),
+        ("It ends at </think>\nthere.", None),
+        ("It ends so:\n```\n~~~\n</think>\n```", None),
+        ("It reads:\n<think>\nHm.\n</think>\nYes.", None),
+        ("<think>Hm.</think>Write\n</think>\nlast.", [Reasoning("Hm."), Text("Write\n</think>\nlast.")]),
+    ],
+)
+def test_a_lone_closing_tag_on_its_own_line_ends_reasoning_and_a_quoted_one_stays_text(reply, parts):
+    parser, _ = parse("chat", sse(*({"choices": [{"delta": {"content": piece}}]} for piece in reply)))
+
+    assert parser.parts() == (parts or [Text(reply)])
+
+
 def test_missing_and_reused_call_ids_are_replaced():
     earlier = Reply("custom/m", (ToolCall("call_0", "read", "{}"),))
     calls = [ToolCall(call_id, "read", "{}") for call_id in ("call_0", "", "x", "x")]

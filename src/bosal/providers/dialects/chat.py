@@ -1,5 +1,6 @@
 """Chat Completions, as OpenAI defined it and as everyone else bends it."""
 
+import re
 from collections.abc import Iterator
 from typing import Any, Literal
 
@@ -15,6 +16,7 @@ from bosal.providers.dialects.errors import event_error, stop_for
 _REASONING_FIELDS = ("reasoning_content", "reasoning")
 _DETAIL_FIELDS = {"reasoning.text": "text", "reasoning.summary": "summary"}
 _OPEN, _CLOSE = "<think>", "</think>"
+_MARKS = re.compile(r"(?m)^[ \t]*(?:(```|~~~)|(<think>)|</think>[ \t\r]*$)")
 _MOST_BLANKS = 1_000
 """Before the tag. A model that is stuck can write nothing else, and all that is held is read again at each delta."""
 
@@ -240,6 +242,8 @@ class _Parser(base.Parser):
         deltas = [*self._deltas, *self._tags.held()]
         reasoning = "".join(each.text for each in deltas if isinstance(each, ReasoningDelta))
         text = "".join(each.text for each in deltas if isinstance(each, TextDelta))
+        if not (reasoning or self._details):
+            reasoning, text = _split_at_lone_close(text)
         parts: list[Part] = []
         if self._details:
             details = [_whole(detail, pieces) for detail, pieces in self._details]
@@ -250,6 +254,17 @@ class _Parser(base.Parser):
         if text:
             parts.append(Text(text))
         return parts + finished(self._calls)
+
+
+def _split_at_lone_close(text: str) -> tuple[str, str]:
+    """Some chat templates put `<think>` in the prompt, so only its end shows that the reply began with reasoning."""
+    fence = ""
+    for mark in _MARKS.finditer(text):
+        if mark[1]:
+            fence = "" if fence == mark[1] else fence or mark[1]
+        elif not fence:
+            return ("", text) if mark[2] else (text[: mark.start()].strip(), text[mark.end() :].lstrip("\r\n"))
+    return "", text
 
 
 def _whole(detail: Json, pieces: list[str]) -> Json:

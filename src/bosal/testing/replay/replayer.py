@@ -262,8 +262,8 @@ def _arguments(call: ToolCall, result: ToolResult | None, move: Move) -> str:
     except ValueError:
         return move.text(call.arguments)
     moved = move.arguments(arguments)
-    if call.name == "shell" and isinstance(moved.get("command"), str) and result:
-        moved["command"] = _runnable(moved["command"], result)
+    if result and result.name == "shell":
+        moved |= {name: _runnable(value, result) for name, value in moved.items() if isinstance(value, str)}
     return call.arguments if moved == arguments else json.dumps(moved, ensure_ascii=False)
 
 

@@ -53,10 +53,11 @@ class Move:
 
     def arguments(self, arguments: Json) -> Json:
         """A path that climbs out of the project keeps its meaning, though the copy has other neighbours."""
-        path = arguments.get("path")
-        if isinstance(path, str) and os.path.normpath(path).split("/")[0] == "..":
-            arguments = arguments | {"path": os.path.normpath(self.roots[0] / path)}
-        moved: Json = self.value(arguments)
+        paths = {
+            name: each for name, each in arguments.items() if name.lower().endswith("path") and isinstance(each, str)
+        }
+        climbing = [name for name, path in paths.items() if os.path.normpath(path).split("/")[0] == ".."]
+        moved: Json = self.value(arguments | {name: os.path.normpath(self.roots[0] / paths[name]) for name in climbing})
         return moved
 
 
