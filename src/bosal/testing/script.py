@@ -13,6 +13,8 @@ class Call(Struct, frozen=True):
     name: str
     arguments: str
     """JSON, or anything else that a model might send."""
+    namespace: str = ""
+    """Responses alone has these, for tools that a request offers in a group."""
 
 
 def call(name: str, /, **arguments: Any) -> Call:

@@ -4,7 +4,7 @@ import socket
 import socketserver
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from http.server import BaseHTTPRequestHandler
 from typing import Any
 
@@ -15,14 +15,13 @@ Answerer = Callable[[str, str, Mapping[str, str], bytes], Raw]
 
 
 class _Server(socketserver.ThreadingTCPServer):
-    allow_reuse_address = True
-    request_queue_size = 128
-
-    def __init__(self, port: int, answer: Answerer) -> None:
+    def __init__(self, listener: socket.socket, answer: Answerer) -> None:
         self.answer = answer
         self.closing = threading.Event()
         self.connections: set[socket.socket] = set()
-        super().__init__(("127.0.0.1", port), _Handler)
+        super().__init__(listener.getsockname(), _Handler, bind_and_activate=False)
+        self.socket.close()
+        self.socket = listener
 
     def run(self) -> None:
         while not self.closing.is_set():
@@ -87,15 +86,28 @@ class _Handler(BaseHTTPRequestHandler):
 @contextmanager
 def serve(answer: Answerer, port: int = 0) -> Iterator[str]:
     """Yields the base URL."""
-    with _Server(port, answer) as server:
-        address = ("127.0.0.1", server.server_address[1])
+    listener = socket.create_server(("127.0.0.1", port))
+    address = listener.getsockname()
+    with _serving(listener, answer, lambda: socket.create_connection(address).close()):
+        yield f"http://127.0.0.1:{address[1]}/v1"
+
+
+def serve_on(listener: socket.socket, answer: Answerer) -> AbstractContextManager[None]:
+    """For a socket of another network namespace, which nothing here can connect to. It is closed at the end."""
+    return _serving(listener, answer, lambda: listener.shutdown(socket.SHUT_RDWR))
+
+
+@contextmanager
+def _serving(listener: socket.socket, answer: Answerer, wake: Callable[[], None]) -> Iterator[None]:
+    """`wake` ends the thread's wait for a connection, so that it need not poll."""
+    with _Server(listener, answer) as server:
         thread = threading.Thread(target=server.run, daemon=True)
         thread.start()
         try:
-            yield f"http://127.0.0.1:{address[1]}/v1"
+            yield
         finally:
             server.closing.set()
-            socket.create_connection(address).close()  # Wakes the thread, which need not poll.
+            wake()
             thread.join()
             for connection in list(server.connections):
                 with suppress(OSError):

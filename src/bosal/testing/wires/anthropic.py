@@ -44,7 +44,8 @@ def check(body: Json, model: str) -> None:
     calls, before = Calls(longest_id=64), _opening(body)
     for index, message in enumerate(body["messages"]):
         where, blocks = f"messages.{index}", _blocks(message["content"])
-        require(message["role"] in ("user", "assistant") and blocks, f"{where} is empty or has a wrong role")
+        roles = ("user", "assistant", "system") if index else ("user", "assistant")
+        require(message["role"] in roles and blocks, f"{where} is empty or has a wrong role")
         for block in blocks:
             if block["type"] != "tool_result":
                 break
@@ -57,7 +58,7 @@ def check(body: Json, model: str) -> None:
         require(blocks[-1]["type"] != "thinking", f"the final block of {where} cannot be thinking")
         before = sign(before, message["role"], blocks)
     calls.require_answered()
-    require(body["messages"][-1]["role"] == "user", "the last message must be the user's")
+    require(body["messages"][-1]["role"] != "assistant", "the last message must be the user's")
 
 
 def _check_block(block: Json, calls: Calls, bound_to: tuple[str, str], where: str) -> None:

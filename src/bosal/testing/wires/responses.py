@@ -105,6 +105,7 @@ def _items(say: Say, number: int, model: str, body: Json) -> list[Json]:
         items.append({**message, "phase": "commentary" if say.calls else "final_answer", "content": content})
     for index, call in enumerate(say.calls):
         ids = {"id": f"fc_{number}_{index}{tie}", "call_id": f"call_{number}_{index}"}
+        ids |= {"namespace": call.namespace} if call.namespace else {}
         items.append(
             {"type": "function_call", **ids, "name": call.name, "arguments": call.arguments, "status": "completed"}
         )
