@@ -2,11 +2,12 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check install --quiet
 LOCK := requirements.lock
+PEERS := .cache/peers
 # Many tests start bosal, and each start would otherwise compile it anew.
 PYTEST := $(BIN)/python -m compileall -q src && env -u PYTHONDONTWRITEBYTECODE $(BIN)/pytest
 
 .PHONY: run demo test test-unit test-integration test-visual test-live snapshots-review snapshots-accept screenshot lint format
-.PHONY: test-docs test-llamacpp record-llamacpp release release-gate verify coverage dependencies package lock perf
+.PHONY: test-peers record-peers test-docs test-llamacpp record-llamacpp release release-gate verify coverage dependencies package lock perf
 
 run: .venv/.app
 	@$(BIN)/bosal $(ARGS)
@@ -54,6 +55,21 @@ test-llamacpp: .venv/.live
 record-llamacpp: .venv/.live
 	$(BIN)/python -m scripts.tiny_model $(BIN)/python -m scripts.record_fixtures llamacpp \
 		"llama.cpp, conda-forge's CPU build 9222" --dialects chat responses anthropic --llamacpp
+
+# The real Claude Code, Codex and OpenCode, against the fake provider. Needs npm, Linux and bubblewrap.
+test-peers: .venv/.dev $(PEERS)/installed
+	$(BIN)/pytest tests/peers -m peers $(ARGS)
+
+record-peers: .venv/.dev $(PEERS)/installed
+	$(BIN)/python -m tests.peers.record
+
+# The packages' own scripts start the programs, so those run with no network.
+$(PEERS)/installed: tests/peers/package.json
+	mkdir -p $(PEERS) && cp $< $(PEERS)
+	npm install --prefix $(PEERS) --no-package-lock --ignore-scripts --no-audit --no-fund
+	env -i PATH="$$PATH" HOME=/tmp bwrap --unshare-all --ro-bind / / --dev /dev --proc /proc --tmpfs /tmp \
+		--bind $(abspath $(PEERS)) $(abspath $(PEERS)) npm rebuild --prefix $(PEERS) --offline
+	@touch $@
 
 # For the release owner, not for CI. See docs/qa/releasing.md.
 release-gate: .venv/.app

@@ -12,7 +12,8 @@ import pytest
 
 from tests.support.child.offline_guard import network_offence
 
-KINDS = ("unit", "integration", "visual", "docs", "live")
+KINDS = ("unit", "integration", "visual", "docs", "live", "peers")
+_OPT_IN = ("live", "peers")
 _PROCESSES = {"subprocess.Popen", "os.exec", "os.fork", "os.forkpty", "os.posix_spawn", "os.spawn", "os.system"}
 _CHANGES = {"os.mkdir", "os.remove", "os.rename", "os.rmdir", "os.symlink", "os.link", "os.chmod", "os.truncate"}
 _CHANGES |= {"os.chown", "os.utime", "sqlite3.connect"}
@@ -63,11 +64,11 @@ def pytest_configure():
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     for item in items:
-        if _kind(item) == "live":
-            item.add_marker(pytest.mark.live)
-    if not re.match(r"\W*live\b", config.option.markexpr):
-        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("live")])
-        items[:] = [item for item in items if not item.get_closest_marker("live")]
+        if (kind := _kind(item)) in _OPT_IN:
+            item.add_marker(kind)
+    for kind in (each for each in _OPT_IN if not re.match(rf"\W*{each}\b", config.option.markexpr)):
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker(kind)])
+        items[:] = [item for item in items if not item.get_closest_marker(kind)]
 
 
 @pytest.hookimpl(wrapper=True)

@@ -10,7 +10,7 @@ from pathlib import Path
 from textwrap import indent
 
 from bosal.cli import status
-from bosal.cli.output import show, show_json, warn
+from bosal.cli.output import show, show_json, table, warn
 from bosal.cli.parser import Parser
 from bosal.cli.trusting import setup_after_asking
 from bosal.config.paths import current_folder
@@ -23,6 +23,7 @@ from bosal.testing.scenarios.project import Project, Untrusted
 from bosal.testing.scenarios.record import Result
 from bosal.testing.scenarios.report import as_xml
 
+_AGENTS = ("bosal", "claude", "codex", "opencode")
 _FOR_NEW = {"--from": "session", "--output": "output", "--force": "force"}
 _FOR_LIVE = {
     "--model": "models",
@@ -44,6 +45,13 @@ def add_arguments(parser: Parser) -> None:
         "--timeout", metavar="SECONDS", type=_seconds, help="for each scenario (default: 60; live: 600)"
     )
     parser.add_argument("-v", "--verbose", action="store_true", help="show the trace of those that pass too")
+    parser.add_argument(
+        "--agent",
+        dest="agents",
+        action="append",
+        choices=_AGENTS,
+        help="run them in this installed agent, with no key; once for each",
+    )
     parser.add_argument("--junit", metavar="FILE", type=Path, help="also write the results as JUnit XML")
     parser.add_json()
     parser.add_trust()
@@ -80,6 +88,8 @@ def run(options: Namespace) -> int:
         _refuse(options, _FOR_NEW, "`bosal test new`")
     if not options.live:
         _refuse(options, _FOR_LIVE, "--live")
+    if is_new or options.live:
+        _refuse(options, {"--agent": "agents"}, "scripted scenarios")
     if is_new:
         return _new(options)
     paths = list(map(Path, options.paths))
@@ -123,17 +133,24 @@ def _test(options: Namespace, paths: list[Path]) -> int:
     started = time.monotonic()
     scenarios: list[Scenario] = []
     results: list[Result] = []
+    names = list(dict.fromkeys(options.agents or ["bosal"]))
+    unjudged: list[str] = []
     stopped = ""
     try:
         files = loading.find(paths or [each for each in [loading.FOLDER] if each.exists()])
         scenarios = _chosen(loading.load(files), paths or [loading.FOLDER], options.keyword)
         project = _project(options, files)
         jobs = options.jobs or _cores()
-        with closing(pool.run_all(scenarios, project, jobs, options.timeout or runner.TIMEOUT)) as running:
-            for result in running:
-                results.append(result)
-                if not options.json:
-                    _show(result, verbose=options.verbose)
+        for agent in [_agent(name, project) for name in names]:
+            with closing(pool.run_all(scenarios, project, jobs, options.timeout or runner.TIMEOUT, agent)) as running:
+                for result in running:
+                    results.append(result)
+                    if not options.json:
+                        _show(result, verbose=options.verbose)
+            if all(each.status == "not_judged" for each in results[-len(scenarios) :]):
+                unjudged.append(results[-1].agent)
+        if unjudged:
+            raise BosalError(f"No scenario could be judged in {' or '.join(unjudged)}.")
     except BaseException as error:  # Whoever reads the reports must not take a run that was cut short for a pass.
         stopped = str(error) if isinstance(error, BosalError) else "The run was stopped."
         raise
@@ -142,10 +159,20 @@ def _test(options: Namespace, paths: list[Path]) -> int:
         if options.json:
             show_json(report.as_json(results, seconds, error=stopped))
         elif results:
-            show(report.summary(results, seconds, len(scenarios) - len(results)))
+            if names[1:]:
+                show(f"\n{table(report.by_agent(results))}\n\n")
+            show(report.summary(results, seconds, len(scenarios) * len(names) - len(results)))
         if options.junit:
             _save(options.junit, as_xml(results, seconds, stopped))
-    return 0 if all(each.passed for each in results) else status.FAILED
+    return 0 if report.is_green(results) else status.FAILED
+
+
+def _agent(name: str, project: Project) -> runner.Agent | None:
+    if name == "bosal":
+        return None
+    from bosal.testing.agents.installed import find
+
+    return find(name, project)
 
 
 def _chosen(scenarios: list["Scenario"], paths: list[Path], keyword: str | None) -> list["Scenario"]:

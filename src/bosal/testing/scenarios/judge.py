@@ -22,7 +22,7 @@ _BROKEN_HOOK = re.compile(
     r"|A hook's updatedInput|.*: hooks\b.* It will not run\.$",
     re.DOTALL,
 )
-_LINE_NUMBER = re.compile(r"^\d+\t(.*)\n?", re.MULTILINE)
+_LINE_NUMBER = re.compile(r"^\d+(?:\t|: )(.*)\n?", re.MULTILINE)
 
 Content = bytes | dict[str, bytes] | None
 """A file's bytes, a digest of each file in a folder, or nothing."""

@@ -7,34 +7,37 @@ import signal
 import sys
 import traceback
 from collections import deque
-from collections.abc import Generator, Sequence
+from collections.abc import Awaitable, Callable, Generator, Sequence
 from contextlib import closing, suppress
+from functools import partial
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import cast
 
 import anyio
+from msgspec.structs import replace
 
 # Loaded here, so that workers that are forked have it already.
 import bosal.providers.transport  # noqa: F401
 from bosal.testing.scenarios.model import Scenario
 from bosal.testing.scenarios.project import Project
 from bosal.testing.scenarios.record import Result
-from bosal.testing.scenarios.runner import run_scenario
+from bosal.testing.scenarios.runner import Agent, run_scenario
 from bosal.testing.scenarios.scratch import Scratch, remove, temporary_folder
 
+Run = Callable[[Scenario, Scratch], Awaitable[Result]]
 _GRACE_SECONDS = 10
 _STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 class _Worker:
-    def __init__(self, project: Project, folder: Path, timeout: float, elders: Sequence["_Worker"]) -> None:
+    def __init__(self, project: Project, folder: Path, run: Run, elders: Sequence["_Worker"]) -> None:
         # A fork spares the imports. On macOS, system libraries are not safe after one.
         forks = sys.platform == "linux"
         context = multiprocessing.get_context("fork") if forks else multiprocessing.get_context("spawn")
         self.pipe, far_end = context.Pipe()
         inherited = [each.pipe for each in (*elders, self)] if forks else []
-        self._process = context.Process(target=_work, args=(far_end, inherited, project, folder, timeout))
+        self._process = context.Process(target=_work, args=(far_end, inherited, project, folder, run))
         self._process.start()
         far_end.close()
 
@@ -47,16 +50,16 @@ class _Worker:
 class _Pool:
     """Workers are started as they are needed, and one that dies is replaced."""
 
-    def __init__(self, project: Project, folder: Path, timeout: float) -> None:
+    def __init__(self, project: Project, folder: Path, run: Run) -> None:
         self.busy: dict[Connection, tuple[int, Scenario]] = {}
-        self._project, self._folder, self._timeout = project, folder, timeout
+        self._project, self._folder, self._run = project, folder, run
         self._workers: list[_Worker] = []
         self._idle: list[Connection] = []
 
     def give(self, number: int, scenario: Scenario) -> None:
         if not self._idle:
             folder = self._folder / str(len(self._workers))
-            self._workers.append(_Worker(self._project, folder, self._timeout, self._workers))
+            self._workers.append(_Worker(self._project, folder, self._run, self._workers))
             self._idle.append(self._workers[-1].pipe)
         pipe = self._idle.pop()
         self.busy[pipe] = number, scenario
@@ -88,25 +91,29 @@ class _Pool:
 
 
 def run_all(
-    scenarios: Sequence[Scenario], project: Project, jobs: int, timeout: float
+    scenarios: Sequence[Scenario], project: Project, jobs: int, timeout: float, agent: Agent | None = None
 ) -> Generator[Result, None, None]:
-    """Yields results in the scenarios' order. Closing it stops the workers and removes the copies."""
+    """Yields results in the scenarios' order. Closing it stops the workers and removes the copies.
+
+    With an `agent`, they run in that one and not in bosal.
+    """
+    run = partial(run_scenario, timeout=timeout, agent=agent)
     waiting = deque(enumerate(scenarios))
     done: dict[int, Result] = {}
-    with temporary_folder() as folder, closing(_Pool(project, folder, timeout)) as pool:
+    with temporary_folder() as folder, closing(_Pool(project, folder, run)) as pool:
         for number in range(len(scenarios)):
             while number not in done:
                 while waiting and len(pool.busy) < jobs:
                     pool.give(*waiting.popleft())
                 done |= pool.collect()
-            yield done.pop(number)
+            yield replace(done.pop(number), agent=agent.name if agent else "bosal")
 
 
 def _error(scenario: Scenario, text: str) -> Result:
     return Result(scenario.name, scenario.path, scenario.line, error=text)
 
 
-def _work(pipe: Connection, inherited: Sequence[Connection], project: Project, folder: Path, timeout: float) -> None:
+def _work(pipe: Connection, inherited: Sequence[Connection], project: Project, folder: Path, run: Run) -> None:
     """A worker stops when its pipe closes, and so also if its parent is killed."""
     for number in _STOPS:
         signal.signal(number, lambda *_: None)  # Not SIG_IGN, which commands and hooks would inherit.
@@ -116,13 +123,13 @@ def _work(pipe: Connection, inherited: Sequence[Connection], project: Project, f
     scratch = Scratch(project, folder)
     with suppress(EOFError, OSError):
         while True:
-            pipe.send(anyio.run(_run_until_closed, pipe, pipe.recv(), scratch, timeout))
+            pipe.send(anyio.run(_run_until_closed, pipe, pipe.recv(), scratch, run))
     with suppress(OSError):
         remove(folder)
         folder.parent.rmdir()  # It works for the last to leave.
 
 
-async def _run_until_closed(pipe: Connection, scenario: Scenario, scratch: Scratch, timeout: float) -> Result:
+async def _run_until_closed(pipe: Connection, scenario: Scenario, scratch: Scratch, run: Run) -> Result:
     loop = asyncio.get_running_loop()
 
     def stop() -> None:
@@ -132,7 +139,7 @@ async def _run_until_closed(pipe: Connection, scenario: Scenario, scratch: Scrat
     with anyio.CancelScope() as scope:
         loop.add_reader(pipe, stop)
         try:
-            return await run_scenario(scenario, scratch, timeout=timeout)
+            return await run(scenario, scratch)
         except Exception:  # One scenario's crash must not cost the results of the rest.
             return _error(scenario, f"Internal error. Please report it.\n{traceback.format_exc()}")
     return _error(scenario, "Interrupted.")

@@ -6,7 +6,12 @@ from typing import Literal
 from msgspec import Struct
 
 from bosal.core.entries import Entry, Reply, ToolResult, Totals, TurnEnd
+from bosal.core.errors import BosalError
 from bosal.core.events import Notice, Retry
+
+
+class NotJudged(BosalError):
+    """The agent cannot express a part of the scenario."""
 
 
 class Problem(Struct, frozen=True):
@@ -23,7 +28,7 @@ class Exchange(Struct, frozen=True):
 
 
 Moment = Entry | Notice | Retry | Exchange
-Status = Literal["passed", "failed", "error"]
+Status = Literal["passed", "failed", "error", "not_judged"]
 
 
 class Result(Struct, frozen=True):
@@ -37,6 +42,9 @@ class Result(Struct, frozen=True):
     seconds: float = 0.0
     root: str = ""
     """Where the copy was."""
+    unjudged: str = ""
+    """Why it is no pass, even with no problem."""
+    agent: str = "bosal"
 
     @property
     def passed(self) -> bool:
@@ -46,7 +54,7 @@ class Result(Struct, frozen=True):
     def status(self) -> Status:
         if self.error:
             return "error"
-        return "failed" if self.problems else "passed"
+        return "failed" if self.problems else "not_judged" if self.unjudged else "passed"
 
     @property
     def entries(self) -> list[Entry]:

@@ -14,16 +14,34 @@ from bosal.testing.scenarios import matching, report
 from bosal.testing.scenarios.record import Exchange, Moment, Result, Status
 from bosal.view.usage import headline
 
-LABELS: dict[Status, str] = {"passed": "pass ", "failed": "FAIL ", "error": "ERROR"}
+LABELS: dict[Status, str] = {"passed": "pass ", "failed": "FAIL ", "error": "ERROR", "not_judged": "-    "}
+_CELLS: dict[Status, str] = {"passed": "pass", "failed": "FAIL", "error": "ERROR", "not_judged": "not judged"}
 
 
 def heading(result: Result) -> str:
-    return printable(f"{LABELS[result.status]} {result.name}  ({result.path}:{result.line})")
+    unjudged = "not judged: " if result.status == "not_judged" else ""
+    return printable(f"{LABELS[result.status]} {unjudged}{_name(result)}  ({result.path}:{result.line})")
+
+
+def _name(result: Result) -> str:
+    return result.name if result.agent == "bosal" else f"{result.name} [{result.agent}]"
+
+
+def by_agent(results: Sequence[Result]) -> list[list[str]]:
+    """The rows of a table, with a column for each agent. Each has run the same scenarios, in the same order."""
+    agents = list(dict.fromkeys(each.agent for each in results))
+    columns = [[each for each in results if each.agent == agent] for agent in agents]
+    rows = zip(*columns, strict=False)
+    return [["", *agents], *([printable(row[0].name), *(_CELLS[each.status] for each in row)] for row in rows)]
+
+
+def is_green(results: Sequence[Result]) -> bool:
+    return all(each.status in ("passed", "not_judged") for each in results)
 
 
 def details(result: Result) -> str:
     """Why it did not pass, and what happened."""
-    blocks = [result.error] if result.error else []
+    blocks = [each for each in (result.error, result.unjudged) if each]
     for problem in result.problems:
         sides = (*_labelled("expected", problem.expected), *_labelled("actual", problem.actual))
         blocks.append("\n".join((f"{result.path}:{problem.line}", *(f"  {line}" for line in sides))))
@@ -39,7 +57,8 @@ def trace(result: Result) -> list[str]:
 def summary(results: Sequence[Result], seconds: float, not_run: int = 0) -> str:
     tally = counts(each.status for each in results)
     parts = [f"{tally['passed']} passed"]
-    others = ((tally["failed"], "failed"), (tally["errors"], "could not run"), (not_run, "not run"))
+    others = [(tally["failed"], "failed"), (tally["errors"], "could not run")]
+    others += [(_unjudged(results), "not judged"), (not_run, "not run")]
     return f"{', '.join(parts + [f'{number} {words}' for number, words in others if number])} in {seconds:.1f} s"
 
 
@@ -48,12 +67,17 @@ def counts(statuses: Iterable[Status]) -> dict[str, int]:
     return {"passed": tally["passed"], "failed": tally["failed"], "errors": tally["error"]}
 
 
+def _unjudged(results: Sequence[Result]) -> int:
+    return sum(each.status == "not_judged" for each in results)
+
+
 def as_json(results: Sequence[Result], seconds: float, *, error: str = "") -> Json:
     """`error` is why the run as a whole stopped short."""
     return {
-        "ok": not error and all(each.passed for each in results),
+        "ok": not error and is_green(results),
         "error": error or None,
         **counts(each.status for each in results),
+        "not_judged": _unjudged(results),
         "duration_ms": round(seconds * 1e3),
         "scenarios": list(map(_json, results)),
     }
@@ -67,7 +91,9 @@ def _json(result: Result) -> Json:
         "name": result.name,
         "file": str(result.path),
         "line": result.line,
+        "agent": result.agent,
         "status": result.status,
+        "not_judged": result.unjudged or None,
         "error": _tidy(result.error, result) or None,
         "problems": problems,
         "duration_ms": round(result.seconds * 1e3),
@@ -102,7 +128,7 @@ def _describe(moment: Moment) -> Iterator[tuple[str, str]]:
         case ToolResult():
             yield from (("subagent", matching.summary(each)) for each in moment.refused)
             stages = " → ".join(f"{each.name} {each.verdict}" for each in moment.stages[:-1])
-            yield "call", f"{matching.summary(moment)}\n{stages}"
+            yield "call", f"{matching.summary(moment)}\n{stages}".rstrip()
         case Compaction():
             yield "compact", headline(moment)
         case TurnEnd():
@@ -114,15 +140,22 @@ def as_xml(results: Sequence[Result], seconds: float, stopped: str = "", command
     if stopped:
         results = [*results, Result(command, Path("."), 1, error=stopped)]
     tally = report.counts(each.status for each in results)
-    numbers = {"tests": len(results), "failures": tally["failed"], "errors": tally["errors"], "skipped": 0}
+    numbers = {
+        "tests": len(results),
+        "failures": tally["failed"],
+        "errors": tally["errors"],
+        "skipped": _unjudged(results),
+    }
     totals = {**{name: str(number) for name, number in numbers.items()}, "time": f"{seconds:.3f}"}
     suites = Element("testsuites")
     suite = SubElement(suites, "testsuite", {"name": "bosal", **totals})
     for result in results:
         file = _legal(str(result.path))
         where = {"classname": file, "file": file, "line": str(result.line)}
-        case = SubElement(suite, "testcase", where, name=_legal(result.name), time=f"{result.seconds:.3f}")
-        if not result.passed:
+        case = SubElement(suite, "testcase", where, name=_legal(_name(result)), time=f"{result.seconds:.3f}")
+        if result.status == "not_judged":
+            SubElement(case, "skipped", message=_legal(f"Not judged: {one_line(result.unjudged, 300)}"))
+        elif not result.passed:
             message = result.error or f"Expected: {result.problems[0].expected}"
             fault = SubElement(case, "error" if result.error else "failure", message=_legal(one_line(message, 300)))
             fault.text = _legal(report.details(result))

@@ -5,12 +5,13 @@ import os
 import shutil
 import stat
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import anyio
+from msgspec import Struct
 from msgspec.structs import replace
 
 from bosal.config.setup import Setup
@@ -22,11 +23,12 @@ from bosal.models.current import Models
 from bosal.session import typed
 from bosal.session.interface import Compact, Extras, FrontEnd, Prompt, Session
 from bosal.session.running import open_session
+from bosal.testing.fake import FakeProvider
 from bosal.testing.scenarios import isolation, judge
 from bosal.testing.scenarios.isolation import NO_SANDBOX
 from bosal.testing.scenarios.judge import Checked, Content
-from bosal.testing.scenarios.model import Absent, Check, FileHas, Scenario, Told, Unchanged
-from bosal.testing.scenarios.record import Problem, Result
+from bosal.testing.scenarios.model import Absent, Check, Expectation, FileHas, Scenario, Told, Unchanged
+from bosal.testing.scenarios.record import NotJudged, Problem, Result
 from bosal.testing.scenarios.scratch import Scratch
 from bosal.testing.scenarios.scripted import ScriptedModel, ScriptedTools, ScriptedUser, all_models_at
 from bosal.testing.server import serve
@@ -37,6 +39,33 @@ Intercept = Callable[[FrontEnd, Path], tuple[FrontEnd, Perform]]
 """From the scripted user and the project's root, to who answers instead and what decides whether each call runs."""
 
 
+class Played(Struct, frozen=True):
+    ends: Sequence[TurnEnd]
+    """One for each prompt."""
+    problems: Sequence[Problem]
+    expect: Sequence[Expectation]
+    """Those that can be judged."""
+    unjudged: Iterable[str]
+    """Why the others cannot."""
+
+
+class Agent(Protocol):
+    """Another agent, which takes the place of bosal's session."""
+
+    @property
+    def name(self) -> str: ...
+
+    def start(
+        self,
+        scenario: Scenario,
+        scratch: Scratch,
+        provider: FakeProvider,
+        user: ScriptedUser,
+        mask: Callable[[str], str],
+    ) -> Callable[[], Awaitable[Played]]:
+        """Readies the copy, and returns what sends the prompts. Both raise NotJudged."""
+
+
 async def run_scenario(
     scenario: Scenario,
     scratch: Scratch,
@@ -45,6 +74,7 @@ async def run_scenario(
     models: Models | None = None,
     hidden: Collection[Path] = (),
     intercept: Intercept | None = None,
+    agent: Agent | None = None,
 ) -> Result:
     """With `models`, the one that it has in use takes the script's place, and only the expectations judge it.
 
@@ -55,7 +85,9 @@ async def run_scenario(
     run = _Run(scenario, scratch, scenario.timeout or timeout, models, hidden, intercept)
     problems, error = [], ""
     try:
-        problems = await run.play()
+        problems = await (run.play_in(agent) if agent else run.play())
+    except NotJudged as reason:
+        run.unjudged = str(reason)
     except (BosalError, OSError) as failure:
         error = str(failure)
     return replace(run.result(), problems=tuple(problems), error=error, seconds=time.monotonic() - started)
@@ -81,10 +113,12 @@ class _Run:
         self._user = ScriptedUser(scenario)
         self._tools = ScriptedTools(scenario)
         self._ends: list[TurnEnd] = []
+        self.unjudged = ""
 
     def result(self) -> Result:
         scenario, moments = self._scenario, tuple(self._user.moments)
-        return Result(scenario.name, scenario.path, scenario.line, moments=moments, root=str(self._scratch.root))
+        root = str(self._scratch.root)
+        return Result(scenario.name, scenario.path, scenario.line, moments=moments, root=root, unjudged=self.unjudged)
 
     async def play(self) -> list[Problem]:
         scenario, scratch, script = self._scenario, self._scratch, self._script
@@ -102,8 +136,31 @@ class _Run:
                 session.attach(front_end)
                 with anyio.move_on_after(self._timeout) as clock:
                     await self._converse(session)
-        if clock.cancel_called:
-            return [Problem(f"it ends within {self._timeout:g} s", "It was stopped then.", scenario.line)]
+        return [self._late()] if clock.cancel_called else await self._judge(scenario, setup, before, programs)
+
+    async def play_in(self, agent: Agent) -> list[Problem]:
+        scenario, scratch = self._scenario, self._scratch
+        assert self._script
+        scratch.prepare(scenario)
+        setup = isolation.setup_for(scenario, scratch, {})
+        play = agent.start(scenario, scratch, self._script.provider, self._user, setup.secrets.mask)
+        before = _contents(scenario, scratch.root)
+        programs = _executables(scenario, scratch.root)
+        with anyio.move_on_after(self._timeout) as clock:
+            played = await play()
+        if clock.cancelled_caught:
+            return [self._late()]
+        self._ends, self.unjudged = list(played.ends), "\n".join(played.unjudged)
+        judged = replace(scenario, expect=tuple(played.expect))
+        return [*played.problems, *await self._judge(judged, setup, before, programs)]
+
+    def _late(self) -> Problem:
+        return Problem(f"it ends within {self._timeout:g} s", "It was stopped then.", self._scenario.line)
+
+    async def _judge(
+        self, scenario: Scenario, setup: Setup, before: dict[str, Content], programs: set[Path]
+    ) -> list[Problem]:
+        scratch, script = self._scratch, self._script
         after = _contents(scenario, scratch.root)
         switched = programs ^ _executables(scenario, scratch.root)
         checks = await _run_checks(scenario, setup, scratch, self._timeout)

@@ -49,7 +49,7 @@ class Scratch:
                     raise BosalError(f"`link` names {name}, which the project does not have.")
                 self._clear_way(name).symlink_to(self.project.root / self.project.start / name)
             for name, content in scenario.files.items():
-                self._lay(name, content)
+                self.lay(name, content)
         except OSError as error:
             raise BosalError(f"Cannot set up {error.filename}: {error.strerror}.") from error
 
@@ -142,7 +142,7 @@ class Scratch:
         remove(path)
         return path
 
-    def _lay(self, name: str, content: str | None) -> None:
+    def lay(self, name: str, content: str | None) -> None:
         path = self._clear_way(name)
         if content is not None:
             path.write_bytes(content.encode())

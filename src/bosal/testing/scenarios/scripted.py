@@ -68,7 +68,7 @@ class ScriptedModel:
             hint = "A turn goes on until a reply has text and no call."
             yield Problem(f"a reply to request {len(scenario.replies) + 1}", f"{actual} {hint}", max(lines, default=1))
         elif left := len(scenario.replies) - used:
-            actual = f"bosal made {count(used, 'request')}, so {count(left, 'reply is', 'replies are')} left over."
+            actual = f"The agent made {count(used, 'request')}, so {count(left, 'reply is', 'replies are')} left over."
             yield Problem("every reply is used", actual, lines[used])
         for rejection in self.provider.rejections:
             yield Problem("well-formed requests", f"The fake provider rejected one: {rejection}", scenario.line)
@@ -130,14 +130,14 @@ class ScriptedUser:
 
     def _surprise(self, question: str, hint: str) -> None:
         self.moments.append(Exchange(question, "(nothing)"))
-        actual = f"bosal asked: {one_line(question, 300)}\n{hint}"
+        actual = f"The agent asked: {one_line(question, 300)}\n{hint}"
         self._surprises.append(Problem("no question without an answer", actual, self._line))
 
     def problems(self) -> Iterator[Problem]:
         yield from self._surprises
         for left, noun in ((self._approvals, "approval"), (self._answers, "answer")):
             if left:
-                actual = f"bosal never asked for {count(len(left), noun)} at the end of the list."
+                actual = f"The agent never asked for {count(len(left), noun)} at the end of the list."
                 yield Problem(f"every {noun} is used", actual, self._line)
 
 
