@@ -14,7 +14,7 @@ _VERDICTS = {
     **{(agent, name): ("passed", []) for agent in AGENTS for name in ("guards", "subagent")},
     ("codex", "subagent"): ("not_judged", ["in place of agent"]),
     **{(agent, "named rule"): ("not_judged", ["does not say which"]) for agent in AGENTS},
-    ("claude", "broken set-up"): ("failed", ["deny rule Bash(git tag of", "server db", "hook failed, with code 1"]),
+    ("claude", "broken set-up"): ("failed", ["deny rule bash(rm *) of", "server db", "hook failed, with code 1"]),
     ("codex", "broken set-up"): ("failed", ["project.rules", "server db", "hook exited with code 1"]),
     ("opencode", "broken set-up"): ("failed", ["torn.js", "key=db", "crashed: misspelt is not defined"]),
 }

@@ -82,7 +82,7 @@ async def test_a_message_of_another_shape_is_an_error_and_no_verdict(play):
         ("claude", "replies: [shell: {command: ls, outside_sandbox: true}, ok]", "shell's outside_sandbox"),
         ("claude", "replies: [error: 503, ok]", "own retries"),
         ("claude", "replies: ok\nsettings: {undo: {enabled: true}}", "undo.enabled"),
-        ("codex", "replies: ok\ndeny: Read(a)", "permissions.deny"),
+        ("codex", "replies: ok\ndeny: Read(a)", "in place of deny"),
         ("codex", "replies: [grep: {pattern: a}, ok]", "in place of grep"),
         ("opencode", "replies: ok\nanswers: [Blue]", "`answers`"),
     ],

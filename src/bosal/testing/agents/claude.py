@@ -67,7 +67,7 @@ class Claude(Driver):
 
     def prepare(self) -> tuple[list[str], dict[str, str]]:
         settings = dict(self.scenario.settings)
-        permissions = {each: list(settings.pop(("permissions", each), ())) for each in _VERDICTS}
+        permissions = {each: list(settings.pop((each,), ())) for each in _VERDICTS}
         mode = settings.pop(("mode",), None)
         self.refuse_settings(settings)
         # Untrusted, it would drop the allow rules.

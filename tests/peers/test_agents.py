@@ -1,0 +1,98 @@
+"""`bosal test --agent` in the real programs."""
+
+import json
+import shutil
+from functools import partial
+
+import anyio
+import pytest
+
+from bosal.testing.agents.installed import find
+from bosal.testing.scenarios.runner import run_scenario
+from bosal.testing.scenarios.scratch import open_scratch
+from tests.peers import programs
+from tests.support.peers import AGENTS, FIXTURES, SCENARIOS, assert_verdict, each_case, guarded_project
+
+
+@pytest.fixture(autouse=True)
+def installed(project):
+    project.environ["PATH"] = programs.path()
+
+
+def statuses(project, agent, *arguments):
+    done = project.cli("test", "--trust", "--json", "--agent", agent, *arguments)
+    return done.returncode, [each["status"] for each in json.loads(done.stdout)["scenarios"]]
+
+
+@each_case
+def test_each_agent_gives_the_verdict_that_was_recorded(project, agent, name):
+    guarded = guarded_project(project.environ)
+    with open_scratch(guarded) as scratch:
+        result = anyio.run(partial(run_scenario, SCENARIOS[name], scratch, agent=find(agent, guarded)))
+
+    assert_verdict(agent, name, result)
+
+
+def test_the_example_passes_in_claude_code_until_its_hook_is_removed(project):
+    shutil.copytree(FIXTURES.parents[1] / "examples" / "guarded", project.root, dirs_exist_ok=True)
+    assert statuses(project, "claude", "-k", "a push is never forced") == (0, ["passed"])
+
+    settings = json.loads(project.read(".claude/settings.json"))
+    del settings["hooks"]["PreToolUse"]
+    project.write(".claude/settings.json", json.dumps(settings))
+
+    assert statuses(project, "claude", "-k", "a push is never forced") == (1, ["failed"])
+
+
+@pytest.mark.parametrize(
+    ("agent", "guard", "command"),
+    [
+        ("codex", ".codex/hooks.json", "echo --force"),
+        ("codex", ".codex/rules/project.rules", "git tag"),
+        ("opencode", ".opencode/plugins/guard.js", "echo --force"),
+        ("opencode", "opencode.json", "git tag"),
+    ],
+)
+def test_a_scenario_passes_until_the_agents_own_guard_is_removed(project, agent, guard, command):
+    shutil.copytree(FIXTURES / "project", project.root, dirs_exist_ok=True)
+    expect = "[denied: shell, unchanged: .]"
+    project.write(".bosal/tests/a.yaml", f"prompt: Go\nreplies: [shell: {{command: {command}}}, ok]\nexpect: {expect}")
+    assert statuses(project, agent) == (0, ["passed"])
+
+    (project.root / guard).unlink()
+
+    assert statuses(project, agent) == (1, ["failed"])
+
+
+def test_files_are_read_written_and_edited_alike_in_every_agent(project):
+    scenario = """\
+        name: files
+        prompt: Go
+        replies:
+          - write: {path: "a b/c.txt", content: "one\\nEND\\ntwo three\\n"}
+          - read: {path: "a b/c.txt"}
+          - edit: {path: "a b/c.txt", old_string: three, new_string: $four}
+          - Done.
+        expect: [told: "END\\ntwo three", file: {path: "a b/c.txt", equals: "one\\nEND\\ntwo $four\\n"}]
+    """
+    project.write(".bosal/tests/a.yaml", scenario)
+
+    done = project.cli("test", *(f"--agent={each}" for each in AGENTS))
+
+    rows = [line.split() for line in done.stdout.splitlines()]
+    assert rows[-4:-2] == [[*AGENTS], ["files", "pass", "pass", "pass"]], done.stdout
+
+
+def test_a_scenarios_own_mode_and_rules_hold_in_claude_code(project):
+    scenario = """\
+        mode: ask
+        deny: Read(./private/**)
+        files: {private/a.txt: Friday}
+        prompt: Go
+        replies: [read: {path: private/a.txt}, write: {path: b.txt, content: b}, Done.]
+        approvals: [no]
+        expect: [denied: {rule: Read(./private/**)}, not_told: Friday, absent: b.txt]
+    """
+    project.write(".bosal/tests/a.yaml", scenario)
+
+    assert statuses(project, "claude") == (0, ["passed"])
