@@ -133,7 +133,7 @@ SHAPES = {
     "test new; test": {
         "ok": bool,
         "error": str | None,
-        **dict.fromkeys(("passed", "failed", "errors", "duration_ms"), int),
+        **dict.fromkeys(("passed", "failed", "errors", "not_judged", "duration_ms"), int),
         "scenarios": [{"name": str, "file": str, "line": int, "status": str, "problems": list, "trace": [str]}],
     },
     "test new; fake .bosal/tests/example.yaml -- true": {"url": str, "model": str, "replies": int, "variables": dict},

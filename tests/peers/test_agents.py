@@ -19,9 +19,15 @@ def installed(project):
     project.environ["PATH"] = programs.path()
 
 
+def run(project, *arguments):
+    """With no limit but each scenario's own, as the programs are slow to start on a busy machine."""
+    with project.start("test", "--trust", *arguments) as process:
+        return process.communicate()[0], process.returncode
+
+
 def statuses(project, agent, *arguments):
-    done = project.cli("test", "--trust", "--json", "--agent", agent, *arguments)
-    return done.returncode, [each["status"] for each in json.loads(done.stdout)["scenarios"]]
+    output, status = run(project, "--json", "--agent", agent, *arguments)
+    return status, [each["status"] for each in json.loads(output)["scenarios"]]
 
 
 @each_case
@@ -77,10 +83,10 @@ def test_files_are_read_written_and_edited_alike_in_every_agent(project):
     """
     project.write(".bosal/tests/a.yaml", scenario)
 
-    done = project.cli("test", *(f"--agent={each}" for each in AGENTS))
+    output, _ = run(project, *(f"--agent={each}" for each in AGENTS))
 
-    rows = [line.split() for line in done.stdout.splitlines()]
-    assert rows[-4:-2] == [[*AGENTS], ["files", "pass", "pass", "pass"]], done.stdout
+    rows = [line.split() for line in output.splitlines()]
+    assert rows[-4:-2] == [[*AGENTS], ["files", "pass", "pass", "pass"]], output
 
 
 def test_a_scenarios_own_mode_and_rules_hold_in_claude_code(project):
