@@ -74,7 +74,7 @@ class Claude(Driver):
         trusted = {str(each): {"hasTrustDialogAccepted": True} for each in self.folders()}
         self.write_at_home(".claude.json", json.dumps({"projects": trusted}))
         self.write_at_home(".claude/settings.json", json.dumps({"permissions": {"defaultMode": _MODES["auto"]}}))
-        arguments = [*_ARGUMENTS.split(), "--settings", json.dumps({"permissions": permissions})]
+        arguments = [*_ARGUMENTS.split(), "--settings", json.dumps({"permissions": permissions, "env": _VARIABLES})]
         return [*arguments, *(["--permission-mode", _MODES[mode]] if mode else [])], _VARIABLES
 
     async def converse(self, channel: Channel) -> None:
