@@ -66,6 +66,8 @@ def finished(result: ToolResult, files: Files) -> Json:
         fields = change(result.diff, result.arguments, files, applied=True)
     else:
         fields = {"content": output(result.text)}
+    if result.facts.runs_on:  # The call is over, and its command is not.
+        fields["title"] = f"Started job {result.facts.job}: {result.title}"
     fields["content"] += [content.in_call(content.image(each)) for each in result.images]
     fields["content"] += output("\n\n".join(result.notes))
     return {"status": "completed" if result.status == "ok" else "failed", **fields}

@@ -46,13 +46,15 @@ class Questions:
         if question.diff:
             change = calls.change(question.diff, {"path": question.subject}, self._updates.files, applied=False)
             fields |= change | {"content": [*_prose(content.sentence(question.reason)), *change["content"]]}
+        for_session = f"Allow {question.for_session} for this session"
         options = [
             _option("allow", "Allow once", "allow_once"),
+            *([_option("session", for_session, "allow_once")] if question.for_session else []),
             *([_option("always", f"Always allow {question.always}", "allow_always")] if question.always else []),
             _option("reject", "Reject", "reject_once"),
         ]
         chosen = await self._choose(call, fields, options)
-        return Answer(chosen in ("allow", "always"), always=chosen == "always")
+        return Answer(chosen in ("allow", "session", "always"), chosen == "always", for_session=chosen == "session")
 
     async def inquire(self, inquiry: Inquiry) -> str | None:
         answers = {str(number): option for number, option in enumerate(inquiry.options, 1)}

@@ -79,6 +79,8 @@ class UpdateWriter:
                 yield self.remark("Summarising the conversation to make room.", "info")
             case Compaction():
                 yield self.remark(headline(event), "info")
+            case Notice(text, job=int(), exit_code=0 | None):
+                yield self.remark(text, "info")
             case Notice(text) if text.strip():
                 yield self.remark(text)
 

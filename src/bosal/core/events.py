@@ -50,6 +50,9 @@ class Notice(Struct, frozen=True, tag="notice", omit_defaults=True):
 
     text: str
     kind: NoticeKind = ""
+    job: int | None = None
+    """The one whose end it tells of."""
+    exit_code: int | None = None
 
 
 class Compacting(Struct, frozen=True, tag="compacting"):
@@ -80,12 +83,15 @@ class Question(Struct, frozen=True):
     call_id: str = ""
     kind: str = ""
     """The tool's."""
+    for_session: str = ""
+    """What can be allowed until the session ends, with nothing saved; empty if that is not on offer."""
 
 
 class Answer(Struct, frozen=True):
     allow: bool
     always: bool = False
     reason: str = ""
+    for_session: bool = False
 
 
 class Inquiry(Struct, frozen=True):

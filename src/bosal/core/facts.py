@@ -58,6 +58,8 @@ class Facts(Struct, frozen=True, omit_defaults=True):
     timed_out: bool = False
     job: int | None = None
     """The one that it left running."""
+    runs_on: bool = False
+    """That job had not ended when the call did."""
     folder: str = ""
     """Where the shell has moved to."""
     blocked: str = ""

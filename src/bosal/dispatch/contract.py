@@ -39,7 +39,11 @@ class Runs(Struct, frozen=True):
     command: str
     folder: Path
     outside: bool = False
-    """It asks to leave the sandbox."""
+    """It asks to leave the sandbox, or is typed into a job that is outside it."""
+    typed: bool = False
+    """It is input for a running program, which may take it for anything."""
+    endings: tuple[str, ...] = ()
+    """What is left of a line that was typed in pieces, if the program has already used up the first ones."""
 
 
 class Remembers(Struct, frozen=True):
@@ -301,6 +305,8 @@ class Permission(Protocol):
 
 running_call: ContextVar[str] = ContextVar("running_call", default="")
 """For a tool that comes back to the gate in mid-call, as a fetch does at a redirect."""
+cleared_by_name: ContextVar[bool] = ContextVar("cleared_by_name", default=True)
+"""The running command was let through unasked for the programs that it names, so it must run just those."""
 running_hooks: ContextVar[Sequence[Hook]] = ContextVar("running_hooks", default=())
 met_guards: ContextVar[list[Guard] | None] = ContextVar("met_guards", default=None)
 

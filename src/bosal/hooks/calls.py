@@ -116,7 +116,7 @@ class CallHooks:
                 return combine(verdicts)
         if any(each.decision != "allow" for each in verdicts):  # A yes to one file is no yes to the others.
             verdicts = [replace(each, decision="") if each.decision == "allow" else each for each in verdicts]
-        if not self._runner.matching(event, *tools.names_of(invocation.tool.full_name, invocation.tool.name)):
+        if not self._runner.matching(event, *tools.names_of(_seen_as(invocation), invocation.tool.name)):
             return combine(verdicts)
         view = _whole(invocation, output, root)
         handlers = [each for each in self._handlers(event, view) if each not in heard]
@@ -130,8 +130,12 @@ class CallHooks:
 
     def _new_arguments(self, invocation: Invocation, verdict: Verdict) -> Json | None:
         tool = invocation.tool
-        if verdict.new_input in (None, tools.input_of(tool.name, tools.given(invocation.args), self._runner.root)):
+        if verdict.new_input is None or verdict.new_input == _whole(invocation, None, self._runner.root).given:
             return None
+        if _is_typed(invocation):
+            raise Denied(
+                "Denied. A hook would change this line, which cannot be done as it is typed. Use shell.", BY_HOOK
+            )
         args = invocation.args
         known = args.values if isinstance(args, Freeform) else args.__struct_fields__
         arguments = tools.arguments_of(tool.name, verdict.new_input or {}, known)
@@ -184,8 +188,19 @@ def _fields(invocation: Invocation, view: View, root: Path) -> Json:
     return fields | {"tool_response": responses.response_of(view.tool, view.given, output, root)}
 
 
+def _is_typed(invocation: Invocation) -> bool:
+    return isinstance(invocation.access, Runs) and invocation.access.typed
+
+
+def _seen_as(invocation: Invocation) -> str:
+    """What is typed into a job meets the guards on commands."""
+    return "shell" if _is_typed(invocation) else invocation.tool.full_name
+
+
 def _whole(invocation: Invocation, output: Output | None, root: Path) -> View:
-    tool = invocation.tool
+    tool, access = invocation.tool, invocation.access
+    if isinstance(access, Runs) and access.typed:
+        return View(_seen_as(invocation), {"command": access.command}, access, output, tool.name)
     given = tools.input_of(tool.name, tools.given(invocation.args), root)
     return View(tool.full_name, given, invocation.access, output, tool.name)
 

@@ -16,8 +16,9 @@ from bosal.config.rules import Rule, for_command
 from bosal.core.messages import Mode
 from bosal.dispatch.contract import Runs
 from bosal.permissions.command_guards import MAY_PRY, Guards, unclear
-from bosal.permissions.decision import ALLOW, NOT_IN_PLAN, Decision
+from bosal.permissions.decision import ALLOW, CONFINED, NOT_IN_PLAN, Decision, by_rule
 from bosal.permissions.path_policy import PathPolicy
+from bosal.permissions.prefixes import prefix_of
 from bosal.shell import parsing, reach
 from bosal.shell.parsing import Command, Script
 from bosal.shell.programs import only_reads, reads_folders, unwrapped
@@ -25,7 +26,6 @@ from bosal.shell.sandbox import Sandbox
 from bosal.workspace.paths import spellings
 
 _ONLY_READS = Decision("allow", "It only reads.")
-_CONFINED = Decision("allow", "It runs inside the sandbox.")
 _MAY_CHANGE = Decision("ask", "Commands that can change things need approval.")
 _LEAVES = "It would run outside the sandbox, with all your rights and the network."
 # Disks and sockets, and paths that lead somewhere else for the command than they do for bosal.
@@ -53,17 +53,24 @@ class CommandPolicy:
         if leaves:
             also = "" if decision == _MAY_CHANGE else decision.reason
             decision = replace(decision, reason=f"{_LEAVES} {also}".strip(), routine=False)
+        if runs.typed:
+            return replace(decision, reason=f"This would be typed into a running job. {decision.reason}", cures=())
         return replace(decision, cures=(*decision.cures, *_cures("Unsandboxed" if leaves else "Bash", runs, script)))
 
     def _decide(self, runs: Runs, script: Script | None, leaves: bool) -> Decision:
         guards = Guards(self._paths, runs.command, script, runs.folder)
         binding = self._guarding("bash", "unsandboxed") if leaves or not self._sandbox else self._guarding("bash")
-        if objections := list(guards.by_rules(binding)):
+        objections = list(guards.by_rules(binding))
+        for ending in runs.endings:  # Most are scraps of words, so it counts for nothing that one is unclear.
+            found = Guards(self._paths, ending, parsing.parse(ending), runs.folder).by_rules(binding)
+            objections += (each for each in found if each == by_rule(each.rules[0]))
+        if objections:
             return min(objections, key=lambda each: each.verdict != "deny")
         if self._mode == "full":
             return ALLOW
         # A rule for a command says nothing of where it runs: whoever allowed `make` counted on the sandbox.
         allow = [rule for rule in self._allow if rule.kind == "unsandboxed" or (rule.kind == "bash" and not leaves)]
+        allow = [rule for rule in allow if not (runs.typed and rule.pattern)]
         if exact := next((rule for rule in allow if rule.exact == runs.command.strip() != ""), None):
             return _by_rules([exact])
         if secret := next(guards.by_secrets(), None):
@@ -71,7 +78,7 @@ class CommandPolicy:
         if self._mode == "auto" and self._sandbox and not leaves:
             if script is None and (on_paths := self._guarding("read", "edit")):
                 return unclear(on_paths[0])
-            return next(guards.by_gaps(self._sandbox.scanner), _CONFINED)
+            return next(guards.by_gaps(self._sandbox.scanner), CONFINED)
         cleared = self._clearance(runs, script, allow)
         return _MAY_CHANGE if leaves and cleared == _ONLY_READS else cleared
 
@@ -82,7 +89,7 @@ class CommandPolicy:
         if whole := [rule for rule in allow if not rule.pattern]:
             return _by_rules(whole[:1])
         folders = reach.folders(script, runs.folder) if script and script.plain else None
-        if script is None or folders is None:
+        if script is None or folders is None or runs.typed:
             return _MAY_CHANGE
         ruled = {command: rule for command in script.commands for rule in reversed(allow) if _allows(rule, command)}
         looking = [command for command in script.commands if only_reads(command)]
@@ -123,9 +130,17 @@ def _by_rules(rules: list[Rule]) -> Decision:
 
 
 def _cures(tool: str, runs: Runs, script: Script | None) -> tuple[tuple[str, ...], ...]:
-    """A rule for each part that does more than read, which outlasts a change of `| tail`; or one for the line."""
+    """A rule for each part that does more than read, which outlasts a change of `| tail`; or one for the line.
+
+    What leaves the sandbox is only ever allowed exactly.
+    """
     parts = [unwrapped(command) for command in script.commands if not only_reads(command)] if script else []
-    by_part = dict.fromkeys(for_command(tool, shlex.join(part.argv)) for part in parts)
+    by_part = dict.fromkeys(
+        f"Bash({prefix} *)"
+        if tool == "Bash" and (prefix := prefix_of(part))
+        else for_command(tool, shlex.join(part.argv))
+        for part in parts
+    )
     return tuple(by_part), (for_command(tool, runs.command),)
 
 

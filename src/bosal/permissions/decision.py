@@ -16,8 +16,15 @@ class Decision(Struct, frozen=True):
     cures: tuple[tuple[str, ...], ...] = ()
     """Sets of allow rules that might settle the question for good, the best first."""
 
+    @property
+    def allows_any_command(self) -> bool:
+        """It would stand whichever programs the command's words turned out to run."""
+        by_blanket_rule = bool(self.rules) and not any(rule.pattern for rule in self.rules)
+        return self in (ALLOW, CONFINED) or (self.verdict == "allow" and by_blanket_rule)
+
 
 ALLOW = Decision("allow")
+CONFINED = Decision("allow", "It runs inside the sandbox.")
 NOT_IN_PLAN = Decision(
     "deny",
     "Plan mode changes nothing, and runs only plain read-only commands. "

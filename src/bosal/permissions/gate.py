@@ -20,6 +20,7 @@ from bosal.dispatch.contract import (
     Runs,
     Searches,
     Writes,
+    cleared_by_name,
     note_guards,
     running_call,
     running_hooks,
@@ -46,8 +47,9 @@ class Gate:
 
     async def admit(self, invocation: Invocation, ruling: Ruling | None = None) -> str:
         """Returns how the call got through. Raises Denied."""
-        verdict = "allowed"
-        if self._open_point(invocation, ruling):
+        verdict, decision = "allowed", self._decide(invocation)
+        cleared_by_name.set(not decision.allows_any_command)
+        if self._open_point(decision, ruling):
             await self._get_approval(invocation, ruling)
             verdict = "approved"
         self.final_check(invocation, verdict)
@@ -71,16 +73,19 @@ class Gate:
             approved = None
             # An answer can take minutes, in which the mode, a link or the file may change. So the call is
             # judged again, and an approval counts only for the very question that was asked.
-            while decision := self._open_point(invocation, ruling):
+            while decision := self._open_point(self._decide(invocation), ruling):
                 if approved and await self._question(invocation, decision) == approved:
                     break
                 approved = await self._ask(invocation, decision)
 
-    def _open_point(self, invocation: Invocation, ruling: Ruling | None) -> Decision | None:
-        """What the user must be asked, if anything. Raises Denied."""
+    def _decide(self, invocation: Invocation) -> Decision:
         decision = self.policy.decide(invocation.access, invocation.irreversible)
         rules = self.policy.rules_behind(invocation.access, decision)
         note_guards(Guard("rule", clean(each.text), clean(each.source), each.verdict) for each in rules)
+        return decision
+
+    def _open_point(self, decision: Decision, ruling: Ruling | None) -> Decision | None:
+        """What the user must be asked, if anything. Raises Denied."""
         if decision.verdict == "deny":
             for rule in decision.rules[:1]:
                 facts = Facts(denied_by="rule", rule=rule.text, rule_source=rule.source)
@@ -107,14 +112,18 @@ class Gate:
             )
         cure = self.policy.cure(invocation.access, decision)
         question = await self._question(invocation, decision)
-        answer = await self.approver(replace(question, always=" and ".join(cure)))
+        covers, until_the_end = self.policy.session_offer(invocation.access)
+        answer = await self.approver(replace(question, always=" and ".join(cure), for_session=covers))
         if not answer.allow:
             said = f"They said: {answer.reason}" if answer.reason else "Do not retry it; ask what they prefer."
             raise Denied(
                 f"The user declined this call. {said}", Facts(denied_by="user", user_said=answer.reason.strip())
             )
+        cleared_by_name.set(False)
         if answer.always and cure:
             self._remember(cure)
+        elif answer.for_session:
+            self.policy.for_session += until_the_end
         return question
 
     async def _question(self, invocation: Invocation, decision: Decision) -> Question:

@@ -23,6 +23,8 @@ class Policy:
         """`rules` may change while it lives."""
         self.workspace = workspace
         self.mode = mode
+        self.for_session: list[Rule] = []
+        """What the user allowed until the session ends."""
         self.for_turn: list[Rule] = []
         """What a skill or command in use adds, until the turn ends."""
         self.always_confined = False
@@ -31,11 +33,11 @@ class Policy:
         self._sandbox = sandbox
 
     def in_mode(self, mode: Mode) -> "Policy":
-        return Policy(self.workspace, mode, [*self._rules, *self.for_turn], self._sandbox)
+        return Policy(self.workspace, mode, [*self._rules, *self.for_session, *self.for_turn], self._sandbox)
 
     def decide(self, access: Access, irreversible: str = "") -> Decision:
         """`auto` spares a question only because undo can take the call back. `irreversible` says why it cannot."""
-        decision = self._decide(access, [*self._rules, *self.for_turn])
+        decision = self._decide(access, [*self._rules, *self.for_session, *self.for_turn])
         if irreversible and self.mode == "auto" and decision.verdict == "allow" and isinstance(access, Runs | Writes):
             decision = self.in_mode("ask").decide(access)
             return decision if decision.verdict == "allow" else replace(decision, reason=irreversible)
@@ -70,7 +72,7 @@ class Policy:
         """Those that decided a call. An allow rule decides only what the mode alone would not allow."""
         if decision.rules or decision.verdict != "allow" or isinstance(access, Runs):
             return decision.rules
-        rules = [*self._rules, *self.for_turn]
+        rules = [*self._rules, *self.for_session, *self.for_turn]
         covering = [rule for rule in rules if rule.verdict == "allow" and self._covers(rule, access)]
         needed = covering and self._decide(access, [rule for rule in rules if rule not in covering]).verdict != "allow"
         return covering if needed else ()
@@ -94,11 +96,19 @@ class Policy:
         """The name of a file that is only asked about is no secret."""
         return self.decide(Reads(path)).verdict != "deny"
 
+    def session_offer(self, access: Access) -> tuple[str, list[Rule]]:
+        """What the user may allow until the session ends, in words and as rules, if that would settle this call."""
+        if not (isinstance(access, Writes) and self.mode == "ask"):
+            return "", []
+        edits = [Rule.parse("Edit", source="this session")]
+        settles = self._decide(access, [*self._rules, *self.for_session, *self.for_turn, *edits]) == ALLOW
+        return ("all edits", edits) if settles else ("", [])
+
     def cure(self, access: Access, decision: Decision) -> tuple[str, ...]:
         """Narrow allow rules with which this call would not ask again. Empty if there are none."""
         for cure in (each for each in decision.cures if 0 < len("".join(each)) <= _LONGEST_OFFER):
             try:
-                rules = [*self._rules, *self.for_turn, *map(Rule.parse, cure)]
+                rules = [*self._rules, *self.for_session, *self.for_turn, *map(Rule.parse, cure)]
             except UsageError:
                 continue
             if "".join(cure).isprintable() and self._decide(access, rules).verdict == "allow":

@@ -1,4 +1,4 @@
-"""What the user, and the user's hooks, have said and done that the model has not yet heard.
+"""What the user, the user's hooks and jobs have said and done that the model has not yet heard.
 
 That takes in the files that a prompt points to: `@path` mentions, and images whose paths were pasted.
 """
@@ -61,7 +61,9 @@ class Inbox:
         emit: Emit,
         hooks: TurnHooks,
         commands: Callable[[], list[PromptCommand]],
+        job_endings: Callable[[], list[str]],
     ) -> None:
+        self._job_endings = job_endings
         self._commands = commands
         self.waiting: deque[Prompt] = deque()
         self.stale = False
@@ -171,6 +173,8 @@ class Inbox:
             self.stale = False
             for entry in self._news():
                 self._emit(entry)
+        for ending in self._job_endings():
+            self._emit(Note("job", ending))
         for note in self._hooks.take_notes():
             self._emit(Note("hook", note))
 

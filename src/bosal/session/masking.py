@@ -66,7 +66,9 @@ class SecretWatch:
         if result.kind not in ("read", "search", "edit"):  # Those name their files.
             self._files.look_everywhere()
         # A command's words and the starts of a search's lines lead to files that lie past the limits, or outside.
-        named = re.findall(r"""[^\s"'<>|;&()=]+""", str(result.arguments.get("command", "")))
+        named = re.findall(
+            r"""[^\s"'<>|;&()=]+""", str(result.arguments.get("command") or result.arguments.get("input"))
+        )
         named += re.findall(r"(?m)^([^:\n]{1,4096}):", result.text) if result.kind != "read" else ()
         self._files.look_near(self._paths([result.arguments.get("path"), *named]))
 

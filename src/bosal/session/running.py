@@ -110,7 +110,13 @@ class _Session:
         self._builder = PromptBuilder(self._setup, journal.store.memory, context, self._models, toolbox)
         self._compactor = Compactor(journal, context, self._known_model, toolbox.hooks)
         self._inbox = Inbox(
-            toolbox.dispatcher, toolbox.policy, self._builder.news, journal.emit, toolbox.hooks, self._commands
+            toolbox.dispatcher,
+            toolbox.policy,
+            self._builder.news,
+            journal.emit,
+            toolbox.hooks,
+            self._commands,
+            toolbox.shell.take_endings,
         )
         self._front_end = FrontEnd(lambda event: None)
         self._subagents = anyio.Semaphore(MOST_SUBAGENTS)

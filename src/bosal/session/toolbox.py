@@ -14,7 +14,7 @@ from bosal.core.entries import Redo, Rewind, ToolResult, standing
 from bosal.core.events import Emit, Event
 from bosal.core.profiles import AgentProfile
 from bosal.dispatch.budget import Budget
-from bosal.dispatch.contract import Effect, Hook, Tool
+from bosal.dispatch.contract import AfterFailure, Effect, Hook, Invocation, Output, Tool
 from bosal.dispatch.dispatcher import Dispatcher
 from bosal.dispatch.registry import ToolRegistry
 from bosal.hooks.user import UserHooks, open_hooks
@@ -148,6 +148,7 @@ async def open_toolbox(
         open_hooks(setup, gate, environ, journal, emit) as user_hooks,
         open_servers(setup, registry, environ, emit, new_capture) as servers,
     ):
+        shell.tell = emit
         shared = _Shared(
             gate,
             secrets,
@@ -193,7 +194,12 @@ async def _branch(
                     tools if group else [own.get((type(tool), tool.name), tool) for tool in tools],
                     on_demand=on_demand,
                 )
-        before, after = [*shared.before, limit], shared.after(told)
+
+        async def tell_endings(invocation: Invocation, output: Output) -> Output:
+            return output.noting("\n".join(its_shell.take_endings()))
+
+        before = [*shared.before, limit]
+        after: list[Effect] = [*shared.after(told), tell_endings, AfterFailure(tell_endings)]
         emit = _noting(seen, shared.watch.ahead_of(log.emit))
         yield Dispatcher(
             registry,

@@ -1,8 +1,8 @@
 """`shell`, and `job` for what it leaves running."""
 
 import os.path
+import re
 import shlex
-import signal
 from typing import Annotated, Literal
 
 import anyio
@@ -13,23 +13,31 @@ from bosal.core.errors import ToolError
 from bosal.core.facts import NO_FACTS, Facts
 from bosal.core.messages import Json
 from bosal.core.text import one_line
-from bosal.dispatch.contract import Aliases, Arguments, Output, Progress, Runs, Tool
+from bosal.dispatch.contract import Aliases, Arguments, Output, Progress, Runs, Tool, cleared_by_name
 from bosal.dispatch.repair import differing
-from bosal.shell.jobs import TOO_LONG, Job, Shell
+from bosal.shell.jobs import Job, Shell, describe_status
+from bosal.shell.programs import line_only_reads
+from bosal.shell.terminal import Terminal
+from bosal.shell.variables import Inherit
 
 DEFAULT_TIMEOUT = 120
 MAX_TIMEOUT = 3600
 MAX_COMMAND_CHARS = 1_000_000
-"""No system starts a longer one, and it would take seconds to judge and to show."""
+"""A longer one would take seconds to judge and to show."""
 _PROGRESS_SECONDS = 0.2
 # Long enough to catch a server that fails on starting.
 _START_SECONDS = 0.3
+# A program in a terminal that has been silent for so long is probably waiting for input.
+_QUIET_SECONDS = 0.5
+_ANSWER_SECONDS = 5
+_PATCH = re.compile(r"""[\s(]*(cd [^\n;&]+(&&|;|\n)\s*)?apply_?patch\s*(<<|\$?['"]\*\*\* Begin Patch)""")
 
 
 class ShellArguments(Arguments, frozen=True):
     command: str
     timeout: Annotated[float, Meta(gt=0, description=f"Seconds. Default {DEFAULT_TIMEOUT}")] = DEFAULT_TIMEOUT
     background: Annotated[bool, Meta(description="For servers and watchers: returns a job id at once")] = False
+    tty: Annotated[bool, Meta(description="A job with a terminal to type into")] = False
     outside_sandbox: Annotated[bool, Meta(description="Asks the user. Only if the sandbox blocks it")] = False
 
 
@@ -37,6 +45,7 @@ class JobArguments(Arguments, frozen=True):
     id: int
     action: Literal["read", "stop"] = "read"
     wait: Annotated[float, Meta(ge=0, description="Seconds to wait for it to end before reading")] = 0
+    input: Annotated[str, Meta(description="Typed into its tty. \\n is Enter")] = ""
 
 
 class RunCommand(Tool[ShellArguments]):
@@ -49,7 +58,7 @@ class RunCommand(Tool[ShellArguments]):
         arguments={"command": ("cmd",), "background": ("is_background",)},
     )
     description = (
-        "Run a bash command, with no stdin or terminal. cd lasts between calls; variables do not. "
+        "Run a bash command, with no stdin. cd and exports last between calls. "
         "Long output keeps its head and tail. Prefer read, grep, find and edit to cat, grep, ls and sed."
     )
     arguments = ShellArguments
@@ -57,6 +66,7 @@ class RunCommand(Tool[ShellArguments]):
 
     def __init__(self, shell: Shell) -> None:
         self._shell = shell
+        self._told_withheld = ""
 
     def repair(self, arguments: Json) -> str:
         match command := arguments.get("command"):
@@ -74,26 +84,48 @@ class RunCommand(Tool[ShellArguments]):
 
     def access(self, args: ShellArguments) -> Runs:
         if len(args.command) > MAX_COMMAND_CHARS:
-            raise ToolError(TOO_LONG)
+            raise ToolError("The command is too long. Save it as a script with write, and run that.")
+        if _PATCH.match(args.command):
+            raise ToolError(
+                "Not run: apply_patch is a tool, not a program. Call it with this patch as `patch`, "
+                "with paths from the workspace root."
+            )
         return Runs(args.command, self._shell.folder, args.outside_sandbox)
 
     async def run(self, args: ShellArguments, progress: Progress) -> Output:
         if not args.command.strip():
             raise ToolError("The command is empty. Give a bash command line.")
-        job = await self._shell.start(args.command, outside=args.outside_sandbox)
-        timeout = _START_SECONDS if args.background else min(args.timeout, MAX_TIMEOUT)
+        # Rules, plan mode and undo go by the programs that a line names, and a variable such as PATH can swap those.
+        only_reads = self._shell.has_variables and line_only_reads(args.command)
+        inherit: Inherit = "which" if only_reads else "none" if cleared_by_name.get() else "all"
+        job = await self._shell.start(args.command, outside=args.outside_sandbox, tty=args.tty, inherit=inherit)
+        withheld = self._withheld(job, inherit)
+        return (await self._attend(job, args, progress)).noting(withheld)
+
+    def _withheld(self, job: Job, inherit: Inherit) -> str:
+        if not (names := one_line(", ".join(self._shell.withheld(job, inherit)), 200)):
+            return ""
+        if inherit == "which":  # These are frequent, and it rarely matters to them.
+            told, self._told_withheld = self._told_withheld, names
+            return "" if names == told else f"Read-only commands run without your changes to {names}."
+        why = "They do not pass in or out of the sandbox" if inherit == "all" else "It was allowed by name"
+        return f"This ran without your changes to {names}. {why}, so set what it needs in the same command."
+
+    async def _attend(self, job: Job, args: ShellArguments, progress: Progress) -> Output:
+        timeout = _START_SECONDS if args.background and not args.tty else min(args.timeout, MAX_TIMEOUT)
         try:
             with anyio.move_on_after(timeout), self._shell.foreground() as wait:
-                await _watch(job, progress)
+                await (_await_answer(job) if args.tty else _watch(job, progress))
         except anyio.get_cancelled_exc_class():
             await job.stop()
             progress(job.capture.take().rstrip("\n"))
             raise
-        if args.background:
-            facts = Facts(job=self._shell.keep(job))
-            return _report(job, f"Started job {facts.job}. {_state(job)}", failed=bool(job.status), facts=facts)
+        if args.background or (args.tty and not job.exited.is_set()):
+            facts = self._keep(job)
+            how = ["To type into it, call job with input."] if args.tty and facts.runs_on else []
+            return _report(job, f"Started job {facts.job}. {_state(job)}", *how, failed=bool(job.status), facts=facts)
         if wait.cancel_called and not job.exited.is_set():
-            facts = Facts(job=self._shell.keep(job))
+            facts = self._keep(job)
             return _report(
                 job, f"The user sent this to the background, where it runs on as job {facts.job}.", facts=facts
             )
@@ -103,42 +135,81 @@ class RunCommand(Tool[ShellArguments]):
             return _report(job, remark, failed=True, facts=Facts(timed_out=True))
         return self._ended(job)
 
+    def _keep(self, job: Job) -> Facts:
+        return Facts(job=self._shell.keep(job), runs_on=not job.gone.is_set())
+
     def _ended(self, job: Job) -> Output:
-        remarks, folder = [_ending(job.status)] if job.status else [], ""
+        remarks, folder = [describe_status(job.status)] if job.status else [], ""
+        remarks += filter(None, [job.keep_variables()])
         if job.last_folder and job.last_folder != self._shell.folder:
             self._shell.move(job.last_folder)
             folder = str(job.last_folder)
             remarks.append(f"The shell is now in {folder}. Other tools still start at the workspace root.")
         if left := None if job.gone.is_set() else self._shell.keep(job):
             remarks.append(f"It left processes running, as job {left}.")
-        facts = Facts(exit_code=job.status, folder=folder, job=left)
+        facts = Facts(exit_code=job.status, folder=folder, job=left, runs_on=bool(left))
         return _report(job, *remarks, failed=bool(job.status), facts=facts)
 
 
 class ManageJob(Tool[JobArguments]):
     name, kind = "job", "execute"
     known_as = Aliases(granted_by=("bash", "shell"), opencode=("bash", "shell"))
-    description = "Read the new output of a background job, or stop it. Jobs end with the session."
+    description = "Read a job's new output, type into it or stop it. You are told when one ends."
     arguments = JobArguments
 
     def __init__(self, shell: Shell) -> None:
         self._shell = shell
 
-    def access(self, args: JobArguments) -> None:
-        return None
+    def title(self, args: JobArguments) -> str:
+        doing = f"type {args.input!r} into" if args.input else args.action
+        return f"{doing} {args.id} ({one_line(self._job(args).command, 60)})"
+
+    def access(self, args: JobArguments) -> Runs | None:
+        if not args.input:
+            return None
+        line, *endings = self._terminal(args).readings(args.input)
+        job = self._job(args)
+        return Runs(line, job.folder, not job.is_confined, typed=True, endings=tuple(endings))
 
     async def run(self, args: JobArguments, progress: Progress) -> Output:
-        jobs = self._shell.jobs
-        if args.id not in jobs:
-            known = "; ".join(f"{number}: {one_line(job.command, 40)}" for number, job in jobs.items())
-            raise ToolError(f"There is no job {args.id}. Jobs: {known or 'none; they do not outlive bosal'}.")
-        job = jobs[args.id]
+        job = self._job(args)
+        if args.input:
+            await self._terminal(args).type(args.input)
+            if not args.wait:
+                await _await_answer(job)
         if args.action == "stop" and not job.gone.is_set():
             await job.stop()
             return _report(job, "Stopped.")
         with anyio.move_on_after(min(args.wait, MAX_TIMEOUT)):
             await job.gone.wait()
-        return _report(job, _state(job), facts=Facts(exit_code=job.status if job.gone.is_set() else None))
+        state = _state(job)
+        facts = Facts(summary=state.rstrip(".").lower(), exit_code=job.status if job.gone.is_set() else None)
+        return _report(job, state, facts=facts)
+
+    def _job(self, args: JobArguments) -> Job:
+        jobs = self._shell.jobs
+        if args.id not in jobs:
+            known = "; ".join(f"{number}: {one_line(job.command, 40)}" for number, job in jobs.items())
+            raise ToolError(f"There is no job {args.id}. Jobs: {known or 'none; they do not outlive bosal'}.")
+        return jobs[args.id]
+
+    def _terminal(self, args: JobArguments) -> Terminal:
+        job = self._job(args)
+        if job.gone.is_set():
+            raise ToolError(f"Nothing was typed, since job {args.id} has ended. {_state(job)}")
+        if not job.terminal:
+            raise ToolError(f"Job {args.id} has no terminal. Stop it, and start it again with tty.")
+        return job.terminal
+
+
+async def _await_answer(job: Job) -> None:
+    """Until it ends or falls silent."""
+    printed = -1
+    with anyio.move_on_after(_ANSWER_SECONDS):
+        while not job.exited.is_set() and job.printed != printed:
+            printed = job.printed
+            with anyio.move_on_after(_QUIET_SECONDS):
+                await job.exited.wait()
 
 
 def _in_seconds(arguments: Json) -> str:
@@ -164,14 +235,11 @@ async def _watch(job: Job, progress: Progress) -> None:
 
 
 def _state(job: Job) -> str:
-    return _ending(job.status or 0) if job.gone.is_set() else "Still running."
-
-
-def _ending(status: int) -> str:
-    return f"Exit code {status}." if status >= 0 else f"Ended by signal {-status} ({signal.strsignal(-status)})."
+    return describe_status(job.status or 0) if job.gone.is_set() else "Still running."
 
 
 def _report(job: Job, *remarks: str, failed: bool = False, facts: Facts = NO_FACTS) -> Output:
+    job.end_is_told = job.gone.is_set()
     output = job.capture.take().rstrip("\n")
     if obstacle := job.obstacle(output):
         advice = "If the task needs that, run it again with outside_sandbox, which asks the user."

@@ -128,7 +128,8 @@ class Recorder:
         self.acted, self._count = True, self._count + max(1, len(written))
         # Known before the wait, so that a call that is interrupted in it is recorded as one that never ran.
         self._calls[invocation.call_id] = number, [Step()] * max(1, len(written))
-        only_reads = isinstance(invocation.access, Runs) and _only_reads(invocation.access.command)
+        access = invocation.access
+        only_reads = isinstance(access, Runs) and not access.typed and _only_reads(access.command)
         try:
             steps = await asyncio.shield(
                 self._start(lambda checkpoints: checkpoints.before_call(turn, number, written, only_reads))

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from functools import partial
+from typing import Literal
 
 from bosal.core.entries import ToolResult
 from bosal.core.facts import default_title
@@ -137,6 +138,8 @@ class Call(Block):
         self.elapsed: int | None = None
         """Whole seconds since it began to run."""
         self.by_user = False
+        self.job: Literal["", "running", "ended", "failed"] = ""
+        """How the job that it started is doing, as far as this run of bosal has seen."""
         self.settled = False
 
     @property
@@ -147,6 +150,8 @@ class Call(Block):
         """How it went, in a word or two."""
         if (result := self.result) is None or result.status != "ok":
             return result.status if result else ""
+        if result.facts.job:
+            return f"job {result.facts.job} {self.job}".strip()
         if result.images and not result.diff:
             return count(len(result.images), "image")
         return count(len(result.replies), "request") if result.replies else result.facts.summary
@@ -163,7 +168,11 @@ class Call(Block):
         return (self.result.text if self.result else self.progress).strip("\n")
 
     def lay_out(self, width: int, opened: bool) -> list[Row]:
-        status = self.result.status if self.result else "running"
+        status: str = self.result.status if self.result else "running"
+        if self.result and status == "ok":
+            status = (
+                "failed" if self.result.facts.exit_code else self.job if self.job in ("running", "failed") else "ok"
+            )
         mark, style = {"ok": ("●", "ok"), "running": ("○", "accent"), "failed": ("✗", "error")}.get(
             status, ("⊘", "warn")
         )

@@ -20,6 +20,8 @@ class Transcript:
         self._streaming: list[Answer | Thought] = []
         self._open_calls: dict[str, Call] = {}
         self._running_since: dict[str, float] = {}
+        self._jobs: dict[int, Call] = {}
+        self._job_ends: dict[int, Notice] = {}
         self._cost = 0.0
         self._starts: dict[str, int] = {}
         """The block at which each prompt starts, by its mark."""
@@ -60,6 +62,10 @@ class Transcript:
                 self._charge(event.replies)
             case Expansion():
                 self.blocks.append(Remark("The compaction is undone. The model has all that it replaced again."))
+            case Notice(text, job=int(job)):
+                self._job_ends[job] = event
+                self._show_job(job)
+                self.blocks.append(Remark(text, "error" if event.exit_code else "dim"))
             case Notice(text):
                 self.blocks.append(Remark(text, "warn"))
 
@@ -125,9 +131,19 @@ class Transcript:
             case ToolResult():
                 call.result, call.elapsed = event, None
                 self._charge(event.replies)
-                self._running_since.pop(event.call_id, None)
+                is_live = self._running_since.pop(event.call_id, None) is not None
+                if is_live and event.facts.runs_on and event.facts.job:  # No job outlives the run that started it.
+                    self._jobs[event.facts.job] = call
+                    self._show_job(event.facts.job)
                 _settle(self._open_calls.pop(event.call_id))
         call.changed()
+
+    def _show_job(self, job: int) -> None:
+        """A job may end before the call that started it has."""
+        if call := self._jobs.get(job):
+            end = self._job_ends.get(job)
+            call.job = "running" if end is None else "failed" if end.exit_code else "ended"
+            call.changed()
 
     def _move(self, event: Rewind | Redo) -> None:
         """Blocks are set aside whole, so neither way lays anything out again."""

@@ -46,6 +46,17 @@ async def test_a_patch_shows_each_file_and_each_move_before_and_after_approval(p
     assert editor.questions()[0]["toolCall"]["content"][1:] == [moves, *diffs]
 
 
+async def test_all_edits_can_be_allowed_for_the_session(project, fake):
+    fake.play(Say(calls=[call("write", path=name, content="") for name in "ab"]), Say("Done."))
+
+    async with editing(project, mode="ask") as editor:
+        editor.answers = ["Allow all edits for this session"]
+        await editor.say(await editor.open(), "go")
+
+    assert len(editor.questions()) == 1
+    assert [each["status"] for each in editor.calls()] == ["completed", "completed"]
+
+
 async def test_always_names_its_rule_and_spares_the_next_question(project, fake):
     fake.play(Say(calls=[call("shell", command="touch a")] * 2), Say("Done."))
 

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from bosal.config.trust import Record
-from bosal.core.events import Notice
+from bosal.core.events import Answer, Notice
 from bosal.permissions.opening import forget
 from bosal.testing.script import call
 from tests.support.user import ALWAYS, NO, User
@@ -24,9 +24,10 @@ def approvals_file(project):
     [
         (shell("touch a"), "Bash(touch a)", shell("touch a b")),
         (shell("touch 'a b' 2>&1 | tail"), "Bash(touch 'a b')", shell("touch a b")),
-        (shell("mkdir -p d && nice touch d/a"), "Bash(mkdir -p d) and Bash(touch d/a)", shell("touch d/b")),
+        (shell("mkdir -p d && nice touch d/a"), "Bash(mkdir *) and Bash(touch d/a)", shell("touch d/b")),
         (shell("touch *.c"), r"Bash(touch \*.c)", shell("touch a.c")),
         (shell("touch '*'"), r"Bash(touch '\*')", shell("touch *")),
+        (shell("git commit -m one"), "Bash(git commit *)", shell("git reset --hard")),
         (shell("X=1 touch a"), "Bash(X=1 touch a)", shell("X=2 touch a")),
         (call("write", path="[a]*", content=""), r"Edit(./\[a\]\*)", call("write", path="ab", content="")),
         (call("read", path=".env"), "Read(./.env)", call("read", path="sub/.env")),
@@ -56,6 +57,42 @@ async def test_always_is_not_offered_where_no_short_rule_would_settle_it(project
         await tools.reply(request_)
 
     assert [question.always for question in user.questions] == [""]
+
+
+PREFIXES = {
+    "npm run lint -- --fix": "npm run lint",
+    "python3 -m unittest tests.a": "python3 -m unittest",
+    "timeout 9 uv run pytest -q | tail": "uv run pytest",
+    "CI=1 .venv/bin/pytest": "CI=1 .venv/bin/pytest",
+    'git commit -m "$(echo a)"': "git commit",
+}
+EXACT = [
+    "python3 a.py", "python3 -c pass", "python3 -m pip uninstall a", "bash a.sh", "env pytest", "sudo pytest",
+    "uv run a.py", "npx rimraf a", "rm -r a", "git push origin a", "git reset a", "git checkout a", "git -C a commit",
+    "git commit-tree a", "make test", "npm run db:reset", "npm exec a", "docker rm a", "./a.sh b",
+]  # fmt: skip
+
+
+async def test_always_offers_a_prefix_only_where_no_further_word_changes_the_job(project):
+    commands = [*PREFIXES, *EXACT]
+
+    async with project.tools(mode="ask", approver=(user := User(*[NO] * len(commands)))) as tools:
+        await tools.reply(*map(shell, commands))
+
+    wanted = [*(f"Bash({each} *)" for each in PREFIXES.values()), *(f"Bash({each})" for each in EXACT)]
+    assert [question.always for question in user.questions] == wanted
+
+
+async def test_all_edits_for_this_session_saves_nothing_and_lifts_no_other_guard(project):
+    user = User(Answer(True, for_session=True), NO, NO, NO)
+    writes = [call("write", path=name, content="") for name in ("a", "sub/b", "kept", ".git/config")]
+
+    async with project.tools(mode="ask", ask=["Edit(kept)"], approver=user) as tools:
+        results = await tools.reply(*writes, shell("touch c"))
+
+    assert [result.status for result in results] == ["ok", "ok", "denied", "denied", "denied"]
+    assert [question.for_session for question in user.questions] == ["all edits", "", "", ""]
+    assert not project.setup().settings.allow
 
 
 async def test_always_leaves_the_project_as_it_was_and_as_untrusted(project):

@@ -69,6 +69,7 @@ def runs(pid):
         ('[[ $# == 0 ]] && echo "it\'s" # comment', "ok", "it's"),
         (r"printf '\e[31mred\e[0m\n10%%\r100%%\n\xff\0'", "ok", "red\n100%\n\ufffd␀"),
         ("cat; read line; echo $?", "ok", "1"),
+        (f"x={'x' * 200_000}; echo ${{#x}}", "ok", "200000"),
         (" ", "failed", "The command is empty. Give a bash command line."),
         ("echo " + "x" * 3_000_000, "failed", "The command is too long. Save it as a script with write, and run that."),
     ],
@@ -130,7 +131,56 @@ async def test_git_waits_for_no_pager_or_editor(project):
     assert "empty commit message" in commit.text
 
 
-async def test_cd_lasts_and_variables_do_not(project):
+REBASES = [
+    ("git rebase -i HEAD~2", "failed", "three two one", True),
+    ("GIT_SEQUENCE_EDITOR='sed -i.old 2s/pick/fixup/' git rebase -i HEAD~2", "ok", "two one", False),
+    ("git -c sequence.editor='sed -i.old 1d' rebase -i HEAD~2", "ok", "three one", False),
+    ("git -c core.editor='sed -i.old 1d' rebase -i HEAD~2", "ok", "three one", False),
+    ("GIT_EDITOR='sed -i.old 1d' git rebase -i HEAD~2", "ok", "three one", False),
+    ("EDITOR='sed -i.old 1s/three/new/' git commit --amend", "ok", "new two one", False),
+    ("git -c sequence.editor='sed -i.old 1s/pick/reword/' rebase -i HEAD~2", "ok", "three two one", True),
+    ("echo x >two; git commit -a --fixup HEAD~; git rebase -i --autosquash HEAD~3", "ok", "three two one", True),
+    ("git commit --amend --no-edit", "ok", "three two one", False),
+    ("git switch -c b HEAD~; git merge --no-ff @{-1} -m both", "ok", "both three two one", False),
+    (
+        "git -c sequence.editor='sed -i.old 1s/pick/edit/' rebase -i @~2; git rebase --continue",
+        "ok",
+        "three two one",
+        False,
+    ),
+]
+
+
+async def test_git_uses_the_editor_that_a_command_names_and_says_when_none_ran(project):
+    (project.user / ".gitconfig").write_text(
+        "[user]\nname=a\nemail=a@b\n[core]\neditor=false\n[sequence]\neditor=false\n"
+    )
+    history = "git init -q; for n in one two three; do echo $n >$n; git add $n; git commit -qm $n; done; git tag start"
+
+    async with project.tools(mode="full") as tools:
+        await tools.shell(command=history)
+        for command, status, subjects, is_told in REBASES:
+            result = await tools.shell(command=command)
+            log = await tools.shell(
+                command=f"echo $(git log --topo-order --format=%s); git reset -q --hard start # {command}"
+            )
+
+            assert (result.status, log.text, "no editor ran" in result.text) == (status, subjects, is_told), result.text
+
+
+@pytest.mark.parametrize("start", ["apply_patch <<'END'", "cd . && applypatch <<END"])
+async def test_a_patch_that_is_sent_to_the_shell_is_pointed_to_its_tool(project, start):
+    patch = "*** Begin Patch\n*** Add File: a\n+x\n*** End Patch"
+
+    async with project.tools(mode="full") as tools:
+        sent = await tools.shell(command=f"{start}\n{patch}\nEND")
+        quoted = await tools.shell(command=f"cat <<OUT\n{start}\n{patch}\nOUT")
+
+    assert sent.text.startswith("Not run: apply_patch is a tool")
+    assert quoted.status == "ok"
+
+
+async def test_cd_lasts_and_unexported_variables_do_not(project):
     project.write("a dir/file", "in the folder")
 
     async with project.tools(mode="full") as tools:

@@ -26,7 +26,12 @@ KEYS = (
     "name", "prompt", "replies", "expect", "files", "link", *_SHORTCUTS, "settings", "env", "approvals", "answers",
     "results", "dialect", "timeout",
 )  # fmt: skip
-_APPROVALS = {"yes": Answer(True), "always": Answer(True, always=True), "no": Answer(False)}
+_APPROVALS = {
+    "yes": Answer(True),
+    "always": Answer(True, always=True),
+    "session": Answer(True, for_session=True),
+    "no": Answer(False),
+}
 _RUNNERS_OWN = {"model": "--model, with --live", "store": "nothing: each scenario has a store of its own"}
 STARTER = """\
 # `bosal test` runs this in a copy of the project, with its real hooks, rules and servers. It needs no key.

@@ -113,7 +113,8 @@ class ScriptedUser:
             self._surprise(text, "If it should ask, add `approvals: [yes]` or `approvals: [no]`.")
             return Answer(False)
         answer = self._approvals.popleft()
-        self.moments.append(Exchange(text, "always" if answer.always else "yes" if answer.allow else "no"))
+        lasting = "always" if answer.always else "session" if answer.for_session else ""
+        self.moments.append(Exchange(text, lasting or ("yes" if answer.allow else "no")))
         return answer
 
     async def ask(self, inquiry: Inquiry) -> str | None:

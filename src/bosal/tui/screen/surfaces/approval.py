@@ -90,6 +90,10 @@ def _body(question: Question) -> Scroll:
     return Scroll([*earlier, lambda room: last(room) + (diff[0](room) if diff else []), *diff[1:]])
 
 
+def _answer(chosen: str, reason: str = "") -> Answer:
+    return Answer(chosen != "no", chosen == "always", reason, for_session=chosen == "session")
+
+
 class Approval(NamedTuple):
     question: Question
     at: int = 0
@@ -106,9 +110,14 @@ class Approval(NamedTuple):
 
     @property
     def _menu(self) -> Menu:
-        always = Choice("a  Yes, always", value="always")
-        choices = [Choice("y  Yes, once", value="yes"), always, Choice("n  No, and say why", value="no")]
-        return Menu([each for each in choices if each is not always or self.question.always], self.at)
+        covers = self.question.for_session
+        labels = {
+            "yes": "y  Yes, once",
+            "session": f"s  Yes, and {covers} for this session" if covers else "",
+            "always": "a  Yes, always" if self.question.always else "",
+            "no": "n  No, and say why",
+        }
+        return Menu([Choice(label, value=value) for value, label in labels.items() if label], self.at)
 
     def after(self, key: Input, width: int, height: int) -> "Approval | Done | Stray":
         if key.action in CLOSING:
@@ -138,14 +147,14 @@ class Approval(NamedTuple):
         return Stray(typed)
 
     def _chosen(self, answer: str) -> "Approval | Done":
-        return self._replace(typed="", reason=Buffer()) if answer == "no" else Done(Answer(True, answer == "always"))
+        return self._replace(typed="", reason=Buffer()) if answer == "no" else Done(_answer(answer))
 
     def after_line(self, line: str) -> "Approval | Done | Stray":
         after = self._typing(line.strip()) if line.strip() else self
         if isinstance(after, Stray) or after is self:
             return after
         answer = "no" if after.reason else after._menu.choices[after.at].value
-        return Done(Answer(answer != "no", answer == "always", after.reason.text.strip() if after.reason else ""))
+        return Done(_answer(answer, after.reason.text.strip() if after.reason else ""))
 
     def _title(self, width: int) -> Row:
         return rule(width, _TITLES.get(self.question.kind, f"Call {self.question.tool}?"), "warn")
@@ -175,7 +184,7 @@ class Approval(NamedTuple):
         return stacked(
             [BLANK] if height > 15 or not self._offer else [],
             terms,
-            self._menu.rows(width, 3),
+            self._menu.rows(width, 4 if height > 12 else 3),
             [footer("↑↓ or a letter, then enter · esc stops the turn", width)],
         )
 
@@ -188,6 +197,7 @@ class Approval(NamedTuple):
         return within(stacked([self._title(width)], body, self._controls(width, height)), height)
 
     def listing(self, width: int) -> list[Row]:
-        keys = f"Type y for yes{', a for always' if self._offer else ''}, or n and a reason."
+        session = f", s for {self.question.for_session} for this session" if self.question.for_session else ""
+        keys = f"Type y for yes{session}{', a for always' if self._offer else ''}, or n and a reason."
         how = " ".join(filter(None, (self.question.reason, self._offer, keys)))
         return [self._title(width), *_body(self.question).whole(width), *paragraph(how, width)]
