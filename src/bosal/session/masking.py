@@ -40,6 +40,7 @@ class SecretWatch:
         self._files = _secret_files(setup)
         self._root = self._shell_folder = setup.root
         self._searched = False
+        self._searching = anyio.Lock(fast_acquire=True)
 
     def hear(self, event: Event) -> None:
         if isinstance(event, UserMessage):
@@ -47,9 +48,10 @@ class SecretWatch:
 
     async def before(self, invocation: Invocation) -> None:
         """A hook. Subfolders are searched at a prompt's first call, so that the first request does not wait."""
-        if not self._searched:
-            await anyio.to_thread.run_sync(self._files.look_everywhere)
-            self._searched = True
+        async with self._searching:  # Calls that only read come together.
+            if not self._searched:
+                await anyio.to_thread.run_sync(self._files.look_everywhere)
+                self._searched = True
         if isinstance(invocation.access, Runs):
             self._shell_folder = invocation.access.folder
         self._files.look_near(self._paths([getattr(invocation.args, "path", None)]))

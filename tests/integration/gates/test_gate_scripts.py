@@ -95,6 +95,8 @@ def test_every_invariant_names_its_fault_and_the_line_that_has_it(run, project):
         "run(command, shell=True)",
         "yaml.load(text, yaml.Loader)",
         "import openai",
+        "result.text.startswith(DENIED)",
+        "from bosal.core import v1",
     ]
     project.write("src/bosal/a.py", "\n".join([*faults, "# print(a comment)", "fingerprint(text)"]))
     project.write("src/bosal/dispatch/dispatcher.py", "await invocation.tool.run(args, progress)")

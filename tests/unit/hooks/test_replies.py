@@ -3,6 +3,7 @@ from itertools import permutations
 
 import pytest
 
+from bosal.core.facts import Facts
 from bosal.dispatch.contract import Output
 from bosal.hooks.handlers import Handler
 from bosal.hooks.replies import Ran, Verdict, combine, interpret
@@ -89,12 +90,12 @@ def test_a_replaced_response_becomes_the_text_for_the_model(tool, response, text
 
 
 @pytest.mark.parametrize(
-    ("text", "error"),
+    ("text", "facts", "error"),
     [
-        ("oops\n[Exit code 3.]\n[The shell is now in /tmp.]", "Exit code 3\noops"),
-        ("[Exit code 1.]", "Exit code 1"),
-        ("No such file.", "No such file."),
+        ("oops\n[Exit code 3.]\n[The shell is now in /tmp.]", Facts(exit_code=3, rows=1), "Exit code 3\noops"),
+        ("[Exit code 1.]", Facts(exit_code=1, rows=0), "Exit code 1"),
+        ("No such file.", Facts(), "No such file."),
     ],
 )
-def test_a_failed_commands_error_starts_with_its_exit_code(text, error):
-    assert error_of(Output(text, failed=True)) == error
+def test_a_failed_commands_error_starts_with_its_exit_code(text, facts, error):
+    assert error_of(Output(text, failed=True, facts=facts)) == error

@@ -36,7 +36,7 @@ def test_only_the_project_itself_is_moved(text, moved):
     ],
 )
 def test_a_commands_output_may_differ_only_in_what_passes(then, now, same):
-    assert Likeness(MOVE).same_output("shell", then, now) is same
+    assert Likeness(MOVE).same_output("execute", then, now) is same
 
 
 def test_a_files_dates_and_durations_count():
