@@ -4,12 +4,14 @@ import struct
 import zlib
 
 
-def png(width=3, height=2):
+def png(width=3, height=2, rows=None):
+    """With fewer `rows`, it only claims its height."""
+
     def chunk(name, data):
         return struct.pack(">I", len(data)) + name + data + struct.pack(">I", zlib.crc32(name + data))
 
     header = struct.pack(">IIBBBBB", width, height, 8, 0, 0, 0, 0)
-    pixels = zlib.compress(bytes((width + 1) * height))
+    pixels = zlib.compress(bytes((width + 1) * (rows or height)))
     return b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR", header) + chunk(b"IDAT", pixels) + chunk(b"IEND", b"")
 
 

@@ -13,7 +13,7 @@ from urllib.parse import unquote, urlsplit
 from bosal.acp.content import fenced
 from bosal.core.encoding import read_text
 from bosal.core.errors import UsageError
-from bosal.core.images import checked
+from bosal.core.images import encoded, measured
 from bosal.core.messages import Image, Json
 from bosal.core.text import clean, clip, one_line
 from bosal.dispatch.contract import Reads
@@ -112,6 +112,6 @@ def _decoded(data: str, name: str) -> bytes:
 
 def _image(data: bytes, name: str) -> Image:
     try:
-        return checked(data)[0]
+        return encoded(measured(data)[0], data)  # The session scales it down.
     except ValueError as problem:
         raise UsageError(f"{name} {problem}.") from problem

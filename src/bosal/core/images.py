@@ -10,6 +10,8 @@ from bosal.core.messages import Image
 MAX_IMAGE_BYTES = 3_700_000
 """Just under 5 MB once encoded, the most that every provider takes."""
 MAX_SIDE = 8_000
+MAX_PIXELS = 64_000_000
+"""Of one that is to be scaled down. A small file can claim gigabytes of them."""
 _JPEG_FRAMES = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 
 Size = tuple[int, int]
@@ -24,21 +26,33 @@ def kind_of(data: bytes) -> str:
     return "png" if data.startswith(b"\x89PNG\r\n\x1a\n") else "jpeg" if data.startswith(b"\xff\xd8\xff") else ""
 
 
-def checked(data: bytes) -> tuple[Image, Size]:
-    """Raises ValueError, whose message goes on from the image's name."""
+def measured(data: bytes) -> tuple[str, Size]:
+    """Its kind and size. Raises ValueError, whose message goes on from the image's name."""
     if not (kind := kind_of(data)):
         raise ValueError("is not a PNG, JPEG, GIF or WebP image")
-    if len(data) > MAX_IMAGE_BYTES:
-        raise ValueError(f"is {len(data):,} bytes, over the limit of {MAX_IMAGE_BYTES / 1e6:g} MB for an image")
     try:
         width, height = _SIZES[kind](data) or (0, 0)
     except (struct.error, IndexError):
         width = height = 0
     if not (width and height):
         raise ValueError(f"is a {kind.upper()} image that is damaged or cut short")
+    if width * height > MAX_PIXELS:
+        raise ValueError(f"is {width}x{height} pixels, over the limit of {MAX_PIXELS // 10**6} million")
+    return kind, (width, height)
+
+
+def checked(data: bytes) -> tuple[Image, Size]:
+    """One that can be sent as it is. Raises ValueError, as `measured` does."""
+    if len(data) > MAX_IMAGE_BYTES:
+        raise ValueError(f"is {len(data):,} bytes, over the limit of {MAX_IMAGE_BYTES / 1e6:g} MB for an image")
+    kind, (width, height) = measured(data)
     if max(width, height) > MAX_SIDE:
         raise ValueError(f"is {width}x{height} pixels, over the limit of {MAX_SIDE:,} on a side")
-    return Image(f"image/{kind}", b64encode(data).decode()), (width, height)
+    return encoded(kind, data), (width, height)
+
+
+def encoded(kind: str, data: bytes) -> Image:
+    return Image(f"image/{kind}", b64encode(data).decode())
 
 
 def _png(data: bytes) -> Size | None:

@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing, suppress
 from typing import Annotated, Any
 
+import anyio
 import msgspec
 
 from bosal.config.rules import Rule
 from bosal.context.tokens import CHARS_PER_TOKEN
 from bosal.core.errors import ToolError
 from bosal.core.facts import Facts
-from bosal.core.images import checked
 from bosal.core.messages import Image, Json
 from bosal.core.text import nearest
 from bosal.dispatch.contract import Arguments, Freeform, Output, Progress, SchemaTool, Tool, Uses
@@ -21,6 +21,7 @@ from bosal.mcp import schemas
 from bosal.mcp.server import Server
 from bosal.secrets.values import Secrets
 from bosal.shell.capture import MODEL_BYTES, Capture
+from bosal.workspace.scaling import Fitted, fitted
 
 MOST_DESCRIPTION = 2_000
 MOST_IMAGES = 8
@@ -88,7 +89,8 @@ class ServerTool(SchemaTool):
 
     async def run(self, args: Freeform, progress: Progress) -> Output:
         result = await self._server.ask("tools/call", {"name": self.own_name, "arguments": args.values}, progress)
-        return self._context.output(*of_call(result), failed=result.get("isError") is True)
+        text, images = await anyio.to_thread.run_sync(of_call, result)
+        return self._context.output(text, images, failed=result.get("isError") is True)
 
 
 class ResourceArguments(Arguments, frozen=True):
@@ -119,7 +121,7 @@ class Resources(Tool[ResourceArguments]):
             )
         if args.uri:
             result = await server.ask("resources/read", {"uri": args.uri}, progress)
-            return self._context.output(*joined(result.get("contents")))
+            return self._context.output(*await anyio.to_thread.run_sync(joined, result.get("contents")))
         found = await server.listed("resources/list", "resources")
         found += await server.listed("resources/templates/list", "resourceTemplates")
         rows = (described(each, each.get("uri") or each.get("uriTemplate")) for each in found if isinstance(each, dict))
@@ -155,7 +157,7 @@ def _json_in(text: str) -> Any:
 
 
 def joined(blocks: Any, most_images: int = MOST_IMAGES) -> tuple[str, tuple[Image, ...]]:
-    """Whatever cannot be passed on is named in its place."""
+    """Whatever cannot be passed on is named in its place. Blocks while it scales an image."""
     texts: list[str] = []
     images: list[Image] = []
     for block in blocks if isinstance(blocks, list) else [blocks]:
@@ -167,9 +169,9 @@ def joined(blocks: Any, most_images: int = MOST_IMAGES) -> tuple[str, tuple[Imag
             case {"type": "resource_link", "uri": uri}:
                 texts.append(f"[Resource: {described(block, uri)}]")
             case {"data": str(data)} | {"blob": str(data)} | {"resource": {"blob": str(data)}}:
-                if len(images) < most_images and (image := _image(data)):
-                    images.append(image)
-                    texts.append(f"[Image {len(images)}]")
+                if len(images) < most_images and (fit := _image(data)):
+                    images.append(fit.image)
+                    texts.append(f"[Image {len(images)}: {fit.size}]" if fit.scaled else f"[Image {len(images)}]")
                 else:
                     kind = (block["resource"] if isinstance(block.get("resource"), dict) else block).get("mimeType")
                     texts.append(f"[Left out: {len(data) * 3 // 4:,} bytes of {kind or 'binary data'}]")
@@ -182,11 +184,11 @@ def described(resource: Json, uri: object) -> str:
     return " - ".join(str(each) for each in (uri, resource.get("name"), resource.get("description")) if each)
 
 
-def _image(data: str) -> Image | None:
+def _image(data: str) -> Fitted | None:
     """Judged by its bytes, since servers mislabel, and one that a provider refuses would spoil every later request."""
     encoded = "".join(data.rpartition(",")[2].split())  # Some send a data: URL.
     try:
-        return checked(base64.b64decode(encoded, validate=True))[0]
+        return fitted(base64.b64decode(encoded, validate=True))
     except ValueError:
         return None
 

@@ -9,16 +9,18 @@ import os
 import os.path
 import re
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
+
+import anyio
 
 from bosal.agent.loop import MOST_CONTINUATIONS
 from bosal.core.commands import NOTE_TOPIC, PromptCommand
 from bosal.core.entries import Entry, Note, ToolResult, TurnEnd, UserMessage
 from bosal.core.errors import BosalError, Denied, ToolError
 from bosal.core.events import Emit, Notice
-from bosal.core.images import MAX_IMAGE_BYTES
 from bosal.core.messages import USER_CALL, Image, Json, ToolCall
 from bosal.core.text import clean, one_line
 from bosal.dispatch.contract import Halt, TurnHooks
@@ -28,10 +30,10 @@ from bosal.session.interface import Prompt
 from bosal.session.typed import named, split
 from bosal.workspace.files import read_bytes
 from bosal.workspace.paths import Workspace
+from bosal.workspace.scaling import fitted
 
 MOST_MENTIONS = 20
 _IMAGE_NAME = re.compile(r"(?i)\.(png|jpe?g|gif|webp)$")
-_IMAGE_TYPES = {b"\x89PNG": "png", b"\xff\xd8\xff": "jpeg", b"GIF8": "gif", b"RIFF": "webp"}
 _START = r"(?<![^\s(])"
 # Quoted, or with backslashes before spaces and signs, as a terminal writes a file that is dropped on it.
 # It puts none before a no-break space, as in a screenshot's name.
@@ -157,8 +159,9 @@ class Inbox:
     async def _send(self, prompt: Prompt, expansion: _Expansion, notes: tuple[str, ...]) -> None:
         typed = clean(prompt.text)
         policy, text = self._policy, f"{expansion.prose}\n{typed}"
+        images = await _attached(prompt.images, text, policy, self._emit)
         self._catch_up()
-        self._emit(UserMessage(typed, (*prompt.images, *images_in(text, policy, self._emit))))
+        self._emit(UserMessage(typed, images))
         if expansion.told:
             self._emit(Note(NOTE_TOPIC, expansion.told))
         for document in prompt.documents:
@@ -225,28 +228,36 @@ def _page(place: str) -> Json:
     return {"offset": first} if place == f"{lines[0]}-" else {"offset": first, "limit": last - first + 1}
 
 
-def images_in(text: str, policy: Policy, emit: Emit) -> tuple[Image, ...]:
+async def _attached(given: Sequence[Image], text: str, policy: Policy, emit: Emit) -> tuple[Image, ...]:
+    sources = [("An image", partial(base64.b64decode, each.data)) for each in given]
+    sources += [(name, partial(_image_file, name, policy)) for name in _images_named(text, policy)]
+    images = []
+    with anyio.CancelScope(shield=True):  # The prompt is off the queue, so an interrupt must not keep it from the log.
+        for name, load in sources:
+            try:
+                images.append(await anyio.to_thread.run_sync(_image, name, load))
+            except ToolError as error:
+                emit(Notice(f"Not attached: {error}"))
+    return tuple(images)
+
+
+def _images_named(text: str, policy: Policy) -> list[str]:
     """With an @ or a full path. A bare name is more likely a file to work on than one to look at."""
     words = (word for marked, word in _words(text) if (marked or word[0] in "/~") and _IMAGE_NAME.search(word))
     with_spaces = _IMAGE_PATH.findall(text[:_MOST_SCANNED])[:_MOST_TRIED]
     names = {policy.workspace.locate(name): name for name in (*words, *with_spaces)}
-    images = []
-    for name in [each for path, each in names.items() if os.path.isfile(path)][:MOST_MENTIONS]:
-        try:
-            images.append(_image(name, policy))
-        except ToolError as error:
-            emit(Notice(f"Not attached: {error}"))
-    return tuple(images)
+    return [each for path, each in names.items() if os.path.isfile(path)][:MOST_MENTIONS]
 
 
-def _image(name: str, policy: Policy) -> Image:
+def _image_file(name: str, policy: Policy) -> bytes:
     path = policy.workspace.locate(name)
     if not policy.may_read(path):
         raise ToolError(f"{name} may not be read.")
-    if os.path.getsize(path) > MAX_IMAGE_BYTES:
-        raise ToolError(f"{name} is over {MAX_IMAGE_BYTES / 1e6:g} MB. Scale it down.")
-    data = read_bytes(path, name)
-    kind = next((kind for start, kind in _IMAGE_TYPES.items() if data.startswith(start)), None)
-    if kind is None:
-        raise ToolError(f"{name} is not a PNG, JPEG, GIF or WebP image.")
-    return Image(f"image/{kind}", base64.b64encode(data).decode())
+    return read_bytes(path, name)
+
+
+def _image(name: str, load: Callable[[], bytes]) -> Image:
+    try:
+        return fitted(load()).image
+    except ValueError as problem:
+        raise ToolError(f"{name} {problem}.") from None

@@ -4,6 +4,7 @@ import json
 import os.path
 import re
 from abc import abstractmethod
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -117,13 +118,18 @@ class Edit(_ChangeTool[EditArguments]):
     lean = True
 
     def _texts(self, path: Path, args: EditArguments) -> tuple[TextFile, str]:
-        from bosal.workspace.edits import replace
+        from bosal.workspace.notebooks import edited
 
         file = files.load(path, args.path, self._workspace.encoding_of(path))
-        file_secrets = FileSecrets(self._secrets, file.text, args.old_string, args.new_string)
+        return file, edited(path.name, file.text, partial(self._replaced, args), self._secrets.mask, args.old_string)
+
+    def _replaced(self, args: EditArguments, text: str) -> str:
+        from bosal.workspace.edits import replace
+
+        file_secrets = FileSecrets(self._secrets, text, args.old_string, args.new_string)
         old, new = file_secrets.hide(args.old_string), file_secrets.hide(args.new_string)
         try:
-            return file, file_secrets.reveal(replace(file_secrets.text, old, new, everywhere=args.replace_all))
+            return file_secrets.reveal(replace(file_secrets.text, old, new, everywhere=args.replace_all))
         except ToolError as error:
             raise ToolError(file_secrets.explain(str(error))) from None
 

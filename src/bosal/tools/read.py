@@ -1,4 +1,4 @@
-"""`read`: a page of a text file, or an image."""
+"""`read`: a page of a text file, a notebook or a PDF, or an image."""
 
 from pathlib import Path
 from typing import Annotated
@@ -12,7 +12,7 @@ from bosal.core.facts import Facts
 from bosal.core.text import clean, count
 from bosal.dispatch.contract import Aliases, Arguments, Output, Progress, Reads, Tool
 from bosal.secrets.values import Secrets
-from bosal.workspace import files
+from bosal.workspace import files, scaling
 from bosal.workspace.paths import Workspace, real
 
 MAX_LINES = 2_000
@@ -32,8 +32,8 @@ class Read(Tool[ReadArguments]):
         "Read", called=("read_file",), claude_arguments={"path": "file_path"}, arguments={"path": ("absolute_path",)}
     )
     description = (
-        "Read a text file or an image. Each line comes after its number and a tab, which are not part of the file. "
-        f"Shows up to {MAX_LINES} lines; use offset and limit for more or fewer."
+        "Read a text file, notebook, PDF or image. Each line comes after its number and a tab, which are not part of "
+        f"the file. Shows up to {MAX_LINES} lines; use offset and limit for more or fewer."
     )
     arguments = ReadArguments
     lean = True
@@ -54,18 +54,35 @@ def _read(path: Path, args: ReadArguments, workspace: Workspace, secrets: Secret
     data = files.read_bytes(path, args.path)
     if images.kind_of(data):
         return _image(path, data, args.path)
-    file = files.decode(data, args.path, workspace.encoding_of(path))
+    text, known, notes = _text(path, data, args.path, workspace, secrets)
     # Masked whole, since a page can start inside a private key and a long line can be cut inside a token.
-    page, facts = _page(secrets.mask(file.text), max(args.offset, 1), args.limit)
-    return Output(page, seen={str(path): file.digest}, facts=facts)
+    page, facts = _page(secrets.mask(text), max(args.offset, 1), args.limit)
+    return Output(page, seen={str(path): known}, notes=notes, facts=facts)
+
+
+def _text(
+    path: Path, data: bytes, shown: str, workspace: Workspace, secrets: Secrets
+) -> tuple[str, str, tuple[str, ...]]:
+    """What there is to page through, what that lets the model know of the file, and notes for it."""
+    from bosal.workspace import notebooks, pdf
+
+    if data.startswith(b"%PDF-"):
+        try:
+            return pdf.text_of(data, anyio.from_thread.check_cancelled), files.AS_TEXT, ()
+        except ValueError as problem:
+            raise ToolError(f"{shown} {problem}.") from None
+    file = files.decode(data, shown, workspace.encoding_of(path))
+    if cells := notebooks.view(path.name, file.text, secrets.mask):
+        return cells, files.AS_TEXT, (notebooks.HOW_TO_EDIT,)
+    return file.text, file.digest, ()
 
 
 def _image(path: Path, data: bytes, shown: str) -> Output:
     try:
-        image, (width, height) = images.checked(data)
+        image, size, _ = scaling.fitted(data)
     except ValueError as problem:
         raise ToolError(f"{shown} {problem}. Convert or scale a copy with a shell command, and read that.") from None
-    text = f"[{shown} is an image of {width}x{height} pixels.]"
+    text = f"[{shown} is an image of {size}.]"
     return Output(text, seen={str(path): files.digest(data)}, images=(image,))
 
 

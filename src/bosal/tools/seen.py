@@ -66,6 +66,11 @@ class Seen:
         facts = Facts()
         if known == _IN_PART:
             problem = "you have read only a part of it"
+        elif known == files.AS_TEXT:
+            raise ToolError(
+                f"Nothing was written: read shows only the text in {shown}, and the rest of the file would be lost. "
+                "Use edit or a patch's hunks to change a part. To replace it all, delete it in the shell first."
+            )
         elif known != files.digest(data):
             raise files.unknown(shown, was_read=bool(known))
         elif unread := _named(self._unseen(path, data, None)):

@@ -12,6 +12,7 @@ from bosal.core.errors import ToolError
 from bosal.core.messages import Image
 from bosal.web.exchange import Body
 from bosal.web.marking import as_data
+from bosal.workspace.scaling import fitted
 
 _BINARY = re.compile(r"(audio|video|font)/.*|image/(?!svg).*|application/(pdf|zip|gzip|wasm)")
 _CHARSET = r"""charset\s*=\s*["']?([\w.:-]{1,40})"""
@@ -69,7 +70,7 @@ def _is_binary(kind: str, data: bytes) -> bool:
 
 def _image(data: bytes) -> Image:
     try:
-        return images.checked(data)[0]
+        return fitted(data).image
     except ValueError as error:
         raise ToolError(f"That {error}.") from error
 

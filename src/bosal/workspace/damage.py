@@ -1,14 +1,11 @@
 """Changes that a model makes by mistake, and that would pass for a success. No I/O."""
 
-import json
 import re
 from collections.abc import Iterator
-from typing import Literal
-
-import msgspec
 
 from bosal.core.errors import ToolError
 from bosal.core.text import LINE
+from bosal.workspace import notebooks
 from bosal.workspace.diffs import runs
 
 _LONGEST_REMARK = 200
@@ -45,18 +42,9 @@ _PHRASE = re.compile(
 _FENCED = re.compile(r"(?ms)^ *(```|~~~).*?^ *\1")
 
 
-class _Cell(msgspec.Struct):
-    cell_type: Literal["code", "markdown", "raw"]
-    source: str | list[str]
-
-
-class _Notebook(msgspec.Struct):
-    cells: list[_Cell]
-
-
 def refuse_damage(name: str, before: str, after: str) -> None:
     """Raises ToolError."""
-    if name.lower().endswith(".ipynb") and (problem := _notebook_problem(after)) and not _notebook_problem(before):
+    if notebooks.is_named(name) and (problem := _notebook_problem(after)) and not _notebook_problem(before):
         raise ToolError(
             f"Nothing was written: {name} would no longer be a notebook ({problem}). Each line of a cell is a JSON "
             r'string, so within it write \" for a quote and \\ for a backslash, and end a line with \n", before the '
@@ -64,6 +52,7 @@ def refuse_damage(name: str, before: str, after: str) -> None:
         )
     if name.lower().endswith((".md", ".mdx", ".markdown")):  # An example in a document may well leave code out.
         before, after = _FENCED.sub("", before), _FENCED.sub("", after)
+    before, after = (notebooks.view(name, each, str) or each for each in (before, after))
     if remark := _omission(before, after):
         raise ToolError(
             f"Nothing was written: `{remark}` seems to stand for lines of {name} that you left out, and they would be "
@@ -74,8 +63,8 @@ def refuse_damage(name: str, before: str, after: str) -> None:
 
 def _notebook_problem(text: str) -> str:
     try:
-        msgspec.convert(json.loads(text), _Notebook)  # Jupyter writes NaN, which msgspec's parser refuses.
-    except (ValueError, RecursionError, msgspec.ValidationError) as error:
+        notebooks.parse(text)
+    except ValueError as error:
         return str(error)
     return ""
 

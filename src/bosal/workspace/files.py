@@ -20,6 +20,8 @@ from bosal.workspace.processes import is_alive
 
 MAX_FILE_BYTES = 32 << 20
 """In a refusal that a replay cannot repeat, since it has no window."""
+AS_TEXT = "as text"
+"""Stands for the digest of a notebook or a PDF, of which the model has seen the text but not the bytes."""
 _DRAFT = re.compile(rb"\.bosal-([0-9a-f]{6})[0-9a-f]{6}\.tmp")
 
 

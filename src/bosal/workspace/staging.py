@@ -2,6 +2,7 @@
 
 import os.path
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
@@ -12,7 +13,7 @@ from bosal.core.errors import ToolError
 from bosal.core.text import clean
 from bosal.secrets.placeholders import FileSecrets
 from bosal.secrets.values import Secrets
-from bosal.workspace import files, lines, patches
+from bosal.workspace import files, lines, notebooks, patches
 from bosal.workspace.batch import FileChange
 from bosal.workspace.patches import Section
 from bosal.workspace.paths import Workspace, real, unfollowed
@@ -74,7 +75,11 @@ class Staging:
     def _guard(self, file: _File, *, unread_will_do: bool = False) -> None:
         """Content that the model has not seen is not thrown away."""
         known = self._seen.get(clean(str(real(file.path))))
-        if file.before and known != files.digest(file.before) and (known or not unread_will_do):
+        if (
+            file.before
+            and known != files.digest(file.before)
+            and not (unread_will_do and known in (None, files.AS_TEXT))
+        ):
             raise files.unknown(file.name, was_read=bool(known))
 
     def _add(self, file: _File, content: str) -> None:
@@ -89,7 +94,12 @@ class Staging:
 
     def _updated(self, data: bytes, section: Section, unmarked: str) -> bytes:
         old = files.decode(data, section.path, unmarked)
-        file_secrets = FileSecrets(self._secrets, old.text, *(line for hunk in section.hunks for line in hunk.lines))
+        name = real(self._workspace.locate(section.path)).name
+        text = notebooks.edited(name, old.text, partial(self._patched, section), self._secrets.mask)
+        return old.encode(text, section.path)
+
+    def _patched(self, section: Section, original: str) -> str:
+        file_secrets = FileSecrets(self._secrets, original, *(line for hunk in section.hunks for line in hunk.lines))
         covered = [
             replace(
                 hunk,
@@ -102,7 +112,7 @@ class Staging:
             text = patches.apply(file_secrets.text, covered)
         except ToolError as error:
             raise ToolError(f"No file was changed. In {section.path}, {file_secrets.explain(str(error))}") from None
-        return old.encode(file_secrets.reveal(text), section.path)
+        return file_secrets.reveal(text)
 
     def _move(self, source: _File, target: _File) -> None:
         if target is source:

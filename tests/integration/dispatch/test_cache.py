@@ -72,7 +72,7 @@ async def test_a_search_is_reused_only_within_one_reply(project, search):
         project.write("b", "x")
         (later,) = await tools.reply(search)
 
-    assert [cached(result) for result in (first, twin, later)] == [False, True, False]
+    assert (sorted(map(cached, (first, twin))), cached(later)) == ([False, True], False)
     assert [len(result.text.split("\n")) for result in (first, twin, later)] == [1, 1, 2]
 
 

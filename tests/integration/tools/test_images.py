@@ -1,7 +1,10 @@
 import json
-from base64 import b64encode
+from base64 import b64decode, b64encode
+from io import BytesIO
 from itertools import pairwise
+from random import Random
 
+import PIL.Image
 import pytest
 
 from bosal.context.handles import handle
@@ -12,7 +15,9 @@ from bosal.core.entries import Compaction, Reply, ToolResult, UserMessage
 from bosal.core.events import Notice
 from bosal.core.messages import Image, ToolCall
 from bosal.core.request import Request
+from bosal.mcp.tools import of_call
 from bosal.providers.dialects import dialect as wire
+from bosal.session.interface import Prompt
 from bosal.testing.fake import FakeProvider
 from bosal.testing.routes import BASE_URL, route
 from bosal.testing.script import Raw, Refuse, Say, call
@@ -64,12 +69,12 @@ def test_no_image_that_is_cut_short_passes(kind, data):
     ("data", "said"),
     [
         (png().replace(b"IDATx", b"IDATy"), "damaged or cut short"),
-        (png(8_001, 1), "8001x1 pixels, over the limit"),
-        (png() + bytes(images.MAX_IMAGE_BYTES), "over the limit of 3.7 MB"),
+        (png(9_000, 9_000, rows=1), "9000x9000 pixels, over the limit of 64 million"),
+        (THREE_BY_TWO[1][1] + bytes(images.MAX_IMAGE_BYTES), "damaged, or cannot be scaled down"),
         (b"RIFF\0\0\0\0WAVEfmt ", "binary file"),
         (b"GIF89a is a format.", "1\tGIF89a is a format."),
     ],
-    ids=["damaged", "wide", "large", "sound", "text"],
+    ids=["damaged", "bomb", "large", "sound", "text"],
 )
 async def test_what_no_model_would_take_as_an_image_is_not_sent_as_one(project, data, said):
     project.write("a.png", data)
@@ -79,6 +84,62 @@ async def test_what_no_model_would_take_as_an_image_is_not_sent_as_one(project, 
 
     assert said in result.text
     assert not result.images
+
+
+def opened(image):
+    return PIL.Image.open(BytesIO(b64decode(image.data)))
+
+
+def saved(picture, kind, **options):
+    picture.save(file := BytesIO(), kind, **options)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("mode", "colour", "kind", "shown"),
+    [
+        ("RGB", "red", "webp", (255, 0, 0, 255)),
+        ("P", (255, 0, 0), "gif", (255, 0, 0, 255)),
+        ("LA", (0, 0), "png", (0, 0, 0, 0)),
+        ("I;16", 0x8000, "png", (128, 128, 128, 255)),
+        ("CMYK", (0, 0, 0, 255), "jpeg", (0, 0, 0, 255)),
+    ],
+)
+async def test_a_wide_image_is_scaled_down_and_keeps_its_colours(project, mode, colour, kind, shown):
+    project.write("a", saved(PIL.Image.new(mode, (9_000, 90), colour), kind, lossless=True))
+
+    async with project.tools() as tools:
+        result = await tools.read(path="a")
+
+    assert result.text == "[a is an image of 9000x90 pixels, scaled down to 2000x20.]"
+    assert opened(result.images[0]).convert("RGBA").getpixel((1_999, 19)) == shown
+
+
+async def test_a_photo_stays_upright_and_a_heavy_screenshot_gets_lighter(project):
+    (sideways := PIL.Image.Exif())[0x112] = 6
+    project.write("photo", saved(PIL.Image.new("RGB", (4_000, 40)), "jpeg", exif=sideways))
+    noise = PIL.Image.frombytes("RGB", (1_300, 1_000), Random(0).randbytes(3_900_000))
+    project.write("shot", saved(noise, "png", compress_level=0))
+
+    async with project.tools() as tools:
+        photo, shot = [(await tools.read(path=name)).images[0] for name in ("photo", "shot")]
+
+    assert opened(photo).size == (20, 2_000)
+    assert images.checked(b64decode(shot.data)) == (Image("image/jpeg", shot.data), (1_300, 1_000))
+
+
+async def test_the_users_images_and_a_servers_are_scaled_down_too(project, fake):
+    project.write("wide.png", wide := png(4_000, 4))
+    project.write("bomb.png", png(9_000, 9_000, rows=1))
+    fake.play(Say("Seen."))
+
+    async with project.session() as (session, events):
+        await session.send(Prompt("See @wide.png and @bomb.png", (images.encoded("png", wide),)))
+    text, served = of_call({"content": [{"type": "image", "data": b64encode(wide).decode()}]})
+
+    assert [opened(each).size for each in (*events.of(UserMessage)[0].images, *served)] == [(2_000, 2)] * 3
+    assert "Not attached: bomb.png is 9000x9000 pixels" in events.of(Notice)[-1].text
+    assert text == "[Image 1: 4000x4 pixels, scaled down to 2000x2]"
 
 
 @each_dialect

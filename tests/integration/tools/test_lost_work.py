@@ -181,8 +181,7 @@ NOTEBOOK = json.dumps({"cells": [{"cell_type": "code", "source": ["total = 1"]}]
 @pytest.mark.parametrize(
     "breaking",
     [
-        call("edit", path="a.ipynb", old_string="total = 1", new_string='total = int("1")'),
-        call("edit", path="a.ipynb", old_string="total = 1", new_string="total = 1\nmore = 2"),
+        call("edit", path="a.ipynb", old_string='"total = 1"', new_string='"total = int("1")"'),
         call("edit", path="a.ipynb", old_string='"total = 1"', new_string="1"),
         call("write", path="a.ipynb", content="total = 2\n"),
         call("write", path="a.ipynb", content="{}"),
@@ -191,9 +190,7 @@ NOTEBOOK = json.dumps({"cells": [{"cell_type": "code", "source": ["total = 1"]}]
     ],
 )
 async def test_a_sound_notebook_is_never_left_broken(project, breaking):
-    project.write("a.ipynb", NOTEBOOK)
-
-    result = await last_result(project, read(path="a.ipynb"), breaking)
+    result = await last_result(project, call("write", path="a.ipynb", content=NOTEBOOK), breaking)
 
     assert "would no longer be a notebook" in result.text
     assert project.read("a.ipynb").decode() == NOTEBOOK
@@ -201,7 +198,7 @@ async def test_a_sound_notebook_is_never_left_broken(project, breaking):
 
 async def test_a_notebook_takes_an_escaped_edit_and_a_broken_one_can_be_mended_in_steps(project):
     project.write("a.ipynb", f"<<<\n{NOTEBOOK}\n>>>")
-    steps = [("<<<", ""), (">>>", ""), ("total = 1", r"total = int(\"1\")")]
+    steps = [("<<<", ""), (">>>", ""), ('"total = 1"', r'"total = int(\"1\")"')]
 
     await last_result(project, *(call("edit", path="a.ipynb", old_string=old, new_string=new) for old, new in steps))
 
