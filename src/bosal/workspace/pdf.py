@@ -12,6 +12,8 @@ import msgspec
 from bosal.workspace.processes import run_checked
 
 SECONDS = 30
+SECONDS_FOR_PAGES = 20
+"""Then no more are started, so that a long document still gives its first ones."""
 _WORKER = Path(__file__).with_name("pdf_worker.py")
 
 
@@ -28,17 +30,17 @@ def text_of(data: bytes, check: Callable[[], None]) -> str:
     with TemporaryFile() as copy:
         copy.write(data)
         copy.seek(0)
-        done = run_checked([sys.executable, "-P", str(_WORKER)], check_both, copy)
+        done = run_checked([sys.executable, "-P", str(_WORKER), str(SECONDS_FOR_PAGES)], check_both, copy)
     if done.returncode:
         raise ValueError("is a PDF that the parser failed on. Try pdftotext")
-    pages = msgspec.json.decode(done.stdout, type=list[str] | str)
+    pages = msgspec.json.decode(done.stdout, type=list[str | None] | str)
     if isinstance(pages, str):
         raise ValueError(f"is a PDF that {pages}")
-    if not any(pages):
+    if all(page == "" for page in pages):
         raise ValueError(
             "is a PDF with no text, such as a scan. Make images of its pages with pdftoppm, and read those"
         )
-    return "".join(
-        f"[Page {number} of {len(pages)}]\n{page or '[No text. It may be a scan.]'}\n"
-        for number, page in enumerate(pages, 1)
-    )
+    texts = [page or "[No text. It may be a scan.]" for page in pages if page is not None]
+    shown = "".join(f"[Page {number} of {len(pages)}]\n{text}\n" for number, text in enumerate(texts, 1))
+    rest = f"[There was no time for the later pages. Take them with pdftotext -f {len(texts) + 1}.]\n"
+    return shown + rest * (None in pages)

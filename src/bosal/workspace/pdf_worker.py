@@ -1,9 +1,13 @@
-"""Reads a PDF on stdin, and writes JSON: a list of its pages' texts, or a string that says why there is none."""
+"""Reads a PDF on stdin, and writes JSON: a list of its pages' texts, or a string that says why there is none.
+
+Its argument is how many seconds it may go on starting pages for. Those that it does not reach are null.
+"""
 
 import json
 import os
 import resource
 import sys
+import time
 from contextlib import suppress
 from io import BytesIO
 
@@ -14,11 +18,11 @@ _LIMITS = {resource.RLIMIT_AS: 1 << 30, resource.RLIMIT_CPU: 60}
 _IN_PARTS = "Take some pages with pdftotext -f and -l"
 
 
-def _pages(data: bytes) -> list[str] | str:
+def _pages(data: bytes, deadline: float) -> list[str | None] | str:
     from pypdf import PdfReader
     from pypdf.errors import DependencyError, FileNotDecryptedError, LimitReachedError
 
-    pages, size = [], 0
+    pages, size = list[str](), 0
     try:
         reader = PdfReader(BytesIO(data))
         if len(reader.pages) > _MOST_PAGES:
@@ -27,6 +31,9 @@ def _pages(data: bytes) -> list[str] | str:
             pages.append(page.extract_text().strip().encode(errors="replace").decode())
             if (size := size + len(pages[-1])) > _MOST_CHARS:
                 return f"has over {_MOST_CHARS:,} characters. {_IN_PARTS}"
+            if time.monotonic() > deadline:
+                break
+        return [*pages, *[None] * (len(reader.pages) - len(pages))]
     except FileNotDecryptedError:
         return "is encrypted. Ask the user for a copy with no password"
     except DependencyError:
@@ -35,7 +42,6 @@ def _pages(data: bytes) -> list[str] | str:
         return f"unpacks to more than bosal will read. {_IN_PARTS}"
     except Exception as error:  # A damaged file can raise anything in the parser.
         return f"is damaged or cut short ({type(error).__name__}). Try pdftotext"
-    return pages
 
 
 if __name__ == "__main__":
@@ -43,4 +49,4 @@ if __name__ == "__main__":
     for kind, most in _LIMITS.items():
         with suppress(ValueError, OSError):  # A lower limit is set already, or the system has no such limit.
             resource.setrlimit(kind, (most, most))
-    json.dump(_pages(sys.stdin.buffer.read()), sys.stdout)
+    json.dump(_pages(sys.stdin.buffer.read(), time.monotonic() + float(sys.argv[1])), sys.stdout)

@@ -6,8 +6,9 @@ import pytest
 from bosal.core.entries import ToolResult
 from bosal.testing.script import Refuse, Say, call
 from tests.support.app import open_app
+from tests.support.images import png
 
-PNG = b"\x89PNG\r\n\x1a\n" + bytes(20)
+PNG = png()
 
 
 def last_message(fake, request=-1):

@@ -156,6 +156,16 @@ async def test_a_pdf_reads_as_text_by_page_and_in_parts(project):
     assert rest.text == "3\t[Page 2 of 3]\n4\t[No text. It may be a scan.]\n5\t[Page 3 of 3]\n6\tThree"
 
 
+async def test_a_pdf_too_long_for_the_time_gives_its_first_pages_and_says_so(project, monkeypatch):
+    monkeypatch.setattr(pdf, "SECONDS_FOR_PAGES", 0)
+    project.write("a.pdf", document("First", "Second"))
+
+    async with project.tools() as tools:
+        result = await tools.read(path="a.pdf")
+
+    assert result.text.endswith("First\n3\t[There was no time for the later pages. Take them with pdftotext -f 2.]")
+
+
 @pytest.mark.parametrize(
     ("make", "seconds", "said"),
     [

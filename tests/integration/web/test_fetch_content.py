@@ -13,6 +13,7 @@ import pytest
 from bosal.core.messages import Image
 from bosal.testing.script import Raw, Say, call
 from bosal.testing.server import serve
+from tests.support.images import png
 from tests.support.web import FIXTURES, data_in
 
 URL = "https://docs.example/guide/start.html"
@@ -70,7 +71,7 @@ async def test_an_image_is_known_by_its_bytes(project, web):
     [
         ({"body": b"%PDF-1.7 text", "kind": "application/pdf"}, "not text (application/pdf, 13 bytes)"),
         ({"body": b"\x7fELF\0\0\0\1\2\3", "kind": "text/plain; charset=utf-8"}, "not text"),
-        ({"body": [GIF, bytes(4_000_000)], "kind": "image/gif"}, "over the limit of 3.7 MB"),
+        ({"body": png(9_000, 9_000, rows=1), "kind": "image/png"}, "over the limit of 64 million"),
         ({"body": GIF[:-3], "kind": "image/gif"}, "damaged or cut short"),
         ({"body": repeat(b"x" * 100_000)}, "larger than 5 MB (the setting web.max_mb)"),
         ({"body": [gzip.compress(bytes(6_000_000), 1)], "content_encoding": "gzip"}, "larger than 5 MB"),

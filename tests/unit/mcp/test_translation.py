@@ -101,7 +101,7 @@ def test_every_kind_of_result_reaches_the_model_or_is_named(result, text, images
     assert (got_text, [image.media_type for image in got_images]) == (text, images)
 
 
-@pytest.mark.parametrize("data", [png(8_001, 1), png()[:-8]], ids=["too wide", "cut short"])
+@pytest.mark.parametrize("data", [png(9_000, 9_000, rows=1), png()[:-8]], ids=["too many pixels", "cut short"])
 def test_an_image_that_a_provider_would_refuse_is_left_out(data):
     text, images = of_call({"content": [{"data": encoded(data), "mimeType": "image/png"}]})
 
