@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from bosal.workspace.search import Hit, Search
 
 MAX_ROWS = 200
+MAX_CONTEXT = 50
 _MOST_LINKS = 5
 _CUT_WORDS = r"\A…\S+|(?<!\S)\S+…(?= \[cut from)"
 
@@ -39,11 +40,12 @@ class FindArguments(Arguments, frozen=True):
 
 class GrepArguments(FindArguments, frozen=True):
     glob: Annotated[str, Meta(description="Only files that match, such as *.py")] = ""
+    context: Annotated[int, Meta(ge=0, description="Lines around each match")] = 0
 
 
 A = TypeVar("A", bound=FindArguments)
 Found = tuple[str, str]
-"""A file's path, and the rest of its row."""
+"""A file's path, and the rest of its row, which starts with a dash if it is only the context of a match."""
 
 
 def search_in(workspace: Workspace, path: str) -> "Search":
@@ -62,7 +64,9 @@ def listed(found: Iterator[Found], *noun: str) -> Output:
     shown, more = first[:MAX_ROWS], len(first) > MAX_ROWS
     remarks = [f"[Only the first {MAX_ROWS} are shown. Narrow the pattern or the path.]"] * more
     paths = tuple(dict.fromkeys(path for path, _ in shown))
-    facts = Facts(count(len(shown), *noun), rows=len(shown), paths=paths, more=more)
+    facts = Facts(
+        count(sum(not rest.startswith("-") for _, rest in shown), *noun), rows=len(shown), paths=paths, more=more
+    )
     return Output("\n".join([*(path + rest for path, rest in shown), *remarks]), facts=facts)
 
 
@@ -122,13 +126,14 @@ class Grep(_SearchTool[GrepArguments]):
         return ""
 
     def _rows(self, search: "Search", args: GrepArguments) -> Iterator[Found]:
-        for file, hits in groupby(
-            search.hits(args.pattern, args.glob, self._policy.may_read, self._workspace), lambda hit: hit.file
-        ):
-            for hit in self._masked(Path(file), hits, args.pattern):
-                yield self._workspace.show(Path(file)), f":{hit.line}:{hit.excerpt}"
+        context = min(args.context, MAX_CONTEXT)
+        found = search.hits(args.pattern, args.glob, self._policy.may_read, self._workspace, context)
+        for file, hits in groupby(found, lambda hit: hit.file):
+            for hit in self._masked(Path(file), hits, args.pattern, context):
+                sign = ":" if hit.matches else "-"
+                yield self._workspace.show(Path(file)), f"{sign}{hit.line}{sign}{hit.excerpt}"
 
-    def _masked(self, file: Path, hits: Iterator["Hit"], pattern: str) -> Iterator["Hit"]:
+    def _masked(self, file: Path, hits: Iterator["Hit"], pattern: str, context: int) -> Iterator["Hit"]:
         """A file with a secret is searched again as the model would read it, so no hit or cut lies inside one."""
         try:
             text = files.load(file, "", self._workspace.encoding_of(file)).text
@@ -141,7 +146,7 @@ class Grep(_SearchTool[GrepArguments]):
 
         with NamedTemporaryFile(buffering=0) as copy:
             copy.write(masked.encode(errors="replace"))
-            yield from search_in(self._workspace, copy.name).hits(pattern, "", lambda path: True)
+            yield from search_in(self._workspace, copy.name).hits(pattern, "", lambda path: True, context=context)
 
 
 class Find(_SearchTool[FindArguments]):

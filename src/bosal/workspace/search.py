@@ -5,11 +5,12 @@ here either way. So the answers are the same with it and without it.
 """
 
 import io
+import math
 import os
 import re
 import shutil
 import time
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -36,12 +37,15 @@ _TWO_MEANINGS = re.compile(r"\\[<>AzZr]|\\b\{|\[[^\]]*(&&|--|~~|\[)|\{(?!\d+(,\d
 # These cannot match a byte that is not text, so the files need no decoding, which is most of the work.
 _ONLY_TEXT = re.compile(r"([\w ()|?*+=:,'\"/-]|\\[\Wswd])*")
 _BATCH = 1000
+_MOST_REPEATS = 100_000
 
 
 class Hit(Struct, frozen=True):
     file: str
     line: int
     excerpt: str
+    matches: bool = True
+    """Otherwise it is only near a line that does."""
 
 
 class Search:
@@ -84,10 +88,15 @@ class Search:
         return None
 
     def hits(
-        self, pattern: str, glob: str, may_read: Callable[[Path], bool], workspace: Workspace | None = None
+        self,
+        pattern: str,
+        glob: str,
+        may_read: Callable[[Path], bool],
+        workspace: Workspace | None = None,
+        context: int = 0,
     ) -> Iterator[Hit]:
-        """The `workspace` knows which files are not UTF-8."""
-        compiled = _compile(pattern)
+        """The `workspace` knows which files are not UTF-8. `context` lines before and after each match come too."""
+        compiled = compile_pattern(pattern)
         if self._start.is_file() and not _is_text(self._start):
             raise ToolError("That file is binary or cannot be read, so it was not searched. Try grep -a in the shell.")
         by_block = bool(_WITHIN_A_LINE.fullmatch(pattern))
@@ -98,21 +107,31 @@ class Search:
         # ripgrep reads UTF-8, so it cannot rule out a file in another encoding.
         is_mixed = any(label != "utf-8" for label in labels.values())
         for file in files if is_mixed else _narrow(files, pattern, self.check):
-            hits = self._hits_in(_blocks(file, labels.get(file, "utf-8")), file, compiled, by_block)
+            hits = self._hits_in(_blocks(file, labels.get(file, "utf-8")), file, compiled, by_block, context)
             # Asking costs more than searching a small file, so only the files with a hit are asked about.
             if (first := next(hits, None)) and may_read(Path(file)):
                 yield first
                 yield from hits
 
     def _hits_in(
-        self, blocks: Iterator[str], file: str, pattern: "regex.Pattern[str]", by_block: bool
+        self, blocks: Iterator[str], file: str, pattern: "regex.Pattern[str]", by_block: bool, context: int
     ) -> Iterator[Hit]:
-        first_line = 1
+        first_line, shown_until = 1, 0
+        before: deque[str] = deque(maxlen=context)
         for block in blocks:
-            if not by_block or self._search(pattern, block):
+            if not by_block or first_line <= shown_until or self._search(pattern, block):
                 for number, line in enumerate(block.removesuffix("\n").split("\n"), first_line):
                     if match := self._search(pattern, line):
+                        yield from (Hit(file, *each, False) for each in enumerate(before, number - len(before)))
                         yield Hit(file, number, _excerpt(line, match.start()))
+                        before.clear()
+                        shown_until = number + context
+                    elif number <= shown_until:
+                        yield Hit(file, number, _excerpt(line, 0), False)
+                    elif context:
+                        before.append(_excerpt(line, 0))
+            elif context:
+                before.extend(_excerpt(line, 0) for line in block.removesuffix("\n").rsplit("\n", context)[-context:])
             first_line += block.count("\n")
 
     def _search(self, pattern: "regex.Pattern[str]", text: str) -> "regex.Match[str] | None":
@@ -129,9 +148,15 @@ class Search:
             raise ToolError(f"The search took over {TIME_LIMIT:.0f} s. Narrow it with path or glob.")
 
 
-def _compile(pattern: str) -> "regex.Pattern[str]":
+def compile_pattern(pattern: str, *, ignore_case: bool = False) -> "regex.Pattern[str]":
+    """Raises ToolError."""
+    # The library writes out each repeat that must match, with no limit on time or memory. A group's may be nested.
+    repeats = re.findall(r"(\)?)(?<!\\)\{0*([1-9]\d{0,17})\d*(?:,\d*)?\}", pattern)
+    alone = max((int(least) for group, least in repeats if not group), default=1)
+    if alone * math.prod(int(least) for group, least in repeats if group) > _MOST_REPEATS:
+        raise ToolError(f"The pattern asks for over {_MOST_REPEATS:,} repeats. Use smaller counts, or + or *.")
     try:
-        return regex.compile(pattern, regex.MULTILINE)
+        return regex.compile(pattern, regex.MULTILINE | (regex.IGNORECASE if ignore_case else 0))
     except (regex.error, ValueError, RecursionError, OverflowError) as error:
         raise ToolError(
             f"The pattern is not a valid regular expression: {error}. Put a backslash before a literal ( [ {{ or *."

@@ -329,3 +329,27 @@ async def test_code_with_a_nul_in_a_string_is_text_and_a_binary_file_is_named_as
     assert "That file is binary" in named.text
     assert read.text == "1\tconst gap = '\0';\n2\tfunction join() {}"
     assert project.read("a.js") == b"const gap = '\0';\nfunction glue() {}\n"
+
+
+@pytest.mark.usefixtures("engine")
+@pytest.mark.parametrize("matches", [(1, 4, 20), (8,), (9,)])
+async def test_context_lines_come_once_each_even_across_blocks(project, monkeypatch, matches):
+    monkeypatch.setattr(search, "_BLOCK_CHARS", 6)
+    project.write("a", "".join("hit\r\n" if number in matches else "no\r\n" for number in range(1, 21)))
+
+    async with project.tools() as tools:
+        result = await tools.grep(pattern="hit", context=3)
+
+    near = [number for number in range(1, 21) if any(abs(number - each) <= 3 for each in matches)]
+    assert result.text.split("\n") == [f"a:{n}:hit" if n in matches else f"a-{n}-no" for n in near]
+    assert result.facts.summary.startswith(f"{len(matches)} match")
+
+
+async def test_context_that_starts_inside_a_private_key_is_masked(project):
+    body = "\n".join(["MIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQC7VJTUt9Us8cKj"] * 4)
+    project.write("a", "-----BEGIN {0}-----\n{1}\n-----END {0}-----\nhit\n".format("PRIVATE KEY", body))
+
+    async with project.tools() as tools:
+        result = await tools.grep(pattern="^hit", context=3)
+
+    assert (result.text.endswith("a:7:hit"), "a-6-" in result.text, "MIIE" in result.text) == (True, True, False)
