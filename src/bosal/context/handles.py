@@ -1,11 +1,12 @@
 """Handles: whatever leaves the model's window keeps a short name that brings it back."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from hashlib import blake2s
 from typing import TypeGuard
 
 from msgspec.structs import replace
 
+from bosal.context.standouts import clip_output
 from bosal.context.tokens import count_tokens
 from bosal.core.entries import Entry, Note, Reply, Rewind, ToolResult, UserMessage
 from bosal.core.facts import INSTRUCTIONS
@@ -13,6 +14,8 @@ from bosal.core.messages import Image, ToolCall
 from bosal.core.text import clip, one_line
 
 Said = UserMessage | Note | ToolResult
+PAGED = ("read", "search")
+"""The kinds of result that are fitted to the window as they are made."""
 _LEAST_BYTES = 80
 
 
@@ -59,7 +62,7 @@ def label(entry: Entry) -> str:
     return f"{kind}: {one_line(text_of(entry), 52)}" if kind else "system prompt and tools"
 
 
-def ends(text: str, most_tokens: int) -> str:
+def ends(text: str, most_tokens: int, clip: Callable[[str, int], str] = clip) -> str:
     """Its head and tail within about `most_tokens`. The text itself if it fits."""
     if len(text) <= most_tokens or (size := count_tokens(text)) <= most_tokens:
         return text
@@ -72,7 +75,8 @@ def ends(text: str, most_tokens: int) -> str:
 
 def shortened(entry: Said, most_tokens: int) -> Said:
     """Its ends and its handle. The entry itself if it fits, or if that would save nothing."""
-    text = ends(entry.text, most_tokens)
+    is_printed = isinstance(entry, ToolResult) and entry.kind == "execute"
+    text = ends(entry.text, most_tokens, clip_output if is_printed else clip)
     if text == entry.text:
         return entry
     pointer = f"\n[Shortened to fit the window. For all of it, use recall with handle {handle(entry)}.]"

@@ -47,11 +47,11 @@ def one_line(text: str, limit: int) -> str:
     return flat if len(flat) <= limit and len(text) <= limit * 4 else flat[: limit - 1] + "…"
 
 
-def join_ends(head: bytes, tail: bytes, left_out: int) -> str:
+def join_ends(head: bytes, tail: bytes, left_out: int, between: str = "") -> str:
     """Join the two ends of something too long, on character boundaries, and state the cut."""
     start = head.decode(errors="replace").removesuffix("\ufffd")
     end = tail.lstrip(bytes(range(0x80, 0xC0))).decode(errors="replace")
-    return f"{start}\n[… {left_out:,} bytes left out …]\n{end}"
+    return f"{start}\n[… {left_out:,} bytes left out …]\n{between}{end}"
 
 
 def clip(text: str, limit: int) -> str:

@@ -9,7 +9,9 @@ from functools import partial
 from pathlib import Path
 from typing import BinaryIO, Protocol
 
-from bosal.core.text import join_ends, strip_escapes
+from bosal.context.recall import ROW_CHARS
+from bosal.context.standouts import Standouts
+from bosal.core.text import strip_escapes
 from bosal.secrets.values import Secrets, Stream
 
 MODEL_BYTES = 30_000
@@ -29,7 +31,7 @@ class Session(Protocol):
 
 
 class Capture:
-    """Keeps both ends of what is unread. Output too long for that also goes to a file, from its start.
+    """Keeps both ends of what is unread, and what stands out between them. Long output also goes to a file.
 
     Secrets are masked before anything is cut or kept, and colour codes, which may lie inside one, go before that.
     """
@@ -42,6 +44,7 @@ class Capture:
         self._stream = Stream(secrets)
         self._head = bytearray()
         self._tail = bytearray()
+        self._standouts = Standouts(_END, ROW_CHARS if session else 0)
         self._unread = 0
         self._total = 0
         self.stored: tuple[str, ...] = ()
@@ -65,6 +68,7 @@ class Capture:
         self._head += data[:room]
         self._tail += data[room:]
         del self._tail[:-_END]
+        self._standouts.add(data)
         self._unread += len(data)
         with suppress(OSError):  # With a full disk, the two ends will have to do.
             self._keep(data)
@@ -88,10 +92,9 @@ class Capture:
         self._store(self._stream.flush())
         self.stored = ()
         left_out = self._unread - len(self._head) - len(self._tail)
+        text = self._standouts.take(bytes(self._head), bytes(self._tail), left_out)
         if left_out:
-            text = join_ends(bytes(self._head), bytes(self._tail), left_out).rstrip("\n") + self._where()
-        else:
-            text = (self._head + self._tail).decode(errors="replace")
+            text = text.rstrip("\n") + self._where()
         self._head, self._tail, self._unread = bytearray(), bytearray(), 0
         return _readable(text)
 

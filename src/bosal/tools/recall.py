@@ -1,6 +1,7 @@
 """`recall`: what has left the model's window, from the log and from stored artifacts."""
 
 import codecs
+import time
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 from typing import Annotated, NamedTuple
@@ -16,6 +17,7 @@ from bosal.dispatch.contract import Arguments, Output, Progress, Tool
 from bosal.store.journal import Journal
 
 _LINES_BETWEEN_PAUSES = 20_000
+PATTERN_SECONDS = 5.0
 
 
 class Source(NamedTuple):
@@ -23,12 +25,12 @@ class Source(NamedTuple):
     lines: Iterable[str]
     about: str = ""
     repeats: bool = False
-    """It holds the two ends of an artifact that has been searched already."""
+    """It holds the ends, and some numbered lines, of an artifact that has been searched already."""
 
 
 class RecallArguments(Arguments, frozen=True):
     handle: str = ""
-    query: Annotated[str, Meta(description="Words that must all be on one line")] = ""
+    query: Annotated[str, Meta(description="Words that must all be on one line, or a regex")] = ""
     offset: Annotated[int, Meta(ge=0)] = 1
     limit: Annotated[int, Meta(ge=1)] = 200
 
@@ -65,13 +67,50 @@ class Recall(Tool[RecallArguments]):
                 text = recall.page(_lines(self._journal, name), offset, args.limit, self._room())
                 return Output(text, images=images_under(name, self._journal.entries) if offset == 1 else ())
             sources = [Source(name, _lines(self._journal, name))] if name else _everything(self._journal)
-            found = await _search(sources, query, offset + recall.MOST_HITS)
+            pattern = _Pattern(query) if recall.may_be_pattern(query) else None
+            found = await _search(sources, query, pattern, offset + recall.MOST_HITS)
         except StoreError as error:
             raise ToolError(f"{error} Tell the user, and run the call again if you need its output.") from error
-        return Output(recall.listing(found, offset, args.limit, self._room()))
+        if pattern and pattern.problem and not found:
+            raise ToolError(f"No line holds those words. {pattern.problem}")
+        if pattern and not found:
+            return Output("No line matches that pattern, or holds it as words.")
+        listing = recall.listing(found, offset, args.limit, self._room())
+        return Output(listing).noting(pattern.problem if pattern and pattern.is_slow else "")
 
 
-async def _search(sources: Iterable[Source], query: str, most: int) -> list[str]:
+class _Pattern:
+    """A query as a regular expression. If it is a broken or slow one, the search goes on for its words alone."""
+
+    def __init__(self, query: str) -> None:
+        from bosal.workspace.search import compile_pattern
+
+        self.problem, self.is_slow = "", False
+        self._seconds = PATTERN_SECONDS
+        try:
+            self._compiled = compile_pattern(query, ignore_case=True)
+        except ToolError as error:
+            self.problem = str(error)
+
+    def find(self, line: str) -> int | None:
+        if self.problem:
+            return None
+        started = time.monotonic()
+        try:
+            match = self._compiled.search(line, concurrent=len(line) > 20, timeout=max(self._seconds, 0))
+        except TimeoutError:
+            match, self._seconds = None, 0
+        self._seconds -= time.monotonic() - started
+        if self._seconds <= 0:
+            self.is_slow = True
+            self.problem = (
+                f"As a pattern it took over {PATTERN_SECONDS:g} s, so not every line was tried. "
+                "Avoid nested repetition, or give a handle."
+            )
+        return match.start() if match else None
+
+
+async def _search(sources: Iterable[Source], query: str, pattern: _Pattern | None, most: int) -> list[str]:
 
     found: list[str] = []
     excerpts: set[str] = set()
@@ -79,8 +118,11 @@ async def _search(sources: Iterable[Source], query: str, most: int) -> list[str]
         rest = recall.numbered(source.lines)
         while batch := list(islice(rest, _LINES_BETWEEN_PAUSES)):
             await anyio.lowlevel.checkpoint()
-            for number, excerpt in recall.hits(batch, query):
-                if not (source.repeats and excerpt in excerpts):
+            hits: Iterable[recall.Numbered] = recall.hits(batch, query, pattern.find if pattern else None)
+            if pattern:  # One line can take seconds, which the screen must not wait for.
+                hits = await anyio.to_thread.run_sync(list[recall.Numbered], hits, abandon_on_cancel=True)
+            for number, excerpt in hits:
+                if not (source.repeats and excerpts & {excerpt, excerpt.partition("\t")[2]}):
                     found.append(f"{source.handle}{source.about} line {number}: {excerpt}")
                     excerpts.add(excerpt)
                 if len(found) == most:

@@ -212,10 +212,10 @@ async def test_a_secret_in_the_middle_stays_masked(project):
 async def test_a_long_search_of_one_output_can_be_interrupted(project, monkeypatch):
     searched, hits = [], recall.hits
 
-    def interrupting(lines, query):
+    def interrupting(lines, query, find):
         scope.cancel()
         searched.extend(lines := list(lines))
-        return hits(lines, query)
+        return hits(lines, query, find)
 
     async with tools_of(project) as (tools, _):
         handle = artifact(await tools.shell(command="seq 100000"))
@@ -225,3 +225,40 @@ async def test_a_long_search_of_one_output_can_be_interrupted(project, monkeypat
 
     assert tools.events.of(ToolResult)[-1].status == "interrupted"
     assert 0 < len(searched) < 100_000
+
+
+async def test_a_failure_in_the_middle_is_shown_masked_with_the_offset_that_recall_takes(project):
+    project.write("log", "case passed\n" * 4000 + f"case failed with {TOKEN}\n" + "case passed\n" * 4000)
+
+    async with tools_of(project) as (tools, _):
+        result = await tools.shell(command="cat log")
+        page = await tools.recall(handle=artifact(result), offset=4001, limit=1)
+
+    assert rows(untagged(result.text)) == rows(untagged(page.text)) == [("", "case failed with [secret]")]
+    assert "\n4001\tcase failed" in result.text
+
+
+async def test_a_query_is_words_and_may_also_be_a_pattern(project):
+    project.write("log", "a took 12 ms\nb TOOK 1200 ms\n[ERROR] in f(*args\nx || y\n")
+    queries = [r"took \d{3,} ms", "ms a", "[ERROR]", "f(*args", "x || y", "^a.*ms$|^x"]
+
+    async with tools_of(project) as (tools, _):
+        await tools.shell(command="cat log")
+        found = [(await tools.recall(query=query)).text for query in queries]
+
+    assert ["".join(re.findall(r"line (\d):", text)) for text in found] == ["2", "1", "3", "3", "4", "14"]
+
+
+@pytest.mark.parametrize(
+    ("query", "reason"),
+    [(r"(\d+", "not a valid regular"), ("(a|aa)+$", "took over 0.05 s"), ("((a{999}){999}){999}", "100,000 repeats")],
+)
+async def test_a_broken_or_slow_pattern_is_explained(project, monkeypatch, query, reason):
+    monkeypatch.setattr("bosal.tools.recall.PATTERN_SECONDS", 0.05)
+    project.write("log", "a" * 90 + "!")
+
+    async with tools_of(project) as (tools, _):
+        await tools.shell(command="cat log")
+        result = await tools.recall(query=query)
+
+    assert (result.status, reason in result.text) == ("failed", True)
