@@ -4,8 +4,8 @@ import json
 import re
 from itertools import pairwise
 
-import msgspec
 import pytest
+from msgspec.structs import replace
 
 from bosal.context.handles import handle, text_of
 from bosal.core.entries import Compaction, Reply, Totals
@@ -45,7 +45,7 @@ class Counting(FakeProvider):
         else:
             (self.summarised if is_summary else self.asked).append(json.loads(body))
             step = self.summary if is_summary else self.script.popleft()
-        self.script.appendleft(msgspec.structs.replace(step, usage=Usage(size, 10)) if isinstance(step, Say) else step)
+        self.script.appendleft(replace(step, usage=Usage(size, 10)) if isinstance(step, Say) else step)
         return super().answer(method, path, headers, body)
 
     @property
@@ -204,12 +204,26 @@ async def test_a_huge_prompt_keeps_its_ends_and_spares_the_earlier_rules(project
 
 
 async def test_large_results_of_one_reply_each_keep_their_ends(project, model):
-    model.play(Say(calls=[call("read", path=f"{number}.txt") for number in range(12)]), Say("Done."))
+    model.play(Say(calls=[call("shell", command=f"cat {number}.txt") for number in range(12)]), Say("Done."))
 
     end, _, _ = await run(project, "Go.")
 
     assert (end.outcome, model.overflows) == ("done", 0)
     assert all(f"row 69 of file number {number}" in model.last for number in range(12))
+
+
+async def test_a_window_that_is_unknown_is_looked_up_before_a_long_page_enters_it(project, model, monkeypatch):
+    async def learn(models):
+        known = models.current.route
+        models.current.route = replace(known, info=replace(known.info, context_window=WINDOW))
+
+    monkeypatch.setattr("bosal.models.current.Models.learn", learn)
+    project.write("long", "one more line of the file\n" * 900)
+    model.play(Say(calls=[call("read", path="long")]), Say("Done."))
+
+    await run(project, "Go.", context_window=None)
+
+    assert ("For more, use offset=" in model.last, "left out" in model.last) == (True, False)
 
 
 async def test_a_call_larger_than_the_window_runs_and_is_then_summarised(project, model):

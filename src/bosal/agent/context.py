@@ -36,6 +36,7 @@ class Context:
         self._asked: set[str] = set()
         self._ceilings: dict[str, int] = {}
         """By model, what an overflow has shown its window to be under."""
+        self._model: Model | None = None
         self._limit: int | None = None
         self._window: Window | None = None
         journal.listen(self._hear)
@@ -56,6 +57,7 @@ class Context:
         return self._window
 
     def fit(self, model: Model) -> Window:
+        self._model = model
         stated = model.context_window and usable(model.context_window)
         self._limit = min(filter(None, (stated, self._ceilings.get(model.name))), default=None)
         return self.window
@@ -66,6 +68,10 @@ class Context:
             self._asked.add(model.name)
             await self._learn_window()
         return self.fit(model)
+
+    async def window_for(self, more: int) -> Window:
+        """Before a result of this many tokens."""
+        return await self.fit_for(self._model, lambda: self.window.size + more) if self._model else self.window
 
     async def ask(self, model: Model, charge: Callable[[Reply], None]) -> Reply:
         """Raises NoRoom."""

@@ -8,12 +8,13 @@ Loaded skills stay through both, within a share of the room.
 Every share below is of the room that is left beside the system prompt, the tools and the instructions.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeGuard
 
 from msgspec.structs import replace
 
 from bosal.context.handles import (
+    PAGED,
     Said,
     ends,
     handle,
@@ -38,6 +39,8 @@ _RECENT = 0.2
 """For the latest steps, which stay whole."""
 _ENDS = 0.4
 """For the head and tail of a last step, or of a task, that cannot stay whole."""
+_PAGES, _WITH_PAGES = 0.45, 0.6
+"""For the pages that one reply asks for, which stay whole, and for all of that step."""
 _SKILLS = 0.45
 """For the skills that the model has loaded."""
 _SUMMARY = 0.1
@@ -104,6 +107,14 @@ def plan(window: Window, limit: int, *, summarise: bool = False) -> Plan:
     # Where the user's words are most of it, a summary would cost a request and free next to nothing.
     enough = size <= room * _ENOUGH or (size <= room * _FULL and steps <= room * _SUMMARY)
     return Plan(window, prefix, room, older, recent, summarise or not enough)
+
+
+def room_for_pages(window: Window) -> int:
+    """The estimated tokens of pages that the latest reply may get, and that a compaction would keep whole."""
+    room = int((window.limit or 0) / window.ratio) - window.standing_tokens
+    calls = len(window.reply.calls) * _POINTER_TOKENS + tokens(window.reply) if window.reply else 0
+    # A reply that leaves no room, as with a long write, is summarised. Its first page must still be of some use.
+    return int(max(room * _SUMMARY, min(room * _PAGES, room * _WITH_PAGES - calls)))
 
 
 def finish(
@@ -174,26 +185,36 @@ def _split(entries: list[Kept], room: int, *, only_last: bool) -> tuple[list[Kep
     """The older entries, and the latest steps. A call is never parted from its result."""
     first = max((at + 1 for at, entry in enumerate(entries) if _is_own(entry)), default=0)
     starts = [at for at in range(first, len(entries)) if not isinstance(entries[at], ToolResult)]
+    replied = max((at for at in starts if isinstance(entries[at], Reply)), default=len(entries))
+    # The model has yet to see the results of its last reply, whatever notes or prompts have followed them.
+    fresh = entries[replied:]
+    kinds = {each.kind for each in fresh if isinstance(each, ToolResult)}
+    if kinds and _size(fresh) > room * _RECENT:
+        has_pages = not (only_last or kinds.isdisjoint(PAGED))
+        whole = _squeezed(fresh, int(room * _WITH_PAGES), PAGED) if has_pages else []
+        if last := whole or _squeezed(fresh, int(room * _ENDS)):
+            return entries[:replied], last
     cut, size = len(entries), 0
     for start in reversed(starts[-1:] if only_last else starts):
         size += _size(entries[start:cut])
         if size > room * _RECENT:
             break
         cut = start
-    if starts and cut == len(entries) and (last := _squeezed(entries[starts[-1] :], int(room * _ENDS))):
-        return entries[: starts[-1]], last
     return entries[:cut], entries[cut:]
 
 
-def _squeezed(step: list[Kept], most_tokens: int) -> list[Kept]:
-    """The model has yet to see the last results, so it gets at least their ends. Empty if not even those fit."""
-    results = [each for each in step if isinstance(each, ToolResult)]
-    if not results:
-        return []
-    spare = most_tokens - tokens(step[0]) - _size(replace(each, text="") for each in results)
-    share = spare // len(results) - _POINTER_TOKENS
-    squeezed = [step[0], *(shortened(each, max(share, 1)) for each in results)]
-    return squeezed if _size(squeezed) <= most_tokens else []
+def _squeezed(step: list[Kept], most_tokens: int, whole: Collection[str] = ()) -> list[Kept]:
+    """With at least the ends of each result, and all of those of the `whole` kinds. Empty if that does not fit."""
+    if _size(step) <= most_tokens:
+        return step
+    results = {at: each for at, each in enumerate(step) if isinstance(each, ToolResult) and each.kind not in whole}
+    squeezed = [replace(results[at], text="") if at in results else each for at, each in enumerate(step)]
+    spare = most_tokens - _size(squeezed)
+    # The small ones come first, and leave what they do not need to the others.
+    for done, at in enumerate(sorted(results, key=lambda at: tokens(results[at]))):
+        fitted = shortened(results[at], max(spare // (len(results) - done) - _POINTER_TOKENS, 1))
+        spare, squeezed[at] = spare - tokens(fitted) + tokens(squeezed[at]), fitted
+    return squeezed if spare >= 0 else []
 
 
 def _shed(older: Sequence[Kept], recent: Sequence[Kept], room: int) -> list[Kept]:

@@ -32,7 +32,7 @@ def estimate(request: Request) -> int:
 _PIECE = re.compile(r"[A-Z]?[a-z]{1,8}|[A-Z]{1,3}|[!-/:-@\[-`{-~]{1,3}|\n\s{0,24}| {2,24}|\S")
 _SAMPLE_CHARS = 200_000
 _FRAMING = 8
-_IMAGE = 1_600
+IMAGE_TOKENS = 1_600
 
 
 def count_tokens(text: str) -> int:
@@ -50,14 +50,14 @@ def tokens(entry: Entry) -> int:
         case Prefix():
             return count_tokens(entry.system) + tool_tokens(entry)
         case UserMessage():
-            return _FRAMING + count_tokens(entry.text) + _IMAGE * len(entry.images)
+            return _FRAMING + count_tokens(entry.text) + IMAGE_TOKENS * len(entry.images)
         case Note():
             return 2 * _FRAMING + count_tokens(entry.text)
         case Reply() if entry.finished:
             texts = (part.arguments if isinstance(part, ToolCall) else part.text for part in entry.parts)
             return _FRAMING + sum(_FRAMING + count_tokens(text) for text in texts)
         case ToolResult():
-            return _FRAMING + count_tokens(entry.for_model) + _IMAGE * len(entry.images)
+            return _FRAMING + count_tokens(entry.for_model) + IMAGE_TOKENS * len(entry.images)
     return 0
 
 

@@ -12,7 +12,8 @@ from msgspec.structs import replace
 from bosal.context import tokens
 from bosal.context.handles import handle, is_output, is_skill, label, shortened
 from bosal.context.projection import Projection, latest_prefix
-from bosal.core.entries import Compaction, Entry, Expansion, Line, Prefix, Reply, ToolResult, standing
+from bosal.core.entries import Compaction, Entry, Expansion, Line, Note, Prefix, Reply, ToolResult, standing
+from bosal.core.facts import INSTRUCTIONS
 from bosal.core.messages import USER_CALL
 from bosal.core.request import Request
 
@@ -54,7 +55,13 @@ class Window:
         self.held: list[WindowEntry] = []
         self.ratio = self.compaction.ratio if self.compaction else 1.0
         """Real tokens per estimated one, going by the latest report."""
+        self.reply: Reply | None = None
+        """The latest."""
+        self.notes: dict[str, str] = {}
+        """The latest on each topic."""
         self._estimate = self._prefix_tokens = 0
+        self.standing_tokens = 0
+        """Of the system prompt, the tools and the instruction files that came later, which no compaction frees."""
         self._projection = Projection(())
         for kept in self.compaction.kept if self.compaction else ():
             self._hold(kept, kept)
@@ -80,7 +87,16 @@ class Window:
         self._projection.add(shown)
         self._estimate += held.tokens
         if isinstance(entry, Prefix):  # It replaces the one before.
+            self.standing_tokens += held.tokens - self._prefix_tokens
             self._estimate, self._prefix_tokens = self._estimate - self._prefix_tokens, held.tokens
+        elif isinstance(entry, Reply):
+            self.reply = entry
+        elif isinstance(entry, Note):
+            self.notes[entry.topic] = entry.text
+            self.standing_tokens += held.tokens if entry.topic == INSTRUCTIONS else 0
+        elif isinstance(entry, ToolResult):
+            files = (note.text for note in entry.facts.notes if note.topic == INSTRUCTIONS)
+            self.standing_tokens += sum(map(tokens.count_tokens, files))
 
     @property
     def entries(self) -> list[Entry]:

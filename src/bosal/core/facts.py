@@ -75,6 +75,8 @@ class Facts(Struct, frozen=True, omit_defaults=True):
     """The files that it found or changed."""
     more: bool = False
     """There was more than it shows."""
+    fitted: bool = False
+    """It shows fewer rows than were asked for, or none, for want of room in the model's window."""
     artifacts: tuple[str, ...] = ()
     """The handles of what was stored whole."""
     notes: tuple[Noted, ...] = ()

@@ -25,6 +25,8 @@ class AgentProfile(Struct, frozen=True):
     disallowed: tuple[str, ...] = ()
     model: str = ""
     plan_mode: bool = False
+    runs_checks: bool = False
+    """Beyond plan mode, it may run any command in a sandbox where the workspace is read-only."""
     permissions: tuple[Permission, ...] = ()
     steps: int | None = None
     """The most requests that it may make."""

@@ -56,10 +56,10 @@ async def open_confined_shell(
 ) -> AsyncIterator[Shell]:
     told = setup.settings.sandbox.kind == "off"  # Whoever turned it off knows.
 
-    def confine(command: str | None, folder: Path, variables: Mapping[str, str]) -> Confinement | None:
+    def confine(command: str | None, folder: Path, variables: Mapping[str, str], read_only: bool) -> Confinement | None:
         nonlocal told
         quiet = policy.mode == "full"
-        if quiet and not policy.always_confined:
+        if quiet and not (policy.always_confined or read_only):
             return None
         if not (told or quiet) and (text := shortcomings(sandbox)):
             emit(Notice(text))
@@ -71,7 +71,9 @@ async def open_confined_shell(
         if waived and command is not None:
             asked = {rule.text for rule in policy.decide(Runs(command, folder)).rules if rule.verdict == "ask"}
             waived = [rule for rule in waived if rule.text in asked]
-        return sandbox.confine(folder, variables, lambda news: None if quiet else emit(Notice(news)), rules, waived)
+        return sandbox.confine(
+            folder, variables, lambda news: None if quiet else emit(Notice(news)), rules, waived, read_only=read_only
+        )
 
     with closing(sandbox):
         async with open_shell(policy.workspace.root, environ, new_capture, confine) as shell:

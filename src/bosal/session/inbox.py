@@ -60,6 +60,7 @@ class Inbox:
         tools: Dispatcher,
         policy: Policy,
         news: Callable[[], list[Entry]],
+        facts: Callable[[], list[Entry]],
         emit: Emit,
         hooks: TurnHooks,
         commands: Callable[[], list[PromptCommand]],
@@ -73,6 +74,7 @@ class Inbox:
         self._tools = tools
         self._policy = policy
         self._news = news
+        self._facts = facts
         self._emit = emit
         self._hooks = hooks
         self._continuations = 0
@@ -176,6 +178,8 @@ class Inbox:
             self.stale = False
             for entry in self._news():
                 self._emit(entry)
+        for entry in self._facts():
+            self._emit(entry)
         for ending in self._job_endings():
             self._emit(Note("job", ending))
         for note in self._hooks.take_notes():

@@ -17,6 +17,7 @@ from bosal.core.text import clean
 from bosal.models.current import Models
 from bosal.session.toolbox import Toolbox
 from bosal.store.protocols import MemoryStore
+from bosal.workspace import git
 
 
 class PromptBuilder:
@@ -35,6 +36,19 @@ class PromptBuilder:
         fit_tools(tools.registry, self._setup.settings, self._models.current, entries)
         answer = {"answer format": self._toolbox.secrets.mask(self.answer_format)}
         return list(map(self._with_facts, prompt.news(entries, self.sections() | answer, tools.specs())))
+
+    def changed_facts(self) -> list[Entry]:
+        """Cheap enough for every step. A compaction may have dropped a note, which then comes again."""
+        window = self._context.window
+        facts = self.facts() if window.held else {}
+        return [Note(topic, text) for topic, text in facts.items() if window.notes.get(topic) != text]
+
+    def facts(self) -> dict[str, str]:
+        """No request waits for a probe: the sandbox is told of once the app or a first command has found it."""
+        toolbox, chosen = self._toolbox, self._setup.settings.sandbox
+        applies = chosen.kind != "off" and toolbox.policy.mode != "full"  # Otherwise the system prompt has it.
+        kind = toolbox.sandbox.kind if applies and toolbox.sandbox.is_settled else None
+        return prompt.facts(kind, chosen.network, toolbox.secrets.mask(git.branch(toolbox.policy.workspace.root)))
 
     def _with_facts(self, entry: Prefix | Note) -> Entry:
         policy, topics = self._toolbox.policy, entry.sections if isinstance(entry, Prefix) else [entry.topic]
@@ -60,6 +74,8 @@ class PromptBuilder:
             settings.append_system_prompt,
             lean=is_lean(settings, self._models.current, self._context.window.entries),
         )
+        if settings.sandbox.kind == "off" and toolbox.policy.mode == "auto":
+            current["mode"] = prompt.AUTO_UNCONFINED
         # They are compared with what the log holds, so with a secret in them they would seem new at every prompt.
         return {topic: toolbox.secrets.mask(text) for topic, text in current.items()}
 

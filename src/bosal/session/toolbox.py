@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from bosal.agent.context import Context
 from bosal.agent.instructions import Instructions
 from bosal.config.setup import Setup
 from bosal.context.window import Window
@@ -32,6 +33,7 @@ from bosal.shell.sandbox import Sandbox
 from bosal.skills.loaded import Skills
 from bosal.store.journal import Journal, Mask
 from bosal.tools.builtin import FILE_HOOKS, builtin_tools
+from bosal.tools.paging import Pager, WindowFor
 from bosal.tools.seen import Seen
 from bosal.workspace.paths import Workspace
 
@@ -51,8 +53,9 @@ class Toolbox(Struct, frozen=True):
     secrets: Secrets
     skills: Skills
     servers: Servers
-    branch: Callable[[Journal, GetWindow, str, Hook], AbstractAsyncContextManager[Dispatcher]]
-    """A subagent's dispatcher, from its log, its window, a scope for its call ids and one more hook."""
+    branch: Callable[[Journal, Context, str, Hook, bool], AbstractAsyncContextManager[Dispatcher]]
+    """A subagent's dispatcher, from its log, its context, a scope for its call ids, one more hook, and whether its
+    commands find the workspace read-only."""
 
 
 class _Shared(Struct, frozen=True):
@@ -67,8 +70,8 @@ class _Shared(Struct, frozen=True):
     last: Sequence[Effect]
     new_tools: Callable[[ToolRegistry, Seen, Shell, Journal | None, GetWindow], list[Tool[Any]]]
 
-    def after(self, told: Instructions) -> list[Effect]:
-        return [*self.checks, told.on_touch, *self.last]
+    def after(self, pager: Pager, told: Instructions) -> list[Effect]:
+        return [pager, *self.checks, told.on_touch, *self.last]
 
 
 def _follow(journal: Journal | None, instructions: Instructions, seen: Seen) -> None:
@@ -101,10 +104,11 @@ def _through(mask: Mask, emit: Emit) -> Emit:
     return masking
 
 
-def _noting(seen: Seen, emit: Emit) -> Emit:
+def _noting(seen: Seen, pager: Pager, emit: Emit) -> Emit:
     def note(event: Event) -> None:
         if isinstance(event, ToolResult):
             seen.note(event)
+        pager.hear(event)
         emit(event)
 
     return note
@@ -117,6 +121,7 @@ async def open_toolbox(
     *,
     journal: Journal | None = None,
     window: GetWindow = lambda: None,
+    window_for: WindowFor | None = None,
     workspace: Workspace | None = None,
     sandbox: Sandbox | None = None,
     hooks: Sequence[Hook] = (),
@@ -159,8 +164,9 @@ async def open_toolbox(
             last=[*user_hooks.after, *effects],
             new_tools=partial(builtin_tools, setup, gate, journal.store.memory if journal else None),
         )
-        budget, after = Budget(setup.settings.limits), shared.after(instructions)
-        report, keep = _noting(seen, watch.ahead_of(emit)), journal.keep_artifact if journal else None
+        pager = Pager(window_for)
+        budget, after = Budget(setup.settings.limits), shared.after(pager, instructions)
+        report, keep = _noting(seen, pager, watch.ahead_of(emit)), journal.keep_artifact if journal else None
         dispatcher = Dispatcher(registry, budget, shared.before, gate, after, report, secrets.mask, keep)
         skills = Skills(setup, dispatcher, policy, journal, emit, _misspellings)
         registry.put("", [*shared.new_tools(registry, seen, shell, journal, window), *skills.tools(), *extra_tools])
@@ -177,14 +183,20 @@ async def _branch(
     shell: Shell,
     skills: Skills,
     log: Journal,
-    window: GetWindow,
+    context: Context,
     scope: str,
     limit: Hook,
+    read_only: bool,
 ) -> AsyncIterator[Dispatcher]:
+    def window() -> Window:
+        return context.window
+
+    pager = Pager(context.window_for, scope)
     registry, told = ToolRegistry(), shared.new_instructions()
     seen = Seen(shared.secrets, window, shared.gate.policy.workspace.encoding_of)
     told.standing()
     async with shell.twin() as its_shell:
+        its_shell.read_only = read_only
         fresh = [*shared.new_tools(registry, seen, its_shell, log, window), *skills.tools(for_subagent=True)]
         own = {(type(tool), tool.name): tool for tool in fresh}
         for group, (tools, on_demand) in parent.registry.groups().items():
@@ -199,8 +211,8 @@ async def _branch(
             return output.noting("\n".join(its_shell.take_endings()))
 
         before = [*shared.before, limit]
-        after: list[Effect] = [*shared.after(told), tell_endings, AfterFailure(tell_endings)]
-        emit = _noting(seen, shared.watch.ahead_of(log.emit))
+        after: list[Effect] = [*shared.after(pager, told), tell_endings, AfterFailure(tell_endings)]
+        emit = _noting(seen, pager, shared.watch.ahead_of(log.emit))
         yield Dispatcher(
             registry,
             parent.budget.branch(),

@@ -37,8 +37,9 @@ _CHUNK = 1 << 16
 _LONGEST_REPORT = 1 << 22
 _LAST_LINES, _LAST_BYTES = 10, 1500
 
-Confine = Callable[[str | None, Path, Mapping[str, str]], Confinement | None]
-"""From a command (None for bosal's own), its folder and environment: how to confine it, or None to run it as it is."""
+Confine = Callable[[str | None, Path, Mapping[str, str], bool], Confinement | None]
+"""From a command (None for bosal's own), its folder, its environment and whether the workspace is read-only:
+how to confine it, or None to run it as it is."""
 
 
 class _NotBegun(Exception):
@@ -250,6 +251,8 @@ class Shell:
     ) -> None:
         self.root = root
         self.folder = root
+        self.read_only = False
+        """Its commands cannot change the workspace, or leave the sandbox."""
         self.jobs: dict[int, Job] = {}
         self.tell: Emit = lambda event: None
         """Hears of each job's end."""
@@ -316,7 +319,8 @@ class Shell:
     ) -> Job:
         usual = {**self._environ, "PWD": str(folder)}
         try:
-            confined = None if outside else self._confine(None if is_own else command, folder, usual)
+            leaves = outside and not self.read_only
+            confined = None if leaves else self._confine(None if is_own else command, folder, usual, self.read_only)
         except HiddenFolder as error:  # Not even a `cd` could start there.
             self.folder = self.root
             raise ToolError(f"{error} Try again: the shell is now in {self.root}.") from error

@@ -8,6 +8,7 @@ import os
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
 from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager, closing
 
+import anyio
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -19,7 +20,6 @@ from bosal.config.paths import user_home
 from bosal.config.providers import MANAGED
 from bosal.config.setup import Setup
 from bosal.context import handles
-from bosal.context.window import Window
 from bosal.core.entries import Compaction, Entry, Note, Prefix, Reply, Stage, ToolResult, TurnEnd, UserMessage
 from bosal.core.errors import BosalError, Denied, ToolError
 from bosal.core.events import Emit, Event, Notice, Retry, ToolProgress, ToolStart
@@ -27,11 +27,12 @@ from bosal.core.facts import Facts
 from bosal.core.profiles import AgentProfile
 from bosal.core.text import count
 from bosal.dispatch.budget import Budget
-from bosal.dispatch.contract import Advice, Hook, Invocation, Output, Progress
+from bosal.dispatch.contract import Access, Advice, Hook, Invocation, Output, Progress, Runs
 from bosal.dispatch.dispatcher import Dispatcher
 from bosal.models.current import Models
 from bosal.permissions.policy import Policy
 from bosal.providers.client import ModelClient
+from bosal.shell.sandbox import Sandbox
 from bosal.store.journal import Journal, Mask
 from bosal.store.sqlite import InMemoryStore
 from bosal.subagents.rules import SubagentRules, command_limits, is_kept
@@ -47,7 +48,9 @@ class Parent(Struct, frozen=True):
     model: ModelClient
     sections: dict[str, str]
     """Of the system prompt."""
-    branch: Callable[[Journal, Callable[[], Window], str, Hook], AbstractAsyncContextManager[Dispatcher]]
+    facts: dict[str, str]
+    sandbox: Sandbox
+    branch: Callable[[Journal, Context, str, Hook, bool], AbstractAsyncContextManager[Dispatcher]]
     new_mask: Callable[[], Mask]
     hear: Emit
     """Undo, which must learn of calls that are not in the session's log."""
@@ -157,9 +160,16 @@ async def run_subagent(parent: Parent, profile: AgentProfile, task: str, progres
     watcher = _Watcher(parent, progress)
     root, home = parent.setup.root, user_home(parent.setup.environ)
     limits = [SubagentRules(each, root, home) for each in (command_limits(profile), profile.permissions) if each]
+    checks = profile.runs_checks and bool(await anyio.to_thread.run_sync(lambda: parent.sandbox.kind))
+
+    def only_reads(access: Access) -> bool:
+        is_confined = checks and isinstance(access, Runs) and not access.outside
+        if is_confined and parent.policy.in_mode("auto").decide(access).verdict == "allow":
+            return True
+        return parent.policy.in_mode("plan").decide(access).verdict != "deny"
 
     async def restrict(invocation: Invocation) -> Advice | None:
-        if profile.plan_mode and parent.policy.in_mode("plan").decide(invocation.access).verdict == "deny":
+        if profile.plan_mode and not only_reads(invocation.access):
             raise Denied("Denied. This subagent only reads, within the user's rules. Report what you would do.")
         return next(filter(None, [await rules(invocation) for rules in limits]), None)
 
@@ -172,12 +182,14 @@ async def run_subagent(parent: Parent, profile: AgentProfile, task: str, progres
         context = Context(log, parent.models.learn)
         async with (
             _model_for(parent, profile) as model,
-            parent.branch(log, lambda: context.window, watcher.scope, restrict) as tools,
+            parent.branch(log, context, watcher.scope, restrict, checks) as tools,
         ):
             tools.registry.keep_only(lambda tool: is_kept(tool, profile))
             tools.budget.steps = profile.steps
             fit_tools(tools.registry, parent.setup.settings, model, ())
-            sections = prompt.for_subagent(parent.sections, _role(profile), only_reads=profile.plan_mode)
+            sections = prompt.for_subagent(
+                parent.sections | parent.facts, _role(profile), only_reads=profile.plan_mode, checks=checks
+            )
             inbox = _Inbox(Prefix(sections, tools.specs()), task, tools.budget, log.emit, objection)
             end = TurnEnd("interrupted")
             try:

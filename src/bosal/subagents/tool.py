@@ -8,7 +8,7 @@ from bosal.core.text import clean, nearest, one_line
 from bosal.dispatch.contract import Aliases, Arguments, Output, Progress, Tool, Uses
 
 GENERAL = "general"
-BUILT_IN = (AgentProfile(GENERAL, "your tools"), AgentProfile("explore", "read-only", plan_mode=True))
+BUILT_IN = (AgentProfile(GENERAL, "your tools"), AgentProfile("explore", "read-only", plan_mode=True, runs_checks=True))
 _OTHER_NAMES = {"general-purpose": GENERAL, "plan": "explore", "": GENERAL}
 
 

@@ -108,5 +108,10 @@ def _page(text: str, offset: int, limit: int) -> tuple[str, Facts]:
     last = offset + len(rows) - 1
     facts = Facts(count(len(rows), "line"), rows=len(rows), first=offset, total=len(lines), more=last < len(lines))
     if facts.more:
-        rows.append(f"[Lines {offset}-{last} of {len(lines):,}. For more, use offset={last + 1}.]")
+        rows.append(footer(facts))
     return "\n".join(rows), facts
+
+
+def footer(page: Facts) -> str:
+    following = page.first + page.rows
+    return f"[Lines {page.first}-{following - 1} of {page.total:,}. For more, use offset={following}.]"

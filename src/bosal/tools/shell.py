@@ -59,7 +59,7 @@ class RunCommand(Tool[ShellArguments]):
     )
     description = (
         "Run a bash command, with no stdin. cd and exports last between calls. "
-        "Long output keeps its head and tail. Prefer read, grep, find and edit to cat, grep, ls and sed."
+        "Long output keeps its ends and odd lines. Prefer read, grep, find and edit to cat, grep, ls and sed."
     )
     arguments = ShellArguments
     lean = True

@@ -9,6 +9,7 @@ from bosal.core.events import ToolProgress
 from bosal.testing.fake import FakeProvider
 from bosal.testing.routes import route
 from bosal.testing.script import Refuse, Say, call
+from tests.support.sandbox import KINDS, confine, prepare, tree
 from tests.support.user import YES, User
 
 
@@ -16,7 +17,9 @@ class Team(dict):
     """A script for each agent, by its first prompt, since those that run together ask in any order."""
 
     def answer(self, method, path, headers, body):
-        return self[json.loads(body)["messages"][1]["content"]].answer(method, path, headers, body)
+        return self[json.loads(body)["messages"][1]["content"].rpartition("</bosal-note>\n\n")[2]].answer(
+            method, path, headers, body
+        )
 
     def play(self, prompt, *steps):
         self[prompt] = FakeProvider(*steps)
@@ -286,3 +289,43 @@ async def test_an_agent_keeps_to_the_commands_and_the_turns_in_its_file(project,
     ran, refused = team.heard("work")
     assert (ran.split()[0], refused.split()[0], (project.root / "made").exists()) == ("fine", "Denied", False)
     assert team.heard("lead")[0].startswith("The subagent stopped early.")
+
+
+@pytest.mark.parametrize(
+    ("kind", "mode", "in_temporary"), [(kind, *each) for kind in KINDS for each in (("auto", False), ("full", True))]
+)
+async def test_an_explorer_runs_checks_and_cannot_change_the_project(project, team, kind, mode, in_temporary):
+    confine(project, kind)
+    if in_temporary:
+        project.environ["TMPDIR"] = str(project.root.parent)
+    prepare(project, "git init -q; echo 'echo checked' >check; git add .; git commit -qm a; echo 7 >pay")
+    before = tree(project.root)
+    attempts = "for try in 'touch new' 'rm check' 'chmod +x check' 'git branch b' 'cat pay' 'mv ../project ../p'; do"
+    commands = [
+        call("shell", command='sh check >"$TMPDIR/o" && cp "$TMPDIR/o" "$XDG_CACHE_HOME" && cat "$XDG_CACHE_HOME/o"'),
+        call("shell", command="sh ../tries"),
+        call("shell", command="touch new", outside_sandbox=True),
+        call("write", path="new", content=""),
+    ]
+    project.write("../tries", f"{attempts} $try 2>/dev/null && echo did $try; done; echo tried")
+    team.delegates(call("agent", prompt="look", type="explore"))
+    team.play("look", Say(calls=commands), Say("It passes."))
+
+    async with project.session(mode=mode, deny=["Read(./pay)"]) as (session, _):
+        await session.prompt("lead")
+
+    checked, tried, *refused = team.heard("look")
+    assert (checked, tried) == ("checked", "tried")
+    assert ["only reads" in each for each in refused] == [True, True]
+    assert tree(project.root) == before
+
+
+async def test_with_no_sandbox_an_explorer_runs_only_what_reads(project, team):
+    team.delegates(call("agent", prompt="look", type="explore"))
+    team.play("look", Say(calls=[call("shell", command="sh check"), call("shell", command="echo a")]), Say("No."))
+
+    async with project.session(mode="full") as (session, _):
+        await session.prompt("lead")
+
+    refused, echoed = team.heard("look")
+    assert ("only reads" in refused, echoed) == (True, "a")

@@ -101,15 +101,15 @@ async def test_a_model_may_replace_a_file_that_it_read_however_that_was_saved(pr
 
 
 @pytest.mark.parametrize(("prompt", "earlier"), [("Go.", [read()]), ("See @a", [])])
-async def test_lines_that_the_window_cut_out_must_be_read_before_a_write(project, fake, prompt, earlier):
+async def test_lines_that_the_window_had_no_room_for_must_be_read_before_a_write(project, fake, prompt, earlier):
     project.write("a", LONG)
 
     async with project.session(context_window=12_000) as (session, _):
         refused = await turn(session, fake, *earlier, WRITE, prompt=prompt)
-        first, last = map(int, refused.text.split("window: ")[1].split(".")[0].split("-"))
+        first, last = map(int, refused.text.split("end: ")[1].split(".")[0].split("-"))
         allowed = await turn(session, fake, read(first, last - first + 1), WRITE)
 
-    assert 1 < first < last < 300
+    assert 1 < first < last == 300
     assert allowed.status == "ok"
 
 

@@ -98,12 +98,14 @@ class Sandbox:
         warn: Callable[[str], None],
         rules: "Sequence[PathRule]" = (),
         waived: "Collection[PathRule]" = (),
+        *,
+        read_only: bool = False,
     ) -> Confinement | None:
         """None if there is no sandbox. If there is one and it fails, the command must not run.
 
         `waived` are those of the rules that do not bind this command.
         """
-        return probed.confine(folder, environ, warn, rules, waived) if (probed := self._probed()) else None
+        return probed.confine(folder, environ, warn, rules, waived, read_only) if (probed := self._probed()) else None
 
     def accept_changes(self, paths: Collection[Path]) -> None:
         """After a change that was approved, so that a job that is running is not blamed for it."""

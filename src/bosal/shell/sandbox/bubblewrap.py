@@ -176,7 +176,7 @@ class Bubblewrap(Mechanism):
             if access == "write":
                 mounts += ["--bind-try", name, name]
             elif access == "deny":
-                in_project = path in tracked or layout.access(path.parent) == "write"
+                in_project = path in tracked or not layout.areas.keys().isdisjoint(path.parents)
                 if path in holders or (os.path.isdir(path) and not in_project):
                     mounts += ["--perms", "0100" if path in holders else "0000", "--tmpfs", name]
                     emptied += ["--remount-ro", name]

@@ -68,6 +68,7 @@ class Confiner:
         warn: Callable[[str], None],
         rules: Sequence[PathRule],
         waived: Collection[PathRule],
+        read_only: bool,
     ) -> Confinement | None:
         if not (mechanism := self._mechanism):
             return None
@@ -84,6 +85,7 @@ class Confiner:
             layout, variables = self._git.prepare(layout, variables, findings.repositories, binding, mechanism)
             guarded = GuardedFiles((*layout.outermost_guards(), *layout.frozen), mechanism.watched(layout))
             held = self._held = {*layout.guarded} - {*mechanism.unheld(layout)}
+            layout = self._planner.read_only(layout) if read_only else layout
             prefix = mechanism.prefix(layout, str(folder))
         except (Unavailable, OSError) as error:
             raise ToolError(f"The sandbox could not be set up, so nothing ran: {error}.") from error

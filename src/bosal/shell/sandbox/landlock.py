@@ -61,7 +61,8 @@ class Landlock(Mechanism):
         hidden, writable = {*layout.having("hide", "deny"), Path("/dev")}, layout.having("write")
         above = {str(parent) for path in hidden for parent in path.parents}
         rules = ["l/", *(f"r{path}" for path in _around("/", {*map(str, (*hidden, *writable))}, above))]
-        rules += [f"r{os.path.realpath(path)}" for path in layout.having("read")]
+        for path in map(os.path.realpath, layout.having("read")):
+            rules += [f"r{each}" for each in (_around(path, {*map(str, hidden)}, above) if path in above else [path])]
         rules += [f"w/dev/{name}" for name in _DEVICES]
         # Other programs keep their sockets in the temporary folder, so those in there cannot be called.
         rules += [f"{'w' if path == self._temporary else 's'}{path}" for path in writable]

@@ -7,6 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from bosal.shell.sandbox import Terms
 from bosal.shell.sandbox.mechanism import Access, Layout
 from bosal.shell.sandbox.scanner import Findings, PathRule
@@ -63,6 +65,7 @@ class Planner:
         self.caches = Caches(real(terms.cache) / name, environ)
         folders = [workspace.root, *workspace.add_dirs]
         folders += [store for folder in folders for store in git_folders(folder)]
+        self._project = folders
         self._named = [real(workspace.root / os.path.expanduser(each)) for each in terms.writable]
         # Fixed now, so that a command cannot widen it by changing a link.
         self._writable = [*folders, *self._named, self.temporary, self.caches.private]
@@ -102,6 +105,12 @@ class Planner:
             {each.path: each.reason for each in protected},
             frozenset({each.path for each in protected} - fixed - guards),
         )
+
+    def read_only(self, layout: Layout) -> Layout:
+        """With only the temporary folder and the caches left to write to."""
+        spared = {self.temporary, self.caches.private}.difference(self._project)
+        closed: dict[Path, Access] = {each: "read" for each in layout.having("write") if each not in spared}
+        return replace(layout, areas=layout.areas | closed)
 
     def _protected(self, findings: Findings, waived: Collection[PathRule]) -> Iterator[_Protected]:
         for path in self._workspace.unsaved:

@@ -90,6 +90,8 @@ def _of_files(command: str, line: str, failed: bool, within: Circumstances) -> s
     for path in paths:
         if layout.access(path) != "write" and (read_only or (refused and not within.mounted)):
             return f"it cannot write to {path}"
+    if read_only and layout.access(within.folder) != "write":
+        return f"it cannot write to {within.folder}"
     return "it may write only in the workspace and the temporary folder" if read_only else ""
 
 

@@ -206,6 +206,8 @@ def not_to_run(access: Access, then: ToolResult, root: Path, *, sandboxed: bool)
             return TIMING if then.arguments.get("background") or then.facts.timed_out or then.facts.job else ""
         case Writes() if then.facts.failure == "out_of_window":
             return "it was refused for lines that had left the model's window"
+        case Reads() | Searches() if then.facts.fitted:
+            return "it was fitted to the model's window"
         case Reads() | Searches() | Writes():
             paths = access.paths if isinstance(access, Writes) else (access.path,)
             return "" if all(real(path).is_relative_to(root) for path in paths) else OUTSIDE
