@@ -58,14 +58,13 @@ MODES: dict[Mode, str] = {
     "plan": "Mode: plan. Change nothing. Read, search and run read-only commands, then call the plan tool.",
     "ask": "Mode: ask. Edits, and commands that are not read-only, need the user's approval.",
     "auto": (
-        "Mode: auto. You may edit the workspace. Commands run unasked where there is a sandbox, which limits writes "
-        "and the network. Outside one, those that are not read-only need the user's approval."
+        "Mode: auto. You may edit the workspace. Commands run unasked in a sandbox. Outside one, those that are not "
+        "read-only need approval."
     ),
     "full": "Mode: full. There is no sandbox and nothing needs approval, so take care with what cannot be undone.",
 }
 AUTO_UNCONFINED = (
-    "Mode: auto. You may edit the workspace. There is no sandbox, so commands that are not read-only need the "
-    "user's approval."
+    "Mode: auto. You may edit the workspace. There is no sandbox, so commands that are not read-only need approval."
 )
 INTERRUPTED = "Your last turn was interrupted before it finished."
 LEAN_UP_TO = 32_768

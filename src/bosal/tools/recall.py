@@ -30,7 +30,7 @@ class Source(NamedTuple):
 
 class RecallArguments(Arguments, frozen=True):
     handle: str = ""
-    query: Annotated[str, Meta(description="Words that must all be on one line, or a regex")] = ""
+    query: Annotated[str, Meta(description="Words on one line, or a regex")] = ""
     offset: Annotated[int, Meta(ge=0)] = 1
     limit: Annotated[int, Meta(ge=1)] = 200
 
@@ -39,8 +39,7 @@ class Recall(Tool[RecallArguments]):
     name, kind = "recall", "load"
     always_granted = True
     description = (
-        "Bring back what was cut or compacted. Give a handle to page its lines, a query to search this "
-        "whole session, or both to search one output."
+        "Bring back what was cut or compacted. Give a handle to page it, a query to search the session, or both."
     )
     arguments = RecallArguments
     lean = True

@@ -35,7 +35,7 @@ _CUT_WORDS = r"\A…\S+|(?<!\S)\S+…(?= \[cut from)"
 
 class FindArguments(Arguments, frozen=True):
     pattern: str
-    path: Annotated[str, Meta(description="Where to search. Default: the workspace root")] = "."
+    path: Annotated[str, Meta(description="Default: the workspace root")] = "."
 
 
 class GrepArguments(FindArguments, frozen=True):
@@ -107,7 +107,7 @@ class Grep(_SearchTool[GrepArguments]):
         implied=(("output_mode", "content"), ("-n", True), ("multiline", False), ("literal", False)),
     )
     description = (
-        "Search file contents with a regular expression; start it with (?i) to ignore case. "
+        "Search file contents with a regex; start it with (?i) to ignore case. "
         "Gives path:line:text. Skips binary files and what .gitignore excludes."
     )
     arguments = GrepArguments
