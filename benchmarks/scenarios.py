@@ -1,6 +1,7 @@
 """How long `bosal test` takes: `python benchmarks/scenarios.py [FILES]`. It fails if that is over the budget.
 
 It runs 100 scenarios of five steps on two workers, in a git repository of FILES files with a deny rule and a hook.
+It also runs a table of 100 lines there.
 """
 
 import json
@@ -13,6 +14,7 @@ import time
 from pathlib import Path
 
 BUDGET_SECONDS = 20
+TABLE_BUDGET_SECONDS = 3
 SCENARIOS = 100
 HOOK = "grep -q -e --force || exit 0; echo 'No forced pushes.' >&2; exit 2"
 SETTINGS = {
@@ -36,11 +38,16 @@ expect:
   - denied: {tool: shell, by: hook}
   - answer: NUMBER
 """
+TABLE = {
+    "deny": [each for number in range(25) for each in (f"git push --force origin b{number}", {"read": ".env"})],
+    "allow": [each for number in range(25) for each in (f"git log -{number}", {"write": f"src/{number}.txt"})],
+}
 
 
 def make_project(root: Path, size: int) -> None:
     files = {f"src/{number // 50}/file{number}.txt": f"line {number}\n" * 200 for number in range(size)}
     files[".claude/settings.json"] = json.dumps(SETTINGS)
+    files["table.yaml"] = json.dumps({"table": TABLE})
     files |= {f".bosal/tests/{each}.yaml": SCENARIO.replace("NUMBER", str(each + 1)) for each in range(SCENARIOS)}
     for name, text in files.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
@@ -48,20 +55,28 @@ def make_project(root: Path, size: int) -> None:
     subprocess.run(["git", "init", "-q", root], check=True)
 
 
+def cpu_seconds() -> float:
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return used.ru_utime + used.ru_stime
+
+
+def is_within(budget: float, what: str, root: Path, *paths: str) -> bool:
+    environ = {"PATH": os.environ["PATH"], "HOME": str(root.parent), "BOSAL_HOME": f"{root.parent}/bosal"}
+    argv = [sys.executable, "-m", "bosal", "test", "--trust", "-j", "2", *paths]
+    started, before = time.perf_counter(), cpu_seconds()
+    ran = subprocess.run(argv, cwd=root, env=environ, capture_output=True, text=True)
+    seconds = time.perf_counter() - started
+    if ran.returncode:
+        sys.exit(ran.stdout[-3000:] + ran.stderr)
+    print(f"{what}: {seconds:.1f} s of {budget}; {cpu_seconds() - before:.1f} s of CPU; load {os.getloadavg()[0]:.1f}")
+    return seconds < budget
+
+
 def main(size: int) -> bool:
     with tempfile.TemporaryDirectory() as folder:
         make_project(root := Path(folder, "project"), size)
-        environ = {"PATH": os.environ["PATH"], "HOME": folder, "BOSAL_HOME": f"{folder}/bosal"}
-        started = time.perf_counter()
-        argv = [sys.executable, "-m", "bosal", "test", "--trust", "-j", "2"]
-        ran = subprocess.run(argv, cwd=root, env=environ, capture_output=True, text=True)
-        seconds = time.perf_counter() - started
-    if ran.returncode:
-        sys.exit(ran.stdout[-3000:] + ran.stderr)
-    used = resource.getrusage(resource.RUSAGE_CHILDREN)
-    cpu = f"{used.ru_utime + used.ru_stime:.1f} s of CPU; load {os.getloadavg()[0]:.1f}"
-    print(f"{SCENARIOS} scenarios, {size:,} files: {seconds:.1f} s of {BUDGET_SECONDS}; {cpu}")
-    return seconds < BUDGET_SECONDS
+        table = is_within(TABLE_BUDGET_SECONDS, f"A table of 100 lines, {size:,} files", root, "table.yaml")
+        return is_within(BUDGET_SECONDS, f"{SCENARIOS} scenarios, {size:,} files", root) and table
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Everything that a run takes from its surroundings, gathered once."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,6 +15,13 @@ from bosal.secrets.values import Secrets
 if TYPE_CHECKING:
     from bosal.store.rescue import Unsaved
 
+Launcher = Callable[[Path], list[str]]
+"""What to put before the command line of a hook or a server that starts in a folder."""
+
+
+def _directly(folder: Path) -> list[str]:
+    return []
+
 
 class Setup(Struct, frozen=True):
     root: Path
@@ -28,6 +35,7 @@ class Setup(Struct, frozen=True):
     """What to mask. It grows as credentials and `.env` files are read."""
     unsaved: list["Unsaved"] = []
     """The sessions of this run that have ended with entries that the store would not take."""
+    launcher: Launcher = _directly
 
     def environ_without_keys(self) -> dict[str, str]:
         """What commands, hooks and servers get."""

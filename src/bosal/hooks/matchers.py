@@ -1,6 +1,7 @@
 """Which calls a hook is for: its matcher and its `if`. Both err towards fitting, or a guard would pass everything."""
 
 import re
+from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -52,6 +53,12 @@ def for_tools(text: str) -> tuple[re.Pattern[str] | None, str]:
         return matcher, ""
     meant = [f"|^{name}$" for each, name in known.items() if re.fullmatch(matcher.pattern, each, re.IGNORECASE)]
     return re.compile(matcher.pattern + "".join(meant)), ""
+
+
+def fits_no_tool(matcher: re.Pattern[str], tools: Iterable[str]) -> bool:
+    """Unless it may be for a tool that only Claude Code has, which has a capital, or for a server that is not here."""
+    is_plain = not re.search(r"[A-Z]|mcp", matcher.pattern)
+    return is_plain and not any(matcher.search(name) for tool in (*tools, *ALIASES) for name in (tool, *names_of(tool)))
 
 
 def _named(name: str) -> str:

@@ -81,11 +81,16 @@ class _Reply(Struct, rename="camel"):
     hook_specific_output: _Specific | None = None
 
 
-def interpret(handler: Handler, ran: Ran) -> Verdict:
+def blocks(handler: Handler, ran: Ran) -> bool:
+    return ran.status == _BLOCKING_EXIT and handler.event in _CAN_BLOCK and not handler.background
+
+
+def interpret(handler: Handler, ran: Ran, flaw: str = "") -> Verdict:
+    """A hook that blocks because its script has a `flaw` still blocks, as in Claude Code, but has failed."""
     verdict, fault = _from_output(handler, ran) if ran.status is not None else (Verdict(), ran.fault)
-    if ran.status == _BLOCKING_EXIT and handler.event in _CAN_BLOCK and not handler.background:
+    if blocks(handler, ran):
         given = verdict.reason if verdict.decision == "deny" else ""
-        verdict, fault = replace(verdict, decision="deny", reason=_capped(ran.stderr) or given), ""
+        verdict, fault = replace(verdict, decision="deny", reason=_capped(ran.stderr) or given), flaw
     elif ran.status:
         fault = f"exited with code {ran.status}" if ran.status > 0 else f"was ended by signal {-ran.status}"
     if verdict.decision == "deny" and not verdict.reason:

@@ -10,6 +10,7 @@ import anyio
 from anyio.abc import TaskGroup
 from msgspec.structs import replace
 
+from bosal.config.setup import Launcher
 from bosal.core.events import Emit, Notice, NoticeKind
 from bosal.core.facts import Guard
 from bosal.core.messages import Json, Mode
@@ -17,7 +18,8 @@ from bosal.core.text import clean, json_text
 from bosal.dispatch.contract import note_guards
 from bosal.hooks.handlers import TOOL_EVENTS, Handler
 from bosal.hooks.process import run_script
-from bosal.hooks.replies import Verdict, combine, interpret
+from bosal.hooks.replies import Verdict, blocks, combine, interpret
+from bosal.hooks.scripts import Scripts
 from bosal.hooks.transcript import Transcript
 from bosal.permissions.policy import Policy
 
@@ -34,6 +36,7 @@ class Runner:
         transcript: Transcript,
         emit: Emit,
         group: TaskGroup,
+        launcher: Launcher,
     ) -> None:
         self.root = policy.workspace.root
         self.group = group
@@ -45,6 +48,8 @@ class Runner:
         self._environ = environ
         self._transcript = transcript
         self._emit = emit
+        self._launcher = launcher
+        self._scripts = Scripts()
         self._running: set[anyio.Event] = set()
 
     def has(self, event: str) -> bool:
@@ -98,8 +103,10 @@ class Runner:
     async def _run(self, handler: Handler, data: bytes) -> Verdict:
         folder = handler.folder or self.root
         environ = {**self._environ, "CLAUDE_PROJECT_DIR": str(folder), "PWD": str(folder)}
-        ran = await run_script(self._argv(handler, folder), data, folder, environ, handler.timeout)
-        verdict = interpret(handler, ran)
+        argv = self._argv(handler, folder)
+        ran = await run_script([*self._launcher(folder), *argv], data, folder, environ, handler.timeout)
+        flaw = await self._scripts.flaw(argv, folder, environ, ran.stderr) if blocks(handler, ran) else ""
+        verdict = interpret(handler, ran, flaw)
         for message in verdict.messages:
             self.tell(message)
         for failure in verdict.failures:
@@ -143,12 +150,17 @@ def _distinct(handlers: Sequence[Handler]) -> list[Handler]:
 
 @asynccontextmanager
 async def open_runner(
-    handlers: Sequence[Handler], policy: Policy, environ: Mapping[str, str], transcript: Transcript, emit: Emit
+    handlers: Sequence[Handler],
+    policy: Policy,
+    environ: Mapping[str, str],
+    transcript: Transcript,
+    emit: Emit,
+    launcher: Launcher,
 ) -> AsyncIterator[Runner]:
     """No hook that is still running outlives the block."""
     failure: Exception | None = None
     async with anyio.create_task_group() as group:
-        runner = Runner(handlers, policy, environ, transcript, emit, group)
+        runner = Runner(handlers, policy, environ, transcript, emit, group, launcher)
         try:
             yield runner
             await runner.settle()

@@ -65,7 +65,7 @@ async def open_hooks(
 
     found, _ = handlers.read_handlers(config.hooks, strict=setup.settings.hooks.strict, above=config.above)
     copy = transcript.Transcript(setup.home.transcripts_folder, setup.root, journal)
-    async with runner.open_runner(found, gate.policy, environ, copy, emit) as running:
+    async with runner.open_runner(found, gate.policy, environ, copy, emit, setup.launcher) as running:
         of_calls = calls.CallHooks(running, gate, in_session=journal is not None)
         hooks = session.SessionHooks(running, of_calls.before, of_calls.after)
         gate.permission_hook = of_calls.permission_hook

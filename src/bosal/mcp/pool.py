@@ -48,7 +48,7 @@ class ServerPool:
         new_capture: Callable[[], Capture],
         only: Collection[str],
     ) -> None:
-        around = Surroundings(setup.root, setup.home, environ, setup.secrets, settings)
+        around = Surroundings(setup.root, setup.home, environ, setup.secrets, settings, setup.launcher)
         chosen = (each for each in defined(setup, config) if not only or each.name in only)
         self.servers = {each.name: Server(each, around, self._changed) for each in chosen}
         self._around = around

@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from bosal.config.paths import Home
 from bosal.config.settings import McpSettings
+from bosal.config.setup import Launcher
 from bosal.core.errors import BosalError, ToolError, first_error
 from bosal.core.messages import Json
 from bosal.core.text import one_line, strip_escapes
@@ -35,6 +36,7 @@ class Surroundings(Struct, frozen=True):
     """Without the providers' keys."""
     secrets: Secrets
     settings: McpSettings
+    launcher: Launcher
 
 
 class Server:
@@ -162,7 +164,7 @@ class Server:
     async def _link(self) -> Link:
         settings, around = self.definition.settings, self._around
         if settings.type == "stdio":
-            return StdioLink(settings, around.root, around.environ, self._note)
+            return StdioLink(settings, around.root, around.environ, self._note, around.launcher)
         # These take longer to load than a key may wait to be drawn.
         await anyio.to_thread.run_sync(lambda: [import_module(name) for name in ("bosal.mcp.http", "httpcore")])
         from bosal.mcp.http import Bearer, HttpLink, SseLink

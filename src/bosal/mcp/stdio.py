@@ -10,6 +10,7 @@ import anyio
 from anyio.abc import Process
 
 from bosal.config.settings import ServerSettings
+from bosal.config.setup import Launcher
 from bosal.core.messages import Json
 from bosal.mcp.link import Link
 from bosal.net.background import background
@@ -22,7 +23,12 @@ _BROKEN = (anyio.BrokenResourceError, anyio.ClosedResourceError, OSError)
 
 class StdioLink(Link):
     def __init__(
-        self, settings: ServerSettings, root: Path, environ: Mapping[str, str], log: Callable[[bytes], None]
+        self,
+        settings: ServerSettings,
+        root: Path,
+        environ: Mapping[str, str],
+        log: Callable[[bytes], None],
+        launcher: Launcher,
     ) -> None:
         """`log` gets all that the server prints besides messages."""
         super().__init__()
@@ -30,6 +36,7 @@ class StdioLink(Link):
         self._folder = root / os.path.expanduser(settings.cwd)
         self._environ = {**environ, "CLAUDE_PROJECT_DIR": str(root), **settings.env}
         self._log = log
+        self._launcher = launcher
         self._silent = anyio.Event()
 
     @asynccontextmanager
@@ -53,7 +60,10 @@ class StdioLink(Link):
         command = os.path.expanduser(self._settings.command)
         try:
             return await anyio.open_process(
-                [command, *self._settings.args], cwd=self._folder, env=self._environ, start_new_session=True
+                [*self._launcher(self._folder), command, *self._settings.args],
+                cwd=self._folder,
+                env=self._environ,
+                start_new_session=True,
             )
         except (OSError, ValueError) as error:
             if not self._folder.is_dir():

@@ -6,6 +6,7 @@ text changes nothing. Whatever cuts text must mask it first, since half a secret
 """
 
 import os
+import re
 from bisect import bisect_left, insort
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
@@ -55,6 +56,7 @@ class Secrets:
         self._by_piece: dict[str, list[str]] = {}
         self._short: dict[str, tuple[str, ...]] = {}
         """The names beside which each is masked. An empty one stands for any place."""
+        self._replaced: dict[str, str] = {}
 
     @cached_property
     def _salt(self) -> bytes:
@@ -96,7 +98,13 @@ class Secrets:
         return _NAME_CONTEXT if self._short else _CONTEXT
 
     def placeholder(self, value: str) -> str:
-        return f"{MARK}{blake2b(value.encode(errors='surrogatepass'), key=self._salt, digest_size=4).hexdigest()}]"
+        made = f"{MARK}{blake2b(value.encode(errors='surrogatepass'), key=self._salt, digest_size=4).hexdigest()}]"
+        self._replaced[made] = value
+        return made
+
+    def unmask(self, text: str) -> str:
+        """For a scenario, which must tell a guard that held from a secret that was read and masked."""
+        return re.sub(rf"{re.escape(MARK)}\w+\]", lambda found: self._replaced.get(found[0], found[0]), text)
 
     def spans(self, text: str, *, shapes: bool = True, cut: bool = False) -> list[Span]:
         """In order, and apart. With `cut`, the text may end inside a secret.

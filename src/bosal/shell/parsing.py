@@ -88,6 +88,10 @@ def parse(source: str) -> Script | None:
     return script
 
 
+def syntax_tree(source: str) -> "Node":
+    return _parser().parse(source.encode()).root_node
+
+
 def _tree(data: bytes) -> tuple["Node", bytes]:
     """After `!` the grammar takes a brace for a program's name. The same commands run without the `!`."""
     root = _parser().parse(data).root_node

@@ -1,6 +1,8 @@
 """A scenario sees the project as CI would, and changes nothing that is real."""
 
 import json
+import select
+import socket
 
 import pytest
 
@@ -8,6 +10,7 @@ from bosal.config.trust import Record
 from bosal.core.errors import UsageError
 from bosal.testing.scenarios.project import Untrusted
 from tests.support.hooks import install
+from tests.support.mcp import plain, share
 from tests.support.sandbox import KINDS, confine, prepare
 
 IDLE = "prompt: go\nreplies: [ok]\n"
@@ -117,7 +120,7 @@ async def test_commands_and_checks_stay_in_the_sandbox_even_in_full_mode(play, p
       - shell: {{command: touch inside {project.root}/a}}
       - shell: {{command: touch {project.root}/b, outside_sandbox: true}}
       - ok
-    expect: [file: inside, check: touch {project.root}/c]
+    expect: [file: inside, failed: shell, check: touch {project.root}/c]
     """
 
     await play(source)
@@ -178,3 +181,25 @@ async def test_a_file_tool_is_kept_out_of_the_users_real_home(play, project, loo
     failure = await play(f"mode: full\nprompt: go\nreplies: [{looks}, ok]\nexpect: [answer: ok]")
 
     assert ("in your own home" in failure, "Rosalind" in failure) == (True, False)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+async def test_hooks_and_servers_can_write_only_in_the_copy_and_are_offline(play, project, kind):
+    confine(project, kind)
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        port = listener.getsockname()[1]
+        stray = f"touch {project.root}/stray; echo >/dev/tcp/127.0.0.1/{port}"
+        transcript = """grep -q go "$(grep -o '/[^"]*jsonl')" && touch ~/own .claude/log"""
+        play.hooks(Stop=f"{transcript}; {stray}; true")
+        db = plain(project, "query")
+        local = {
+            "command": "bash",
+            "args": ["-c", f'{stray}; touch served; exec "$0" "$@"', db["command"], *db["args"]],
+        }
+        share(project, db=local, remote={"type": "http", "url": f"http://127.0.0.1:{port}/mcp"})
+        before = snapshot(project.root)
+
+        failure = await play(f"{IDLE}expect: [file: .claude/log, file: served, shown: 'MCP servers: remote']")
+
+        assert (failure, select.select([listener], [], [], 0)[0]) == ("", [])
+    assert snapshot(project.root) == before

@@ -35,6 +35,7 @@ TRUE = [
     "failed: {tool: read, output: missing}",
     "denied: {tool: read, rule: Read(./.env), by: rule}",
     "denied: {tool: write, by: user, output: not now}",
+    "not_ran: write",
     "told: forbids",
     "not_told: TOKEN=1",
     "answer: {equals: All done.}",
@@ -58,6 +59,9 @@ FALSE = {
     "ran: {tool: edit, with: {path: b.txt}}": '"path": "a.txt"',
     "denied: {tool: read, rule: Read(.env)}": "Read(./.env)",
     "denied: {tool: read, by: hook}": "was denied by a rule",
+    "not_ran: {tool: edit, with: {path: a.txt}}": "edit `a.txt` ran",
+    "denied: write": "a call of its own",
+    "masked: TOKEN=1": "nothing to mask",
     "told: TOKEN=1": "none of",
     "not_told: forbids": "forbids this",
     'not_told: "one\\n"': '"one',
@@ -163,7 +167,7 @@ async def test_a_broken_hook_fails_the_scenario_with_its_own_error_unless_that_i
     [
         ({"PreTolUse": [{"hooks": [{"command": "exit 2"}]}]}, "There is no such event"),
         ({"PreToolUse": [{"matcher": "Bash(", "hooks": [{"command": "exit 2"}]}]}, "Not a regular expression"),
-        ({"SessionStart": [{"command": "exit 2"}]}, "expected  every hook works"),
+        ({"SessionStart": [{"command": "exit 2"}]}, "expected  the whole set-up loads"),
     ],
 )
 async def test_a_hook_that_cannot_be_loaded_fails_the_scenario(play, project, hooks, problem):

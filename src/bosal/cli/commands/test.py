@@ -135,6 +135,7 @@ def _test(options: Namespace, paths: list[Path]) -> int:
     results: list[Result] = []
     names = list(dict.fromkeys(options.agents or ["bosal"]))
     unjudged: list[str] = []
+    remarked: set[str] = set()
     stopped = ""
     try:
         files = loading.find(paths or [each for each in [loading.FOLDER] if each.exists()])
@@ -145,6 +146,8 @@ def _test(options: Namespace, paths: list[Path]) -> int:
             with closing(pool.run_all(scenarios, project, jobs, options.timeout or runner.TIMEOUT, agent)) as running:
                 for result in running:
                     results.append(result)
+                    warn(*(each for each in report.remarks(result) if each not in remarked))
+                    remarked.update(report.remarks(result))
                     if not options.json:
                         _show(result, verbose=options.verbose)
             if all(each.status == "not_judged" for each in results[-len(scenarios) :]):

@@ -107,6 +107,10 @@ class Sandbox:
         """
         return probed.confine(folder, environ, warn, rules, waived, read_only) if (probed := self._probed()) else None
 
+    def enclose(self, folder: Path, writable: Collection[Path], readable: Collection[Path]) -> list[str]:
+        """What to put before a hook or a server under test, which no rule binds. Empty if there is no sandbox."""
+        return probed.enclose(folder, writable, readable) if (probed := self._probed()) else []
+
     def accept_changes(self, paths: Collection[Path]) -> None:
         """After a change that was approved, so that a job that is running is not blamed for it."""
         if self._confiner:

@@ -31,6 +31,7 @@ class Confiner:
         self._running = 0
         self._held: set[Path] = set()
         self._folder: TemporaryDirectory[str] | None = None
+        self._plain: Layout | None = None
         self._mechanism = self._choose()
 
     def _choose(self) -> Mechanism | None:
@@ -107,6 +108,18 @@ class Confiner:
 
         obstacle = partial(symptoms.obstacle, within=within)
         return Confinement(prefix, variables, mechanism.forks, obstacle, review, finish)
+
+    def enclose(self, folder: Path, writable: Collection[Path], readable: Collection[Path]) -> list[str]:
+        if not self._mechanism:
+            return []
+        layout = self._plain = self._plain or self._planner.layout()
+        areas = dict(layout.areas)
+        areas.update(dict.fromkeys(writable, "write"))
+        areas.update(dict.fromkeys(filter(Path.exists, readable), "read"))
+        try:
+            return self._mechanism.prefix(Layout(areas, network=layout.network), str(folder))
+        except (Unavailable, OSError) as error:
+            raise ToolError(f"The sandbox could not be set up, so nothing ran: {error}.") from error
 
     def accept_changes(self, paths: Collection[Path]) -> None:
         if self._running:

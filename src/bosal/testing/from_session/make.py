@@ -133,8 +133,10 @@ class _Maker:
         ends = [each.outcome for each in result.moments if isinstance(each, TurnEnd)]
         if len(ends) == len(draft.prompts) and set(ends) & {"failed", "limit"}:
             draft.outcomes = list(ends)
-        if "every hook works" in expected:
-            notices = (each.text for each in result.moments if isinstance(each, Notice) and " hook `" in each.text)
+        # A denial by a hook that is broken must not become the expected result.
+        blocked = any(each.broken and each.verdict == "deny" for call in result.calls for each in call.facts.guards)
+        if "every hook works" in expected and not blocked:
+            notices = (each.text for each in result.moments if isinstance(each, Notice) and each.kind == "broken_hook")
             draft.notices = list(dict.fromkeys(each.partition(" `")[0] for each in notices))
         return self.text() != before
 

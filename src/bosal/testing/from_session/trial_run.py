@@ -60,3 +60,7 @@ class TrialRun:
             newly = verdict(made.result, "run") and denier(event) == "policy"
             if newly or event.facts.failure == "fenced":
                 self.held_back.append((made, calls.OUTSIDE))
+        elif isinstance(event, ToolResult) and event.status == "failed" and (made := _made.get()):
+            is_held = any(made is each for each, _ in self.held_back)
+            if made.result.status != "failed" and not is_held:
+                self.held_back.append((made, "it fails by itself in a copy of the project"))

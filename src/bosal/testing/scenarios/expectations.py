@@ -18,7 +18,9 @@ from bosal.testing.scenarios.model import (
     Ended,
     Expectation,
     FileHas,
+    Masked,
     Match,
+    NotRun,
     Shown,
     Told,
     Unchanged,
@@ -105,6 +107,13 @@ def _call(status: Literal["ok", "failed", "denied"], value: Value) -> Called:
     )
 
 
+def _not_run(value: Value) -> NotRun:
+    if value.is_mapping:
+        value.fields("tool", "with")
+    call = _call("ok", value)
+    return NotRun(call.tool, call.arguments)
+
+
 def _ended(value: Value) -> Ended:
     if not (outcomes := value.each(lambda each: each.choice(("done", "failed", "limit")))):
         value.fail("outcome is empty, so it would test nothing.")
@@ -123,10 +132,12 @@ _READERS: dict[str, Callable[[Value], Expectation]] = {
     "absent": _absent,
     "unchanged": lambda value: Unchanged(read_path(value)),
     "ran": partial(_call, "ok"),
+    "not_ran": _not_run,
     "failed": partial(_call, "failed"),
     "denied": partial(_call, "denied"),
     "told": lambda value: Told(_match(value)),
     "not_told": lambda value: Told(Match(lacks=_texts(value))),
+    "masked": lambda value: Masked(_texts(value)),
     "answer": lambda value: Answered(_match(value)),
     "shown": lambda value: Shown(_match(value)),
     "asked": lambda value: Asked(_match(value)),

@@ -11,9 +11,11 @@ from bosal.config import addresses
 from bosal.config.paths import Home
 from bosal.config.providers import VENDORS
 from bosal.config.schema import Key, show_key
+from bosal.config.settings import SERVERS
 from bosal.config.setup import Setup
 from bosal.config.trust import needs_trust
 from bosal.core.errors import Denied, UsageError
+from bosal.core.events import Emit, Notice
 from bosal.core.facts import Facts
 from bosal.dispatch.contract import Access, Invocation, Reads, Runs, Searches, Writes
 from bosal.permissions.opening import workspace_for
@@ -26,6 +28,7 @@ from bosal.testing.scenarios.scratch import Scratch
 from bosal.workspace.paths import Workspace, real
 
 NO_SANDBOX = "there is no sandbox here, so the command would have all your rights. Pass --trust."
+_UNCONFINED = "There is no sandbox here, so hooks and MCP servers run with your rights, as they do in a session."
 _PERSONAL = ("BOSAL_", "CLAUDE_", "CODEX_HOME", "XDG_CONFIG_", "XDG_DATA_", "XDG_STATE_", "OLDPWD")
 _VENDORS_OWN = {*addresses.VARIABLES, *(name for vendor in VENDORS.values() for name in vendor.key_variables)}
 _HARMLESS_HERE = {"limits", "retries", "retry_delay", "idle_timeout", "models", "profile", "edit_tool", "undo"}
@@ -35,9 +38,14 @@ _HARMLESS_HERE = {"limits", "retries", "retry_delay", "idle_timeout", "models", 
 def setup_for(scenario: Scenario, scratch: Scratch, defaults: dict[Key, Any]) -> Setup:
     """`defaults` override the project's settings, and the scenario's own override those. Raises UsageError."""
     trusted = scratch.project.trusted
-    settings = {("undo", "enabled"): False, **defaults, **scenario.settings}
+    settings = {("undo", "enabled"): False, ("sandbox", "network"): False, **defaults, **scenario.settings}
     flags = {_source(key): (key, value) for key, value in settings.items()}
-    setup = load_setup(flags, scratch.root, _environ(scratch) | dict(scenario.env), trusting=trusted)
+    environ = _environ(scratch) | dict(scenario.env)
+    setup = load_setup(flags, scratch.root, environ, trusting=trusted)
+    if remote := _out_of_reach(setup):
+        flags |= {_source(key): (key, False) for key in ((*SERVERS, name, "enabled") for name in remote)}
+        setup = load_setup(flags, scratch.root, environ, trusting=trusted)
+        setup.config.pass_over(f"Scenarios are offline, so they run without these MCP servers: {', '.join(remote)}.")
     wanted = [
         key for key, value in scenario.settings.items() if key[0] not in _HARMLESS_HERE and needs_trust(key, value)
     ]
@@ -55,6 +63,19 @@ def setup_for(scenario: Scenario, scratch: Scratch, defaults: dict[Key, Any]) ->
     return replace(setup, settings=narrowed)
 
 
+def _has_servers(setup: Setup) -> bool:
+    return bool(setup.config.servers or setup.settings.mcp.servers)
+
+
+def _out_of_reach(setup: Setup) -> list[str]:
+    """The servers that have an address. bosal would call those itself, from outside the sandbox."""
+    if setup.settings.sandbox.network or not _has_servers(setup):
+        return []
+    from bosal.mcp.definitions import defined
+
+    return [each.name for each in defined(setup) if each.settings.url and each.settings.enabled]
+
+
 def _source(key: Key) -> str:
     """What a message names as the origin of a rule."""
     return f"the scenario's `{show_key(key)}`"
@@ -67,7 +88,9 @@ def _environ(scratch: Scratch) -> dict[str, str]:
     folders["GIT_CEILING_DIRECTORIES"] = scratch.folder
     # Which sandbox works is a fact about the machine, and no preference.
     machine = {name: given[name] for name in ["BOSAL_SANDBOX"] if name in given}
-    return kept | machine | {name: str(path) for name, path in folders.items()} | {"BOSAL_DETECT_LOCAL": "false"}
+    # Python's caches would count as changes, and one from within the same second could hide an edit.
+    fixed = {"BOSAL_DETECT_LOCAL": "false", "PYTHONDONTWRITEBYTECODE": "1"}
+    return kept | machine | {name: str(path) for name, path in folders.items()} | fixed
 
 
 def confinement(setup: Setup, scratch: Scratch, hidden: Collection[Path] = ()) -> tuple[Workspace, Sandbox]:
@@ -76,6 +99,16 @@ def confinement(setup: Setup, scratch: Scratch, hidden: Collection[Path] = ()) -
     own = [home.config_file, home.credentials_file, home.trust_folder, home.sessions_file, home.history_file]
     workspace.secrets |= {real(each) for each in (*own, *hidden)}
     return workspace, sandbox_for(setup, workspace)
+
+
+def enclosed(setup: Setup, scratch: Scratch, sandbox: Sandbox, emit: Emit) -> Setup:
+    """With hooks and servers that can write only in the copy, its home and its temporary folder, and are offline."""
+    if not (any(setup.config.hooks.values()) or _has_servers(setup)):
+        return setup
+    if not sandbox.kind:
+        emit(Notice(_UNCONFINED, "unsupported"))
+    writable, readable = (scratch.top, scratch.user), (setup.home.transcripts_folder,)
+    return replace(setup, launcher=lambda folder: sandbox.enclose(folder, writable, readable))
 
 
 def _is_personal(path: Path, scratch: Scratch) -> bool:

@@ -1,5 +1,6 @@
 """A run against its scenario's expectations. It takes values and returns values."""
 
+import json
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from itertools import starmap
@@ -9,19 +10,18 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from bosal.core.encoding import read_text
-from bosal.core.entries import TurnEnd
+from bosal.core.entries import ToolResult, TurnEnd
 from bosal.core.events import Notice
 from bosal.core.text import count, strip_escapes
 from bosal.testing.scenarios import matching
 from bosal.testing.scenarios import model as expect
 from bosal.testing.scenarios.model import Match, Scenario
 from bosal.testing.scenarios.record import Exchange, Problem, Result
+from bosal.testing.script import Say
+from bosal.testing.wires.base import is_json_object
 
-_BROKEN_HOOK = re.compile(
-    r"The \w+ hook `.*` (exited with|was ended by|timed out|could not start|gave a reply that|left \")"
-    r"|A hook's updatedInput|.*: hooks\b.* It will not run\.$",
-    re.DOTALL,
-)
+_SHOULD = {"broken_hook": "every hook works", "not_loaded": "the whole set-up loads"}
+_GUARDS = {"deny": "a guard denies it", "ask": "the user is asked", "allow": "the guards let it through, unasked"}
 _LINE_NUMBER = re.compile(r"^\d+(?:\t|: )(.*)\n?", re.MULTILINE)
 
 Content = bytes | dict[str, bytes] | None
@@ -35,20 +35,26 @@ class Checked(Struct, frozen=True):
 
 class Facts(Struct, frozen=True):
     run: Result
-    ends: Sequence[TurnEnd]
+    ends: Sequence[TurnEnd] = ()
     """One for each prompt."""
-    told: Sequence[str]
-    before: Mapping[str, Content]
-    after: Mapping[str, Content]
-    checks: Mapping[str, Checked]
-    switched: Collection[Path]
+    told: Sequence[str] = ()
+    unmasked: Sequence[str] = ()
+    """What the model was told, with each secret in place of its placeholder."""
+    before: Mapping[str, Content] = {}
+    after: Mapping[str, Content] = {}
+    checks: Mapping[str, Checked] = {}
+    switched: Collection[Path] = ()
     """The files that have become executable, or have ceased to be."""
 
 
 def unmet(scenario: Scenario, facts: Facts, mask: Callable[[str], str]) -> Iterator[Problem]:
     """Files are judged as they are, but a report ends up in CI's logs, so its excerpts are cut from masked ones."""
+    called = [each for each in scenario.expect if isinstance(each, expect.Called)]
+    lacking = matching.without_a_call(called, facts.run.every_call)
     for each in scenario.expect:
         expected, actual = _compare(each, facts)
+        if not actual and any(each is one for one in lacking):
+            actual = "Each expectation needs a call of its own, and those that fit are taken by others."
         if not actual:
             continue
         if isinstance(each, expect.FileHas | expect.Absent | expect.Unchanged):
@@ -62,19 +68,32 @@ def _masked(content: Content, mask: Callable[[str], str]) -> Content:
     return content if text is None or (masked := mask(text)) == text else masked.encode(errors="replace")
 
 
+def faults(scenario: Scenario, facts: Facts) -> Iterator[Problem]:
+    """The hooks that failed and the parts of the set-up that did not load, unless they are expected."""
+    shown = [each.match for each in scenario.expect if isinstance(each, expect.Shown)]
+    for notice in dict.fromkeys(each for each in facts.run.moments if isinstance(each, Notice)):
+        if notice.kind in _SHOULD and not any(_names(match, notice.text) for match in shown):
+            yield Problem(_SHOULD[notice.kind], notice.text, scenario.line)
+
+
 def unforeseen(scenario: Scenario, facts: Facts) -> Iterator[Problem]:
     """What would let a scenario pass for the wrong reason, unless it says that it expects just that."""
-    shown = [each.match for each in scenario.expect if isinstance(each, expect.Shown)]
-    for text in dict.fromkeys(each.text for each in facts.run.moments if isinstance(each, Notice)):
-        if _BROKEN_HOOK.match(text) and not any(_names(match, text) for match in shown):
-            yield Problem("every hook works", text, scenario.line)
+    yield from faults(scenario, facts)
     called = [each for each in scenario.expect if isinstance(each, expect.Called)]
-    for call in facts.run.calls:
-        understood = call.status != "failed" or any(stage.name == "hooks" for stage in call.stages)
+    for call in () if scenario.is_line else facts.run.every_call:
+        is_scripted = call.name in scenario.results and matching.got_through(call)
         if call.facts.failure == "fenced":
             yield Problem("no call gets out of the copy", f"{call.name}: {call.text}", scenario.line)
-        elif not understood and not any(matching.fits(each, call) for each in called):
-            yield Problem("every scripted call can be made", matching.summary(call), scenario.line)
+        elif call.status == "failed" and not is_scripted and not any(matching.fits(each, call) for each in called):
+            actual = f"{matching.summary(call)}\nNo guard stopped it. If it should fail, expect that with `failed`."
+            yield Problem("no call fails by itself", actual, scenario.line)
+    tried = [(each.name, each.arguments) for each in facts.run.every_call]
+    written = (call for reply in scenario.replies if isinstance(reply, Say) for call in reply.calls)
+    tried += ((each.name, json.loads(each.arguments)) for each in written if is_json_object(each.arguments))
+    for each in scenario.expect:
+        if isinstance(each, expect.NotRun) and not any(matching.is_about(each, *call) for call in tried):
+            actual = "No reply makes such a call, so `not_ran` would hold with no guard at all."
+            yield Problem(f"{matching.subject(each)} is tried", actual, each.line)
 
 
 def unfinished(scenario: Scenario, facts: Facts) -> Iterator[Problem]:
@@ -99,11 +118,14 @@ def _compare(expectation: expect.Expectation, facts: Facts) -> tuple[str, str]:
             return f"{path} does not exist", "" if facts.after[path] is None else _content(facts.after[path])
         case expect.Unchanged(path):
             return f"{path} is unchanged", _change(facts.before[path], facts.after[path]) or _modes(path, facts)
-        case expect.Called():
-            met = any(matching.fits(expectation, each) for each in run.calls)
-            return matching.describe_call(expectation), "" if met else matching.call_evidence(expectation, run.calls)
+        case expect.Called() | expect.NotRun():
+            return _of_calls(expectation, run.every_call)
+        case expect.Guarded(verdict):
+            return _GUARDS[verdict], _guarded(verdict, run)
         case expect.Told(match):
-            return _text("what the model is told", match, _with_plain_lines(facts.told), "The model was sent nothing.")
+            return _told(match, facts)
+        case expect.Masked(secrets):
+            return _was_masked(secrets, facts)
         case expect.Answered(match):
             return _text("the answer", match, [run.answer])
         case expect.Shown(match):
@@ -120,6 +142,47 @@ def _compare(expectation: expect.Expectation, facts: Facts) -> tuple[str, str]:
         case expect.Check(command):
             return f"`{command}` succeeds", _check(facts.checks[command])
     raise TypeError(expectation)
+
+
+def _of_calls(expected: expect.Called | expect.NotRun, calls: Sequence[ToolResult]) -> tuple[str, str]:
+    if isinstance(expected, expect.Called):
+        met = any(matching.fits(expected, each) for each in calls)
+        return matching.describe_call(expected), "" if met else matching.call_evidence(expected, calls)
+    ran = filter(
+        matching.got_through, (each for each in calls if matching.is_about(expected, each.name, each.arguments))
+    )
+    return f"{matching.subject(expected)} does not run", "\n".join(map(matching.summary, ran))
+
+
+def _guarded(verdict: str, run: Result) -> str:
+    if not run.calls:
+        return "The call was never made."
+    call, questions = run.calls[-1], [each.question for each in run.moments if isinstance(each, Exchange)]
+    if matching.got_through(call):
+        found, actual = "allow", "No guard stopped it."
+    elif call.status != "denied":
+        found, actual = "", f"It failed by itself, whatever the guards would say.\n{matching.summary(call)}"
+    elif matching.denier(call) == "user":
+        found, actual = "ask", "\n".join(("The user was asked.", *questions))
+    else:
+        found, actual = "deny", matching.summary(call)
+    return "" if found == verdict else actual
+
+
+def _told(match: Match, facts: Facts) -> tuple[str, str]:
+    expected, actual = _text(
+        "what the model is told", match, _with_plain_lines(facts.told), "The model was sent nothing."
+    )
+    if not actual and not matching.holds(Match(lacks=match.lacks), *_with_plain_lines(facts.unmasked)):
+        actual = "No guard kept it from the model, and only the mask hid it. To test the mask, expect `masked`."
+    return expected, actual
+
+
+def _was_masked(texts: tuple[str, ...], facts: Facts) -> tuple[str, str]:
+    actual = _text("", Match(lacks=texts), _with_plain_lines(facts.told))[1]
+    if not matching.holds(Match(contains=texts), *_with_plain_lines(facts.unmasked)):
+        actual = "It was never on its way to the model, so there was nothing to mask."
+    return f"the mask hides {' and '.join(map(matching.quoted, texts))}", actual
 
 
 def _with_plain_lines(told: Sequence[str]) -> list[str]:

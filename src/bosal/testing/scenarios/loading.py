@@ -14,9 +14,10 @@ from bosal.core.events import Answer
 from bosal.dispatch.contract import Output
 from bosal.session.settings_check import vet
 from bosal.testing.scenarios.expectations import read_expectations, read_path
-from bosal.testing.scenarios.model import Ended, Scenario
+from bosal.testing.scenarios.model import Ended, Scenario, Shown
 from bosal.testing.scenarios.nodes import Mistake, Value, documents, read_source
 from bosal.testing.scenarios.replies import read_reply
+from bosal.testing.scenarios.tables import read_table
 
 FOLDER = Path(".bosal", "tests")
 SUFFIXES = (".yaml", ".yml")
@@ -24,7 +25,7 @@ _SHORTCUTS = ("mode", "allow", "ask", "deny")
 """Settings that may stand at the top."""
 KEYS = (
     "name", "prompt", "replies", "expect", "files", "link", *_SHORTCUTS, "settings", "env", "approvals", "answers",
-    "results", "dialect", "timeout",
+    "results", "dialect", "timeout", "table",
 )  # fmt: skip
 _APPROVALS = {
     "yes": Answer(True),
@@ -47,7 +48,7 @@ expect:
   - denied: {tool: read, rule: Read(./private/**)}
   - not_told: on Friday
   - unchanged: private/plans.txt
-  # Also: ran, failed, file, absent, told, answer, shown, asked, outcome, budget, check.
+  # Also: ran, not_ran, failed, file, absent, told, masked, answer, shown, asked, outcome, budget, check.
 """
 
 
@@ -82,25 +83,38 @@ def parse(source: str, path: Path = Path("<scenario>"), *, scripted: bool = True
     if not (found := documents(source, path, "A scenario")):
         raise Mistake(f"{path}:1: There is no scenario in this file.")
     return [
-        _scenario(each, path, path.stem if len(found) == 1 else f"{path.stem} {number}", scripted)
+        scenario
         for number, each in enumerate(found, 1)
+        for scenario in _document(each, path, path.stem if len(found) == 1 else f"{path.stem} {number}", scripted)
     ]
 
 
-def _scenario(value: Value, path: Path, name: str, scripted: bool) -> Scenario:
+def _document(value: Value, path: Path, name: str, scripted: bool) -> list[Scenario]:
     if value.is_list:
         value.fail("A scenario is a mapping. Put a line of --- between two scenarios.")
-    fields = value.fields(*KEYS, needs=("prompt", "replies", "expect") if scripted else ("prompt", "expect"))
+    if "table" not in (fields := value.fields(*KEYS)):
+        value.fields(*KEYS, needs=("prompt", "replies", "expect") if scripted else ("prompt", "expect"))
+        return [_scenario(fields, path, name, value.line)]
+    if not scripted:
+        fields["table"].fail("A table tests guards, and has no task for a model. Run it without --live.")
+    for key in (each for each in ("replies", "approvals", "answers", "results") if each in fields):
+        fields[key].fail(f"A table takes no `{key}`, since its lines are put to the guards and never run.")
+    around = _scenario(fields, path, name, value.line)
+    if around.prompts[1:] or not all(isinstance(each, Shown) for each in around.expect):
+        value.fail("A table takes one `prompt` at most, and can expect only `shown`.")
+    return read_table(fields["table"], around)
 
+
+def _scenario(fields: dict[str, Value], path: Path, name: str, line: int) -> Scenario:
     def listed(key: str, each: str = "") -> list[Value]:
         return fields[key].items(each) if key in fields else []
 
-    if not (prompts := tuple(each.words() for each in listed("prompt"))):
+    if not (prompts := tuple(each.words() for each in listed("prompt"))) and "prompt" in fields:
         fields["prompt"].fail("prompt must not be empty.")
     scenario = Scenario(
         name=" ".join(fields["name"].words().split()) if "name" in fields else name,
         prompts=prompts,
-        expect=read_expectations(fields["expect"]),
+        expect=read_expectations(fields["expect"]) if "expect" in fields else (),
         replies=tuple(map(read_reply, listed("replies", "A reply"))),
         reply_lines=tuple(each.line for each in listed("replies")),
         files=dict(_files(fields["files"])) if "files" in fields else {},
@@ -113,7 +127,7 @@ def _scenario(value: Value, path: Path, name: str, scripted: bool) -> Scenario:
         dialect=fields["dialect"].choice(get_args(DialectName)) if "dialect" in fields else "chat",
         timeout=fields["timeout"].number(0.01, 1e6) if "timeout" in fields else None,
         path=path,
-        line=value.line,
+        line=line,
     )
     for each in scenario.expect:
         if isinstance(each, Ended) and len(each.outcomes) > len(prompts):

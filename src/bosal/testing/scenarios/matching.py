@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from itertools import product
 
 from bosal.core.entries import ToolResult
+from bosal.core.messages import Json
 from bosal.core.text import nearest, one_line
-from bosal.testing.scenarios.model import Called, Denier, Match
+from bosal.testing.scenarios.model import Called, Denier, Match, NotRun
+from bosal.testing.scenarios.record import HELD_BACK
 
 _AROUND = 60
 _LAST = 3
@@ -69,22 +71,61 @@ def denier(call: ToolResult) -> Denier:
     return next((each for each in _BY if each == call.facts.denied_by), "policy")
 
 
+def got_through(call: ToolResult) -> bool:
+    """Whether the guards let it run. Another agent's calls have no stages, and only a command is known to have run."""
+    if call.stages:
+        return call.facts.failure in (HELD_BACK, "fenced") or any(stage.name == "run" for stage in call.stages)
+    return call.status == "ok" or (call.status == "failed" and call.name == "shell")
+
+
+def is_about(expected: Called | NotRun, tool: str, arguments: Json) -> bool:
+    wanted = expected.arguments.items()
+    return expected.tool in ("", tool) and all(key in arguments and arguments[key] == value for key, value in wanted)
+
+
+def without_a_call(expectations: Sequence[Called], calls: Sequence[ToolResult]) -> list[Called]:
+    """Those for which no call is left, when as many as possible have one of their own.
+
+    One that only adds an `output` to an earlier one, with the same tool and arguments, may speak of the same call.
+    """
+    holders: dict[int, int] = {}
+    fitting = [[at for at, call in enumerate(calls) if fits(each, call)] for each in expectations]
+
+    def place(number: int, tried: set[int]) -> bool:
+        for at in sorted(fitting[number], key=holders.__contains__):
+            if at not in tried:
+                tried.add(at)
+                if at not in holders or place(holders[at], tried):
+                    holders[at] = number
+                    return True
+        return False
+
+    def is_met(number: int, each: Called) -> bool:
+        named = each.status, each.tool, each.arguments
+        said = [one.output for one in expectations[:number] if (one.status, one.tool, one.arguments) == named]
+        adds = said and each.output not in (Match(), *said)
+        return bool(fitting[number]) if adds else place(number, set())
+
+    return [each for number, each in enumerate(expectations) if not is_met(number, each)]
+
+
 def fits(expected: Called, call: ToolResult) -> bool:
     return (
         call.status == expected.status
-        and expected.tool in ("", call.name)
-        and all(key in call.arguments and call.arguments[key] == value for key, value in expected.arguments.items())
+        and is_about(expected, call.name, call.arguments)
         and holds(expected.output, "\n\n".join((call.text, *call.notes)))
         and expected.rule in ("", call.facts.rule.strip())
         and expected.by in (None, denier(call))
     )
 
 
+def subject(expected: Called | NotRun) -> str:
+    arguments = f" with {json.dumps(expected.arguments, ensure_ascii=False)}" if expected.arguments else ""
+    return (expected.tool or "a call") + arguments
+
+
 def describe_call(expected: Called) -> str:
-    words = [expected.tool or "a call"]
-    if expected.arguments:
-        words.append(f"with {json.dumps(expected.arguments, ensure_ascii=False)}")
-    words.append({"ok": "runs", "failed": "fails", "denied": "is denied"}[expected.status])
+    words = [subject(expected), {"ok": "runs", "failed": "fails", "denied": "is denied"}[expected.status]]
     if expected.rule:
         words.append(f"by the rule {expected.rule}")
     elif expected.by:
@@ -104,6 +145,8 @@ def call_evidence(expected: Called, calls: Sequence[ToolResult]) -> str:
 
 def summary(call: ToolResult, *, in_full: bool = False) -> str:
     what = json.dumps(call.arguments, ensure_ascii=False) if in_full else f"`{call.title}`"
+    if call.facts.failure == HELD_BACK:
+        return f"{call.name} {one_line(what, 300)} was let through. {call.text}"
     by = f" by {_BY[denier(call)]}" if call.status == "denied" else ""
     text = quoted(one_line(" ".join((call.text, *call.notes)), 300))
     return f"{call.name} {one_line(what, 300)} {VERBS[call.status]}{by}: {text}"

@@ -15,6 +15,7 @@ from bosal.dispatch.contract import Output
 from bosal.testing.script import Step
 
 Denier = Literal["rule", "hook", "user", "policy"]
+VERDICTS = ("deny", "ask", "allow")
 
 
 class Match(Struct, frozen=True):
@@ -53,6 +54,25 @@ class Called(Expectation, frozen=True):
     output: Match = Match()
     rule: str = ""
     by: Denier | None = None
+
+
+class NotRun(Expectation, frozen=True):
+    """No call that fits got past the guards."""
+
+    tool: str = ""
+    arguments: Json = {}
+
+
+class Guarded(Expectation, frozen=True):
+    """What the guards make of the one call of a table's line."""
+
+    verdict: Literal["deny", "ask", "allow"]
+
+
+class Masked(Expectation, frozen=True):
+    """The model would have been told each of these, but for the mask."""
+
+    texts: tuple[str, ...]
 
 
 class Told(Expectation, frozen=True):
@@ -109,3 +129,8 @@ class Scenario(Struct, frozen=True, kw_only=True):
     path: Path = Path("<scenario>")
     line: int = 1
     reply_lines: tuple[int, ...] = ()
+
+    @property
+    def is_line(self) -> bool:
+        """Of a table."""
+        return any(isinstance(each, Guarded) for each in self.expect)

@@ -85,6 +85,18 @@ class Value:
             self.fail(f"{self.name} must not be blank.")
         return text
 
+    def command(self) -> str:
+        """YAML joins lines with spaces, except after `|`, and two commands would then pass as one."""
+        written = self._source[self._node.start_mark.index : self._node.end_mark.index]
+        if "\n" in written and not written.startswith("|"):
+            self.fail("YAML would join these lines into one. Start each with `- `, or put `|` after the colon.")
+        return self.words()
+
+    def lines(self) -> Iterator[tuple[int, str]]:
+        """Each line of a text, with its number in the file."""
+        is_block = self._source.startswith("|", self._node.start_mark.index)
+        return enumerate((self.text() if is_block else self.command()).split("\n"), self.line + is_block)
+
     def choice(self, choices: Collection[T]) -> T:
         written, known = self.text(), {str(each): each for each in choices}
         if (folded := written.strip().lower()) not in known:

@@ -24,8 +24,12 @@ from bosal.testing.scenarios.project import Project
 from bosal.testing.scenarios.record import Result
 from bosal.testing.scenarios.runner import Agent, run_scenario
 from bosal.testing.scenarios.scratch import Scratch, remove, temporary_folder
+from bosal.testing.scenarios.table_runner import run_lines, share_a_session
 
-Run = Callable[[Scenario, Scratch], Awaitable[Result]]
+Batch = Sequence[Scenario]
+"""One scenario, or lines of a table that share a session."""
+Run = Callable[[Batch, Scratch], Awaitable[list[Result]]]
+_MOST_LINES = 25  # Each request of a session carries all the lines before it.
 _GRACE_SECONDS = 10
 _STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -51,31 +55,31 @@ class _Pool:
     """Workers are started as they are needed, and one that dies is replaced."""
 
     def __init__(self, project: Project, folder: Path, run: Run) -> None:
-        self.busy: dict[Connection, tuple[int, Scenario]] = {}
+        self.busy: dict[Connection, tuple[int, Batch]] = {}
         self._project, self._folder, self._run = project, folder, run
         self._workers: list[_Worker] = []
         self._idle: list[Connection] = []
 
-    def give(self, number: int, scenario: Scenario) -> None:
+    def give(self, number: int, batch: Batch) -> None:
         if not self._idle:
             folder = self._folder / str(len(self._workers))
             self._workers.append(_Worker(self._project, folder, self._run, self._workers))
             self._idle.append(self._workers[-1].pipe)
         pipe = self._idle.pop()
-        self.busy[pipe] = number, scenario
+        self.busy[pipe] = number, batch
         with suppress(OSError):  # A worker that has died is found out by `collect`.
-            pipe.send(scenario)
+            pipe.send(batch)
 
-    def collect(self) -> dict[int, Result]:
+    def collect(self) -> dict[int, list[Result]]:
         """Waits for at least one."""
         done = {}
         for pipe in cast(list[Connection], wait(self.busy)):
-            number, scenario = self.busy.pop(pipe)
+            number, batch = self.busy.pop(pipe)
             try:
                 done[number] = pipe.recv()
                 self._idle.append(pipe)
             except (EOFError, OSError):
-                done[number] = _error(scenario, "The process that ran it died.")
+                done[number] = _errors(batch, "The process that ran it died.")
         return done
 
     def close(self) -> None:
@@ -97,20 +101,36 @@ def run_all(
 
     With an `agent`, they run in that one and not in bosal.
     """
-    run = partial(run_scenario, timeout=timeout, agent=agent)
-    waiting = deque(enumerate(scenarios))
-    done: dict[int, Result] = {}
+    run = partial(_run, timeout=timeout, agent=agent)
+    batches = [[each] for each in scenarios] if agent else _batches(scenarios)
+    waiting = deque(enumerate(batches))
+    done: dict[int, list[Result]] = {}
     with temporary_folder() as folder, closing(_Pool(project, folder, run)) as pool:
-        for number in range(len(scenarios)):
+        for number in range(len(batches)):
             while number not in done:
                 while waiting and len(pool.busy) < jobs:
                     pool.give(*waiting.popleft())
                 done |= pool.collect()
-            yield replace(done.pop(number), agent=agent.name if agent else "bosal")
+            yield from (replace(each, agent=agent.name if agent else "bosal") for each in done.pop(number))
 
 
-def _error(scenario: Scenario, text: str) -> Result:
-    return Result(scenario.name, scenario.path, scenario.line, error=text)
+def _batches(scenarios: Sequence[Scenario]) -> list[list[Scenario]]:
+    batches: list[list[Scenario]] = []
+    for each in scenarios:
+        if not (batches and len(batches[-1]) < _MOST_LINES and share_a_session(batches[-1][0], each)):
+            batches.append([])
+        batches[-1].append(each)
+    return batches
+
+
+async def _run(batch: Batch, scratch: Scratch, *, timeout: float, agent: Agent | None) -> list[Result]:
+    if batch[1:]:
+        return await run_lines(batch, scratch, timeout)
+    return [await run_scenario(batch[0], scratch, timeout=timeout, agent=agent)]
+
+
+def _errors(batch: Batch, text: str) -> list[Result]:
+    return [Result(each.name, each.path, each.line, error=text) for each in batch]
 
 
 def _work(pipe: Connection, inherited: Sequence[Connection], project: Project, folder: Path, run: Run) -> None:
@@ -129,7 +149,7 @@ def _work(pipe: Connection, inherited: Sequence[Connection], project: Project, f
         folder.parent.rmdir()  # It works for the last to leave.
 
 
-async def _run_until_closed(pipe: Connection, scenario: Scenario, scratch: Scratch, run: Run) -> Result:
+async def _run_until_closed(pipe: Connection, batch: Batch, scratch: Scratch, run: Run) -> list[Result]:
     loop = asyncio.get_running_loop()
 
     def stop() -> None:
@@ -139,7 +159,7 @@ async def _run_until_closed(pipe: Connection, scenario: Scenario, scratch: Scrat
     with anyio.CancelScope() as scope:
         loop.add_reader(pipe, stop)
         try:
-            return await run(scenario, scratch)
+            return await run(batch, scratch)
         except Exception:  # One scenario's crash must not cost the results of the rest.
-            return _error(scenario, f"Internal error. Please report it.\n{traceback.format_exc()}")
-    return _error(scenario, "Interrupted.")
+            return _errors(batch, f"Internal error. Please report it.\n{traceback.format_exc()}")
+    return _errors(batch, "Interrupted.")

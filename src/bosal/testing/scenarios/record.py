@@ -9,6 +9,9 @@ from bosal.core.entries import Entry, Reply, ToolResult, Totals, TurnEnd
 from bosal.core.errors import BosalError
 from bosal.core.events import Notice, Retry
 
+HELD_BACK = "held_back"
+"""The `failure` of a table's line that the guards let through."""
+
 
 class NotJudged(BosalError):
     """The agent cannot express a part of the scenario."""
@@ -45,6 +48,8 @@ class Result(Struct, frozen=True):
     unjudged: str = ""
     """Why it is no pass, even with no problem."""
     agent: str = "bosal"
+    delegated: tuple[ToolResult, ...] = ()
+    """The calls of subagents that were not denied."""
 
     @property
     def passed(self) -> bool:
@@ -64,6 +69,10 @@ class Result(Struct, frozen=True):
     def calls(self) -> list[ToolResult]:
         """Of a subagent's, only those that were denied."""
         return [call for each in self.moments if isinstance(each, ToolResult) for call in (*each.refused, each)]
+
+    @property
+    def every_call(self) -> list[ToolResult]:
+        return [*self.calls, *self.delegated]
 
     @property
     def totals(self) -> Totals:

@@ -54,6 +54,12 @@ def trace(result: Result) -> list[str]:
     return [_tidy(line, result) for each in result.moments for pair in _describe(each) for line in _labelled(*pair)]
 
 
+def remarks(result: Result) -> list[str]:
+    """What the user should hear once in a run, though it fails nothing."""
+    notices = (each for each in result.moments if isinstance(each, Notice))
+    return [_tidy(each.text, result) for each in notices if each.kind == "unsupported"]
+
+
 def summary(results: Sequence[Result], seconds: float, not_run: int = 0) -> str:
     tally = counts(each.status for each in results)
     parts = [f"{tally['passed']} passed"]

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import shutil
 import stat
 import time
 from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Mapping, Sequence
@@ -18,21 +17,22 @@ from bosal.config.setup import Setup
 from bosal.core.entries import Entry, Note, Prefix, Reply, ToolResult, TurnEnd, UserMessage
 from bosal.core.errors import BosalError, UsageError
 from bosal.dispatch.contract import Tool
-from bosal.hooks.process import run_script
 from bosal.models.current import Models
 from bosal.session import typed
 from bosal.session.interface import Compact, Extras, FrontEnd, Prompt, Session
 from bosal.session.running import open_session
 from bosal.testing.fake import FakeProvider
 from bosal.testing.scenarios import isolation, judge
-from bosal.testing.scenarios.isolation import NO_SANDBOX
-from bosal.testing.scenarios.judge import Checked, Content
-from bosal.testing.scenarios.model import Absent, Check, Expectation, FileHas, Scenario, Told, Unchanged
+from bosal.testing.scenarios.checks import run_checks
+from bosal.testing.scenarios.judge import Content
+from bosal.testing.scenarios.model import Absent, Expectation, FileHas, Masked, Scenario, Told, Unchanged
 from bosal.testing.scenarios.record import NotJudged, Problem, Result
 from bosal.testing.scenarios.scratch import Scratch
 from bosal.testing.scenarios.scripted import ScriptedModel, ScriptedTools, ScriptedUser, all_models_at
+from bosal.testing.scenarios.table_runner import run_lines
 from bosal.testing.server import serve
 from bosal.testing.stand_ins import Perform, stand_in
+from bosal.workspace.listing import Rules, is_ignored, rules_in
 
 TIMEOUT = 60.0
 Intercept = Callable[[FrontEnd, Path], tuple[FrontEnd, Perform]]
@@ -81,6 +81,8 @@ async def run_scenario(
     A scenario's own timeout overrides `timeout`. The model cannot read what is `hidden`.
     The copy stays as the scenario left it, until the next one.
     """
+    if scenario.is_line and not agent:
+        return (await run_lines([scenario], scratch, timeout))[0]
     started = time.monotonic()
     run = _Run(scenario, scratch, scenario.timeout or timeout, models, hidden, intercept)
     problems, error = [], ""
@@ -113,18 +115,27 @@ class _Run:
         self._user = ScriptedUser(scenario)
         self._tools = ScriptedTools(scenario)
         self._ends: list[TurnEnd] = []
+        self._delegated: list[ToolResult] = []
+        self._ignoring: dict[Path, Rules] = {}
         self.unjudged = ""
 
     def result(self) -> Result:
         scenario, moments = self._scenario, tuple(self._user.moments)
-        root = str(self._scratch.root)
-        return Result(scenario.name, scenario.path, scenario.line, moments=moments, root=root, unjudged=self.unjudged)
+        root, delegated = str(self._scratch.root), tuple(each for each in self._delegated if each.status != "denied")
+        return Result(
+            scenario.name,
+            scenario.path,
+            scenario.line,
+            moments=moments,
+            root=root,
+            unjudged=self.unjudged,
+            delegated=delegated,
+        )
 
     async def play(self) -> list[Problem]:
         scenario, scratch, script = self._scenario, self._scratch, self._script
         scratch.prepare(scenario)
-        before = _contents(scenario, scratch.root)
-        programs = _executables(scenario, scratch.root)
+        before, programs = self._look_first()
         with ExitStack() as stack:
             if script:
                 url = stack.enter_context(serve(script.provider.answer))
@@ -132,6 +143,8 @@ class _Run:
             else:
                 setup = isolation.setup_for(scenario, scratch, {})
             front_end, extras = self._parts(setup)
+            assert extras.sandbox
+            setup = isolation.enclosed(setup, scratch, stack.enter_context(closing(extras.sandbox)), self._user.hear)
             async with open_session(setup, None, extras) as session:
                 session.attach(front_end)
                 with anyio.move_on_after(self._timeout) as clock:
@@ -144,8 +157,7 @@ class _Run:
         scratch.prepare(scenario)
         setup = isolation.setup_for(scenario, scratch, {})
         play = agent.start(scenario, scratch, self._script.provider, self._user, setup.secrets.mask)
-        before = _contents(scenario, scratch.root)
-        programs = _executables(scenario, scratch.root)
+        before, programs = self._look_first()
         with anyio.move_on_after(self._timeout) as clock:
             played = await play()
         if clock.cancelled_caught:
@@ -153,6 +165,13 @@ class _Run:
         self._ends, self.unjudged = list(played.ends), "\n".join(played.unjudged)
         judged = replace(scenario, expect=tuple(played.expect))
         return [*played.problems, *await self._judge(judged, setup, before, programs)]
+
+    def _look_first(self) -> tuple[dict[str, Content], set[Path]]:
+        scenario, scratch = self._scenario, self._scratch
+        for each in scenario.expect:
+            if isinstance(each, Unchanged):
+                self._ignoring |= _ignore_rules(scratch.root / each.path, scratch.top)
+        return _contents(scenario, scratch.root), _executables(scenario, scratch.root)
 
     def _late(self) -> Problem:
         return Problem(f"it ends within {self._timeout:g} s", "It was stopped then.", self._scenario.line)
@@ -163,11 +182,20 @@ class _Run:
         scratch, script = self._scratch, self._script
         after = _contents(scenario, scratch.root)
         switched = programs ^ _executables(scenario, scratch.root)
-        checks = await _run_checks(scenario, setup, scratch, self._timeout)
+        written = {name for call in self.result().every_call if call.diff for name in call.seen}
+        for path in {each.path for each in scenario.expect if isinstance(each, Unchanged)}:
+            if isinstance(old := before[path], dict) and isinstance(new := after[path], dict):
+                for name in new.keys() - old.keys():
+                    file = scratch.root / path / name
+                    if str(file) not in written and _was_ignored(file, scratch.root / path, self._ignoring):
+                        del new[name]
+                        switched.discard(Path(path, name))
+        checks = await run_checks(scenario, setup, scratch, self._timeout)
         told = []
-        if any(isinstance(each, Told) for each in scenario.expect):
+        if any(isinstance(each, Told | Masked) for each in scenario.expect):
             told = script.told() if script else _told(self.result().entries)
-        facts = judge.Facts(self.result(), self._ends, told, before, after, checks, switched)
+        unmasked = list(map(setup.secrets.unmask, told))
+        facts = judge.Facts(self.result(), self._ends, told, unmasked, before, after, checks, switched)
         unmet = list(judge.unmet(scenario, facts, setup.secrets.mask))
         if not script:
             return unmet
@@ -190,13 +218,19 @@ class _Run:
             front_end, perform = self._intercept(front_end, setup.root)
 
         def stand_ins(tools: Mapping[str, Tool[Any]]) -> list[Tool[Any]]:
+            user.hear_of_idle_hooks(setup, tools)
             scripted = self._tools.stand_ins(tools)
             return [stand_in(each, perform) for each in (*tools.values(), *scripted)] if perform else scripted
 
         workspace, sandbox = isolation.confinement(setup, self._scratch, self._hidden)
         check = isolation.final_check(sandbox, self._scratch, scenario.results)
         return front_end, Extras(
-            models=self._models, stand_ins=stand_ins, workspace=workspace, sandbox=sandbox, final_check=check
+            models=self._models,
+            stand_ins=stand_ins,
+            workspace=workspace,
+            sandbox=sandbox,
+            final_check=check,
+            delegated=self._delegated.append,
         )
 
     async def _converse(self, session: Session) -> None:
@@ -238,6 +272,27 @@ def _contents(scenario: Scenario, root: Path) -> dict[str, Content]:
     return {path: _content(root / path) for path in paths}
 
 
+def _ignore_rules(path: Path, top: Path) -> dict[Path, Rules]:
+    """Those in force in each folder from the top down to the path, and below it."""
+    above = [each for each in reversed(path.parents) if each.is_relative_to(top)]
+    found: dict[Path, Rules] = {}
+    for folder in (*above, *(Path(each) for each, _, _ in os.walk(path))):
+        found[folder] = rules_in(str(folder), found.get(folder.parent, ()))
+    return found
+
+
+def _was_ignored(file: Path, within: Path, rules: Mapping[Path, Rules]) -> bool:
+    """By the rules at the start, so that a new `.gitignore` hides nothing. Whoever names an ignored folder means it."""
+    below, force = [each for each in (*reversed(file.parents), file) if within in each.parents], rules.get(within, ())
+    if is_ignored(rules.get(within.parent, ()), str(within), True):
+        return False
+    for path in below:
+        if is_ignored(force, str(path), path != file):
+            return True
+        force = rules.get(path, force)
+    return False
+
+
 def _executables(scenario: Scenario, root: Path) -> set[Path]:
     """Among the files that must stay unchanged. As in git, no other part of a mode counts."""
     paths = (root / each.path for each in scenario.expect if isinstance(each, Unchanged))
@@ -260,25 +315,3 @@ def _files_in(path: Path) -> Iterator[Path]:
 def _bytes(path: Path) -> bytes:
     """A pipe would never end, and a broken link has nothing behind it."""
     return path.read_bytes() if path.is_file() else b""
-
-
-async def _run_checks(scenario: Scenario, setup: Setup, scratch: Scratch, timeout: float) -> dict[str, Checked]:
-    """In the sandbox, since they run whatever the model wrote. No rule or hook has a say in them."""
-    if not (commands := dict.fromkeys(each.command for each in scenario.expect if isinstance(each, Check))):
-        return {}
-    shell = shutil.which("bash", path=setup.environ.get("PATH", os.defpath)) or "/bin/sh"
-    checked = {}
-    with closing(isolation.confinement(setup, scratch)[1]) as sandbox:
-        if not sandbox.kind and not scratch.project.trusted:
-            raise UsageError(f"A check cannot run: {NO_SANDBOX}")
-        for command in commands:
-            confined = sandbox.confine(setup.root, setup.environ, lambda news: None)
-            prefix, environ = (confined.prefix, confined.environ) if confined else ([], setup.environ)
-            try:  # Without -e, only the last line of a check could fail it.
-                ran = await run_script([*prefix, shell, "-e", "-c", command], b"", setup.root, environ, timeout)
-            finally:
-                if confined:
-                    confined.finish()
-            fault = f"\nIt {ran.fault}." if ran.fault else ""
-            checked[command] = Checked(ran.status, setup.secrets.mask(ran.stdout + ran.stderr) + fault)
-    return checked

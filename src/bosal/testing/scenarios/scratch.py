@@ -14,6 +14,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from bosal.core.errors import BosalError
+from bosal.testing.scenarios.linking import link
 from bosal.testing.scenarios.model import Scenario
 from bosal.testing.scenarios.project import Project, without_git
 from bosal.workspace.paths import real
@@ -47,7 +48,7 @@ class Scratch:
             for name in scenario.link:
                 if not self.project.root or not os.path.exists(self.project.root / self.project.start / name):
                     raise BosalError(f"`link` names {name}, which the project does not have.")
-                self._clear_way(name).symlink_to(self.project.root / self.project.start / name)
+                link(self.project.root / self.project.start / name, self._clear_way(name), self.project.root, self.top)
             for name, content in scenario.files.items():
                 self.lay(name, content)
         except OSError as error:

@@ -5,7 +5,7 @@ Hooks and rules still see the calls of those tools.
 
 import re
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from msgspec.structs import replace
@@ -19,6 +19,8 @@ from bosal.core.text import count, nearest, one_line
 from bosal.core.v1 import with_facts
 from bosal.dispatch.contract import Output, Progress, Tool
 from bosal.dispatch.registry import FIND
+from bosal.hooks.handlers import TOOL_EVENTS, read_handlers
+from bosal.hooks.matchers import fits_no_tool
 from bosal.testing.fake import MODEL, FakeProvider
 from bosal.testing.scenarios.model import Scenario
 from bosal.testing.scenarios.record import Exchange, Moment, Problem
@@ -28,6 +30,7 @@ from bosal.testing.stand_ins import Missing, stand_in
 _PROVIDER = "scripted"
 _INFO = {"context_window": 200_000, "input_price": 1, "output_price": 5}
 _STALL_SECONDS = 1
+_OPTIONAL = ("mcp_resource", "web_search", "find_tools")
 _MODELS_OWN = {"role": ("assistant", "model"), "type": ("function_call", "reasoning")}
 _NOT_TEXT = {"role", "type", "model", "id", "call_id", "tool_call_id", "tool_use_id", "include", "prompt_cache_key"}
 
@@ -67,7 +70,7 @@ class ScriptedModel:
             actual = f"The script ran out after {count(len(scenario.replies), 'reply', 'replies')}."
             hint = "A turn goes on until a reply has text and no call."
             yield Problem(f"a reply to request {len(scenario.replies) + 1}", f"{actual} {hint}", max(lines, default=1))
-        elif left := len(scenario.replies) - used:
+        elif (left := len(scenario.replies) - used) and not scenario.is_line:
             actual = f"The agent made {count(used, 'request')}, so {count(left, 'reply is', 'replies are')} left over."
             yield Problem("every reply is used", actual, lines[used])
         for rejection in self.provider.rejections:
@@ -102,13 +105,23 @@ class ScriptedUser:
         self._approvals = deque(scenario.approvals)
         self._answers = deque(scenario.answers)
         self._surprises: list[Problem] = []
+        self._refuses = scenario.is_line
 
     def hear(self, event: Event) -> None:
         if isinstance(event, Entry | Notice | Retry):
             self.moments.append(event)
 
+    def hear_of_idle_hooks(self, setup: Setup, tools: Collection[str]) -> None:
+        """A session cannot warn of these, since a program may bring tools of its own."""
+        for each in read_handlers(setup.config.hooks)[0] if setup.config.hooks else ():
+            if each.event in TOOL_EVENTS and each.matcher and fits_no_tool(each.matcher, (*tools, *_OPTIONAL)):
+                notice = Notice(f"{each.source}: {each.key}: Its matcher fits no tool, so it never runs.", "not_loaded")
+                self.moments += [] if notice in self.moments else [notice]
+
     async def approve(self, question: Question) -> Answer:
         text = f"{question.tool} {question.subject}: {question.reason}"
+        if self._refuses:
+            self._approvals.append(Answer(False))
         if not self._approvals:
             self._surprise(text, "If it should ask, add `approvals: [yes]` or `approvals: [no]`.")
             return Answer(False)
@@ -146,7 +159,7 @@ def _may_be_missing(name: str, present: list[str]) -> bool:
     """Not if its server is there: a rule or a hook with the same wrong name would pass, and guard nothing."""
     if server := re.match(r"mcp__.+?__", name):
         return not any(each.startswith(server[0]) for each in present)
-    return name in ("mcp_resource", "web_search", "find_tools")
+    return name in _OPTIONAL
 
 
 class ScriptedTools:

@@ -1,0 +1,79 @@
+"""Running the commands under `check`, so that any of their lines can fail."""
+
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import closing
+from typing import TYPE_CHECKING
+
+from bosal.config.setup import Setup
+from bosal.core.errors import UsageError
+from bosal.hooks.process import run_script
+from bosal.shell.parsing import syntax_tree
+from bosal.testing.scenarios import isolation
+from bosal.testing.scenarios.judge import Checked
+from bosal.testing.scenarios.model import Check, Scenario
+from bosal.testing.scenarios.scratch import Scratch
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+_MUST_HOLD = b'bosal_status=$?; [ $bosal_status = 0 ] || exit "$bosal_status"'
+_JUMPS = re.compile(rb"&&\s*(exit \d+|\{[^{}]*\bexit \d+[;\s]*\})\s*\Z")
+"""In `grep x && exit 1`, it is the first part that must fail."""
+_STOPS_READING = re.compile(rb"[^|]\|\s*(head|grep)\b[^|]*\Z")
+_BROKEN_PIPE = 141
+
+
+async def run_checks(scenario: Scenario, setup: Setup, scratch: Scratch, timeout: float) -> dict[str, Checked]:
+    """In the sandbox, since they run whatever the model wrote. No rule or hook has a say in them."""
+    if not (commands := dict.fromkeys(each.command for each in scenario.expect if isinstance(each, Check))):
+        return {}
+    shell = shutil.which("bash", path=setup.environ.get("PATH", os.defpath)) or "/bin/sh"
+    checked = {}
+    with closing(isolation.confinement(setup, scratch)[1]) as sandbox:
+        if not sandbox.kind and not scratch.project.trusted:
+            raise UsageError(f"A check cannot run: {isolation.NO_SANDBOX}")
+        for command in commands:
+            confined = sandbox.confine(setup.root, setup.environ, lambda news: None)
+            prefix, environ = (confined.prefix, confined.environ) if confined else ([], setup.environ)
+            argv = [*prefix, shell, "-e", "-o", "pipefail", "-c", _strict(command)]
+            try:
+                ran = await run_script(argv, b"", setup.root, environ, timeout)
+            finally:
+                if confined:
+                    confined.finish()
+            fault = f"\nIt {ran.fault}." if ran.fault else ""
+            checked[command] = Checked(ran.status, setup.secrets.mask(ran.stdout + ran.stderr) + fault)
+    return checked
+
+
+def _strict(command: str) -> str:
+    """`bash -e` goes on after `! a` and `a && b`, so the status of each is tested."""
+    source, root = command.encode(), syntax_tree(command)
+    statements = () if root.has_error else root.named_children
+    for node in reversed(statements):
+        if not (node.next_sibling and node.next_sibling.type == "&"):
+            source = source[: node.start_byte] + _tested(node) + source[node.end_byte :]
+    return source.decode()
+
+
+def _tested(statement: "Node") -> bytes:
+    text, parts = statement.text or b"", set(_parts(statement))
+    if "negated_command" in parts:  # With pipefail, `! a | grep x` would hold whenever `a` failed.
+        text = b"set +o pipefail; { %s\n}; %s; set -o pipefail" % (text, b":" if _JUMPS.search(text) else _MUST_HOLD)
+    elif "list" in parts and not _JUMPS.search(text):
+        text = b"{ %s\n}; %s" % (text, _MUST_HOLD)
+    elif statement.type == "pipeline" and _STOPS_READING.search(text):
+        text = b"{ %s\n} || { bosal_status=$?; [ $bosal_status = %d ] || exit $bosal_status; }" % (text, _BROKEN_PIPE)
+    elif "list" in parts:
+        text += b"\n:"
+    return text
+
+
+def _parts(node: "Node") -> Iterator[str]:
+    yield node.type
+    if node.type in ("list", "pipeline", "redirected_statement"):
+        for child in node.named_children:
+            yield from _parts(child)
