@@ -117,9 +117,10 @@ class Confiner:
         areas.update(dict.fromkeys(writable, "write"))
         areas.update(dict.fromkeys(filter(Path.exists, readable), "read"))
         try:
-            return self._mechanism.prefix(Layout(areas, network=layout.network), str(folder))
+            prefix = self._mechanism.prefix(Layout(areas, network=layout.network), str(folder))
         except (Unavailable, OSError) as error:
             raise ToolError(f"The sandbox could not be set up, so nothing ran: {error}.") from error
+        return [*prefix, "/bin/sh", "-c", 'exec "$@"', "sh"]  # Not every mechanism looks for a program in PATH.
 
     def accept_changes(self, paths: Collection[Path]) -> None:
         if self._running:
