@@ -24,7 +24,7 @@ from bosal.workspace.processes import end_session, exit_status, members
 # The command comes on stdin. As an argument it would be found by its own `pgrep -f`, and be shown to every user.
 _SCRIPT = 'IFS= read -rd "" bosal_0 && IFS= read -rd "" bosal_1 || exit; eval "$bosal_0"; eval "$bosal_1"'
 _OPENING = r"""exec {stdin}
-trap '{{ {{ pwd; printf "\0"; /usr/bin/env -0 && printf .; }} >/dev/fd/{report} || :; }} 2>/dev/null' EXIT
+trap '{{ {{ pwd; printf "\0"; export -p && printf "\0."; }} >/dev/fd/{report} || :; }} 2>/dev/null' EXIT
 """
 # A confined command begins only after saying so, and so one that has not said so is safe to start again.
 _ANNOUNCE = "printf . >/dev/fd/{report} || exit; "
@@ -165,7 +165,7 @@ class Job:
         # The first dot is an announcement that came late, and the last says that the list is whole.
         folder, _, listing = os.fsdecode(bytes(self._reported)).removeprefix(".").partition("\0")
         self.last_folder = Path(folder.removesuffix("\n")) if folder else None
-        self._listing = listing.removesuffix(".") if listing.endswith("\0.") else ""
+        self._listing = listing.removesuffix("\0.") if listing.endswith("\0.") else ""
         while not self.gone.is_set() and members(self._process.pid):
             if not self.exited.is_set():
                 self._was_outlived = True

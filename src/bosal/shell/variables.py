@@ -39,6 +39,10 @@ _NEVER_LASTS = re.compile(
     r"_|(OLD)?PWD|SHLVL|SHELLOPTS|BASH.*|ENV|PS\d|PROMPT_COMMAND|E?UID|PPID|S?RANDOM|SECONDS|OPTIND|HISTCMD|LINES|COLUMNS"
     r"|IFS|CDPATH|(GLOB|EXEC)IGNORE|POSIXLY_CORRECT|LC_CTYPE|__CF_USER_TEXT_ENCODING|bosal_.*"
 )
+# `env -0` would be easier to read, but starting it would slow every command.
+_QUOTED = r""""((?:[^"\\]++|\\[\s\S])*+)"|\$'((?:[^'\\]++|\\.)*+)'|'([^']*+)'"""
+_LISTED = rf"(?m)^(?:declare -\w+|export) (\w+)=((?:{_QUOTED})+)$"
+_ESCAPED = {b"a": b"\a", b"b": b"\b", b"E": b"\x1b", b"f": b"\f", b"n": b"\n", b"r": b"\r", b"t": b"\t", b"v": b"\v"}
 _DEACTIVATE = 'deactivate() { PATH=${PATH//"$VIRTUAL_ENV/bin:"/}; unset VIRTUAL_ENV VIRTUAL_ENV_PROMPT; }'
 
 Exported = dict[str, str | None]
@@ -76,8 +80,8 @@ class Variables:
         return "\n".join(lines)
 
     def keep(self, listing: str) -> str:
-        """Takes what `env -0` printed as the command ended. Returns what the model must know of it, if anything."""
-        ended = dict(each.partition("=")[::2] for each in listing.split("\0"))
+        """Takes what `export -p` printed as the command ended. Returns what the model must know of it, if anything."""
+        ended = {name: re.sub(_QUOTED, _unquoted, value) for name, value, *_ in re.findall(_LISTED, listing)}
         changed = {
             name: ended.get(name)
             for name in sorted({*ended, *self._start})
@@ -93,3 +97,14 @@ class Variables:
         self._lasting.clear()
         self._lasting.update(lasting)
         return f"The sandbox sets {', '.join(fixed)} anew for each command." if fixed else ""
+
+
+def _unquoted(quoted: re.Match[str]) -> str:
+    double, escaped, single = quoted.groups()
+    if escaped is None:
+        return single if double is None else re.sub(r"\\([\s\S])", r"\1", double)
+
+    def byte(found: re.Match[bytes]) -> bytes:
+        return bytes([int(found[1], 8)]) if found[1] else _ESCAPED.get(found[2], found[2])
+
+    return os.fsdecode(re.sub(rb"\\(?:([0-3][0-7]{2})|(.))", byte, os.fsencode(escaped)))

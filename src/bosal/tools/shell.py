@@ -167,6 +167,10 @@ class ManageJob(Tool[JobArguments]):
     def access(self, args: JobArguments) -> Runs | None:
         if not args.input:
             return None
+        if (
+            args.id not in self._shell.jobs
+        ):  # A replay or a scenario may not have started it, and still tries the guards.
+            return Runs(args.input.rstrip("\r\n") or args.input, self._shell.folder, typed=True)
         line, *endings = self._terminal(args).readings(args.input)
         job = self._job(args)
         return Runs(line, job.folder, not job.is_confined, typed=True, endings=tuple(endings))

@@ -71,6 +71,16 @@ async def test_what_git_says_of_more_than_the_checked_out_history_is_recorded(pr
     assert (outcome.difference, reasons_in(outcome)) == (None, [("shell", calls.GIT)])
 
 
+async def test_what_was_typed_into_a_job_is_recorded(project, served):
+    confine(project, "landlock")
+    steps = does("shell", command="read line", tty=True, timeout=0.01), does("job", id=1, input="a\n", wait=30)
+    await record(project, served, *steps)
+
+    outcome = await replayed(project)
+
+    assert (outcome.difference, reasons_in(outcome)) == (None, [("shell", calls.TIMING), ("job", calls.TIMING)])
+
+
 async def test_without_a_sandbox_no_command_runs(project, served):
     steps = does("shell", command="echo made > a"), does("read", path="a"), does("write", path="b", content="1")
     await record(project, served, *steps, mode="full")

@@ -180,6 +180,21 @@ async def test_a_patch_that_is_sent_to_the_shell_is_pointed_to_its_tool(project,
     assert quoted.status == "ok"
 
 
+@pytest.mark.parametrize("locale", ["C", "C.UTF-8"])
+async def test_an_exported_value_lasts_byte_for_byte_unless_it_is_too_large(project, locale):
+    project.environ["LANG"] = locale
+    project.write("a", bytes(range(1, 256)) + '\ndeclare -x B="no"\né'.encode())
+    project.write("b", r"""'a' "b" \n $c `d` é\ """)
+
+    async with project.tools(mode="full") as tools:
+        await tools.shell(command='export A="$(cat a)" B="$(cat b)" EMPTY=')
+        large = await tools.shell(command="export A=$(printf %200000s)")
+        same = await tools.shell(command='printf %s "$A" | cmp a && printf %s "$B" | cmp b && echo ${EMPTY+set}')
+
+    assert large.text.startswith("[Its variables do not last")
+    assert (same.text, same.notes) == ("set", ())
+
+
 async def test_cd_lasts_and_unexported_variables_do_not(project):
     project.write("a dir/file", "in the folder")
 
