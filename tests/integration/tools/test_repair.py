@@ -51,8 +51,8 @@ async def test_a_call_in_another_agents_words_runs_and_is_logged_as_it_ran(proje
         (("bash", {"command": "true", "run_in_background": True}), ("shell", {"command": "true", "background": True})),
         (("Glob", {"pattern": "*.txt"}), ("find", {"pattern": "*.txt"})),
         (
-            ("Grep", {"pattern": "BETA", "-i": True, "-n": True, "include": "*.txt", "output_mode": "content"}),
-            ("grep", {"pattern": "(?i)BETA", "glob": "*.txt"}),
+            ("Grep", {"pattern": "BETA", "-i": True, "-n": True, "include": "*.txt", "-C": "1"}),
+            ("grep", {"pattern": "(?i)BETA", "glob": "*.txt", "context": 1}),
         ),
     ]  # fmt: skip
 
