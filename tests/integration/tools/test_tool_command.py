@@ -10,8 +10,8 @@ def test_the_tools_are_listed_with_the_arguments_of_the_public_contract(project)
         "read path [offset] [limit]",
         "edit path old_string new_string [replace_all]",
         "write path content",
-        "shell command [timeout] [background] [outside_sandbox]",
-        "grep pattern [path] [glob]",
+        "shell command [timeout] [background] [tty] [outside_sandbox]",
+        "grep pattern [path] [glob] [context]",
         "find pattern [path]",
     } <= set(rows)
 
