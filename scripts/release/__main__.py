@@ -7,7 +7,7 @@ from pathlib import Path
 from bosal import __version__
 from bosal.core.errors import UsageError
 from scripts.release import gate
-from scripts.release.ledger import QA_FOLDER, Ledger
+from scripts.release.ledger import QA_FOLDER, Ledger, source_digest
 from scripts.release.plan import CHANNELS, CHECKS, Check
 from scripts.release.records import Record, now
 
@@ -33,10 +33,10 @@ def _parser() -> argparse.ArgumentParser:
 
 def _run(options: argparse.Namespace) -> int:
     ledger = Ledger(options.folder)
-    release, defaults = ledger.release(__version__), ledger.default_reviewers()
+    release, defaults, source = ledger.release(__version__), ledger.default_reviewers(), source_digest()
     match options.command:
         case "gate":
-            verdict = gate.judge(release, defaults, CHECKS, ledger.records())
+            verdict = gate.judge(release, source, defaults, CHECKS, ledger.records())
             print(gate.describe(__version__, verdict))
             return 1 if verdict.blockers else 0
         case "summary":
@@ -46,9 +46,11 @@ def _run(options: argparse.Namespace) -> int:
                 ledger.save(release := gate.with_reviewers(release, options.names))
             print("\n".join(gate.distinct([*defaults, *release.reviewers])) or "No reviewers are named.")
         case "sign":
-            ledger.save(gate.with_sign_off(release, defaults, gate.SignOff(options.reviewer, now(), options.comment)))
+            sign_off = gate.SignOff(options.reviewer, now(), options.comment, source)
+            ledger.save(gate.with_sign_off(release, defaults, sign_off))
         case "checklist":
-            ledger.add(Record(Check(options.channel, "checklist").name, "", "", __version__, now(), options.outcome))
+            name = Check(options.channel, "checklist").name
+            ledger.add(Record(name, "", "", __version__, now(), options.outcome, source=source))
         case "waive":
             ledger.save(gate.with_waiver(release, CHECKS, options.scope, options.reason))
     return 0

@@ -16,6 +16,8 @@ class SignOff(Struct, frozen=True):
     reviewer: str
     time: datetime
     comment: str
+    source: str = ""
+    """The digest of the source that was reviewed."""
 
 
 class Release(Struct, frozen=True, forbid_unknown_fields=True):
@@ -70,9 +72,12 @@ def with_waiver(release: Release, checks: Sequence[Check], scope: str, reason: s
     return replace(release, waived=release.waived | {scope: reason})
 
 
-def judge(release: Release, defaults: Sequence[str], checks: Sequence[Check], records: Sequence[Record]) -> Verdict:
+def judge(
+    release: Release, source: str, defaults: Sequence[str], checks: Sequence[Check], records: Sequence[Record]
+) -> Verdict:
+    """`source` is the digest of what would ship. A record or a sign-off of any other says nothing of it."""
     verdict = Verdict(notes=[f"Waived: {scope} ({reason})" for scope, reason in release.waived.items()])
-    results = latest(records) | latest(record for record in records if record.version == release.version)
+    results = latest(records) | latest(record for record in records if record.source == source)
 
     def block(heading: str, line: str) -> None:
         verdict.blockers.setdefault(heading, []).append(line)
@@ -85,6 +90,8 @@ def judge(release: Release, defaults: Sequence[str], checks: Sequence[Check], re
             block("Not run", check.name)
         elif record.version != release.version:
             block("Recorded for another version", f"{check.name} ({record.version})")
+        elif record.source != source:
+            block("Not run", f"{check.name} (the source has changed since)")
         elif record.outcome == "failed":
             block("Failed", f"{check.name} ({record.error_kind})" if record.error_kind else check.name)
         elif record.outcome == "refused":  # No change to bosal could lift it, so it must not block for ever.
@@ -92,10 +99,12 @@ def judge(release: Release, defaults: Sequence[str], checks: Sequence[Check], re
         else:
             verdict.passed.append(check.name)
     reviewers = distinct([*defaults, *release.reviewers])
-    signed = {_identity(each.reviewer) for each in release.sign_offs}
+    signed = {_identity(each.reviewer): each.source for each in release.sign_offs}
     for name in reviewers:
         if _identity(name) not in signed:
             block("Not signed", name)
+        elif signed[_identity(name)] != source:
+            block("Not signed", f"{name} (the source has changed since)")
     if not reviewers:
         verdict.notes.append("No reviewers are named.")
     return verdict

@@ -1,5 +1,7 @@
-"""The files under docs/qa."""
+"""The files under docs/qa, and the digest of the source that they speak of."""
 
+import hashlib
+import tomllib
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
@@ -12,7 +14,8 @@ from scripts.release.plan import CHECKS
 from scripts.release.records import Record
 from scripts.release.summary import render
 
-QA_FOLDER = Path(__file__).parents[2] / "docs" / "qa"
+ROOT = Path(__file__).parents[2]
+QA_FOLDER = ROOT / "docs" / "qa"
 T = TypeVar("T")
 
 
@@ -25,6 +28,17 @@ def _decoded(decode: Callable[..., T], data: bytes, kind: type[T], where: object
         return decode(data, type=kind)
     except msgspec.DecodeError as error:
         raise UsageError(f"{where}: {error}") from error
+
+
+def source_digest(root: Path = ROOT) -> str:
+    """Of the files that a wheel would hold now, committed or not, and of the file that names its dependencies."""
+    project = root / "pyproject.toml"
+    included = tomllib.loads(project.read_text())["tool"]["hatch"]["build"]["include"]
+    patterns = (each.lstrip("/") + "**/*" * each.endswith("/") for each in included)
+    digest = hashlib.sha256()
+    for file in sorted({project, *(each for pattern in patterns for each in root.glob(pattern) if each.is_file())}):
+        digest.update(f"{file.relative_to(root)}\0".encode() + hashlib.sha256(file.read_bytes()).digest())
+    return digest.hexdigest()[:16]
 
 
 class Ledger:

@@ -23,6 +23,8 @@ class Record(Struct, frozen=True, forbid_unknown_fields=True):
     error_kind: FailureKind | None = None
     duration_s: float | None = None
     tokens: int | None = None
+    source: Name = ""
+    """The digest of the source that was tested."""
 
 
 def now() -> datetime:

@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 
 from bosal import __version__
-from bosal.testing.fake import FakeProvider
+from bosal.testing.fake import HEADER, FakeProvider
 from bosal.testing.script import Raw, Refuse, Say, call
 from bosal.testing.server import serve
-from scripts.release.ledger import Ledger
+from scripts.release.ledger import Ledger, source_digest
 from scripts.release.plan import LIVE_CHECKS
 from tests.support.credentials import SignInServer
 from tests.support.headless import read_until, terminal
@@ -37,7 +37,7 @@ class Rehearsal:
     def __init__(self, project):
         self.folder = project.user / "qa"
         self._temporary = project.user / "tmp"
-        self.environ = project.environ | {"BOSAL_LIVE_REHEARSAL": str(self.folder), "COLUMNS": "300"}
+        self.environ = project.environ | {"BOSAL_LIVE_REHEARSAL": str(self.folder), "COLUMNS": "500"}
         self.environ |= {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
         self.tests = "tests/live"
 
@@ -63,6 +63,15 @@ def rehearsal(project):
     return Rehearsal(project)
 
 
+class Unnamed(FakeProvider):
+    """It stands for a real server, so it does not say what it is."""
+
+    def answer(self, *request):
+        raw = super().answer(*request)
+        del raw.headers[HEADER]
+        return raw
+
+
 def pieces_of_key_in(text):
     return [piece for at in range(len(KEY) - 7) if (piece := KEY[at : at + 8]) in text]
 
@@ -83,7 +92,8 @@ def test_without_prerequisites_every_check_fails_says_what_is_missing_and_record
     named = {line.partition("Failed: ")[2].partition(" cannot run: ")[0]: line for line in failures}
     assert set(named) == {check.name for check in LIVE_CHECKS}
     assert f"= {len(LIVE_CHECKS)} failed" in output
-    assert named["zen/big-pickle"].endswith("set OPENCODE_ZEN_KEY or OPENCODE_API_KEY.")
+    assert "set OPENCODE_ZEN_KEY or OPENCODE_API_KEY. Big Pickle is free" in named["zen/big-pickle"]
+    assert named["zen/big-pickle"].endswith("be used to improve the model.")
     assert "BOSAL_LIVE_OLLAMA_MODEL" in named["ollama/streaming"]
     assert not rehearsal.folder.exists()
     for check in LIVE_CHECKS:
@@ -104,9 +114,21 @@ def test_a_cloud_providers_result_cannot_be_recorded_from_another_address(rehear
     assert provider.requests == []
 
 
+def test_the_fake_provider_is_refused_and_earns_no_record(rehearsal):
+    provider = FakeProvider(COUNTING)
+
+    with serve(provider.answer) as url:
+        rehearsal.environ |= {"BOSAL_LIVE_VLLM_URL": url, "BOSAL_LIVE_VLLM_MODEL": "fake"}
+        output = rehearsal.run("-k", "vllm")
+
+    assert "3 failed" in output
+    assert f"{url} is bosal's fake provider" in output
+    assert (provider.requests, rehearsal.outcomes()) == ([], {})
+
+
 def test_a_provider_that_works_is_recorded_as_passed_with_only_the_allowed_fields(rehearsal):
     writing = Say(calls=[call("write", path="hello.txt", content="hello world\n")])
-    provider = FakeProvider(writing, Say("Done."), COUNTING, key=KEY)
+    provider = Unnamed(writing, Say("Done."), COUNTING, key=KEY)
 
     with serve(listing("some-model", provider.answer)) as url:
         rehearsal.environ |= {"GROQ_API_KEY": KEY, "BOSAL_LIVE_GROQ_URL": url, "BOSAL_LIVE_GROQ_MODEL": "some-model"}
@@ -125,17 +147,18 @@ def test_a_provider_that_works_is_recorded_as_passed_with_only_the_allowed_field
         "error_kind": None,
         "duration_s": first["duration_s"],
         "tokens": 220,
+        "source": source_digest(),
     }
     assert [request["max_completion_tokens"] for request in provider.requests] == [2048] * 3
 
 
 def test_a_key_that_the_server_echoes_is_in_no_record_and_no_output(rehearsal):
-    provider = FakeProvider(Say(KEY, [call("write", path="hello.txt", content=KEY)]), Say(KEY), Say(f"Yours is {KEY}"))
+    provider = Unnamed(Say(KEY, [call("write", path="hello.txt", content=KEY)]), Say(KEY), Say(f"Yours is {KEY}"))
 
     def echoing(method, path, headers, body):
         error = Raw([json.dumps({"error": {"message": f"Bad key {KEY}", "code": KEY}}).encode()], 401, {})
         raw = error if method == "GET" else provider.answer(method, path, headers, body)
-        return Raw(raw.chunks, raw.status, raw.headers | {"x-echo": headers["authorization"]})
+        return Raw(raw.chunks, raw.status, raw.headers | {"x-echo": headers.get("authorization", "")})
 
     with serve(echoing) as url:
         rehearsal.environ |= {"GROQ_API_KEY": KEY, "BOSAL_LIVE_GROQ_URL": url}
@@ -163,7 +186,7 @@ def test_even_a_careless_live_test_cannot_show_a_key(rehearsal, project):
     [(Refuse(403, "Only in OpenCode.", "FreeTierError"), ("refused", "refusal")), (Refuse(401), ("failed", "auth"))],
 )
 def test_big_pickle_fails_with_its_terms_and_only_the_documented_refusal_counts_as_one(rehearsal, reply, recorded):
-    with serve(FakeProvider(reply).answer) as url:
+    with serve(Unnamed(reply).answer) as url:
         rehearsal.environ |= {"OPENCODE_API_KEY": KEY, "BOSAL_LIVE_ZEN_URL": url}
         output = rehearsal.run("-k", "big_pickle")
 
@@ -175,7 +198,7 @@ def test_big_pickle_fails_with_its_terms_and_only_the_documented_refusal_counts_
 def test_the_chatgpt_login_leaves_a_sign_in_that_the_refresh_check_renews(rehearsal):
     with (
         SignInServer().running() as accounts,
-        serve(FakeProvider(Say("OK"), key="access-2").answer) as url,
+        serve(Unnamed(Say("OK"), key="access-2").answer) as url,
         terminal() as (user, attached),
     ):
         rehearsal.environ |= {"BOSAL_LIVE_CHATGPT_URL": url, "BOSAL_LIVE_CHATGPT_SIGN_IN_URL": accounts.url}

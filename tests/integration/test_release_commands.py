@@ -1,11 +1,12 @@
 import json
+import shutil
 
 import pytest
 
 from bosal import __version__
 from bosal.core.errors import UsageError
 from scripts.release.__main__ import main
-from scripts.release.ledger import Ledger
+from scripts.release.ledger import ROOT, Ledger, source_digest
 from scripts.release.plan import LIVE_CHECKS
 from scripts.release.records import Record, now
 
@@ -17,9 +18,10 @@ def release(tmp_path):
 
 def test_the_gate_fails_until_the_last_step_of_a_release_is_done(release, tmp_path):
     (tmp_path / "release.toml").write_text('reviewers = ["default"]')
+    source = source_digest()
     for check in LIVE_CHECKS:
         if check.provider != "groq":
-            Ledger(tmp_path).add(Record(check.name, check.provider, "m", __version__, now(), "passed"))
+            Ledger(tmp_path).add(Record(check.name, check.provider, "m", __version__, now(), "passed", source=source))
     steps = [
         ("reviewers", "extra", "Default", "extra"),
         ("waive", "groq", "no account"),
@@ -33,8 +35,29 @@ def test_the_gate_fails_until_the_last_step_of_a_release_is_done(release, tmp_pa
 
     assert statuses == [(0, 1)] * 5 + [(0, 0)]
     sign_off = json.loads((tmp_path / "releases" / f"{__version__}.json").read_text())["sign_offs"][1]
-    assert sign_off == {"reviewer": "extra", "time": sign_off["time"], "comment": "tried the wheel"}
+    assert sign_off == {"reviewer": "extra", "time": sign_off["time"], "comment": "tried the wheel", "source": source}
     assert "| git/checklist | passed |" in (tmp_path / "README.md").read_text()
+
+
+@pytest.mark.parametrize(
+    ("name", "ships"),
+    [
+        ("src/bosal/core/text.py", True),
+        ("src/bosal/testing/tasks/new.yaml", True),
+        ("pyproject.toml", True),
+        ("src/bosal/__pycache__/text.pyc", False),
+        ("docs/qa/records.jsonl", False),
+    ],
+)
+def test_the_digest_follows_what_ships_and_nothing_else(tmp_path, name, ships):
+    shutil.copy(ROOT / "pyproject.toml", tmp_path)
+    (file := tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+    file.touch()
+    before = source_digest(tmp_path)
+
+    file.write_text(file.read_text() + "# changed\n")
+
+    assert (source_digest(tmp_path) != before) == ships
 
 
 @pytest.mark.parametrize(

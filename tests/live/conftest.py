@@ -16,7 +16,7 @@ def live(check, tmp_path):
 def pytest_runtest_call(item):
     """Here and not in the fixture, so that it counts as a failure. It leaves no record: nothing was run."""
     live = item.funcargs["live"]
-    if cure := live.missing():
+    if cure := live.missing() or live.not_real():
         pytest.fail(f"{live.check.name} cannot run: {cure}.", pytrace=False)
     # The suite's watchdog would end the whole run while a person signs in. Each command has its own limit.
     faulthandler.cancel_dump_traceback_later()

@@ -7,9 +7,11 @@ import json
 import os
 import subprocess
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import httpx
 import pytest
 import tomlkit
 
@@ -20,7 +22,8 @@ from bosal.config import addresses, claude
 from bosal.config.paths import Home
 from bosal.config.providers import VENDORS, Vendor
 from bosal.config.settings import SEARCH_VENDORS
-from scripts.release.ledger import Ledger
+from bosal.testing import fake
+from scripts.release.ledger import Ledger, source_digest
 from scripts.release.plan import LIVE_CHECKS
 from scripts.release.records import Record, now
 from tests.support.project import Project
@@ -60,6 +63,7 @@ class Live:
         self.model = self._setting("MODEL") or self._vendor.default_model
         self._rehearsal = os.environ.get(REHEARSAL) and Path(os.environ[REHEARSAL]).absolute()
         self._secrets = {os.environ.get(name, "").strip() for name in self._vendor.key_variables}
+        self._source = source_digest()
         self._used_tokens = 0
         self._error_kind = None
         self._project = Project(folder)
@@ -93,6 +97,15 @@ class Live:
         if vendor.sign_in_url:
             return None if self.saved_tokens() else f"sign in, with `pytest -m live -s -k '{provider} and login'`"
         return None if vendor.local or any(self._secrets) else f"set {' or '.join(vendor.key_variables)}"
+
+    def not_real(self):
+        """What must be done if the server is the fake provider, which would pass any check that it is scripted for."""
+        if not (address := self._address() or (self._vendor.local and self._vendor.base_url)):
+            return None
+        with suppress(httpx.HTTPError):  # The check itself will say what is wrong with the server.
+            if fake.HEADER in httpx.get(f"{address.rstrip('/')}/models").headers:
+                return f"name a real server, since {address} is bosal's fake provider"
+        return None
 
     def saved_tokens(self):
         found = self.vault.get(self.check.provider)
@@ -170,4 +183,4 @@ class Live:
         kind = None if outcome == "passed" else self._error_kind or "other"
         identity = (self.check.name, self.check.provider, self.model, __version__)
         ledger = Ledger(self._rehearsal) if self._rehearsal else Ledger()
-        ledger.add(Record(*identity, now(), outcome, kind, round(seconds, 1), self._used_tokens))
+        ledger.add(Record(*identity, now(), outcome, kind, round(seconds, 1), self._used_tokens, self._source))

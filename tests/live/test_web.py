@@ -23,6 +23,9 @@ class LiveWeb(Live):
             return f"set {REHEARSAL} to a scratch folder, since a result from another address is not {name}'s"
         return None if any(self._secrets) else f"set {' or '.join(keys)}"
 
+    def not_real(self):
+        """The fake provider serves no page and no search."""
+
     def _configure(self):
         web = {} if self.check.provider == "fetch" else {"search": self.check.provider, "search_url": self.url}
         self._project.configure(tomlkit.dumps({"allow": ["WebFetch", "WebSearch"], "web": web}))

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.live.harness import for_each
+from tests.live.harness import Live, for_each
 
 TERMS = (
     "Big Pickle is free for a limited time only, and its privacy terms let what it is sent in that time be used "
@@ -10,6 +10,17 @@ REFUSAL = (
     "OpenCode serves its free models only to its own client, and refused bosal (FreeTierError), as it documents. "
     "bosal does not imitate that client: use a paid Zen model. This is recorded as refused, not as passed."
 )
+
+
+class LiveBigPickle(Live):
+    def missing(self):
+        cure = super().missing()
+        return cure and f"{cure}. {TERMS.removesuffix('.')}"
+
+
+@pytest.fixture
+def live(check, tmp_path):
+    return LiveBigPickle(check, tmp_path.resolve())
 
 
 @for_each("big-pickle")

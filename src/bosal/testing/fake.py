@@ -15,6 +15,8 @@ from bosal.testing.wires import anthropic, chat, gemini, responses
 from bosal.testing.wires.base import Malformed, Wire, require
 
 MODEL = "fake"
+HEADER = "x-bosal-fake"
+"""On every answer, so that a test of real servers can tell it from one."""
 FAILURE = "The fake provider failed in mid-stream."
 _GEMINI_STREAM = ":streamGenerateContent"
 _WIRES: dict[str, Wire] = {
@@ -46,6 +48,10 @@ class FakeProvider:
 
     def answer(self, method: str, path: str, headers: Mapping[str, str], body: bytes) -> Raw:
         """`headers` has lower-case names."""
+        raw = self._answer(method, path, headers, body)
+        return replace(raw, headers=raw.headers | {HEADER: "1"})
+
+    def _answer(self, method: str, path: str, headers: Mapping[str, str], body: bytes) -> Raw:
         path, _, query_text = path.partition("?")
         query = dict(parse_qsl(query_text))
         wire = _wire(method, path, headers, query)
