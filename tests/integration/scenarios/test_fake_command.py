@@ -1,6 +1,7 @@
 import json
 import signal
 import subprocess
+import sys
 
 import httpx
 import pytest
@@ -60,3 +61,13 @@ def test_a_signal_is_passed_on_to_the_command(project):
         process.communicate(timeout=PATIENCE)
 
     assert process.returncode == 143
+
+
+def test_a_command_that_leaves_replies_unused_fails_and_its_requests_are_shown(project):
+    project.write("script.yaml", "[Hello., Again.]")
+    ask = "import os, urllib.request; urllib.request.urlopen(os.environ['BOSAL_BASE_URL'] + '/models')"
+
+    ran = project.cli("fake", "script.yaml", "--", sys.executable, "-c", ask)
+
+    assert ran.returncode == 1
+    assert ran.stderr.endswith("left 2 of 2 replies unused.\nGET /v1/models  200  2 of 2 left\n")

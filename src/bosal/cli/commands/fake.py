@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from bosal.cli import status
 from bosal.cli.child import run_child
 from bosal.cli.output import show, show_json, tell
 from bosal.cli.parser import Parser
@@ -24,7 +25,9 @@ _CANNOT_RUN, _NOT_FOUND = 126, 127
 
 def add_arguments(parser: Parser) -> None:
     parser.usage = "bosal fake SCRIPT [--port N] [--json] [-- COMMAND ...]"
-    parser.epilog = "With a command, it runs that with BOSAL_BASE_URL and BOSAL_MODEL set, and then stops."
+    parser.epilog = (
+        "With a command, it runs that with BOSAL_BASE_URL and BOSAL_MODEL set, and fails if replies are left."
+    )
     parser.add_argument("script", metavar="SCRIPT", type=Path, help="a YAML list of replies, or a scenario")
     parser.add_argument("--port", metavar="N", type=_port, default=0, help="default: a free one")
     parser.add_json()
@@ -43,11 +46,12 @@ def run(options: Namespace) -> int:
         raise UsageError("There is no command after --.")
     provider = FakeProvider(*parse_script(read_source(options.script), options.script))
     replies = len(provider.script)
+    log: list[str] = []
 
     def answer(method: str, path: str, headers: Mapping[str, str], body: bytes) -> Raw:
         raw = provider.answer(method, path, headers, body)
-        if not command:  # A command may own the screen.
-            tell(f"{method} {path.partition('?')[0]}  {raw.status}  {len(provider.script)} of {replies} left")
+        note = log.append if command else tell  # A command may own the screen.
+        note(f"{method} {path.partition('?')[0]}  {raw.status}  {len(provider.script)} of {replies} left")
         return raw
 
     with ExitStack() as stack:
@@ -58,7 +62,11 @@ def run(options: Namespace) -> int:
         if options.json:
             show_json({"url": url, "model": MODEL, "replies": replies, "variables": _variables(url)})
         if command:
-            return _run_command(command, _variables(url))
+            if (code := _run_command(command, _variables(url))) or not provider.script:
+                return code
+            tell(f"bosal: {command[0]} left {len(provider.script)} of {count(replies, 'reply', 'replies')} unused.")
+            tell("\n".join([*log, *provider.rejections]) or "It made no request.")
+            return status.FAILED
         if not options.json:
             show(f"Serving {count(replies, 'reply', 'replies')} at {url}. Ctrl+C stops it.\n\n")
             show("\n".join(f"export {name}={value}" for name, value in _variables(url).items()))
