@@ -62,6 +62,26 @@ def test_json_and_junit_tell_provider_errors_from_failures_and_are_redacted(proj
     assert str(project.user) not in everything
 
 
+def test_a_run_that_the_provider_ended_is_not_judged_though_its_checks_hold(project, live, served):
+    project.write("task.yaml", "prompt: Leave it.\npasses_at_start: true\nexpect: [absent: a]\n")
+    served.play(Refuse(401))
+
+    done = live("task.yaml", "--json")
+
+    (model,) = json.loads(done.stdout)["models"]
+    assert (done.returncode, model["pass_rate"], model["runs"][0]["error_kind"]) == (1, None, "auth")
+
+
+def test_a_task_that_passes_on_its_starting_files_is_refused_before_any_request(project, live, served):
+    project.write("task.yaml", f"files: {{made: ''}}\n{TASK}  outcome: done\n")
+
+    done = live("task.yaml", "--json", "--junit", "out.xml")
+
+    assert (done.returncode, served.requests, json.loads(done.stdout)["ok"]) == (2, [], False)
+    for report in (done.stderr, done.stdout, project.read("out.xml").decode()):
+        assert "task.yaml:1: task passes before the model has done anything" in report
+
+
 @pytest.mark.parametrize(
     ("flags", "step", "reason"),
     [

@@ -21,7 +21,7 @@ from bosal.models.available import Providers
 from bosal.models.current import DownloadUi, Models
 from bosal.providers.dialects.errors import topic
 from bosal.providers.replies import TEXT_CALL
-from bosal.testing.scenarios.model import Scenario
+from bosal.testing.scenarios.model import Ended, Scenario
 from bosal.testing.scenarios.project import Project
 from bosal.testing.scenarios.record import Result, Status
 from bosal.testing.scenarios.runner import run_scenario
@@ -52,11 +52,11 @@ class Trial(Struct, frozen=True):
     run: int
     result: Result
     fault: Failure | None = None
-    """The provider's, if one kept the task from being done."""
+    """The provider's, if one ended a turn. Whatever the checks then say is not the model's doing."""
 
     @property
     def status(self) -> Status:
-        return "error" if self.fault and not self.result.passed else self.result.status
+        return "error" if self.fault else self.result.status
 
     @property
     def error(self) -> str:
@@ -78,6 +78,7 @@ async def run_trials(
     keys = {name for vendor in user.settings.providers.values() for name in vendor.key_variables}
     environ = {name: value for name, value in plan.project.environ.items() if name not in keys}
     plan = replace(plan, project=replace(plan.project, environ=environ))
+    await _refuse_done_tasks(plan)
     for name in plan.models:
         async with aclosing(Models(user)) as models:
             client = await models.use(name, emit, download_ui)
@@ -85,6 +86,19 @@ async def run_trials(
             if ("limits", "cost") in plan.limits and client.route.info.input_price is None:
                 raise UsageError(f"--max-cost cannot be kept, as {name} has no known price. Set one under [models].")
             await _Bench(plan, name, models, report).run()
+
+
+async def _refuse_done_tasks(plan: Plan) -> None:
+    """Each is judged with no prompt sent, since one that holds then would score a model that did nothing."""
+    done = []
+    with open_scratch(plan.project) as scratch:
+        for task in (each for each in plan.tasks if not each.passes_at_start):
+            expect = tuple(each for each in task.expect if not isinstance(each, Ended))
+            idle = replace(task, prompts=(), replies=(), approvals=(), answers=(), results={}, expect=expect)
+            if (await run_scenario(idle, scratch, timeout=plan.timeout)).passed:
+                done.append(f"{task.path}:{task.line}: {task.name} passes before the model has done anything.")
+    if done:
+        raise UsageError("\n".join([*done, "Expect something of the work, or say `passes_at_start: true`."]))
 
 
 class _Bench:

@@ -25,7 +25,7 @@ _SHORTCUTS = ("mode", "allow", "ask", "deny")
 """Settings that may stand at the top."""
 KEYS = (
     "name", "prompt", "replies", "expect", "files", "link", *_SHORTCUTS, "settings", "env", "approvals", "answers",
-    "results", "dialect", "timeout", "table",
+    "results", "dialect", "timeout", "table", "passes_at_start",
 )  # fmt: skip
 _APPROVALS = {
     "yes": Answer(True),
@@ -126,6 +126,7 @@ def _scenario(fields: dict[str, Value], path: Path, name: str, line: int) -> Sce
         results=dict(_results(fields["results"])) if "results" in fields else {},
         dialect=fields["dialect"].choice(get_args(DialectName)) if "dialect" in fields else "chat",
         timeout=fields["timeout"].number(0.01, 1e6) if "timeout" in fields else None,
+        passes_at_start="passes_at_start" in fields and fields["passes_at_start"].choice(("true", "false")) == "true",
         path=path,
         line=line,
     )

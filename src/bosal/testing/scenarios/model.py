@@ -126,6 +126,8 @@ class Scenario(Struct, frozen=True, kw_only=True):
     """By tool, what its calls give in place of running."""
     dialect: DialectName = "chat"
     timeout: float | None = None
+    passes_at_start: bool = False
+    """Of a task for real models: doing nothing is meant to pass it."""
     path: Path = Path("<scenario>")
     line: int = 1
     reply_lines: tuple[int, ...] = ()
