@@ -1,6 +1,7 @@
 """`bosal test new --from SESSION`."""
 
 from argparse import Namespace
+from contextlib import nullcontext
 from pathlib import Path
 
 from bosal.cli import status
@@ -12,11 +13,16 @@ from bosal.testing.from_session.make import scenario_from
 from bosal.testing.replay.past import open_past
 from bosal.testing.scenarios.loading import FOLDER
 from bosal.testing.scenarios.project import Project
+from bosal.testing.transcripts.reading import names_a_file, read_transcript
 
 
 def run(options: Namespace, project: Project) -> int:
     today = load_setup({}, trusting=options.trust)
-    with open_past(today, None if options.session == "latest" else options.session) as past:
+    with (
+        nullcontext(read_transcript(Path(options.session), today))
+        if names_a_file(options.session)
+        else open_past(today, None if options.session == "latest" else options.session)
+    ) as past:
         path: Path = options.output or FOLDER / f"session-{past.id}.yaml"
         if path.exists() and not options.force:  # Said before the wait, too.
             raise _exists(path)

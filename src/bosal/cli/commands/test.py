@@ -56,7 +56,7 @@ def add_arguments(parser: Parser) -> None:
     parser.add_json()
     parser.add_trust()
     new = parser.add_argument_group("bosal test new writes a scenario to start from")
-    new.add_argument("--from", dest="session", metavar="SESSION", help="from this one, or `latest`; redacted")
+    new.add_argument("--from", dest="session", metavar="SESSION", help="an id, `latest` or a transcript; redacted")
     new.add_argument("-o", "--output", metavar="FILE", type=Path, help="default: a new file in .bosal/tests")
     new.add_argument("--force", action="store_true", help="with --from, replace the file if it exists")
     live = parser.add_argument_group("with real models")

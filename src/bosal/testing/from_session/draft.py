@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 from msgspec import Struct
@@ -35,13 +36,15 @@ class Said(Struct):
 
 
 class Draft:
-    def __init__(self, actions: list[Action], *, sandboxed: bool) -> None:
+    def __init__(self, actions: list[Action], *, sandboxed: bool, guards_only: bool = False) -> None:
+        """With `guards_only` no call runs, and only what is decided of each is expected."""
         self.prompts: list[str] = []
         self.replies: list[Said] = []
         self.remarks: list[str] = []
         self.outcomes: list[str] = []
         self.notices: list[str] = []
         self.sandboxed = sandboxed
+        self.guards_only = guards_only
         self._modes: set[Mode | None] = set()
         self._told: list[str] = []
         self._commands: list[ToolResult] = []
@@ -95,7 +98,7 @@ class Draft:
         return [made for said in self.replies for made in said.calls]
 
     def is_scripted(self, kind: str, tool: str) -> bool:
-        return kind not in _RUN_FOR_REAL and (tool != "shell" or not self.sandboxed)
+        return self.guards_only or (kind not in _RUN_FOR_REAL and (tool != "shell" or not self.sandboxed))
 
     def leave_out(self, made: Made, reason: str) -> None:
         about = one_line(made.result.title, 80)
@@ -131,7 +134,7 @@ class Draft:
 
     def expectations(self) -> Iterator[Json]:
         for result in (*self._commands, *(each.result for each in self.calls)):
-            yield from _of_call(result)
+            yield from islice(_of_call(result), 1 if self.guards_only else None)
         yield from ({"told": line} for text in self._told if (line := _steady_line(text)))
         yield from ({"shown": each} for each in self.notices)
 

@@ -37,6 +37,7 @@ from bosal.testing.scenarios.project import Project
 from bosal.testing.scenarios.record import Result
 from bosal.testing.scenarios.runner import TIMEOUT, run_scenario
 from bosal.testing.scenarios.scratch import open_scratch
+from bosal.testing.transcripts.reading import Transcript
 
 _MOST_RUNS = 6
 _WIDTH = 120
@@ -49,7 +50,7 @@ class Written(Struct, frozen=True):
     """Why it does not pass, if it could not be made to."""
 
 
-async def scenario_from(past: Past, today: Setup, project: Project, path: Path) -> Written:
+async def scenario_from(past: Past | Transcript, today: Setup, project: Project, path: Path) -> Written:
     """Raises UsageError if the session has no checkpoint."""
     maker = _Maker(past, today)
     with open_scratch(project) as scratch:
@@ -65,7 +66,21 @@ async def scenario_from(past: Past, today: Setup, project: Project, path: Path) 
 
 
 class _Maker:
-    def __init__(self, past: Past, today: Setup) -> None:
+    def __init__(self, past: Past | Transcript, today: Setup) -> None:
+        self._past = past
+        self._root = today.root
+        self._starting: dict[str, str | None] = {}
+        self._final: dict[str, str | None] = {}
+        self._seconds = 0.0
+        self._unmet: list[Json] = []
+        if isinstance(past, Transcript):
+            self.draft = Draft(actions_of(past.entries), sandboxed=False, guards_only=True)
+            self.draft.remarks += past.remarks
+            self.redact = Redactor(today.secrets, [past.project, today.root], today.environ)
+        else:
+            self._take_session(past, today)
+
+    def _take_session(self, past: Past, today: Setup) -> None:
         entries = list(standing(past.entries))
         first = past.start(entries)
         later = (past.archive.checkpoint(mark(each)) for each in entries if mark(each))
@@ -75,20 +90,17 @@ class _Maker:
         # A command that can go online could push or publish again at each trial run.
         self.draft = Draft(actions_of(entries), sandboxed=bool(sandbox.kind) and not today.settings.sandbox.network)
         self.redact = Redactor(today.secrets, [*past.roots, today.root], today.environ)
-        self._past = past
-        self._root = today.root
         may_read = Policy(workspace, "auto", [*today.rules, *past.flag_rules], sandbox).may_read
-        self._files = SessionFiles(past, today, [first, *filter(None, later)], results, may_read)
-        self._starting, self._final = self._files.starting(), self._files.final()
+        files = SessionFiles(past, today, [first, *filter(None, later)], results, may_read)
+        self._starting, self._final = files.starting(), files.final()
         self._seconds = sum(each.duration_ms for each in results) / 1e3
-        self._unmet: list[Json] = []
+        self.draft.remarks[:0] = [f"Left out: {path} ({why})." for path, why in files.left_out.items()]
 
     def remarks(self) -> list[str]:
-        left_out = [f"Left out: {path} ({why})." for path, why in self._files.left_out.items()]
         unmet = [
             f"True of the session, but not of this scenario: {one_line(json.dumps(each), 200)}" for each in self._unmet
         ]
-        return [self.redact.text(each) for each in (*left_out, *self.draft.remarks, *unmet)]
+        return [self.redact.text(each) for each in (*self.draft.remarks, *unmet)]
 
     def text(self) -> str:
         models = dict.fromkeys(each.model for each in self._past.entries if isinstance(each, Reply))
@@ -123,6 +135,8 @@ class _Maker:
         if trial.held_back or trial.approvals != draft.approvals:
             draft.approvals = trial.approvals
             return True
+        if draft.guards_only:  # A decision that differs is the very thing that the user must hear of.
+            return False
         expected = [each.expected for each in result.problems]
         if "every reply is used" in expected and draft.leave_out_objections():
             return True

@@ -9,6 +9,7 @@ from bosal.core.entries import ToolResult
 from bosal.core.errors import ToolError
 from bosal.core.events import Answer, Event, Question, ToolStart
 from bosal.core.messages import USER_CALL
+from bosal.core.text import one_line
 from bosal.dispatch.contract import Output, Progress, Tool
 from bosal.session.interface import FrontEnd
 from bosal.testing.from_session.draft import Draft, Made, approval
@@ -37,11 +38,13 @@ class TrialRun:
             if user.approve:
                 await user.approve(question)  # The runner still checks the written answers against the questions.
             made = _made.get()
+            if made and self._draft.guards_only and made.result.facts.denied_by in ("rule", "hook"):
+                return Answer(False)  # Once the guard holds, there will be no question to answer.
             self.approvals.append(said := approval(made.result) if made else "yes")
             return Answer(not (made and was_refused(made.result)), reason=said["no"] if isinstance(said, dict) else "")
 
         async def perform(tool: Tool[Any], args: Any, progress: Progress) -> Output:
-            made, reason = _made.get(), ""
+            made, reason = None if self._draft.guards_only else _made.get(), ""
             if made and not verdict(made.result, "run"):
                 reason = "it was denied, and the project's own hooks and rules would let it run"
             elif made and not self._draft.is_scripted(tool.kind, tool.name):
@@ -56,6 +59,10 @@ class TrialRun:
     def _hear(self, event: Event) -> None:
         if isinstance(event, ToolStart):
             _made.set(None if event.call_id.startswith(USER_CALL) else next(self._calls, None))
+        elif isinstance(event, ToolResult) and self._draft.guards_only and (made := _made.get()):
+            by_no_guard = not verdict(event, "run") and denier(event) == "policy"
+            if by_no_guard and verdict(made.result, "run"):
+                self.held_back.append((made, f"bosal itself does not let it run ({one_line(event.text, 200)})"))
         elif isinstance(event, ToolResult) and event.status == "denied" and (made := _made.get()):
             newly = verdict(made.result, "run") and denier(event) == "policy"
             if newly or event.facts.failure == "fenced":

@@ -161,6 +161,19 @@ def _config_files(setup: Setup) -> Iterator[tuple[str, Node]]:
             yield str(relative), node
 
 
+def copy_config(today: Setup, scratch: Scratch, move: Callable[[str], str]) -> None:
+    """With what git ignores of it. A hook runs outside the sandbox, so its script must not name the real project."""
+    copy_config_above(today, scratch)
+    for path, node in _config_files(today):
+        if (copy := scratch.root / path).is_symlink() or node.kind == "file":
+            remove(copy)
+        if node.kind == "file":
+            copy.write_bytes(os.fsencode(move(os.fsdecode((today.root / path).read_bytes()))))
+            copy.chmod(node.mode)
+        else:
+            copy.mkdir(exist_ok=True)
+
+
 def copy_config_above(today: Setup, scratch: Scratch) -> None:
     """The hooks of the folders above the workspace run in the copy too. No checkpoint has their scripts."""
     named = [*(folder / name for folder in set(today.config.above.values()) for name in _CONFIG)]

@@ -1,7 +1,7 @@
 """Today's config, moved to the scratch copy and cut off from all that is not in it."""
 
 import copy
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import aclosing, asynccontextmanager
 from pathlib import Path
 
@@ -36,7 +36,7 @@ _WINDOW = 2_000_000
 _IDLE_SECONDS = 60
 
 
-def setup_in(scratch: Scratch, today: Setup, past: Past, move: Move) -> Setup:
+def setup_in(scratch: Scratch, today: Setup, flag_rules: Sequence[Rule], move: Move) -> Setup:
     """Unlike a scenario, it keeps the user's own hooks and rules, since the session had them too."""
     config = copy.copy(today.config)
     config.again, config.servers, config.warnings = lambda: config, {}, []
@@ -56,7 +56,7 @@ def setup_in(scratch: Scratch, today: Setup, past: Past, move: Move) -> Setup:
     )
     environ = without_git(today.environ) | {"TMPDIR": str(scratch.temporary), "PWD": str(scratch.root)}
     home = Home(today.home.config, scratch.home, scratch.home / "cache")
-    rules = [_moved(rule, move, scratch) for rule in (*today.rules, *past.flag_rules)]
+    rules = [_moved(rule, move, scratch) for rule in (*today.rules, *flag_rules)]
     if config.accepted:  # Trust goes by path, and the copy has the very skills and commands that were accepted.
         config.accepted = {each.digest for each in trust_requests(places(scratch.root, home, environ), scratch.root)}
     return replace(today, root=scratch.root, home=home, environ=environ, config=config, settings=settings, rules=rules)
@@ -92,12 +92,12 @@ class ReplayClient(ModelClient):
         return await super().respond(request, emit)
 
 
-def confined(setup: Setup, scratch: Scratch, today: Setup, past: Past) -> tuple[Workspace, Sandbox]:
+def confined(setup: Setup, scratch: Scratch, today: Setup, add_dirs: Sequence[Path]) -> tuple[Workspace, Sandbox]:
     workspace, sandbox = confinement(setup, scratch)
     # The probe settles where commands may write. Folders that are added after it count for permission only.
     _ = sandbox.kind
     added = [today.root / Path(each).expanduser() for each in today.settings.add_dirs]
-    workspace.add_dirs += [each.resolve() for each in (*added, *past.add_dirs)]
+    workspace.add_dirs += [each.resolve() for each in (*added, *add_dirs)]
     return workspace, sandbox
 
 

@@ -66,8 +66,8 @@ async def replay(today: Setup, past: Past, folder: Path) -> Outcome:
     files = Files(past.archive, today, scratch.root, move.text)
     files.lay(first)  # SessionStart hooks run before any prompt.
     copy_config_above(today, scratch)
-    setup = setup_in(scratch, today, past, move)
-    workspace, sandbox = confined(setup, scratch, today, past)
+    setup = setup_in(scratch, today, past.flag_rules, move)
+    workspace, sandbox = confined(setup, scratch, today, past.add_dirs)
     written, models = [rule for rule in setup.rules if not is_approval(today, rule)], Models(setup)
     calls = Calls(setup, files, move, like, Policy(workspace, setup.settings.mode, written, sandbox), sandbox)
     extras = Extras(models=models, stand_ins=calls.stand_ins, workspace=workspace, sandbox=sandbox)
