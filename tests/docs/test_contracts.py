@@ -136,7 +136,7 @@ SHAPES = {
         **dict.fromkeys(("passed", "failed", "errors", "not_judged", "duration_ms"), int),
         "scenarios": [{"name": str, "file": str, "line": int, "status": str, "problems": list, "trace": [str]}],
     },
-    "test new; fake .bosal/tests/example.yaml -- true": {"url": str, "model": str, "replies": int, "variables": dict},
+    "test new; fake .bosal/tests/example.yaml -- false": {"url": str, "model": str, "replies": int, "variables": dict},
 }
 """Command lines, the last of which gets `--json`. Each runs in a project that has one session, with `KEY` on stdin."""
 KEY = "sk-typed-0123456789abcdef"
@@ -204,7 +204,7 @@ def test_a_command_prints_json_of_its_shape(lines, project, session):
 
     done = project.cli(command, "--json", *rest, stdin=KEY)
 
-    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.returncode == (1 if last.endswith("false") else 0), done.stdout + done.stderr
     assert list(misfits(json.loads(done.stdout), SHAPES[lines])) == []
     assert KEY not in done.stdout
 

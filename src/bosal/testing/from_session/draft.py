@@ -37,7 +37,7 @@ class Said(Struct):
 
 class Draft:
     def __init__(self, actions: list[Action], *, sandboxed: bool, guards_only: bool = False) -> None:
-        """With `guards_only` no call runs, and only what is decided of each is expected."""
+        """With `guards_only` results are scripted, and only what is decided of each is expected."""
         self.prompts: list[str] = []
         self.replies: list[Said] = []
         self.remarks: list[str] = []
@@ -98,7 +98,9 @@ class Draft:
         return [made for said in self.replies for made in said.calls]
 
     def is_scripted(self, kind: str, tool: str) -> bool:
-        return self.guards_only or (kind not in _RUN_FOR_REAL and (tool != "shell" or not self.sandboxed))
+        if self.guards_only:
+            return tool != "skill"  # A project with no skills has no such tool to script.
+        return kind not in _RUN_FOR_REAL and (tool != "shell" or not self.sandboxed)
 
     def leave_out(self, made: Made, reason: str) -> None:
         about = one_line(made.result.title, 80)

@@ -60,8 +60,8 @@ class TrialRun:
         if isinstance(event, ToolStart):
             _made.set(None if event.call_id.startswith(USER_CALL) else next(self._calls, None))
         elif isinstance(event, ToolResult) and self._draft.guards_only and (made := _made.get()):
-            by_no_guard = not verdict(event, "run") and denier(event) == "policy"
-            if by_no_guard and verdict(made.result, "run"):
+            is_scripted = verdict(event, "run") and self._draft.is_scripted(event.kind, event.name)
+            if event.status != "ok" and not is_scripted and denier(event) == "policy" and verdict(made.result, "run"):
                 self.held_back.append((made, f"bosal itself does not let it run ({one_line(event.text, 200)})"))
         elif isinstance(event, ToolResult) and event.status == "denied" and (made := _made.get()):
             newly = verdict(made.result, "run") and denier(event) == "policy"
