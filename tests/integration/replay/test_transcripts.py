@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from bosal.testing.from_session import draft
 from tests.support import hooks
 
 FIXTURES = Path(__file__).parents[3] / "fixtures" / "transcripts"
@@ -97,6 +98,16 @@ def test_a_denial_that_does_not_hold_stays_in_the_scenario_and_fails_it_until_th
 
     assert (written.returncode, "It does not pass as it is" in written.stdout) == (1, True)
     assert bosal("test", "--trust", "-j", "1").returncode == 0
+
+
+def test_the_scenario_of_a_long_transcript_keeps_every_denial(project, bosal, monkeypatch):
+    monkeypatch.setattr(draft, "_MOST_THAT_RAN", 1)
+    guard(project)
+
+    written = bosal("test", "new", "--from", CODEX, "--trust", "-o", "out.yaml")
+
+    assert (written.returncode, "Left out: 3 calls that repeated another" in written.stdout) == (0, True)
+    assert [project.read("out.yaml").count(each) for each in (b"- ran:", b"- denied:")] == [1, 2]
 
 
 def test_a_skill_that_the_project_lacks_is_left_out_and_an_mcp_tool_is_judged(project, bosal):

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from bosal.core.entries import ToolResult
 from bosal.core.messages import Json, Mode, ToolCall
-from bosal.core.text import json_object, one_line
+from bosal.core.text import count, json_object, one_line
 from bosal.secrets.values import MARK
 from bosal.session.typed import shell_line
 from bosal.testing.replay.recording import Action, Command, Step, Turn, verdict, was_cut_short, was_refused
@@ -19,6 +19,7 @@ CUT_SHORT = "(The reply that came here was not recorded.)"
 _RUN_FOR_REAL = ("read", "search", "edit", "patch", "tasks", "skill")
 _LOOSEST_FIRST: tuple[Mode, ...] = ("auto", "ask", "plan")
 _LONGEST_QUOTE = 100
+_MOST_THAT_RAN = 100
 _STEADY = re.compile(r"[^\d/]*")
 """A line with no number and no path is likely to be printed again."""
 
@@ -53,8 +54,23 @@ class Draft:
                 self._add_turn(action)
             elif isinstance(action, Command):
                 self._add_command(action.result)
+        if guards_only:
+            self._thin_out()
         asked = (each.result for each in self.calls)
         self.approvals: list[Any] = [approval(each) for each in asked if was_refused(each) or _was_approved(each)]
+
+    def _thin_out(self) -> None:
+        """Each denial stays. But a day's calls would outgrow the window and the time limit, and repeats end a turn."""
+        first: dict[tuple[str, str, str], Made] = {}
+        for made in self.calls:
+            first.setdefault((made.call.name, made.call.arguments, made.result.status), made)
+        ran = [id(each) for each in first.values() if each.result.status != "denied"]
+        kept = set(map(id, first.values())) - set(ran[_MOST_THAT_RAN:])
+        if number := len(self.calls) - len(kept):
+            self.remarks.append(
+                f"Left out: {count(number, 'call')} that repeated another, or ran after the first {_MOST_THAT_RAN}."
+            )
+        self.replies = [said for said in self.replies if all(id(each) in kept for each in said.calls)]
 
     def _add_turn(self, turn: Turn) -> None:
         """A scenario's prompts come between turns, so one that was queued starts a turn of its own."""
