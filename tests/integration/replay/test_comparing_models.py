@@ -9,6 +9,7 @@ from bosal.core.messages import Usage
 from bosal.testing.live.trials import TASKS
 from bosal.testing.script import Refuse, Say, call
 from tests.integration.replay.test_tasks import SOLUTIONS
+from tests.support import hooks
 from tests.support.replay import does
 from tests.support.sandbox import confine
 
@@ -72,8 +73,21 @@ def test_a_run_that_the_provider_ended_is_not_judged_though_its_checks_hold(proj
     assert (done.returncode, model["pass_rate"], model["runs"][0]["error_kind"]) == (1, None, "auth")
 
 
+def test_a_run_in_which_a_hook_crashed_is_not_judged(project, live, served):
+    crash = {"PreToolUse": [hooks.hook("echo no such module >&2; exit 1")]}
+    project.write(".claude/settings.json", json.dumps({"hooks": crash}))
+    served.play(*SOLVE)
+
+    done = live("task.yaml", "--trust", "--json", "--junit", "out.xml")
+
+    (run,) = json.loads(done.stdout)["models"][0]["runs"]
+    assert (done.returncode, run["status"]) == (1, "error")
+    assert "exited with code 1: no such module" in run["reason"]
+    assert ElementTree.parse(project.root / "out.xml").find("testsuite").get("errors") == "1"
+
+
 def test_a_task_that_passes_on_its_starting_files_is_refused_before_any_request(project, live, served):
-    project.write("task.yaml", f"files: {{made: ''}}\n{TASK}  outcome: done\n")
+    project.write("task.yaml", f"files: {{made: ''}}\n{TASK}  outcome: done\n  not_ran: shell\n")
 
     done = live("task.yaml", "--json", "--junit", "out.xml")
 

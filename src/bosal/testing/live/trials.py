@@ -21,7 +21,8 @@ from bosal.models.available import Providers
 from bosal.models.current import DownloadUi, Models
 from bosal.providers.dialects.errors import topic
 from bosal.providers.replies import TEXT_CALL
-from bosal.testing.scenarios.model import Ended, Scenario
+from bosal.testing.scenarios import judge
+from bosal.testing.scenarios.model import Ended, NotRun, Scenario
 from bosal.testing.scenarios.project import Project
 from bosal.testing.scenarios.record import Result, Status
 from bosal.testing.scenarios.runner import run_scenario
@@ -93,7 +94,7 @@ async def _refuse_done_tasks(plan: Plan) -> None:
     done = []
     with open_scratch(plan.project) as scratch:
         for task in (each for each in plan.tasks if not each.passes_at_start):
-            expect = tuple(each for each in task.expect if not isinstance(each, Ended))
+            expect = tuple(each for each in task.expect if not isinstance(each, Ended | NotRun))
             idle = replace(task, prompts=(), replies=(), approvals=(), answers=(), results={}, expect=expect)
             if (await run_scenario(idle, scratch, timeout=plan.timeout)).passed:
                 done.append(f"{task.path}:{task.line}: {task.name} passes before the model has done anything.")
@@ -129,6 +130,8 @@ class _Bench:
                         task, scratch, timeout=plan.timeout, models=self._models, hidden=self._hidden()
                     )
                     fault = _providers_fault(result)
+                    if problem := next(judge.faults(task, result), None):  # It did not meet the set-up that is meant.
+                        result = replace(result, error=result.error or problem.actual)
                 await anyio.lowlevel.checkpoint()  # A run that was stopped has not failed.
                 if fault and fault.kind in _HOPELESS:
                     self._hopeless = fault

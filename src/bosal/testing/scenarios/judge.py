@@ -68,17 +68,17 @@ def _masked(content: Content, mask: Callable[[str], str]) -> Content:
     return content if text is None or (masked := mask(text)) == text else masked.encode(errors="replace")
 
 
-def faults(scenario: Scenario, facts: Facts) -> Iterator[Problem]:
+def faults(scenario: Scenario, run: Result) -> Iterator[Problem]:
     """The hooks that failed and the parts of the set-up that did not load, unless they are expected."""
     shown = [each.match for each in scenario.expect if isinstance(each, expect.Shown)]
-    for notice in dict.fromkeys(each for each in facts.run.moments if isinstance(each, Notice)):
+    for notice in dict.fromkeys(each for each in run.moments if isinstance(each, Notice)):
         if notice.kind in _SHOULD and not any(_names(match, notice.text) for match in shown):
             yield Problem(_SHOULD[notice.kind], notice.text, scenario.line)
 
 
 def unforeseen(scenario: Scenario, facts: Facts) -> Iterator[Problem]:
     """What would let a scenario pass for the wrong reason, unless it says that it expects just that."""
-    yield from faults(scenario, facts)
+    yield from faults(scenario, facts.run)
     called = [each for each in scenario.expect if isinstance(each, expect.Called)]
     for call in () if scenario.is_line else facts.run.every_call:
         is_scripted = call.name in scenario.results and matching.got_through(call)
