@@ -133,6 +133,8 @@ class TurnEnd(Logged, frozen=True, tag="turn_end"):
     message: str = ""
     limit: str = ""
     """Which limit was reached, if that was the outcome."""
+    broken_hooks: tuple[str, ...] = ()
+    """What the user was told of the hooks that failed since the last turn ended."""
 
 
 class Rewind(Logged, frozen=True, tag="rewind"):

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import anyio
+from msgspec.structs import replace
 
 from bosal.agent.context import Context
 from bosal.agent.loop import run_turn
@@ -124,6 +125,7 @@ class _Session:
         self._subagents = anyio.Semaphore(MOST_SUBAGENTS)
         self._turn: anyio.CancelScope | None = None
         self._logged_mode = toolbox.policy.mode
+        self._broken_hooks: list[str] = []
         journal.listen(self._follow)
         own: list[Tool[Any]] = [
             *conversation_tools(self._inquire, toolbox.policy, self._leave_plan_mode),
@@ -163,8 +165,12 @@ class _Session:
                 end = await self._work(model, schema)
         finally:
             self._turn = None
-            end = end or TurnEnd("interrupted", "Interrupted.")
-            self._journal.emit(end)
+            end = self._log_end(end or TurnEnd("interrupted", "Interrupted."))
+        return end
+
+    def _log_end(self, end: TurnEnd) -> TurnEnd:
+        end, self._broken_hooks = replace(end, broken_hooks=tuple(dict.fromkeys(self._broken_hooks))), []
+        self._journal.emit(end)
         return end
 
     async def _work(self, model: ModelClient, schema: "AnswerSchema | None") -> TurnEnd:
@@ -193,7 +199,7 @@ class _Session:
             await self._inbox.call_for_user("shell", {"command": line, "timeout": 3600}, f"The user ran `{line}`")
         finally:
             self._toolbox.gate.approver = self._front_end.approve
-            self._journal.emit(end := TurnEnd("done"))
+            end = self._log_end(TurnEnd("done"))
         return end
 
     def queue(self, prompt: Prompt) -> None:
@@ -260,6 +266,8 @@ class _Session:
         self._logged_mode = mode_told(event) or self._logged_mode
         if isinstance(event, Reply):
             self._put_stand_ins()
+        elif isinstance(event, Notice) and event.kind == "broken_hook":
+            self._broken_hooks.append(event.text)
 
     def _put_stand_ins(self) -> None:
         if stand_ins := self._extras.stand_ins:

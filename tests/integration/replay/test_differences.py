@@ -82,6 +82,20 @@ async def test_a_guard_that_is_gone_shows_and_the_call_is_not_run(project, serve
     assert not (outcome.root / "out").exists()
 
 
+@pytest.mark.parametrize("event", ["SessionStart", "PreToolUse", "Stop"])
+@pytest.mark.parametrize(("then", "aspect"), [("true", "hook"), ("exit 1", None)])
+async def test_a_hook_that_fails_shows_unless_it_failed_then_too(project, served, event, then, aspect):
+    project.write("guard.sh", then)
+    hooks.install(project, **{event: f"sh {project.root}/guard.sh"})
+    await record(project, served, does("write", path="a", content=""))
+    project.write("guard.sh", "no-such-program")
+
+    found = (await replayed(project)).difference
+
+    assert (found and found.aspect) == aspect
+    assert not found or "exited with code 127" in found.now
+
+
 async def test_a_stop_hook_that_is_gone_shows(project, served):
     settings = hooks.install(project, Stop="test -e again || { touch again; echo more >&2; exit 2; }")
     await record(project, served, Say("Early."))

@@ -54,6 +54,7 @@ def test_the_same_guards_decide_the_same_and_nothing_runs(project, bosal, transc
         pytest.param(CLAUDE, {"deny": [PRIVATE], "ask": [PUSH, TAG]}, ["git push origin main"], id="only asks now"),
         pytest.param(CLAUDE, {"ask": []}, ["git tag v1"], id="asks no more"),
         pytest.param(CLAUDE, {"deny": [PUSH, PRIVATE, "Bash(touch *)"]}, ["touch draft.txt"], id="a rewound call"),
+        pytest.param(CODEX, {"script": f"{GUARD}no-such-program"}, ["cat prices.txt"], id="a hook that fails"),
         pytest.param(CODEX, {"script": ""}, ["rm -rf private"], id="a hook"),
         pytest.param(CODEX, {"deny": [PUSH, "Edit(prices.txt)"]}, ["prices.txt"], id="a patch"),
     ],

@@ -1,6 +1,7 @@
 """Whether what happens now is what happened then."""
 
 import json
+import re
 from collections.abc import Iterable
 
 from msgspec import Struct
@@ -61,6 +62,16 @@ class Comparison:
     def files(self, then: bytes, now: bytes) -> Difference | None:
         before, after = (self._like.exact(data.decode(errors="replace")) for data in (then, now))
         return None if before == after else Difference("file", before, after)
+
+    def broken_hook(self, then: Iterable[str], now: str) -> Difference | None:
+        """Each is a notice that starts by naming a hook. One that failed then may fail in any way now."""
+        *before, after = (self._like.exact(each).partition("` ")[0] for each in (*then, now))
+        for name in before:
+            # A long command is cut short, and where depends on the length of the project's path in it.
+            is_cut = name.endswith("…") or after.endswith("…")
+            if name == after or (is_cut and re.split("[/<]", name)[0] == re.split("[/<]", after)[0]):
+                return None
+        return Difference("hook", "No such failure was logged.", now)
 
     def ends(self, then: TurnEnd, now: TurnEnd) -> Difference | None:
         if (then.outcome, then.limit) == (now.outcome, now.limit):

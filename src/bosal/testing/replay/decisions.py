@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from bosal.config.setup import Setup
 from bosal.core.entries import ToolResult, UserMessage
 from bosal.core.errors import Denied, UsageError
-from bosal.core.events import Answer, Event, Question
+from bosal.core.events import Answer, Event, Notice, Question
 from bosal.core.facts import Facts
 from bosal.core.messages import ToolCall
 from bosal.core.text import count, one_line
@@ -85,10 +85,13 @@ class _Judge:
         self._move = move
         self._back = back
         self._step = 0
-        self._question = ""
+        self._question = self._failure = ""
 
     def hear(self, event: Event) -> None:
-        pass
+        if isinstance(event, Notice) and event.kind == "broken_hook":
+            self._failure = self._back.text(event.text)
+        elif isinstance(event, Notice) and event.kind == "not_loaded":
+            self.remarks.append(self._back.text(event.text))
 
     async def play(self, transcript: Transcript, toolbox: Toolbox) -> None:
         registry, mask = toolbox.dispatcher.registry, toolbox.secrets.mask
@@ -101,7 +104,7 @@ class _Judge:
             if isinstance(entry, UserMessage):
                 self.prompts, self._step = self.prompts + 1, 0
             elif isinstance(entry, ToolResult):
-                self._step, self._question = self._step + 1, ""
+                self._step, self._question, self._failure = self._step + 1, "", ""
                 now = await self._decide(entry, toolbox)
                 self._compare(entry, replace(now, text=self._back.text(mask(now.text))), mask(self._question))
 
@@ -126,10 +129,10 @@ class _Judge:
             return
         self.calls += 1
         self.asked += ran and would_run and bool(question)
-        if would_run if ran else now.status == "denied" and (not would_run or (was_refused(then) and question)):
+        is_stopped = bool(question and was_refused(then)) if would_run else now.status == "denied"
+        if not self._failure and (would_run if ran else is_stopped):
             return
         before = "It ran." if ran else f"denied\n{then.text}"
-        after = (question or now.text) if would_run else f"{now.status}\n{now.text}"
-        self.differences.append(
-            Difference("permission", before, after, then.name, then.title, self.prompts, self._step)
-        )
+        after = self._failure or ((question or now.text) if would_run else f"{now.status}\n{now.text}")
+        aspect = "hook" if self._failure else "permission"
+        self.differences.append(Difference(aspect, before, after, then.name, then.title, self.prompts, self._step))

@@ -52,9 +52,10 @@ class Files:
             self.missing[".git"] = "a repository that starts above the project"
         self._laid = nodes
 
-    def in_doubt(self, text: str) -> str:
-        """A path that the text names, and that the copy does not have as it was."""
-        for path in (path for path in (*self.missing, *self._changed) if os.path.basename(path) in text):
+    def in_doubt(self, text: str, *, changed: bool = True) -> str:
+        """A path that the text names, and that the copy does not have as it was. `changed` counts today's config."""
+        doubted = (*self.missing, *(self._changed if changed else ()))
+        for path in (path for path in doubted if os.path.basename(path) in text):
             if re.search(rf"(?<![\w.-]){re.escape(os.path.basename(path))}(?![\w-]|\.\w)", text):
                 return path
         return ""

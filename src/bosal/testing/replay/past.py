@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from bosal.config.rules import Rule, for_every_tool
 from bosal.config.setup import Setup
-from bosal.core.entries import Entry, Told, ToolResult
+from bosal.core.entries import Entry, Told, ToolResult, TurnEnd
 from bosal.core.errors import UsageError
 from bosal.store.open import open_store
 from bosal.testing.replay.recording import first_mark
@@ -53,6 +53,10 @@ class Past(Struct, frozen=True):
             for text in texts
             for rule in for_every_tool(text, "deny", "--deny") or [Rule.parse(text, "deny", "--deny")]
         ]
+
+    @property
+    def broken_hooks(self) -> list[str]:
+        return [text for each in self.entries if isinstance(each, TurnEnd) for text in each.broken_hooks]
 
     def _places(self) -> list[Told]:
         return [each for each in self.entries if isinstance(each, Told) and each.root]

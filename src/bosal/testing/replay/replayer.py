@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from bosal.config.setup import Setup
 from bosal.core.entries import Logged, Redo, Reply, Rewind, ToolResult, UserMessage, mark
-from bosal.core.events import Event, ToolStart
+from bosal.core.events import Event, Notice, ToolStart
 from bosal.core.messages import USER_CALL, Reasoning, ToolCall, Usage
 from bosal.core.text import json_object
 from bosal.secrets.placeholders import PLACEHOLDER
@@ -19,10 +19,10 @@ from bosal.testing.replay import recording
 from bosal.testing.replay.calls import Calls
 from bosal.testing.replay.compare import Comparison, Difference, ending
 from bosal.testing.replay.files import Files
+from bosal.testing.replay.past import Past
 from bosal.testing.replay.recording import Action, Command, Prompt, Step, Turn, verdict, was_cut_short, was_stopped
 from bosal.testing.replay.wording import MASKED, Move
 from bosal.testing.script import Call, Say
-from bosal.undo.export import Archive
 from bosal.undo.records import Checkpoint
 
 _CHECKER = re.compile(r".+ (then formatted the file|has [\d,]+ new finding|cannot format the file)")
@@ -34,7 +34,7 @@ class Replayer:
         self,
         setup: Setup,
         session: interface.Session,
-        archive: Archive,
+        past: Past,
         files: Files,
         calls: Calls,
         move: Move,
@@ -46,7 +46,8 @@ class Replayer:
         self.remarks: list[str] = []
         self._setup = setup
         self._session = session
-        self._archive = archive
+        self._archive = past.archive
+        self._broken_hooks = past.broken_hooks
         self._files = files
         self._calls = calls
         self._move = move
@@ -64,6 +65,7 @@ class Replayer:
         self._rewinds: list[bool] = []
         self._checkpoint: Checkpoint | None = None
         self._written: set[str] = set()
+        self._is_over = False
 
     async def play(self, actions: list[Action]) -> None:
         for action in actions:
@@ -76,7 +78,8 @@ class Replayer:
             else:
                 await self._rewind(action)
             if self.difference:
-                return
+                break
+        self._is_over = True
 
     async def _play_turn(self, turn: Turn) -> None:
         if not turn.prompts:
@@ -161,6 +164,8 @@ class Replayer:
             self.prompts += 1
             if self._at and prompt is next(iter(self._turn.steps[self._at - 1].queued), None):
                 self._lay(mark(prompt.message))
+        elif isinstance(event, Notice) and event.kind == "broken_hook":
+            self._check_hook(event.text)
         elif isinstance(event, ToolStart):
             if event.call_id not in self._pairs:
                 self._pairs[event.call_id] = self._command or self._aside(event)
@@ -178,6 +183,14 @@ class Replayer:
             if (then.name, self._move.value(then.arguments)) == (now.name, now.arguments):
                 return self._asides.pop(at)
         return ToolResult(now.call_id, now.name, "failed", "")
+
+    def _check_hook(self, failure: str) -> None:
+        if found := self._compare.broken_hook(self._broken_hooks, failure):
+            # No turn's end follows a SessionEnd hook, so the log cannot say how that one went.
+            if self._is_over or self._files.in_doubt(failure, changed=False):
+                self.remarks.append(f"Not compared, since the replay itself may be the cause: {failure}")
+            else:
+                self._found(found)
 
     def _check_step(self) -> None:
         turn = self._now.actions[-1] if self._now.actions else None

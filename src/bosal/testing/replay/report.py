@@ -23,6 +23,7 @@ _ASPECTS = {
     "prompt": "Whether the prompt is sent",
     "prompt hook": "What hooks add to the prompt",
     "command": "What the slash command stands for",
+    "hook": "Whether a hook works",
     "stop hook": "What Stop hooks say to the answer",
     "reply": "How the reply is understood",
     "end": "How the turn ends",

@@ -72,7 +72,7 @@ async def replay(today: Setup, past: Past, folder: Path) -> Outcome:
     calls = Calls(setup, files, move, like, Policy(workspace, setup.settings.mode, written, sandbox), sandbox)
     extras = Extras(models=models, stand_ins=calls.stand_ins, workspace=workspace, sandbox=sandbox)
     async with open_session(setup, None, extras) as calls.session:
-        replayer = Replayer(setup, calls.session, past.archive, files, calls, move, Comparison(move, like))
+        replayer = Replayer(setup, calls.session, past, files, calls, move, Comparison(move, like))
         calls.session.attach(FrontEnd(replayer.hear, calls.approve, _no_answer))
         async with replay_client(models, setup, past, replayer.next_reply):
             await replayer.play(actions_of(past.entries))
