@@ -1,6 +1,7 @@
 """Transcripts of Claude Code and Codex, in `bosal replay` and `bosal test new --from`."""
 
 import json
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -30,7 +31,10 @@ def changed(project, fixture, change):
 @pytest.mark.parametrize(
     ("transcript", "prompts", "calls", "lacking"), [(CLAUDE, 5, 13, "CronList"), (CODEX, 2, 6, "get_goal")]
 )
-def test_the_same_guards_decide_the_same_and_nothing_runs(project, bosal, transcript, prompts, calls, lacking):
+def test_the_same_guards_decide_the_same_and_nothing_runs(
+    project, bosal, monkeypatch, transcript, prompts, calls, lacking
+):
+    monkeypatch.setattr(tempfile, "tempdir", str(project.root.parent))
     guard(project, script=f"touch {project.root}/touched\n{GUARD}")
     project.write("prices.txt", "tea 2\ncake 3\n")
     before = sorted(project.root.rglob("*"))
