@@ -180,7 +180,7 @@ async def test_a_mention_is_completed_and_its_file_reaches_the_model(project, fa
         await app.press("tab", "enter")
         await app.sees("Milk.")
 
-    assert last_message(fake).startswith('see @"src/my notes.txt"')
+    assert 'see @"src/my notes.txt"' in last_message(fake).split("\n")
     assert "1\tbuy milk" in last_message(fake)
 
 
