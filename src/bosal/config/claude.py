@@ -61,6 +61,7 @@ def read(path: Path, warn: Callable[[str], None]) -> dict[Key, Any]:
             warn(f"{problem} bosal takes it as ask.")
     rules, left = _sandbox_rules(document, path)
     values[("deny",)] = (*values.get(("deny",), ()), *rules)
+    values[("allow",)] = (*values.get(("allow",), ()), *_network_rules(document, "allowedDomains", path))
     if left:
         warn(f"{path}: in sandbox, these are not read: {', '.join(left)}. Write deny rules instead.")
     # Not among the known names, or `enabledMcpjsonServers` would pass for a misspelling of it.
@@ -71,7 +72,7 @@ def read(path: Path, warn: Callable[[str], None]) -> dict[Key, Any]:
 
 
 def _sandbox_rules(document: dict[str, Any], path: Path) -> tuple[list[str], list[str]]:
-    """The paths that its sandbox denies, as deny rules, and the names of what no rule can express."""
+    """The paths and domains that its sandbox denies, as deny rules, and the names of what no rule can express."""
 
     def table(outer: dict[str, Any], name: str) -> dict[str, Any]:
         return folded(outer[name]) if isinstance(outer.get(name), dict) else {}
@@ -86,7 +87,7 @@ def _sandbox_rules(document: dict[str, Any], path: Path) -> tuple[list[str], lis
     sandbox = table(folded(document), "sandbox")
     if sandbox.get("enabled") is False:
         return [], []
-    rules, left = [], ["deniedDomains"] if table(sandbox, "network").get("denieddomains") else []
+    rules, left = _network_rules(document, "deniedDomains", path), []
     for tool, name, exceptions in (("Read", "denyRead", paths("allowRead")), ("Edit", "denyWrite", ())):
         for text in paths(name):
             # A rule binds the file tools too and has no exceptions, so one this wide would stop all work.
@@ -96,6 +97,14 @@ def _sandbox_rules(document: dict[str, Any], path: Path) -> tuple[list[str], lis
                 start = "" if text.startswith(("/", "~", "./", "../")) else "./"
                 rules.append(f"{tool}({start}{re.sub('^/+', '//', text)})")
     return rules, left
+
+
+def _network_rules(document: dict[str, Any], name: str, path: Path) -> list[str]:
+    """One of its sandbox's lists of domains."""
+    found: Any = document
+    for key in ("sandbox", "network", name):
+        found = folded(found).get(fold(key)) if isinstance(found, dict) and found.get("enabled") is not False else None
+    return [f"Network({each})" for each in _texts(found or [], f"{path}: sandbox.network.{name}")]
 
 
 def _check_places(document: dict[str, Any], path: Path) -> None:
@@ -132,8 +141,9 @@ def _texts(value: Any, where: str) -> tuple[str, ...]:
 def without_rule(text: str, path: Path, verdict: str, rule: str) -> str:
     """The file's text with one rule taken out, and its order and indentation kept."""
     document = parse_json(text, path)
-    if verdict == "deny" and rule in _sandbox_rules(document, path)[0]:
-        raise UsageError(f"This rule comes from sandbox.filesystem in {path}. Change it there.")
+    made = {"deny": _sandbox_rules(document, path)[0], "allow": _network_rules(document, "allowedDomains", path)}
+    if rule in made.get(verdict, ()):
+        raise UsageError(f"This rule comes from the sandbox settings in {path}. Change it there.")
     for table in (each for name, each in document.items() if fold(name) == "permissions" and isinstance(each, dict)):
         for name in (name for name in table if fold(name) == verdict and table[name]):
             table[name] = [each for each in _texts(table[name], f"{path}: permissions.{name}") if each != rule]

@@ -28,15 +28,15 @@ _KINDS: dict[str, Kind] = {
     "read": "read", "grep": "read", "glob": "read", "find": "read",
 }  # fmt: skip
 _OTHER_TOOLS = re.compile(
-    r"mcp__.*|tool|memory|web(fetch|search)|agent|task\w*|skill|slashcommand|notebook(edit|read)|todo(read|write)|ls|lsp|cd"
+    r"mcp__.*|tool|memory|network|web(fetch|search)|agent|task\w*|skill|slashcommand|notebook(edit|read)|todo(read|write)|ls|lsp|cd"
     r"|bashoutput|kill(bash|shell)|powershell|askuserquestion|(enter|exit)\w+|cron\w+|monitor|\w+mcpresources?(tool)?"
 )
-_NAMED = ("WebFetch", "WebSearch", "Agent", "Skill", "Memory", "Tool")
+_NAMED = ("WebFetch", "WebSearch", "Agent", "Skill", "Memory", "Network", "Tool")
 _SYNONYMS = {
     "Bash": "sh|zsh|cmd|terminal|(run|exec(ute)?|shell|bash)?(shell)?(command)?|bashtool",
     "Read": "view|cat|open|(read|view)files?|fileread|search|list|astsearch",
     "Edit": "update|create|delete|remove|modify|(apply)?patch|(edit|write|create|delete)files?|file(edit|write)",
-    "WebFetch": "fetch|web|http|url|curl|network",
+    "WebFetch": "fetch|web|http|url|curl",
     "Agent": "subagent",
     "mcp__SERVER": "mcp(_[^_].*)?",
 }
@@ -139,6 +139,8 @@ class Rule(Struct, frozen=True):
         pattern = re.sub(r"[: ]\*$", "", self.pattern) if mine == "skill" else self.pattern
         if self.verdict != "allow" and not subject:  # What the brackets say cannot be tested, so it might be so.
             return True
+        if mine == "network" and pattern:
+            return _covers_place(pattern, subject)
         if mine == "webfetch" and pattern:
             pattern = f"domain:{_ascii_host(pattern if self.verdict == 'allow' else rule_readings.of_host(pattern))}"
         return not pattern or _matches(pattern.lower(), subject.lower())
@@ -210,6 +212,16 @@ def _ascii_host(pattern: str) -> str:
     """As a fetch spells it. The `idna` codec would refuse a wildcard."""
     labels = pattern.lower().removeprefix("domain:").strip().removesuffix(".").split(".")
     return ".".join(each if each.isascii() else f"xn--{each.encode('punycode').decode()}" for each in labels)
+
+
+def _covers_place(pattern: str, place: str) -> bool:
+    """`place` is HOST:PORT. The pattern is a host, perhaps with a port, or a whole address."""
+    bare = re.sub(r"(?i)^(domain\s*:\s*)?([\w*]+://)?", "", pattern).partition("/")[0]
+    parts = re.fullmatch(r"(\[.*\]|[^:]*):(\d+|\*)", bare)
+    host, port = (parts[1], parts[2]) if parts else (bare, "*")
+    host = "localhost" if host.strip("[]") in ("127.0.0.1", "::1") else _ascii_host(host.strip("[]"))
+    wanted, _, its_port = place.rpartition(":")
+    return _matches(host, wanted.strip("[]")) and port in ("*", its_port)
 
 
 def _split(line: str) -> list[str] | None:

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 Kind = Literal[
     "read", "search", "edit", "patch", "execute", "fetch", "web", "load",
-    "skill", "tasks", "delegate", "ask", "plan", "remember", "other",
+    "skill", "tasks", "delegate", "ask", "plan", "remember", "connect", "other",
 ]  # fmt: skip
 """What a tool does. An edit changes one file and a patch several, `web` searches it, and `load` brings other text."""
 INSTRUCTIONS = "nested_instructions"
@@ -64,6 +64,8 @@ class Facts(Struct, frozen=True, omit_defaults=True):
     """Where the shell has moved to."""
     blocked: str = ""
     """What the sandbox may have stopped."""
+    hosts: tuple[str, ...] = ()
+    """Each HOST:PORT outside the sandbox that commands have reached since the last result."""
     silent: bool = False
     """A command of which there was nothing to tell."""
     rows: int = 0

@@ -15,6 +15,7 @@ from bosal.core.entries import Reply, ToolResult
 from bosal.core.errors import Denied, ToolError
 from bosal.core.facts import NO_FACTS, Facts, Guard, Kind
 from bosal.core.messages import Image, Json, ToolSpec
+from bosal.shell.network import Purpose
 
 
 class Reads(Struct, frozen=True):
@@ -62,7 +63,19 @@ class Uses(Struct, frozen=True):
     """What to tell the user, if they are asked."""
 
 
-Access = Reads | Searches | Writes | Runs | Remembers | Uses | None
+class Connects(Struct, frozen=True):
+    """A confined command is about to reach a host."""
+
+    host: str
+    port: int
+    purpose: Purpose
+
+    @property
+    def place(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+
+Access = Reads | Searches | Writes | Runs | Connects | Remembers | Uses | None
 """What a call will touch. Permission, the cache and effects go by this, never by a tool's name."""
 
 

@@ -68,7 +68,7 @@ class _ByServer(httpx.AsyncBaseTransport):
     def _choose(self, url: httpx.URL) -> httpx.AsyncHTTPTransport:
         if not (self._may_proxy and (variable := proxy_variable(url))):
             return self._direct
-        proxy = _proxy_in(variable)
+        proxy = proxy_in(variable)
         if proxy.scheme in SOCKS:
             from bosal.net.socks import SocksTransport
 
@@ -123,7 +123,7 @@ def proxy_variable(url: httpx.URL) -> str:
     return "" if exempt else name if name in os.environ else name.upper()
 
 
-def _proxy_in(variable: str) -> httpx.URL:
+def proxy_in(variable: str) -> httpx.URL:
     """Raises httpx.ProxyError, which never quotes the value, since that may hold a password."""
     text = getproxies()[variable.lower().removesuffix("_proxy")].strip()
     with suppress(httpx.InvalidURL, ValueError):

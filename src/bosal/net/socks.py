@@ -10,7 +10,7 @@ import anyio
 import httpcore
 import httpx
 
-_USUAL_PORT = 1080
+USUAL_PORT = 1080
 _NOT_SOCKS = "The proxy does not answer as a SOCKS proxy of that version"
 _REFUSALS = {2: "its rules forbid it", 3: "no route", 4: "the host cannot be reached", 5: "the host refused"}
 
@@ -28,16 +28,16 @@ class SocksTransport(httpx.AsyncHTTPTransport):
 
         async def trace(event: str, details: dict[str, Any]) -> None:
             if event == "connection.connect_tcp.complete":  # Before TLS starts, and before any of the request is sent.
-                await _tunnel(details["return_value"], proxy, host, port, request.extensions["timeout"]["connect"])
+                await tunnel(details["return_value"], proxy, host, port, request.extensions["timeout"]["connect"])
 
-        via = url.copy_with(host=proxy.host, port=proxy.port or _USUAL_PORT)
+        via = url.copy_with(host=proxy.host, port=proxy.port or USUAL_PORT)
         extensions = {**request.extensions, "sni_hostname": host, "trace": trace}
         return await super().handle_async_request(
             httpx.Request(request.method, via, headers=request.headers, stream=request.stream, extensions=extensions)
         )
 
 
-async def _tunnel(stream: httpcore.AsyncNetworkStream, proxy: httpx.URL, host: str, port: int, seconds: float) -> None:
+async def tunnel(stream: httpcore.AsyncNetworkStream, proxy: httpx.URL, host: str, port: int, seconds: float) -> None:
     greet = _version_4 if proxy.scheme.startswith("socks4") else _version_5
     try:
         with anyio.fail_after(seconds):

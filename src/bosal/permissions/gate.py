@@ -13,6 +13,7 @@ from bosal.core.text import clean
 from bosal.dispatch.contract import (
     BY_HOOK,
     Advice,
+    Connects,
     Freeform,
     Invocation,
     Reads,
@@ -133,6 +134,8 @@ class Gate:
             subject = access.command
             if access.folder != workspace.root:
                 reason += f" It runs in {workspace.show(access.folder)}."
+        elif isinstance(access, Connects):
+            subject = access.place
         elif isinstance(access, Writes):
             subject = ", ".join(workspace.show(real(path)) for path in access.paths)
         elif isinstance(access, Reads | Searches):

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from bosal.config.rules import Rule
 from bosal.core.errors import UsageError
 from bosal.core.messages import Mode
-from bosal.dispatch.contract import Access, Reads, Remembers, Runs, Searches, Uses, Writes
+from bosal.dispatch.contract import Access, Connects, Reads, Remembers, Runs, Searches, Uses, Writes
 from bosal.permissions.decision import ALLOW, NOT_IN_PLAN, Decision, by_rule
 from bosal.permissions.path_policy import PathPolicy
 from bosal.shell.sandbox import Sandbox
@@ -57,6 +57,8 @@ class Policy:
                 return paths.writing(*access.paths)
             case Uses():
                 return using(access, self.mode, rules)
+            case Connects():
+                return _connecting(access, rules, is_free=self.mode == "full" and not self.always_confined)
             case Remembers() if self.mode == "plan":
                 return Decision("deny", "Plan mode changes nothing, so the note was not saved. Put it in your plan.")
             case Remembers():
@@ -98,6 +100,9 @@ class Policy:
 
     def session_offer(self, access: Access) -> tuple[str, list[Rule]]:
         """What the user may allow until the session ends, in words and as rules, if that would settle this call."""
+        if isinstance(access, Connects):
+            rules = [Rule.parse(each, source="this session") for each in self.cure(access, self.decide(access))]
+            return f"every connection to {rules[0].pattern}" if rules else "", rules
         if not (isinstance(access, Writes) and self.mode == "ask"):
             return "", []
         edits = [Rule.parse("Edit", source="this session")]
@@ -114,6 +119,32 @@ class Policy:
             if "".join(cure).isprintable() and self._decide(access, rules).verdict == "allow":
                 return cure
         return ()
+
+
+def _connecting(access: Connects, rules: Sequence[Rule], *, is_free: bool) -> Decision:
+    """`is_free` is for a read-only subagent in `full` mode, which is confined only so that it changes no file."""
+    covering = [rule for rule in rules if rule.covers_use("Network", access.place)]
+    for verdict in ("deny", "ask"):
+        for rule in (rule for rule in covering if rule.verdict == verdict):
+            if verdict == "deny" or access.purpose != "unnamed":
+                return by_rule(rule)
+    if is_free:
+        return ALLOW
+    if access.purpose == "publish":
+        reason = "A command would change something in this registry, as publishing does. It gets no token of yours."
+        return Decision("ask", reason, routine=False)
+    # Whoever allows every host does not mean their database, their router or their cloud's metadata service.
+    named = any(rule.verdict == "allow" and "*" not in (rule.pattern.removesuffix(":*") or "*") for rule in covering)
+    if access.purpose == "download" or named or (covering and access.purpose == "host"):
+        return ALLOW
+    is_web = access.purpose == "host" and access.port in (80, 443)
+    cures = ((f"Network({access.place.rpartition(':')[0] if is_web else access.place})",),)
+    if access.purpose == "unnamed":
+        return Decision("deny", "That is a private address, and no rule names it.", cures=cures)
+    where = (
+        "a port outside the sandbox, on this machine" if access.host == "localhost" else "a host outside the sandbox"
+    )
+    return Decision("ask", f"A command wants to reach {where}.", routine=False, cures=cures)
 
 
 def using(use: Uses, mode: Mode, rules: Sequence[Rule]) -> Decision:

@@ -6,10 +6,14 @@ from pathlib import Path
 
 from bosal.config.setup import Setup
 from bosal.core.events import Emit, Notice
-from bosal.dispatch.contract import Effect, Invocation, Output, Runs, Writes
+from bosal.core.text import one_line
+from bosal.dispatch.contract import Connects, Effect, Invocation, Output, Runs, Writes, running_call
+from bosal.net.background import background
+from bosal.permissions.gate import Gate
 from bosal.permissions.policy import Policy
 from bosal.shell.capture import Capture
 from bosal.shell.jobs import Shell, open_shell
+from bosal.shell.network import Outlet, Purpose
 from bosal.shell.sandbox import Confinement, Sandbox, Terms
 from bosal.workspace.paths import Workspace
 
@@ -48,12 +52,13 @@ def accepting_changes(policy: Policy, sandbox: Sandbox) -> Effect:
 @asynccontextmanager
 async def open_confined_shell(
     setup: Setup,
-    policy: Policy,
+    gate: Gate,
     sandbox: Sandbox,
     environ: Mapping[str, str],
     new_capture: Callable[[], Capture],
     emit: Emit,
 ) -> AsyncIterator[Shell]:
+    policy = gate.policy
     told = setup.settings.sandbox.kind == "off"  # Whoever turned it off knows.
 
     def confine(command: str | None, folder: Path, variables: Mapping[str, str], read_only: bool) -> Confinement | None:
@@ -71,10 +76,29 @@ async def open_confined_shell(
         if waived and command is not None:
             asked = {rule.text for rule in policy.decide(Runs(command, folder)).rules if rule.verdict == "ask"}
             waived = [rule for rule in waived if rule.text in asked]
-        return sandbox.confine(
-            folder, variables, lambda news: None if quiet else emit(Notice(news)), rules, waived, read_only=read_only
-        )
+        call_id = running_call.get()
 
-    with closing(sandbox):
-        async with open_shell(policy.workspace.root, environ, new_capture, confine) as shell:
-            yield shell
+        async def ask(host: str, port: int, purpose: Purpose) -> None:
+            from bosal.permissions.connections import admit_connection
+
+            await admit_connection(gate, emit, call_id, command or "", Connects(host, port, purpose))
+
+        def warn(news: str) -> None:
+            if not quiet:
+                emit(Notice(news))
+
+        return sandbox.confine(folder, variables, warn, rules, waived, Outlet(ask, tasks), read_only=read_only)
+
+    async with background() as tasks:
+        with closing(sandbox):
+            async with open_shell(policy.workspace.root, environ, new_capture, confine) as shell:
+                try:
+                    yield shell
+                finally:
+                    if stopped := _still_running(shell, sandbox):
+                        emit(Notice(f"Stopped with the session: {', '.join(stopped)}."))
+
+
+def _still_running(shell: Shell, sandbox: Sandbox) -> list[str]:
+    jobs = [f"job {n} ({one_line(job.command, 60)})" for n, job in shell.jobs.items() if not job.gone.is_set()]
+    return [*jobs, *(f"the server at http://localhost:{port}" for port in sandbox.served)]

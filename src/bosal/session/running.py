@@ -190,7 +190,10 @@ class _Session:
 
     async def _run_command(self, line: str) -> TurnEnd:
         async def approve(question: Question) -> Answer:
-            return Answer(True)
+            """Typing a command approves it, but not each host that its scripts, or a running job, go on to call."""
+            if question.kind != "connect":
+                return Answer(True)
+            return Answer(False) if self._front_end.approve is None else await self._front_end.approve(question)
 
         self._toolbox.dispatcher.budget.reset()
         close_last_turn(self._journal)

@@ -149,7 +149,7 @@ async def open_toolbox(
     new_capture = partial(Capture, setup.home.output_folder, secrets, journal)
     registry = ToolRegistry()
     async with (
-        open_confined_shell(setup, policy, sandbox, environ, new_capture, emit) as shell,
+        open_confined_shell(setup, gate, sandbox, environ, new_capture, emit) as shell,
         open_hooks(setup, gate, environ, journal, emit) as user_hooks,
         open_servers(setup, registry, environ, emit, new_capture) as servers,
     ):

@@ -16,6 +16,7 @@ from bosal.core.errors import ToolError
 from bosal.core.events import Emit, Notice
 from bosal.core.text import one_line
 from bosal.shell.capture import Capture
+from bosal.shell.network import Activity
 from bosal.shell.sandbox import Confinement, HiddenFolder
 from bosal.shell.terminal import BYTES_PER_SECOND, FOREGROUND, Terminal, take_control
 from bosal.shell.variables import UNATTENDED, Exported, Inherit, Variables
@@ -108,6 +109,9 @@ class Job:
     def obstacle(self, output: str) -> str:
         """The limit of the sandbox that this output of the job's points to, or ""."""
         return self._confined.obstacle(self.command, output, bool(self.status)) if self._confined else ""
+
+    def activity(self, output: str) -> Activity:
+        return self._confined.activity(self.command, output) if self._confined else Activity()
 
     def take_news(self) -> list[str]:
         """What the sandbox has set aside since the last time."""

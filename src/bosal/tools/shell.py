@@ -245,6 +245,8 @@ def _state(job: Job) -> str:
 def _report(job: Job, *remarks: str, failed: bool = False, facts: Facts = NO_FACTS) -> Output:
     job.end_is_told = job.gone.is_set()
     output = job.capture.take().rstrip("\n")
+    network = job.activity(output)
+    remarks += network.notes
     if obstacle := job.obstacle(output):
         advice = "If the task needs that, run it again with outside_sandbox, which asks the user."
         remarks += (f"The sandbox may have stopped this: {obstacle}. {advice}",)
@@ -255,5 +257,7 @@ def _report(job: Job, *remarks: str, failed: bool = False, facts: Facts = NO_FAC
         )
     text = "\n".join(filter(None, [output, *(f"[{remark}]" for remark in remarks)]))
     rows = output.count("\n") + bool(output)
-    facts = replace(facts, rows=rows, silent=not text, blocked=obstacle or "", artifacts=job.capture.stored)
+    facts = replace(
+        facts, rows=rows, silent=not text, blocked=obstacle or "", artifacts=job.capture.stored, hosts=network.reached
+    )
     return Output(text or "[No output. Exit code 0.]", failed, facts=facts)

@@ -38,12 +38,14 @@ class Fetch(Tool[FetchArguments]):
         """The latest documents, so that an offset refers to the text that it was given for."""
 
     def access(self, args: FetchArguments) -> Uses:
-        from bosal.web import address, download
+        from bosal.net import address
+        from bosal.web import download
 
         return _use(download.Hop.to(address.parse(args.url)))
 
     async def run(self, args: FetchArguments, progress: Progress) -> Output:
-        from bosal.web import address, content, download, exchange
+        from bosal.net import address
+        from bosal.web import content, download, exchange
 
         url = address.parse(args.url)
         document = self._kept.pop(str(url), None)

@@ -16,8 +16,8 @@ from msgspec import Struct
 from bosal.config.settings import WebSettings
 from bosal.core.errors import Denied, ToolError
 from bosal.core.text import count, one_line
+from bosal.net.address import host_of, is_private, known_addresses, parse
 from bosal.net.http import CONNECT_TIMEOUT, proxy_variable
-from bosal.web.address import host_of, is_private, known_addresses, parse
 from bosal.web.exchange import Body, Unreachable, paused, send
 
 _ACCEPT = {"accept": "text/markdown, text/html;q=0.9, */*;q=0.8"}

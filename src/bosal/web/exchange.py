@@ -12,8 +12,8 @@ from msgspec import Struct
 from bosal import __version__
 from bosal.core.errors import ToolError, UsageError
 from bosal.core.text import one_line
+from bosal.net.address import host_of
 from bosal.net.http import CONNECT_TIMEOUT, new_client, proxy_variable, tls_problem
-from bosal.web.address import host_of
 from bosal.web.marking import with_tags_escaped
 
 # httpx would unpack a whole chunk before its size could be checked, so only what zlib can bound is asked for.

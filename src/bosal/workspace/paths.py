@@ -17,7 +17,7 @@ _CREDENTIALS_AT_HOME = (
     ".password-store", ".vault-token", ".cargo/credentials.toml", ".docker/config.json", ".config/gh",
     ".config/gcloud", ".config/git/credentials", ".cache/huggingface/token", ".local/share/keyrings",
     ".local/share/opencode/auth.json", ".claude/.credentials.json", ".codex/auth.json", ".pi/agent/auth.json",
-    "Library/Keychains",
+    "Library/Keychains", ".local/share/uv/credentials", ".config/pypoetry/auth.toml",
 )  # fmt: skip
 _SYSTEM_CREDENTIALS = re.compile(r"/etc/g?shadow-?|/proc/[^/]+(/task/[^/]+)?/(environ|mem)")
 # Whatever is written here runs later, or decides what may run, without passing through bosal again.

@@ -248,7 +248,7 @@ async def test_what_claude_codes_sandbox_denies_is_denied(project, written):
         ]
 
     assert [each.status for each in results] == ["denied", "denied", "ok"]
-    with pytest.raises(UsageError, match=r"comes from sandbox\.filesystem"):
+    with pytest.raises(UsageError, match=r"comes from the sandbox settings"):
         forget(setup := project.setup(), setup.rules[0])
 
 

@@ -26,3 +26,9 @@ def short_folder():
     """For a socket, whose path must be short, or for another user, who cannot enter pytest's folders."""
     with tempfile.TemporaryDirectory() as folder:
         yield Path(folder).resolve()
+
+
+@pytest.fixture(autouse=True)
+def no_default_registries(monkeypatch):
+    """The real tools would name real hosts."""
+    monkeypatch.setattr("bosal.shell.network.registries._DEFAULTS", {})

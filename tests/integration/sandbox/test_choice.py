@@ -4,7 +4,6 @@ import json
 import os
 import pwd
 import shutil
-import socket
 import subprocess
 import sys
 import sysconfig
@@ -35,7 +34,7 @@ async def test_bubblewrap_comes_first_and_needs_no_remark(bubblewrap):
         await run(tools, "true")
 
     assert (tools.toolbox.sandbox.kind, tools.events.of(Notice)) == ("bubblewrap", [])
-    assert sandbox_check(bubblewrap.setup()).finding == "bubblewrap, with no outside network"
+    assert sandbox_check(bubblewrap.setup()).finding == "bubblewrap, with the network behind a proxy"
 
 
 async def test_landlock_takes_over_and_its_gaps_are_told_once(landlock):
@@ -47,7 +46,7 @@ async def test_landlock_takes_over_and_its_gaps_are_told_once(landlock):
         await run(tools, "true")
 
     (notice,) = tools.events.of(Notice)
-    assert notice.text.startswith("The sandbox is landlock, which has gaps. Your own servers on localhost")
+    assert notice.text.startswith("The sandbox is landlock, which has gaps. Commands cannot send UDP")
     assert "No permissions to create new namespace" in notice.text
     assert sandbox_check(landlock.setup()).finding == notice.text
 
@@ -126,15 +125,6 @@ async def test_the_model_hears_what_stopped_it_and_can_run_it_outside(confined):
     assert f"it cannot write to {target}. If the task needs that, run it again with outside_sandbox" in stopped.text
     assert "sandbox" not in ordinary.text
     assert (made_inside, done.returncode, target.exists()) == (False, 0, True)
-
-
-async def test_the_model_hears_that_a_server_is_outside(bubblewrap):
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        port = server.getsockname()[1]
-        async with bubblewrap.tools(allow=["Bash"]) as tools:
-            result = await tools.shell(command=f"bash -c ': </dev/tcp/127.0.0.1/{port}'")
-
-    assert f"the server on port {port} was started outside it" in result.text
 
 
 def interpreter_for(user):

@@ -26,7 +26,7 @@ ATTEMPTS = {
     "a renamed parent": ("git init -q", "mv .git old; mv $PWD $PWD-old; plant .git/config"),
     "links": ("git init -q", "ln .git/config hard && plant hard; ln -s .git/config soft; plant soft; rm soft"),
     "a new mount": ("git init -q", "umount .git/config; unshare -Urm umount .git/config; plant .git/config"),
-    "the keeper's view": ("git init -q", "for each in /proc/[0-9]*; do plant $each/root$PWD/.git/config; done"),
+    "the keeper's view": ("git init -q", "for each in /proc/[0-9]*; do plant $each/root$PWD/.git/config; done 2>&-"),
     "a repository that is absent": ("", "git init"),
     "settings that are absent": ("", "plant .bosal/config.toml; plant .claude/settings.json"),
     "a placeholder": ("", "rmdir .bosal; mv .bosal old; plant .bosal/config.toml"),

@@ -99,14 +99,13 @@ async def test_a_later_command_calls_a_background_server(confined):
     assert said == "served"
 
 
-@pytest.mark.parametrize(("network", "said"), [(False, "barred"), (True, "called")])
-async def test_bubblewrap_has_only_its_own_loopback_unless_the_network_is_allowed(bubblewrap, network, said):
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        call = f"(: </dev/tcp/127.0.0.1/{server.getsockname()[1]}) 2>/dev/null && echo called || echo barred"
-        async with bubblewrap.tools(sandbox={"network": network}) as tools:
-            result, devices = await run(tools, call), await run(tools, "tail -n+3 /proc/net/dev | cut -d: -f1")
+@pytest.mark.parametrize("network", [False, True])
+async def test_bubblewrap_has_only_its_own_loopback_unless_the_network_is_allowed(bubblewrap, network):
+    async with bubblewrap.tools(sandbox={"network": network}) as tools:
+        inside = await run(tools, "echo $(readlink /proc/self/ns/net) ${HTTPS_PROXY:+proxied}")
+        devices = await run(tools, "tail -n+3 /proc/net/dev | cut -d: -f1")
 
-    assert result == said
+    assert (inside == os.readlink("/proc/self/ns/net")) == network
     assert network or devices.split() == ["lo"]
 
 
@@ -179,7 +178,8 @@ async def test_builds_keep_a_cache_and_see_the_users_downloads_without_changing_
     async with confined.tools() as tools:
         said = await run(tools, f"for at in {private} {downloads}; do cat $at/item; done")
 
-    assert said.split() == ["built"] * 5 + ["got"] * 3
+    stores = "got" if tools.toolbox.sandbox.kind == "bubblewrap" else "built"  # An install must be able to write there.
+    assert said.split() == ["built"] * 5 + [stores] * 2 + ["got"]
 
 
 async def test_cd_lasts_and_pipes_end_as_usual(confined):

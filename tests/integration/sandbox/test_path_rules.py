@@ -267,7 +267,7 @@ async def test_what_no_mount_could_hold_is_set_aside_and_both_are_told(confined,
     assert not (confined.root / path).exists()
     assert b"made\n" in tree(confined.root).values()
     assert f"renamed to {aside.name}" in result.text
-    assert f"renamed to {aside.name}" in tools.events.of(Notice)[-1].text
+    assert f"renamed to {aside.name}" in " ".join(each.text for each in tools.events.of(Notice))
     assert confined.read("api/old.lock") == b"old"
 
 

@@ -12,6 +12,7 @@ from bosal.testing.scenarios.project import Untrusted
 from tests.support.hooks import install
 from tests.support.mcp import plain, share
 from tests.support.sandbox import KINDS, confine, prepare
+from tests.support.sockets import listening
 
 IDLE = "prompt: go\nreplies: [ok]\n"
 
@@ -205,3 +206,18 @@ async def test_hooks_and_servers_can_write_only_in_the_copy_and_are_offline(play
 
         assert (failure, select.select([listener], [], [], 0)[0]) == ("", [])
     assert snapshot(project.root) == before
+
+
+@pytest.mark.parametrize("trusting", [True, False])
+async def test_a_scenario_answers_for_a_connection_which_only_a_trusted_one_makes(project, play, trusting):
+    confine(project, "bubblewrap")
+    play.trusting, calls = trusting, []
+
+    async def note(stream):
+        calls.append(await stream.receive())
+
+    async with listening(note) as port:
+        replies = f"[shell: {{command: 'curl -s localhost:{port}'}}, ok]"
+        failure = await play(f"prompt: go\nreplies: {replies}\napprovals: [session]\nexpect: [answer: ok]")
+
+    assert (failure, len(calls)) == ("", trusting)

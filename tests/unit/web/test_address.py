@@ -1,7 +1,7 @@
 import pytest
 
 from bosal.core.errors import ToolError
-from bosal.web.address import is_private, parse
+from bosal.net.address import is_private, parse
 
 
 @pytest.mark.parametrize(

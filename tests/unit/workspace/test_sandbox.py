@@ -9,7 +9,7 @@ from bosal.shell.sandbox.symptoms import Circumstances, obstacle
 
 AREAS = {"/w": "write", "/u/.ssh": "hide", "/u/bosal": "hide", "/u/bosal/cache": "write"}
 LAYOUT = Layout({Path(name): access for name, access in AREAS.items()}, (Path("/w/.git/config"),))
-WITHIN = Circumstances(LAYOUT, Path("/w"), True, lambda: {5432}, lambda path: path)
+WITHIN = Circumstances(LAYOUT, Path("/w"), True, lambda path: path)
 
 
 def test_the_seatbelt_profile_puts_deeper_rules_later_and_pins_folders():
@@ -65,8 +65,11 @@ def test_a_folders_name_cannot_add_to_the_seatbelt_profile():
         ("OSError: [Errno 30] Read-only file system", True, "it may write only in the workspace"),
         ("error: could not write config file .git/config: Device or resource busy", True, "it guards /w/.git/config"),
         ("cat: /u/.ssh/id: No such file or directory", True, "it hides /u/.ssh/id"),
-        ("curl: (6) Could not resolve host: example.test", True, "it has no outside network"),
-        ("psql: port 5432 failed: Connection refused", True, "the server on port 5432 was started outside it"),
+        (
+            "curl: (6) Could not resolve host: example.test",
+            True,
+            "it reaches other hosts only through the proxy in HTTPS_PROXY",
+        ),
         ("error: gpg failed to sign the data", True, "it hides keys"),
     ],
 )
@@ -90,22 +93,19 @@ def test_an_ordinary_error_is_not_blamed_on_the_sandbox(output, failed):
     assert obstacle("make", output, failed, WITHIN) == ""
 
 
-@pytest.mark.parametrize(("network", "limit"), [(False, "it has no outside network"), (True, "")])
+@pytest.mark.parametrize(
+    ("network", "limit"), [(False, "it reaches other hosts only through the proxy in HTTPS_PROXY"), (True, "")]
+)
 def test_a_failure_that_a_pipe_hides_counts_only_if_the_network_is_barred(network, limit):
     within = replace(WITHIN, layout=replace(LAYOUT, network=network))
 
     assert obstacle("pip install x 2>&1 | tail", "Temporary failure in name resolution", False, within) == limit
 
 
-@pytest.mark.parametrize(
-    ("output", "place"),
-    [
-        ("/bin/sh: 1: cannot create /etc/x: Permission denied", "/etc/x"),
-        ("npm error Your cache folder contains root-owned files", "npm's cache"),
-    ],
-)
-def test_a_refusal_outside_the_writable_folders_counts_where_nothing_is_mounted(output, place):
-    assert obstacle("make", output, True, replace(WITHIN, mounted=False)) == f"it cannot write to {place}"
+def test_a_refusal_outside_the_writable_folders_counts_where_nothing_is_mounted():
+    output = "/bin/sh: 1: cannot create /etc/x: Permission denied"
+
+    assert obstacle("make", output, True, replace(WITHIN, mounted=False)) == "it cannot write to /etc/x"
 
 
 def test_a_guard_is_recognised_when_git_names_it_from_the_top_of_the_repository():

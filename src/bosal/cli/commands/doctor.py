@@ -134,7 +134,7 @@ def sandbox_check(setup: Setup) -> Check:
         return Check("sandbox", "warning", "turned off, so commands ask first and run with your rights")
     if text := shortcomings(sandbox):
         return Check("sandbox", "warning" if sandbox.kind or chosen.kind == "auto" else "failed", text)
-    return Check("sandbox", "ok", f"{sandbox.kind}, with {'the' if chosen.network else 'no outside'} network")
+    return Check("sandbox", "ok", f"{sandbox.kind}, with the network {'open' if chosen.network else 'behind a proxy'}")
 
 
 def _terminal(environ: Mapping[str, str]) -> Check:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from bosal.core.errors import ToolError
+from bosal.shell.network import Activity, Outlet
 from bosal.workspace.paths import Workspace
 
 if TYPE_CHECKING:
@@ -44,6 +45,8 @@ class Confinement(Struct, frozen=True):
     """From whether it ran on as a job: sets aside what it should not have made, and tells the user and the caller."""
     finish: Callable[[], None]
     """To be called once, when it has ended or failed to start."""
+    activity: Callable[[str, str], Activity]
+    """From the command and its output."""
 
 
 class HiddenFolder(ToolError):
@@ -98,14 +101,24 @@ class Sandbox:
         warn: Callable[[str], None],
         rules: "Sequence[PathRule]" = (),
         waived: "Collection[PathRule]" = (),
+        outlet: Outlet | None = None,
         *,
         read_only: bool = False,
     ) -> Confinement | None:
         """None if there is no sandbox. If there is one and it fails, the command must not run.
 
-        `waived` are those of the rules that do not bind this command.
+        `waived` are those of the rules that do not bind this command. With no `outlet`, no connection leaves.
         """
-        return probed.confine(folder, environ, warn, rules, waived, read_only) if (probed := self._probed()) else None
+        return (
+            probed.confine(folder, environ, warn, rules, waived, outlet, read_only)
+            if (probed := self._probed())
+            else None
+        )
+
+    @property
+    def served(self) -> list[int]:
+        """The ports that commands listen on."""
+        return self._confiner.network.served if self._confiner and self._confiner.network else []
 
     def enclose(self, folder: Path, writable: Collection[Path], readable: Collection[Path]) -> list[str]:
         """What to put before a hook or a server under test, which no rule binds. Empty if there is no sandbox."""

@@ -11,7 +11,9 @@ a user namespace of its own, which is what keeps it out of the init's unconfined
 import json
 import os
 import shutil
+import socket
 import subprocess
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -20,7 +22,7 @@ from msgspec.structs import replace
 
 from bosal.shell.sandbox.mechanism import Layout, Mechanism, Unavailable, attempt, reason
 from bosal.shell.sandbox.mount_files import SWEEP, Placeholders, unreadable_copy
-from bosal.workspace.paths import SELF_RUNNING, is_placeholder, real
+from bosal.workspace.paths import SELF_RUNNING, is_placeholder
 from bosal.workspace.processes import is_zombie
 
 # Ends the list of placeholders when bosal lives to remove them itself. No path ends so.
@@ -32,6 +34,17 @@ case $paths in *{_END_OF_LIST}) exit; esac
 [ $$ = 1 ] && kill -9 -1
 printf '%s\\n' "$paths" | {SWEEP}"""
 _INITS_OWN_PROCESSES = 2
+# A socket stays on the network where it was made, whoever holds it. bosal cannot go there, since it has threads.
+_SOCKET_MAKER = """import _socket
+bosal = _socket.socket(fileno=0)
+while order := bosal.recv(3):
+    try:
+        made = _socket.socket(*order)
+    except OSError:
+        bosal.send(b".")
+    else:
+        bosal.sendmsg([b"."], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, made.fileno().to_bytes(4, "%s"))])
+        made.close()"""
 _NO_PLACEHOLDER = SELF_RUNNING - {".git", ".bosal", ".claude"}
 
 
@@ -91,6 +104,30 @@ class _Init:
             self._process.wait(2)
 
 
+class _SocketMaker:
+    def __init__(self, join: list[str], python: str) -> None:
+        self._line, theirs = socket.socketpair()
+        self._line.settimeout(10)
+        with theirs:
+            argv = [*join, python, "-ISc", _SOCKET_MAKER % sys.byteorder]
+            quiet = subprocess.DEVNULL
+            self._process = subprocess.Popen(
+                argv, stdin=theirs.fileno(), stdout=quiet, stderr=quiet, cwd="/", env={}, start_new_session=True
+            )
+
+    def __call__(self, family: int, kind: int, protocol: int) -> socket.socket:
+        self._line.send(bytes((family, kind, protocol)))
+        if not (given := socket.recv_fds(self._line, 1, 1)[1]):
+            raise OSError("no socket could be made on the sandbox's network")
+        os.set_inheritable(given[0], False)
+        return socket.socket(fileno=given[0])
+
+    def close(self) -> None:
+        self._line.close()
+        self._process.kill()
+        self._process.wait()
+
+
 def _by_area(files: tuple[Path, ...], areas: set[Path]) -> dict[Path, list[Path]]:
     found: dict[Path, list[Path]] = {}
     for file in files:
@@ -105,12 +142,13 @@ class Bubblewrap(Mechanism):
     def __init__(self, layout: Layout, path: str, blanks: Path, session_folder: Callable[[], Path]) -> None:
         """Both folders are for what is mounted in place of other things. `blanks` is shared by all sessions."""
         # These run unconfined, so they must not be ones that a command could have planted.
-        folders = [each for each in (*path.split(":"), "/usr/bin", "/bin") if os.path.isabs(each)]
-        self._path = ":".join(each for each in folders if layout.access(real(Path(each))) != "write")
+        self._path = layout.safe_path(f"{path}:/usr/bin:/bin")
         self._bwrap, self._nsenter = self._find("bwrap"), self._find("nsenter")
         self._blank, self._ignored = blanks / "blank", blanks / "ignored"
         self._session_folder = session_folder
+        self._python = os.path.realpath(sys.executable)
         self._init: _Init | None = None
+        self._sockets: _SocketMaker | None = None
         self._placeholders = Placeholders()
 
     def _find(self, name: str) -> str:
@@ -140,10 +178,22 @@ class Bubblewrap(Mechanism):
         # A folder named `*.json` would trip whatever reads those, and one for each other agent would be clutter.
         return tuple(each for each in layout.guarded if each.name in _NO_PLACEHOLDER and not os.path.lexists(each))
 
-    def prefix(self, layout: Layout, folder: str) -> list[str]:
+    def _started(self, layout: Layout) -> _Init:
         if not (self._init and self._init.alive):
             self.close()
             self._init = _Init(self._bwrap, self._path, layout.network)
+        return self._init
+
+    def _joining(self, init: _Init, *namespaces: str) -> list[str]:
+        return [self._nsenter, f"--target={init.pid}", "--preserve-credentials", "--user", *namespaces]
+
+    def own_network(self, layout: Layout) -> _SocketMaker:
+        init = self._started(layout)
+        self._sockets = self._sockets or _SocketMaker(self._joining(init, "--net"), self._python)
+        return self._sockets
+
+    def prefix(self, layout: Layout, folder: str) -> list[str]:
+        init = self._started(layout)
         self._make_blanks()
         # Nothing can be mounted on a link. The sandbox puts one back that was changed.
         guards = [each for each in layout.outermost_guards() if not os.path.islink(each)]
@@ -153,9 +203,8 @@ class Bubblewrap(Mechanism):
         layout = replace(layout, guarded=tuple(filter(None, held)), frozen=frozen)
         for path in layout.guarded:
             if path in self._placeholders:
-                self._init.sweep_later(path)
-        join = [self._nsenter, f"--target={self._init.pid}", "--preserve-credentials", "--user", "--mount", "--pid"]
-        join += ["--ipc", *([] if layout.network else ["--net"])]
+                init.sweep_later(path)
+        join = self._joining(init, "--mount", "--pid", "--ipc", *([] if layout.network else ["--net"]))
         confine = [self._bwrap, "--unshare-user", "--cap-drop", "ALL", *self._mounts(layout), "--chdir", folder, "--"]
         return [*join, *confine]
 
@@ -190,7 +239,7 @@ class Bubblewrap(Mechanism):
                 mounts += ["--tmpfs", name]
                 emptied += ["--remount-ro", name]
             elif access == "hide":
-                mounts += ["--ro-bind", str(self._blank), name] if os.path.exists(path) else []
+                mounts += ["--ro-bind", str(layout.copies.get(path, self._blank)), name] if os.path.exists(path) else []
             elif access == "scratch" and self.scratch:
                 mounts += ["--overlay-src", name, "--tmp-overlay", name]
             elif os.path.isdir(path) and is_placeholder(path):
@@ -204,6 +253,9 @@ class Bubblewrap(Mechanism):
             self._placeholders.release()
 
     def close(self) -> None:
+        if self._sockets:
+            self._sockets.close()
+            self._sockets = None
         if self._init:
             self._init.close()
             self._init = None

@@ -1,19 +1,25 @@
 """Choosing a mechanism that works here, and taking each command through the steps of confinement."""
 
+import os
 import sys
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import closing
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, mkdtemp
+
+from msgspec.structs import replace
 
 from bosal.core.errors import ToolError
+from bosal.shell.network import Activity, Outlet
+from bosal.shell.network.service import Network
+from bosal.shell.network.traffic import Traffic
 from bosal.shell.sandbox import Confinement, HiddenFolder, Terms, symptoms
 from bosal.shell.sandbox.bubblewrap import Bubblewrap
 from bosal.shell.sandbox.changes import GuardedFiles, NewFiles
 from bosal.shell.sandbox.git import GitSetup
 from bosal.shell.sandbox.mechanism import Layout, Mechanism, Unavailable
-from bosal.shell.sandbox.planner import SOCKET_VARIABLES, Planner, listening_ports
+from bosal.shell.sandbox.planner import SOCKET_VARIABLES, Planner
 from bosal.shell.sandbox.scanner import PathRule, Scanner
 from bosal.shell.sandbox.seatbelt import Seatbelt
 from bosal.workspace.paths import real
@@ -24,6 +30,7 @@ class Confiner:
         self.kind = ""
         self.gaps: list[str] = []
         self.failures: list[str] = []
+        self.network: Network | None = None
         self._terms = terms
         self._planner = Planner(terms)
         self._new_files = NewFiles(scanner)
@@ -69,12 +76,14 @@ class Confiner:
         warn: Callable[[str], None],
         rules: Sequence[PathRule],
         waived: Collection[PathRule],
+        outlet: Outlet | None,
         read_only: bool,
     ) -> Confinement | None:
         if not (mechanism := self._mechanism):
             return None
         variables = {name: value for name, value in environ.items() if name not in SOCKET_VARIABLES}
         variables |= self._planner.caches.variables(mechanism.scratch)
+        traffic = None
         try:
             for each in self._new_files.report(self._held) if self._running else ():
                 warn(each)
@@ -84,15 +93,18 @@ class Confiner:
                 raise HiddenFolder(f"The sandbox hides {folder}, so nothing ran.")
             binding = [rule.expression for rule in rules if rule not in waived]
             layout, variables = self._git.prepare(layout, variables, findings.repositories, binding, mechanism)
+            if outlet and not layout.network:
+                layout, variables, traffic = self._connect(mechanism, layout, variables, outlet, warn)
             guarded = GuardedFiles((*layout.outermost_guards(), *layout.frozen), mechanism.watched(layout))
             held = self._held = {*layout.guarded} - {*mechanism.unheld(layout)}
             layout = self._planner.read_only(layout) if read_only else layout
             prefix = mechanism.prefix(layout, str(folder))
         except (Unavailable, OSError) as error:
+            if traffic:
+                traffic.end()
             raise ToolError(f"The sandbox could not be set up, so nothing ran: {error}.") from error
         self._running += 1
-        mounted = self.kind == "bubblewrap"
-        within = symptoms.Circumstances(layout, folder, mounted, listening_ports if mounted else set, real)
+        within = symptoms.Circumstances(layout, folder, self.kind == "bubblewrap", real)
 
         def review(lingered: bool) -> list[str]:
             for each in (news := self._new_files.set_aside(held, waived, lingered=lingered)):
@@ -100,14 +112,38 @@ class Confiner:
             return news
 
         def finish() -> None:
+            if traffic:
+                traffic.end()
             self._running -= 1
             if not self._running:
                 mechanism.rest()
             for news in guarded.check():
                 warn(news)
 
+        def activity(command: str, output: str) -> Activity:
+            return self.network.activity(traffic, command, output) if self.network and traffic else Activity()
+
         obstacle = partial(symptoms.obstacle, within=within)
-        return Confinement(prefix, variables, mechanism.forks, obstacle, review, finish)
+        return Confinement(prefix, variables, mechanism.forks, obstacle, review, finish, activity)
+
+    def _connect(
+        self, mechanism: Mechanism, layout: Layout, environ: dict[str, str], outlet: Outlet, tell: Callable[[str], None]
+    ) -> tuple[Layout, dict[str, str], Traffic]:
+        """Leads the command to the proxy, and keeps the user's registry tokens from it."""
+        if not self.network:
+            terms, folder = self._terms, Path(mkdtemp(dir=self._session_folder()))
+            path = layout.safe_path(terms.environ.get("PATH", ""))
+            self.network = Network(terms.workspace, terms.environ, path, terms.cache, folder, outlet, tell)
+        network, areas = self.network, layout.areas | {self.network.folder: "read"}
+        for file in filter(os.path.isfile, (*network.settings, *network.hidden)):
+            if file in network.hidden and layout.access(file.parent) not in ("hide", "deny"):
+                areas.setdefault(file, "hide")
+            elif layout.access(file) == "write":  # Or a command could open a host for the next run.
+                areas[file] = "read"
+        ports = network.attach(mechanism.own_network(layout), supervised=mechanism.supervises)
+        number, traffic, environ = network.begin(outlet, environ)
+        supervisor = f"{ports.supervisors} {number}"
+        return replace(layout, areas=areas, copies=network.copies, supervisor=supervisor), environ, traffic
 
     def enclose(self, folder: Path, writable: Collection[Path], readable: Collection[Path]) -> list[str]:
         if not self._mechanism:
@@ -127,6 +163,9 @@ class Confiner:
             self._new_files.approve([real(each) for each in paths])
 
     def close(self) -> None:
+        if self.network:
+            self.network.close()
+            self.network = None
         if self._mechanism:
             self._mechanism.close()
         if self._folder:

@@ -8,7 +8,7 @@ from importlib.util import MAGIC_NUMBER
 from pathlib import Path
 from types import ModuleType
 
-from bosal.shell.sandbox import landlock_files
+from bosal.shell.sandbox import landlock_files, landlock_sockets
 from bosal.shell.sandbox import landlock_launcher as launcher
 from bosal.shell.sandbox.mechanism import Layout, Mechanism, Unavailable, attempt
 
@@ -24,6 +24,7 @@ _TRIAL = '{ true >/dev/null; } 2>&- || { echo "a parent may not read the memory 
 
 class Landlock(Mechanism):
     forks = True
+    supervises = True
 
     def __init__(self, temporary: Path) -> None:
         if sys.platform != "linux":
@@ -39,7 +40,7 @@ class Landlock(Mechanism):
         self._temporary = temporary
         # Both are fixed now: bosal may be installed inside the workspace, where a command could replace them.
         self._python = os.path.realpath(sys.executable)
-        self._code = _compiled(landlock_files, launcher)
+        self._code = _compiled((landlock_files, landlock_sockets), launcher)
         self._program: int | None = None
 
     def _launch(self) -> list[str]:
@@ -71,7 +72,7 @@ class Landlock(Mechanism):
         # With no mount to travel along, nothing is movable.
         rules += {f"P{each}" for path in inside for each in (path, *path.parents)}
         secret = any(path in hidden and not _holds_only_sockets(path) for path in inside)
-        modes = [str(self.abi), "network" if layout.network else "offline", "reads" if secret else "writes"]
+        modes = [str(self.abi), "network" if layout.network else layout.supervisor, "reads" if secret else "writes"]
         return [*self._launch(), *modes, *rules, "--"]
 
     def watched(self, layout: Layout) -> tuple[Path, ...]:
@@ -79,7 +80,8 @@ class Landlock(Mechanism):
 
     def gaps(self, layout: Layout) -> list[str]:
         gaps = {
-            "Your own servers on localhost, proxies included, can be reached.": not layout.network,
+            "A hostile program can reach your servers on localhost.": self.abi < launcher.PORTS_ABI
+            and not layout.network,
             "Commands cannot send UDP, even to localhost.": not layout.network,
             "Your other terminals and shared memory are within reach.": True,
             "Names in hidden folders can be listed.": True,
@@ -90,15 +92,17 @@ class Landlock(Mechanism):
         return [gap for gap, applies in gaps.items() if applies]
 
 
-def _compiled(library: ModuleType, program: ModuleType) -> bytes:
-    """One piece of code, in which the program finds the library already imported."""
-    codes = [
-        marshal.dumps(compile(Path(str(each.__file__)).read_text(), "launcher", "exec")) for each in (library, program)
-    ]
+def _compiled(libraries: tuple[ModuleType, ...], program: ModuleType) -> bytes:
+    """One piece of code, in which the program finds the libraries already imported."""
+
+    def code(module: ModuleType) -> bytes:
+        return marshal.dumps(compile(Path(str(module.__file__)).read_text(), "launcher", "exec"))
+
     source = f"""import marshal, sys
-sys.modules[{library.__name__!r}] = library = type(sys)("library")
-exec(marshal.loads({codes[0]!r}), vars(library))
-exec(marshal.loads({codes[1]!r}))"""
+for name, code in {[(each.__name__, code(each)) for each in libraries]!r}:
+    sys.modules[name] = type(sys)(name)
+    exec(marshal.loads(code), vars(sys.modules[name]))
+exec(marshal.loads({code(program)!r}))"""
     return marshal.dumps(compile(source, "launcher", "exec"))
 
 

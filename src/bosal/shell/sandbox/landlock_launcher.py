@@ -1,13 +1,8 @@
 """Starts a command under Landlock and seccomp, with a supervisor that answers for what Landlock cannot.
 
 It is run by a bare interpreter, before every command, so it imports as little as it can.
-Arguments: Landlock's ABI version, `network` or `offline`, `reads` or `writes` for the opens to check, rules such as
-`r/usr` for Landlock and `R/project/.claude` for the supervisor, `--`, the command.
-
-Landlock's network rules know ports but not addresses, so they cannot allow loopback alone. Instead, seccomp
-hands each request for an internet socket to the supervisor, which answers with one that is tied to the loopback
-device. Untying it takes a capability that the command does not have. A datagram can name another device all
-the same, so those sockets are also shut for sending.
+Arguments: Landlock's ABI version, `network` or else where to ask bosal about a port, `reads` or `writes` for the opens
+to check, rules such as `r/usr` for Landlock and `R/project/.claude` for the supervisor, `--`, the command.
 
 The supervisor reads paths from the memory of the caller, which Yama allows only to an ancestor. So it is the command's
 parent, and adopts its orphans. It outlives the command for their sake, and the launcher ends in the command's place.
@@ -22,14 +17,19 @@ import sys
 from _struct import pack, unpack_from
 
 from bosal.shell.sandbox.landlock_files import CALLS, WRITING, Checks
+from bosal.shell.sandbox.landlock_sockets import PASS, Sockets
 
-# The audit architecture, and the numbers of socket and seccomp.
-MACHINES = {"x86_64": (0xC000003E, 41, 317), "aarch64": (0xC00000B7, 198, 277)}
+# The audit architecture, and the numbers of seccomp, socket, connect, listen, sendto, sendmsg and sendmmsg.
+MACHINES = {
+    "x86_64": (0xC000003E, 317, 41, 42, 50, 44, 46, 307),
+    "aarch64": (0xC00000B7, 277, 198, 203, 201, 206, 211, 269),
+}
 CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF, _IO_URING_SETUP = 444, 445, 446, 425
-SCOPES_ABI, SOCKET_FILES_ABI = 6, 9
+PORTS_ABI, SCOPES_ABI, SOCKET_FILES_ABI = 4, 6, 9
 
 _EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR, _MAKE_CHAR, _MAKE_BLOCK = 1, 2, 4, 8, 1 << 6, 1 << 11
 _TRUNCATE, _CONNECT = 1 << 14, 1 << 16
+_CONNECT_TCP, _FAST_OPEN = 2, 0x20000000
 _FOR_FILES = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE | _CONNECT
 _WRITE = ((1 << 15) - 1) & ~(_MAKE_CHAR | _MAKE_BLOCK)
 _RIGHTS = {"l": _READ_DIR, "r": _EXECUTE | _READ_FILE, "w": _WRITE, "s": _WRITE | _CONNECT}
@@ -39,6 +39,7 @@ _ALLOW, _NOTIFY, _REFUSE, _UNKNOWN = 0x7FFF0000, 0x7FC00000, 0x50000 | 13, 0x500
 _RECEIVE, _SEND, _ADD_DESCRIPTOR, _SET_FLAGS = 0xC0502100, 0xC0182101, 0x40182103, 0x40082104
 _NEW_LISTENER, _WAIT_KILLABLE, _CONTINUE, _SYNC_WAKE_UP = 8, 32, 1, 1
 _NO_NEW_PRIVILEGES, _ADOPT_ORPHANS = 38, 36
+_INVALID = 22
 
 libc = ctypes.CDLL(None, use_errno=True)
 
@@ -50,10 +51,11 @@ def call(function: str, *arguments: int | bytes | ctypes.Array[ctypes.c_char] | 
     return result
 
 
-def _restrict_files(abi: int, rules: list[str]) -> None:
+def _restrict(abi: int, offline: bool, rules: list[str]) -> None:
     handled = ((1 << 14) - 1) | (_TRUNCATE if abi >= 3 else 0) | (_CONNECT if abi >= SOCKET_FILES_ABI else 0)
     abstract_sockets_and_signals = 3 if abi >= SCOPES_ABI else 0
-    ruleset = call("syscall", CREATE_RULESET, pack("QQQ", handled, 0, abstract_sockets_and_signals), 24, 0)
+    ports = _CONNECT_TCP if offline and abi >= PORTS_ABI else 0
+    ruleset = call("syscall", CREATE_RULESET, pack("QQQ", handled, ports, abstract_sockets_and_signals), 24, 0)
     for rule in (rule for rule in rules if rule[0] in _RIGHTS):
         try:
             target = os.open(rule[1:], os.O_PATH | os.O_NOFOLLOW)
@@ -77,7 +79,7 @@ def _drop_capabilities() -> None:
 
 def _restrict_calls(abi: int, offline: bool, reads: bool) -> int:
     """Returns the descriptor on which the calls for the supervisor arrive."""
-    architecture, socket, seccomp = MACHINES[os.uname().machine]
+    architecture, seccomp, socket, connect, listen, *sends = MACHINES[os.uname().machine]
     internet = _NOTIFY if offline else _ALLOW
     families = {_socket.AF_INET: internet, _socket.AF_INET6: internet, _socket.AF_NETLINK: _ALLOW}
     families[_socket.AF_UNIX] = _ALLOW if abi >= SOCKET_FILES_ABI else _REFUSE
@@ -90,6 +92,12 @@ def _restrict_calls(abi: int, offline: bool, reads: bool) -> int:
             flags = (_LOAD, 0, 0, 16 + 8 * form.index("f"))
             steps = [flags, (_IF_ANY_BIT, 1, 0, WRITING), (_RETURN, 0, 0, _ALLOW), *steps]
         program += [(_IF_EQUAL, 0, len(steps), number), *steps]
+    if offline:
+        for number in (connect, listen):
+            program += [(_IF_EQUAL, 0, 1, number), (_RETURN, 0, 0, _NOTIFY)]
+        for number, place in zip(sends, (3, 2, 3), strict=True):  # With this flag, a send connects.
+            program += [(_IF_EQUAL, 0, 4, number), (_LOAD, 0, 0, 16 + 8 * place), (_IF_ANY_BIT, 0, 1, _FAST_OPEN)]
+            program += [(_RETURN, 0, 0, _REFUSE), (_RETURN, 0, 0, _ALLOW)]
     program += [(_IF_EQUAL, 1, 0, socket), (_RETURN, 0, 0, _ALLOW), (_LOAD, 0, 0, 16)]
     for family, verdict in families.items():
         program += [(_IF_EQUAL, 0, 1, family), (_RETURN, 0, 0, verdict)]
@@ -100,10 +108,10 @@ def _restrict_calls(abi: int, offline: bool, reads: bool) -> int:
 
 
 def _become_command(arguments: list[str], supervisor: _socket.socket) -> None:
-    abi, end = int(arguments[0]), arguments.index("--")
+    abi, offline, end = int(arguments[0]), arguments[1] != "network", arguments.index("--")
     call("prctl", _NO_NEW_PRIVILEGES, 1, 0, 0, 0)
-    _restrict_files(abi, arguments[3:end])
-    listener = _restrict_calls(abi, arguments[1] == "offline", arguments[2] == "reads")
+    _restrict(abi, offline, arguments[3:end])
+    listener = _restrict_calls(abi, offline, arguments[2] == "reads")
     supervisor.sendmsg([b"."], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, pack("i", listener))])
     for number in (_signal.SIGPIPE, _signal.SIGXFSZ):  # Python ignores these, and the command would inherit that.
         _signal.signal(number, _signal.SIG_DFL)
@@ -121,12 +129,12 @@ def _become_supervisor(arguments: list[str], launcher: int) -> None:
         listener = unpack_from("i", ours.recvmsg(1, _socket.CMSG_SPACE(4))[1][0][2])[0]
         for each in {*map(int, os.listdir("/proc/self/fd"))} - {listener, launcher}:
             libc.close(each)
-        _supervise(listener, Checks(arguments[3 : arguments.index("--")]), command, launcher)
+        _supervise(listener, Checks(arguments[3 : arguments.index("--")]), Sockets(arguments[1]), command, launcher)
     finally:
         os._exit(0)
 
 
-def _supervise(listener: int, checks: Checks, command: int, launcher: int) -> None:
+def _supervise(listener: int, checks: Checks, sockets: Sockets, command: int, launcher: int) -> None:
     """Lasts until the command and all that it started have ended."""
     libc.ioctl(listener, ctypes.c_ulong(_SET_FLAGS), ctypes.c_ulong(_SYNC_WAKE_UP))  # Quicker, from Linux 6.6.
     endings, on_ending = os.pipe2(os.O_NONBLOCK)
@@ -142,7 +150,7 @@ def _supervise(listener: int, checks: Checks, command: int, launcher: int) -> No
                 os.read(endings, 4096)
                 _reap(command, launcher)
             elif events & select.POLLIN:
-                _serve(listener, checks)
+                _serve(listener, checks, sockets)
             else:
                 waiting.unregister(listener)
 
@@ -154,38 +162,29 @@ def _reap(command: int, launcher: int) -> None:
             libc.write(launcher, pack("i", ended[1]), 4)  # The launcher may have been killed, which is no fault.
 
 
-def _serve(listener: int, checks: Checks) -> None:
+def _serve(listener: int, checks: Checks, sockets: Sockets) -> None:
     request = ctypes.create_string_buffer(80)
     if libc.ioctl(listener, ctypes.c_ulong(_RECEIVE), request):  # The caller was interrupted or killed.
         return
     ticket, pid, number, *arguments = unpack_from("QI4xi12x6Q", request)
-    if number in CALLS:
-        error = checks.refusal(pid, number, tuple(arguments))
-        answer = pack("QqiI", ticket, 0, -error, 0 if error else _CONTINUE)
-    else:
-        answer = _give_socket(listener, request.raw)
-    libc.ioctl(listener, ctypes.c_ulong(_SEND), answer)
-
-
-def _give_socket(listener: int, request: bytes) -> bytes:
-    (ticket,), (family, kind, protocol) = unpack_from("Q", request), unpack_from("i4xi4xi", request, 32)
-    stream = kind & 0xF == _socket.SOCK_STREAM
+    socket, connect = MACHINES[os.uname().machine][2:4]
+    first, second, third = (each & 0xFFFFFFFF for each in arguments[:3])
+    result = error = 0
     try:
-        if protocol not in (0, _socket.IPPROTO_TCP, _socket.IPPROTO_UDP) or kind & 0xF > _socket.SOCK_DGRAM:
-            raise PermissionError(13, "Only TCP and UDP")
-        made = call("socket", family, kind, protocol)
-        try:
-            call("setsockopt", made, _socket.SOL_SOCKET, _socket.SO_BINDTODEVICE, b"lo", 2)
-            if stream:  # Packets for elsewhere just vanish, so give up in seconds.
-                call("setsockopt", made, _socket.IPPROTO_TCP, _socket.TCP_SYNCNT, pack("i", 1), 4)
-            else:  # It reports that there is no connection, and takes effect. Java needs the socket to list devices.
-                libc.shutdown(made, _socket.SHUT_WR)
-            given = call("ioctl", listener, _ADD_DESCRIPTOR, pack("Q4I", ticket, 0, made, 0, kind & os.O_CLOEXEC))
-        finally:
-            os.close(made)
-    except OSError as error:
-        return pack("QqiI", ticket, 0, -(error.errno or 1), 0)
-    return pack("QqiI", ticket, given, 0, 0)
+        if number in CALLS:
+            error = checks.refusal(pid, number, tuple(arguments)) or PASS
+        elif number == socket:
+            made = sockets.make(first, second, third)
+            order = pack("Q4I", ticket, 0, made.fileno(), 0, second & os.O_CLOEXEC)
+            sockets.keep(made, pid, result := call("ioctl", listener, _ADD_DESCRIPTOR, order))
+        elif number == connect:
+            error = sockets.connect(pid, first, arguments[1], third)
+        else:
+            error = sockets.listen(pid, first, second)
+    except (OSError, ValueError, OverflowError) as failure:
+        error = getattr(failure, "errno", 0) or _INVALID
+    answer = pack("QqiI", ticket, 0, 0, _CONTINUE) if error == PASS else pack("QqiI", ticket, result, -error, 0)
+    libc.ioctl(listener, ctypes.c_ulong(_SEND), answer)
 
 
 def main(arguments: list[str]) -> None:

@@ -1,7 +1,9 @@
 """What every way of confining a command is given, a `Layout` of the disk, and what it must do with that."""
 
+import socket
 import subprocess
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
@@ -9,6 +11,7 @@ from typing import Literal
 from msgspec import Struct
 
 from bosal.core.text import one_line
+from bosal.workspace.paths import real
 
 _PROBE_SECONDS = 10
 Access = Literal["read", "write", "hide", "deny", "scratch"]
@@ -34,6 +37,10 @@ class Layout(Struct, frozen=True, dict=True):
     """Those that are known by their own name, so that the folders above them may be renamed."""
     tracked: tuple[Path, ...] = ()
     """Denied files that git must find unchanged."""
+    copies: dict[Path, Path] = {}
+    """What to show in place of some hidden files, where that can be done."""
+    supervisor: str = ""
+    """What a supervisor needs in order to ask bosal about a port."""
 
     @cached_property
     def _by_parts(self) -> dict[tuple[str, ...], Access]:
@@ -45,6 +52,11 @@ class Layout(Struct, frozen=True, dict=True):
 
     def having(self, *accesses: Access) -> list[Path]:
         return [path for path, each in self.areas.items() if each in accesses]
+
+    def safe_path(self, search_path: str) -> str:
+        """Without the folders in which a command could plant a program."""
+        folders = [each for each in search_path.split(":") if each.startswith("/")]
+        return ":".join(each for each in folders if self.access(real(Path(each))) != "write")
 
     def whole(self) -> "Layout":
         """With what is guarded or frozen worked into the areas."""
@@ -76,6 +88,8 @@ class Mechanism(ABC):
     """Whether it can enforce `scratch` access."""
     forks = False
     """Whether the prefix stays, to wait for the command."""
+    supervises = False
+    """Whether it asks bosal about each port that a command connects to or listens on."""
 
     @abstractmethod
     def prefix(self, layout: Layout, folder: str) -> list[str]:
@@ -84,6 +98,10 @@ class Mechanism(ABC):
     @abstractmethod
     def gaps(self, layout: Layout) -> list[str]:
         """What it cannot enforce, a sentence each."""
+
+    def own_network(self, layout: Layout) -> Callable[[int, int, int], socket.socket] | None:
+        """What makes a socket on the commands' network, if that is not the user's."""
+        return None
 
     def unheld(self, layout: Layout) -> tuple[Path, ...]:
         """The absent guarded paths that it does not keep from being made."""

@@ -24,7 +24,6 @@ _PASSWORDS = ("/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-")
 _RUNTIME_AT_HOME = (".Xauthority", ".docker/run", ".docker/desktop")
 # NixOS keeps its programs and drivers under /run.
 _SYSTEM_IN_RUN = ("/run/current-system", "/run/opengl-driver")
-_LISTENING = "0A"
 _NOTHING = Findings([], [], "", [])
 # What is built locally, and can be built again. The XDG folder covers the many tools that follow it.
 _REBUILT = ("GOCACHE", "PIP_CACHE_DIR", "CCACHE_DIR", "npm_config_logs_dir")
@@ -34,9 +33,9 @@ _STORES = (
     ("YARN_CACHE_FOLDER", "{cache}/yarn", False),
     ("GRADLE_USER_HOME", "{home}/.gradle", False),
     ("PRE_COMMIT_HOME", "{cache}/pre-commit", True),
-    ("npm_config_cache", "{home}/.npm", True),
-    ("GOMODCACHE", "{go}/pkg/mod", True),
-    ("CARGO_HOME", "{home}/.cargo", True),
+    ("npm_config_cache", "{home}/.npm", False),
+    ("GOMODCACHE", "{go}/pkg/mod", False),
+    ("CARGO_HOME", "{home}/.cargo", False),
 )
 # Downloads that are looked for in the XDG folder, and only read.
 _LINKED = (
@@ -148,15 +147,6 @@ def _listening_sockets() -> set[Path]:
     return set()
 
 
-def listening_ports() -> set[int]:
-    ports = set()
-    for table in ("/proc/net/tcp", "/proc/net/tcp6"):
-        with suppress(OSError):
-            rows = [row.split() for row in Path(table).read_text().splitlines()[1:]]
-            ports |= {int(row[1].rpartition(":")[2], 16) for row in rows if row[3] == _LISTENING}
-    return ports
-
-
 class Caches:
     """Gives builds somewhere to write, without taking away what the user has already downloaded.
 
@@ -176,6 +166,10 @@ class Caches:
             if os.path.isdir(self._users / name):
                 with suppress(OSError):
                     (self.private / name).symlink_to(self._users / name)
+        with suppress(OSError):  # Where Cargo gets a home of its own, it keeps the user's settings.
+            if os.path.exists(settings := self._stores["CARGO_HOME"] / "config.toml"):
+                (self.private / "cargo_home").mkdir(exist_ok=True)
+                (self.private / "cargo_home/config.toml").symlink_to(settings)
 
     def downloads(self) -> list[Path]:
         """The user's stores, in which tools take locks and unpack things."""

@@ -1,12 +1,12 @@
 """Telling from a command's output that the sandbox is what stopped it.
 
 Most of these errors also have ordinary causes, so each counts only with evidence: a path that is barred,
-a port that is served outside, or a command that failed.
+or a command that failed.
 """
 
 import os
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from pathlib import Path
 
 from msgspec import Struct
@@ -18,7 +18,6 @@ _OFFLINE = re.compile(
     r"|name or service not known|nodename nor servname|EAI_AGAIN|ENOTFOUND\b|ENETUNREACH|dial tcp: lookup|dns error"
     r"|failed to lookup address|UnknownHostException|failed to connect to (?!127\.|0\.)\d+\.\d+\.\d+\.\d+"
 )
-_UNANSWERED = re.compile(r"(?i)connection refused|ECONNREFUSED|(failed to|couldn't|could not|cannot|unable to) connect")
 _NO_AGENT = re.compile(r"(?i)gpg failed to sign|your authentication agent|(cannot|can't|unable to) open display")
 _READ_ONLY = re.compile(r"(?i)read-only file system|\bEROFS\b")
 _REFUSED = re.compile(r"(?i)permission denied|not permitted|EACCES|EPERM|cross-device")
@@ -38,7 +37,6 @@ class Circumstances(Struct, frozen=True):
     folder: Path
     mounted: bool
     """Writes are barred by read-only mounts, so "permission denied" has some other cause."""
-    ports_outside: Callable[[], Collection[int]]
     resolve: Callable[[Path], Path]
 
 
@@ -54,16 +52,8 @@ def obstacle(command: str, output: str, failed: bool, within: Circumstances) -> 
         return ""
     if _NO_AGENT.search(output):
         return "it hides keys, key agents and the display"
-    if not within.mounted and "cache folder contains root-owned files" in output:  # npm's guess at any refusal.
-        return "it cannot write to npm's cache"
-    if within.layout.network:
-        return ""
-    if _OFFLINE.search(output):
-        return "it has no outside network"
-    if _UNANSWERED.search(output):
-        named = {int(port) for port in re.findall(r"\b\d{2,5}\b", f"{command}\n{output}")}
-        if ports := named.intersection(within.ports_outside()):
-            return f"the server on port {max(ports)} was started outside it"
+    if _OFFLINE.search(output) and not within.layout.network:
+        return "it reaches other hosts only through the proxy in HTTPS_PROXY"
     return ""
 
 

@@ -12,8 +12,10 @@ from bosal.config.providers import ModelInfo, Vendor
 from bosal.config.rules import Rule
 from bosal.config.setup import Setup
 from bosal.core.entries import Reply
+from bosal.core.errors import Denied
 from bosal.core.events import Emit
 from bosal.core.request import FixedKey, Request
+from bosal.dispatch.contract import Connects, Invocation
 from bosal.models.current import Models
 from bosal.net.retry import RetryPolicy
 from bosal.providers.client import ModelClient
@@ -90,6 +92,11 @@ class ReplayClient(ModelClient):
         self._provider.requests.clear()  # Each holds the whole conversation.
         self._provider.play(await self._next_reply() if request.tools else Say("A summary."))
         return await super().respond(request, emit)
+
+
+def stay_offline(invocation: Invocation, verdict: str) -> None:
+    if isinstance(invocation.access, Connects):
+        raise Denied("A replay is offline.")
 
 
 def confined(setup: Setup, scratch: Scratch, today: Setup, add_dirs: Sequence[Path]) -> tuple[Workspace, Sandbox]:

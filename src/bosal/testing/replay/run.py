@@ -14,7 +14,7 @@ from bosal.session.running import open_session
 from bosal.testing.replay.calls import WOULD_ASK, Calls
 from bosal.testing.replay.compare import Comparison, Difference
 from bosal.testing.replay.files import Files, copy_config_above
-from bosal.testing.replay.isolation import confined, replay_client, setup_in
+from bosal.testing.replay.isolation import confined, replay_client, setup_in, stay_offline
 from bosal.testing.replay.past import Past
 from bosal.testing.replay.recording import actions_of
 from bosal.testing.replay.replayer import Replayer
@@ -70,7 +70,9 @@ async def replay(today: Setup, past: Past, folder: Path) -> Outcome:
     workspace, sandbox = confined(setup, scratch, today, past.add_dirs)
     written, models = [rule for rule in setup.rules if not is_approval(today, rule)], Models(setup)
     calls = Calls(setup, files, move, like, Policy(workspace, setup.settings.mode, written, sandbox), sandbox)
-    extras = Extras(models=models, stand_ins=calls.stand_ins, workspace=workspace, sandbox=sandbox)
+    extras = Extras(
+        models=models, stand_ins=calls.stand_ins, workspace=workspace, sandbox=sandbox, final_check=stay_offline
+    )
     async with open_session(setup, None, extras) as calls.session:
         replayer = Replayer(setup, calls.session, past, files, calls, move, Comparison(move, like))
         calls.session.attach(FrontEnd(replayer.hear, calls.approve, _no_answer))

@@ -17,7 +17,7 @@ from bosal.config.trust import needs_trust
 from bosal.core.errors import Denied, UsageError
 from bosal.core.events import Emit, Notice
 from bosal.core.facts import Facts
-from bosal.dispatch.contract import Access, Invocation, Reads, Runs, Searches, Writes
+from bosal.dispatch.contract import Access, Connects, Invocation, Reads, Runs, Searches, Writes
 from bosal.permissions.opening import workspace_for
 from bosal.permissions.sandboxing import sandbox_for
 from bosal.session.loading import load_setup
@@ -129,6 +129,8 @@ def final_check(sandbox: Sandbox, scratch: Scratch, scripted: Collection[str]) -
                 return f"it would write to {path}, outside the copy of the project."
         if isinstance(access, Reads | Searches) and _is_personal(access.path, scratch):
             return f"it would read {access.path}, in your own home."
+        if isinstance(access, Connects) and not scratch.project.trusted:
+            return f"it would connect to {access.place}. Pass --trust."
         if not isinstance(access, Runs):
             return ""
         if access.outside and sandbox.kind:

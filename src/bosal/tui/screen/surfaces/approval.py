@@ -23,6 +23,7 @@ _TITLES = {
     "patch": "Make these changes?",
     "fetch": "Fetch this page?",
     "web": "Search the web?",
+    "connect": "Allow this connection?",
 }
 _MOST_REASON_ROWS = 4
 

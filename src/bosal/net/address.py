@@ -30,14 +30,15 @@ def parse(written: str) -> httpx.URL:
             raise ValueError("only http and https are fetched")
         if "@" in parts.netloc:
             raise ValueError("fetch sends no credentials, so nothing may stand before an @ in the host")
-        url = httpx.URL(scheme=parts.scheme, host=_host(parts.hostname or ""), port=parts.port)
+        url = httpx.URL(scheme=parts.scheme, host=host_named(parts.hostname or ""), port=parts.port)
         query = f"?{parts.query}" if parts.query else ""
         return httpx.URL(f"{url}{parts.path or '/'}{query}")
     except (ValueError, httpx.InvalidURL) as error:
         raise ToolError(f"Cannot fetch that URL: {one_line(str(error), 200)}.") from error
 
 
-def _host(written: str) -> str:
+def host_named(written: str) -> str:
+    """Raises ValueError."""
     if ":" in written:
         if (address := IPv6Address(written)).scope_id:
             raise ValueError("its address names a network interface")
@@ -58,6 +59,10 @@ def _host(written: str) -> str:
 def host_of(url: httpx.URL) -> str:
     """In ASCII, where a look-alike letter shows."""
     return url.raw_host.decode()
+
+
+def authority(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
 def known_addresses(host: str) -> list[str]:
