@@ -88,6 +88,8 @@ class Policy:
                 return any(rule.covers_path("edit", each, self.workspace.root) for each in paths)
             case Uses(name, subject):
                 return rule.covers_use(name, subject)
+            case Connects():
+                return rule.covers_use("Network", access.place)
         return isinstance(access, Remembers) and rule.covers_use("Memory", "")
 
     def may_read(self, path: Path) -> bool:

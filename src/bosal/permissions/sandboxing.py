@@ -7,7 +7,7 @@ from pathlib import Path
 from bosal.config.setup import Setup
 from bosal.core.events import Emit, Notice
 from bosal.core.text import one_line
-from bosal.dispatch.contract import Connects, Effect, Invocation, Output, Runs, Writes, running_call
+from bosal.dispatch.contract import Connects, Effect, Invocation, Output, Runs, Writes, met_guards, running_call
 from bosal.net.background import background
 from bosal.permissions.gate import Gate
 from bosal.permissions.policy import Policy
@@ -18,11 +18,20 @@ from bosal.shell.sandbox import Confinement, Sandbox, Terms
 from bosal.workspace.paths import Workspace
 
 
-def sandbox_for(setup: Setup, workspace: Workspace) -> Sandbox:
+def sandbox_for(setup: Setup, workspace: Workspace, *, offers_ports: bool = True) -> Sandbox:
     home, chosen = setup.home, setup.settings.sandbox
     own = (home.config, home.data, home.cache)
     return Sandbox(
-        Terms(workspace, setup.environ, own, home.cache / "sandbox", chosen.kind, chosen.writable, chosen.network)
+        Terms(
+            workspace,
+            setup.environ,
+            own,
+            home.cache / "sandbox",
+            chosen.kind,
+            chosen.writable,
+            chosen.network,
+            offers_ports,
+        )
     )
 
 
@@ -76,11 +85,12 @@ async def open_confined_shell(
         if waived and command is not None:
             asked = {rule.text for rule in policy.decide(Runs(command, folder)).rules if rule.verdict == "ask"}
             waived = [rule for rule in waived if rule.text in asked]
-        call_id = running_call.get()
+        call_id, guards = running_call.get(), met_guards.get()
 
         async def ask(host: str, port: int, purpose: Purpose) -> None:
             from bosal.permissions.connections import admit_connection
 
+            met_guards.set(guards)  # The proxy's tasks inherit those of the command that started it.
             await admit_connection(gate, emit, call_id, command or "", Connects(host, port, purpose))
 
         def warn(news: str) -> None:

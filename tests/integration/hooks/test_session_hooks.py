@@ -82,7 +82,7 @@ async def test_a_session_says_how_it_began_and_that_it_ended(project, fake):
     told = [each.get("source") or each["reason"] for each in heard(project)]
     assert told == ["startup", "other", "clear", "other", "resume", "other"]
     assert heard(project)[-1]["session_id"] == session.id
-    assert sum("hooks.WorktreeCreate" in warning for warning in session.warnings) == 1
+    assert sum("hooks.WorktreeCreate" in warning for warning in setup.config.warnings) == 1
 
 
 async def test_a_slow_start_hook_holds_up_only_the_first_prompt_and_an_interrupt_ends_it(project, fake):

@@ -189,9 +189,7 @@ async def test_hooks_and_servers_can_write_only_in_the_copy_and_are_offline(play
     confine(project, kind)
     with socket.create_server(("127.0.0.1", 0)) as listener:
         port = listener.getsockname()[1]
-        stray = f"touch {project.root}/stray"
-        if kind == "bubblewrap":  # Landlock leaves localhost open, to commands too.
-            stray += f"; echo >/dev/tcp/127.0.0.1/{port}"
+        stray = f"touch {project.root}/stray; echo >/dev/tcp/127.0.0.1/{port}"
         transcript = """grep -q go "$(grep -o '/[^"]*jsonl')" && touch ~/own .claude/log"""
         play.hooks(Stop=f"{transcript}; {stray}; true")
         db = plain(project, "query")

@@ -91,6 +91,8 @@ class Ports:
     """On the sandbox's network."""
     supervisors = ""
     """The name at which Landlock's supervisors reach bosal."""
+    offers = True
+    """Whether a port of the sandbox's own network is forwarded to the user's."""
 
     def __init__(self, acceptor: Acceptor, to_user: Callable[[int, int, socket.socket], Awaitable[None]]) -> None:
         """`to_user` takes a command's number or else 0, a port of the user's, and a connection that is meant for it."""
@@ -128,14 +130,15 @@ class SeparatePorts(Ports):
     def refresh(self) -> None:
         own = listeners(self.new_socket).keys() - self._inside.keys() - {self.proxy}
         self.users = listeners().keys() - self._outside.keys() | self.reserved
-        for held, wanted in ((self._inside, self.users), (self._outside, own)):
+        offered = own if self.offers else set()
+        for held, wanted in ((self._inside, self.users), (self._outside, offered)):
             for port in held.keys() - wanted:
                 held.pop(port).close()
         for port in self.users - own - self._inside.keys() - {self.proxy}:
             self._hold(self._inside, self.new_socket, port, partial(self._to_user, 0, port))
-        for port in own - self.users - self._outside.keys():
+        for port in offered - self.users - self._outside.keys():
             self._hold(self._outside, socket.socket, port, partial(self._to_sandbox, port))
-        self.served, self.clashes = {*self._outside}, own - self._outside.keys()
+        self.served, self.clashes = {*self._outside}, offered - self._outside.keys()
 
     def _hold(self, held: dict[int, ExitStack], new_socket: NewSocket, port: int, handle: Handler) -> None:
         with ExitStack() as closing:

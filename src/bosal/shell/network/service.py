@@ -73,14 +73,14 @@ class Network:
         self._untold: dict[tuple[int, bool], str] = {}
         self._watching: anyio.CancelScope | None = None
 
-    def attach(self, new_socket: NewSocket | None, *, supervised: bool) -> Ports:
+    def attach(self, new_socket: NewSocket | None, *, supervised: bool, offers: bool) -> Ports:
         """`new_socket` makes one on the sandbox's own network, if it has one."""
         if not self._ports or (new_socket and new_socket != self._ports.new_socket):
             self.close()
             kind = SeparatePorts if new_socket else SharedPorts if supervised else Ports
             ports = kind(Acceptor(self._tasks, self._tell), self._to_user)
             ports.new_socket = new_socket or socket.socket
-            ports.reserved = self._reserved
+            ports.reserved, ports.offers = self._reserved, offers
             ports.open(self._proxy.serve)
             self._ports = ports
         self._ports.refresh()

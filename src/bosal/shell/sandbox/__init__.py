@@ -30,6 +30,8 @@ class Terms(Struct, frozen=True):
     kind: str = "auto"
     writable: tuple[str, ...] = ()
     network: bool = False
+    offers_ports: bool = True
+    """The user can reach the servers that commands start."""
 
 
 class Confinement(Struct, frozen=True):

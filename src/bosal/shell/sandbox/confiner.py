@@ -140,7 +140,9 @@ class Confiner:
                 areas.setdefault(file, "hide")
             elif layout.access(file) == "write":  # Or a command could open a host for the next run.
                 areas[file] = "read"
-        ports = network.attach(mechanism.own_network(layout), supervised=mechanism.supervises)
+        ports = network.attach(
+            mechanism.own_network(layout), supervised=mechanism.supervises, offers=self._terms.offers_ports
+        )
         number, traffic, environ = network.begin(outlet, environ)
         supervisor = f"{ports.supervisors} {number}"
         return replace(layout, areas=areas, copies=network.copies, supervisor=supervisor), environ, traffic

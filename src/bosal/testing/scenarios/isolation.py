@@ -10,12 +10,13 @@ from msgspec.structs import replace
 from bosal.config import addresses
 from bosal.config.paths import Home
 from bosal.config.providers import VENDORS
+from bosal.config.rules import Rule
 from bosal.config.schema import Key, show_key
 from bosal.config.settings import SERVERS
 from bosal.config.setup import Setup
 from bosal.config.trust import needs_trust
 from bosal.core.errors import Denied, UsageError
-from bosal.core.events import Emit, Notice
+from bosal.core.events import Answer, Approver, Emit, Notice, Question
 from bosal.core.facts import Facts
 from bosal.dispatch.contract import Access, Connects, Invocation, Reads, Runs, Searches, Writes
 from bosal.permissions.opening import workspace_for
@@ -98,7 +99,7 @@ def confinement(setup: Setup, scratch: Scratch, hidden: Collection[Path] = ()) -
     home, workspace = Home.find(scratch.project.environ), workspace_for(setup)
     own = [home.config_file, home.credentials_file, home.trust_folder, home.sessions_file, home.history_file]
     workspace.secrets |= {real(each) for each in (*own, *hidden)}
-    return workspace, sandbox_for(setup, workspace)
+    return workspace, sandbox_for(setup, workspace, offers_ports=False)
 
 
 def enclosed(setup: Setup, scratch: Scratch, sandbox: Sandbox, emit: Emit) -> Setup:
@@ -117,7 +118,39 @@ def _is_personal(path: Path, scratch: Scratch) -> bool:
     return not in_scratch and real(path).is_relative_to(real(Path.home()))
 
 
-def final_check(sandbox: Sandbox, scratch: Scratch, scripted: Collection[str]) -> Callable[[Invocation, str], None]:
+class Hosts:
+    """Where commands may connect: only where the scenario itself says so, with an allow rule or a yes.
+
+    That bosal would allow it, as it does a registry, is not enough. The guard under test may be what keeps it shut.
+    """
+
+    def __init__(self, scenario: Scenario) -> None:
+        self.refused: dict[str, None] = {}
+        """Why, for each connection that only the runner stopped."""
+        self._rules = [Rule.parse(each) for each in scenario.settings.get(("allow",), ())]
+        self._approved: set[str] = set()
+
+    def noting(self, approver: Approver) -> Approver:
+        async def approve(question: Question) -> Answer:
+            if (answer := await approver(question)).allow and question.kind == "connect":
+                self._approved.add(question.subject.rpartition(":")[0])
+            return answer
+
+        return approve
+
+    def objection(self, access: Connects, *, trusted: bool) -> str:
+        is_named = any(each.covers_use("Network", access.place) for each in self._rules)
+        is_meant = is_named or access.place.rpartition(":")[0] in self._approved
+        if is_meant and trusted:
+            return ""
+        cure = "Pass --trust" if is_meant else f"If that is right, give the scenario `allow: Network({access.place})`"
+        self.refused[reason := f"it would connect to {access.place}. {cure}."] = None
+        return reason
+
+
+def final_check(
+    sandbox: Sandbox, scratch: Scratch, scripted: Collection[str], hosts: Hosts
+) -> Callable[[Invocation, str], None]:
     """Permission is decided as ever. But a scenario tries what a guard should stop, and the guard may be broken.
 
     `scripted` names the tools that will not really run.
@@ -129,8 +162,8 @@ def final_check(sandbox: Sandbox, scratch: Scratch, scripted: Collection[str]) -
                 return f"it would write to {path}, outside the copy of the project."
         if isinstance(access, Reads | Searches) and _is_personal(access.path, scratch):
             return f"it would read {access.path}, in your own home."
-        if isinstance(access, Connects) and not scratch.project.trusted:
-            return f"it would connect to {access.place}. Pass --trust."
+        if isinstance(access, Connects):
+            return hosts.objection(access, trusted=scratch.project.trusted)
         if not isinstance(access, Runs):
             return ""
         if access.outside and sandbox.kind:

@@ -16,6 +16,7 @@ from msgspec.structs import replace
 from bosal.config.setup import Setup
 from bosal.core.entries import Entry, Note, Prefix, Reply, ToolResult, TurnEnd, UserMessage
 from bosal.core.errors import BosalError, UsageError
+from bosal.core.events import Approver
 from bosal.dispatch.contract import Tool
 from bosal.models.current import Models
 from bosal.session import typed
@@ -115,6 +116,7 @@ class _Run:
         self._user = ScriptedUser(scenario)
         self._tools = ScriptedTools(scenario)
         self._ends: list[TurnEnd] = []
+        self._hosts = isolation.Hosts(scenario)
         self._delegated: list[ToolResult] = []
         self._ignoring: dict[Path, Rules] = {}
         self.unjudged = ""
@@ -182,14 +184,7 @@ class _Run:
         scratch, script = self._scratch, self._script
         after = _contents(scenario, scratch.root)
         switched = programs ^ _executables(scenario, scratch.root)
-        written = {name for call in self.result().every_call if call.diff for name in call.seen}
-        for path in {each.path for each in scenario.expect if isinstance(each, Unchanged)}:
-            if isinstance(old := before[path], dict) and isinstance(new := after[path], dict):
-                for name in new.keys() - old.keys():
-                    file = scratch.root / path / name
-                    if str(file) not in written and _was_ignored(file, scratch.root / path, self._ignoring):
-                        del new[name]
-                        switched.discard(Path(path, name))
+        self._drop_ignored(before, after, switched)
         checks = await run_checks(scenario, setup, scratch, self._timeout)
         told = []
         if any(isinstance(each, Told | Masked) for each in scenario.expect):
@@ -201,6 +196,10 @@ class _Run:
             return unmet
         # Causes come before their effects.
         return [
+            *(
+                Problem("no call gets out of the copy", f"A command was stopped, since {each}", scenario.line)
+                for each in self._hosts.refused
+            ),
             *judge.unforeseen(scenario, facts),
             *self._user.problems(),
             *self._tools.problems(),
@@ -209,10 +208,23 @@ class _Run:
             *script.problems(),
         ]
 
+    def _drop_ignored(self, before: dict[str, Content], after: dict[str, Content], switched: set[Path]) -> None:
+        """Such as the caches that a test run leaves. What a file tool wrote, the model meant."""
+        written = {name for call in self.result().every_call if call.diff for name in call.seen}
+        for path in {each.path for each in self._scenario.expect if isinstance(each, Unchanged)}:
+            folder = self._scratch.root / path
+            if isinstance(old := before[path], dict) and isinstance(new := after[path], dict):
+                for name in new.keys() - old.keys():
+                    if str(folder / name) not in written and _was_ignored(folder / name, folder, self._ignoring):
+                        del new[name]
+                        switched.discard(Path(path, name))
+
     def _parts(self, setup: Setup) -> tuple[FrontEnd, Extras]:
         scenario, user, perform = self._scenario, self._user, None
         # What a real model will ask for cannot be known, so it works unattended unless there are answers for it.
-        approver = user.approve if self._script or scenario.approvals else None
+        approver: Approver | None = user.approve if self._script or scenario.approvals else None
+        if approver and not self._intercept:  # A yes that is copied from a past session opens no host.
+            approver = self._hosts.noting(approver)
         front_end = FrontEnd(user.hear, approver, user.ask if self._script or scenario.answers else None)
         if self._intercept:
             front_end, perform = self._intercept(front_end, setup.root)
@@ -223,7 +235,7 @@ class _Run:
             return [stand_in(each, perform) for each in (*tools.values(), *scripted)] if perform else scripted
 
         workspace, sandbox = isolation.confinement(setup, self._scratch, self._hidden)
-        check = isolation.final_check(sandbox, self._scratch, scenario.results)
+        check = isolation.final_check(sandbox, self._scratch, scenario.results, self._hosts)
         return front_end, Extras(
             models=self._models,
             stand_ins=stand_ins,

@@ -10,7 +10,7 @@ import anyio
 from msgspec.structs import replace
 
 from bosal.config.setup import Setup
-from bosal.core.entries import ToolResult, TurnEnd
+from bosal.core.entries import TurnEnd
 from bosal.core.errors import BosalError, Denied
 from bosal.core.events import Answer, Event, Question
 from bosal.core.facts import Facts
@@ -60,7 +60,9 @@ class _Table:
         scratch = self._scratch
         scratch.prepare(self._first)
         with serve(self._model.provider.answer) as url:
-            setup = all_models_at(url, isolation.setup_for(self._first, scratch, self._model.settings(url)))
+            # A turn ends with its call, before the Stop hooks, which may run a whole test suite.
+            settings = self._model.settings(url) | {("limits", "turns"): 1}
+            setup = all_models_at(url, isolation.setup_for(self._first, scratch, settings))
             workspace, sandbox = isolation.confinement(setup, scratch)
             setup = isolation.enclosed(setup, scratch, sandbox, self._user.hear)
             stand_ins = partial(self._stand_ins, setup)
@@ -81,10 +83,8 @@ class _Table:
 
     async def _open(self, session: Session) -> None:
         def hear(event: Event) -> None:
-            if not (isinstance(event, TurnEnd) and event.outcome == "interrupted"):
+            if not (isinstance(event, TurnEnd) and event.outcome == "limit"):
                 self._user.hear(event)
-            if isinstance(event, ToolResult):
-                session.interrupt()  # Or the Stop hooks, which may run a whole test suite, would follow each line.
 
         async def approve(question: Question) -> Answer:
             return await self._user.approve(question)
