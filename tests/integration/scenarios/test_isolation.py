@@ -215,7 +215,7 @@ async def test_a_scenario_answers_for_a_connection_which_only_a_trusted_one_make
         calls.append(await stream.receive())
 
     async with listening(note) as port:
-        replies = f"[shell: {{command: 'curl -s localhost:{port}'}}, ok]"
+        replies = f"[shell: {{command: 'curl -s localhost:{port} || true'}}, ok]"
         failure = await play(f"prompt: go\nreplies: {replies}\napprovals: [session]\nexpect: [answer: ok]")
 
     assert (failure, len(calls)) == ("", trusting)
