@@ -29,6 +29,11 @@ TOOL_RESULT = {
     "duration_ms": float,
 }
 CHANGE = {"key": str, "file": str, "changed": bool, "needs_trust": bool, "overridden_by": str | None}
+FINDING = {
+    **dict.fromkeys(("name", "check", "guard", "file", "case", "status", "detail"), str),
+    "scenario": str | None,
+    "cure": dict | None,
+}
 SHAPES = {
     "sessions": [SESSION],
     "sessions search greet": [SESSION | {"excerpt": str}],
@@ -136,7 +141,12 @@ SHAPES = {
         **dict.fromkeys(("passed", "failed", "errors", "not_judged", "duration_ms"), int),
         "scenarios": [{"name": str, "file": str, "line": int, "status": str, "problems": list, "trace": [str]}],
     },
+    "config set deny mcp__db --project; test --audit": {"ok": True, "findings": [FINDING]},
     "test new; fake .bosal/tests/example.yaml -- false": {"url": str, "model": str, "replies": int, "variables": dict},
+    "config set deny 'Read(./private/**)' --project; test new; test --coverage --mutate": {
+        "ok": True,
+        "findings": [FINDING],
+    },
 }
 """Command lines, the last of which gets `--json`. Each runs in a project that has one session, with `KEY` on stdin."""
 KEY = "sk-typed-0123456789abcdef"

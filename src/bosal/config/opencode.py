@@ -25,11 +25,15 @@ class Guard(NamedTuple):
 
 
 def read(path: Path) -> dict[str, Any]:
-    """It may have comments and trailing commas. Variables come out as bosal writes them."""
-    text = text_of(path) or ""
+    """Variables come out as bosal writes them."""
+    return folded(parse_json(re.sub(r"\{env:(\w+)\}", r"${\1}", as_json(text_of(path) or "")), path))
+
+
+def as_json(text: str) -> str:
+    """It may have comments and trailing commas."""
     for spare in (r"//[^\n]*|/\*.*?\*/", r",(?=\s*[}\]])"):  # Lines keep their numbers, for an error to name.
         text = re.sub(f"{_STRING}|{spare}", lambda match: match[1] or "\n" * match[0].count("\n"), text, flags=re.S)
-    return folded(parse_json(re.sub(r"\{env:(\w+)\}", r"${\1}", text), path))
+    return text
 
 
 def servers(document: dict[str, Any]) -> dict[str, Any]:

@@ -15,6 +15,9 @@ from bosal.cli.parser import Parser
 from bosal.cli.trusting import setup_after_asking
 from bosal.config.paths import current_folder
 from bosal.core.errors import BosalError, UsageError
+from bosal.testing.guards import report as guard_report
+from bosal.testing.guards.checker import Checker
+from bosal.testing.guards.findings import Finding
 from bosal.testing.live.trials import TASKS
 from bosal.testing.scenarios import loading, pool, report, runner
 from bosal.testing.scenarios.loading import FOLDER, find, write_starter
@@ -24,6 +27,7 @@ from bosal.testing.scenarios.record import Result
 from bosal.testing.scenarios.report import as_xml
 
 _AGENTS = ("bosal", "claude", "codex", "opencode")
+_CHECKS = {"--coverage": "coverage", "--mutate": "mutate", "--audit": "audit"}
 _FOR_NEW = {"--from": "session", "--output": "output", "--force": "force"}
 _FOR_LIVE = {
     "--model": "models",
@@ -55,6 +59,10 @@ def add_arguments(parser: Parser) -> None:
     parser.add_argument("--junit", metavar="FILE", type=Path, help="also write the results as JUnit XML")
     parser.add_json()
     parser.add_trust()
+    guards = parser.add_argument_group("checks of the project's rules and hooks")
+    guards.add_argument("--coverage", action="store_true", help="list those that decided no call in any scenario")
+    guards.add_argument("--mutate", action="store_true", help="break each in turn, and list what no scenario notices")
+    guards.add_argument("--audit", action="store_true", help="try the ways around each deny rule; needs no scenario")
     new = parser.add_argument_group("bosal test new writes a scenario to start from")
     new.add_argument("--from", dest="session", metavar="SESSION", help="an id, `latest` or a transcript; redacted")
     new.add_argument("-o", "--output", metavar="FILE", type=Path, help="default: a new file in .bosal/tests")
@@ -89,7 +97,9 @@ def run(options: Namespace) -> int:
     if not options.live:
         _refuse(options, _FOR_LIVE, "--live")
     if is_new or options.live:
-        _refuse(options, {"--agent": "agents"}, "scripted scenarios")
+        _refuse(options, {"--agent": "agents", **_CHECKS}, "scripted scenarios")
+    if set(options.agents or ()) - {"bosal"}:
+        _refuse(options, _CHECKS, "bosal itself, and no other --agent")
     if is_new:
         return _new(options)
     paths = list(map(Path, options.paths))
@@ -136,14 +146,18 @@ def _test(options: Namespace, paths: list[Path]) -> int:
     names = list(dict.fromkeys(options.agents or ["bosal"]))
     unjudged: list[str] = []
     remarked: set[str] = set()
+    checks = [each for each in _CHECKS.values() if getattr(options, each)]
+    found: list[Finding] = []
     stopped = ""
     try:
         files = loading.find(paths or [each for each in [loading.FOLDER] if each.exists()])
-        scenarios = _chosen(loading.load(files), paths or [loading.FOLDER], options.keyword)
+        if checks != ["audit"] or paths or options.keyword:
+            scenarios = _chosen(loading.load(files), paths or [loading.FOLDER], options.keyword)
         project = _project(options, files)
-        jobs = options.jobs or _cores()
-        for agent in [_agent(name, project) for name in names]:
-            with closing(pool.run_all(scenarios, project, jobs, options.timeout or runner.TIMEOUT, agent)) as running:
+        jobs, timeout = options.jobs or _cores(), options.timeout or runner.TIMEOUT
+        checker = Checker(project, checks, jobs, timeout) if checks else None
+        for agent in [_agent(name, project) for name in names if scenarios]:
+            with closing(pool.run_all(scenarios, project, jobs, timeout, agent)) as running:
                 for result in running:
                     results.append(result)
                     warn(*(each for each in report.remarks(result) if each not in remarked))
@@ -154,20 +168,36 @@ def _test(options: Namespace, paths: list[Path]) -> int:
                 unjudged.append(results[-1].agent)
         if unjudged:
             raise BosalError(f"No scenario could be judged in {' or '.join(unjudged)}.")
+        if checker:
+            found = checker.findings(scenarios, results)
+            warn(*checker.warnings(found))
     except BaseException as error:  # Whoever reads the reports must not take a run that was cut short for a pass.
         stopped = str(error) if isinstance(error, BosalError) else "The run was stopped."
         raise
     finally:
         seconds = time.monotonic() - started
+        cases = [*results, *map(guard_report.as_result, found)]
         if options.json:
-            show_json(report.as_json(results, seconds, error=stopped))
+            findings = {
+                "ok": not stopped and report.is_green(cases),
+                "findings": list(map(guard_report.as_json, found)),
+            }
+            show_json(report.as_json(results, seconds, error=stopped) | findings)
         elif results:
             if names[1:]:
                 show(f"\n{table(report.by_agent(results))}\n\n")
             show(report.summary(results, seconds, len(scenarios) * len(names) - len(results)))
+        for check in checks if found and not options.json else ():
+            _show_findings([each for each in found if each.check == check])
         if options.junit:
-            _save(options.junit, as_xml(results, seconds, stopped))
-    return 0 if report.is_green(results) else status.FAILED
+            _save(options.junit, as_xml(cases, seconds, stopped))
+    return 0 if report.is_green(cases) else status.FAILED
+
+
+def _show_findings(findings: list[Finding]) -> None:
+    if findings[0].check == "audit":
+        show(f"\n{table(guard_report.routes(findings))}")
+    show(f"\n{guard_report.text(findings)}")
 
 
 def _agent(name: str, project: Project) -> runner.Agent | None:

@@ -1,0 +1,1 @@
+"""Whether a project's guards are tested, and whether they hold: `bosal test --coverage`, `--mutate` and `--audit`."""
