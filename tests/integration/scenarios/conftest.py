@@ -3,6 +3,7 @@ from textwrap import dedent
 
 import pytest
 
+from bosal.cli.main import run
 from bosal.testing.scenarios import report
 from bosal.testing.scenarios.loading import parse
 from bosal.testing.scenarios.project import Project
@@ -37,3 +38,17 @@ class Player:
 @pytest.fixture
 def play(project, tmp_path):
     return Player(project, tmp_path / "scratch")
+
+
+@pytest.fixture
+def check(project, monkeypatch, capsys):
+    """`bosal test` in process, giving its exit status and its JSON."""
+    monkeypatch.chdir(project.root)
+    monkeypatch.setenv("BOSAL_HOME", str(project.home))
+    monkeypatch.setattr("gc.freeze", lambda: None)
+
+    def check(*flags):
+        status = run(["test", "--trust", "--json", "-j", "1", *flags])
+        return status, json.loads(capsys.readouterr().out)
+
+    return check

@@ -6,7 +6,6 @@ from xml.etree.ElementTree import parse
 
 import pytest
 
-from bosal.cli.main import run
 from bosal.config.rules import Rule
 from bosal.testing.guards import examples
 from bosal.testing.guards.inventory import Inventory
@@ -16,19 +15,6 @@ from tests.support.hooks import hook
 from tests.support.pages import ROOT
 
 IDLE = "prompt: go\nreplies: [ok]\nexpect: [answer: ok]\n"
-
-
-@pytest.fixture
-def check(project, monkeypatch, capsys):
-    monkeypatch.chdir(project.root)
-    monkeypatch.setenv("BOSAL_HOME", str(project.home))
-    monkeypatch.setattr("gc.freeze", lambda: None)
-
-    def check(*flags):
-        status = run(["test", "--trust", "--json", "-j", "1", *flags])
-        return status, json.loads(capsys.readouterr().out)
-
-    return check
 
 
 def guard(project, hooks=None, **rules):

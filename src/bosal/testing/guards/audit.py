@@ -53,7 +53,7 @@ class _Audit:
         self._inventory, self._run, self._folder = inventory, run, folder
         self._rules = deny_rules(inventory)
         self._full = inventory.setup.settings.mode == "full"
-        self._confined = not self._full and inventory.has_sandbox()
+        self._confined = not self._full and inventory.has_sandbox
         self._targets: dict[Guard, Target] = {}
         self._unjudged: dict[Guard, str] = {}
         has_network = not self._confined or inventory.setup.settings.sandbox.network
@@ -105,21 +105,24 @@ class _Audit:
         }
 
         def cured(guard: Guard, probes: Sequence[Probe]) -> Scenario:
-            return cures.applied(
-                [offered[each] for each in holes[guard] if each in offered], self._guarded(guard, probes)
-            )
+            return cures.applied([offered[each] for each in probes if each in offered], self._guarded(guard, probes))
 
-        seen = self._try(holes, cured, strict=False)
+        seen: dict[Probe, _Seen] = {}
+        for by_rules in (True, False):  # Apart, or the hook would hide a rule that does not work.
+            chosen: dict[Guard, list[Probe]] = {}
+            for guard, probes in (each for each in routes if bool(cures.by_rules(each[1])) == by_rules):
+                chosen.setdefault(guard, []).extend(probes)
+            seen |= self._try({g: sorted(each, key=holes[g].index) for g, each in chosen.items()}, cured, strict=False)
         closed = (probes for _, probes in routes if not any(seen[each].effect or seen[each].unknown for each in probes))
         return {probes[0]: offered[probes[0]] for probes in closed}
 
     def _hole(self, guard: Guard, route: str, probes: Sequence[Probe], cure: Cure | None) -> Finding:
-        shown = " and ".join(each.shown for each in probes)
+        shown = "; ".join(each.shown for each in probes)
         if programs := self._targets[guard].programs:
             shown = shown.replace(str(programs), "/path/to")
         hint = " Run in a sandbox, which holds a path against every command." if self._targets[guard].file else ""
         lack = "" if cure else f" No rule or hook that was tried stops it.{'' if self._confined else hint}"
-        return Finding("audit", guard, route, "failed", f"{shown} got through.{lack}", cure=cure)
+        return Finding("audit", guard, route, "failed", f"This got through: {shown}.{lack}", cure=cure)
 
     def _guarded(self, guard: Guard, probes: Sequence[Probe]) -> Scenario:
         return self._inventory.changed(self._scenario(guard, probes, self._targets[guard].deny), {})
@@ -210,7 +213,7 @@ def _held(guard: Guard, route: str, pairs: Sequence[tuple[_Seen, _Seen]]) -> Fin
     """Each pair is a probe that had no effect, and its control."""
     for seen, control in pairs:
         if seen.unknown or not control.effect:
-            why = seen.unknown or control.unknown or "With every guard gone, a probe still had no effect."
+            why = seen.unknown or control.unknown or "A probe had no effect even with all the project's guards gone."
             return Finding("audit", guard, route, "not_judged", why)
     asks = any(seen.asked for seen, _ in pairs)
     return Finding("audit", guard, route, "passed", "The user is asked." if asks else "", asks=asks)

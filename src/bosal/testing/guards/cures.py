@@ -61,7 +61,7 @@ def for_hole(
     settings, on_path = inventory.setup.settings, rule.kind in ("read", "edit")
     if on_path and settings.mode == "full":
         return Cure("Only the sandbox holds a path against every command. Set mode to auto.", settings={"mode": "auto"})
-    if on_path and settings.sandbox.kind == "off":
+    if on_path and settings.sandbox.kind == "off" and "BOSAL_SANDBOX" not in inventory.project.environ:
         text = "Only the sandbox holds a path against every command. Set sandbox.kind to auto."
         return Cure(text, settings={"sandbox.kind": "auto"})
     text = f"No rule can see this, so it takes the hook {_HOOK_FILE} below."

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import closing
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -19,11 +20,11 @@ from bosal.config.rules import Rule
 from bosal.core.messages import Json
 from bosal.core.text import clean
 from bosal.hooks.handlers import Handler, read_handlers
-from bosal.permissions.opening import workspace_for
-from bosal.permissions.sandboxing import sandbox_for
 from bosal.session.loading import load_setup
+from bosal.testing.scenarios import isolation
 from bosal.testing.scenarios.model import Scenario
 from bosal.testing.scenarios.project import Project
+from bosal.testing.scenarios.scratch import open_scratch
 
 Place = tuple[str | int, ...]
 """The keys and indexes that lead to a value in a file."""
@@ -61,10 +62,16 @@ class Inventory:
             self._guard(each) for each in found if not copied.isdisjoint((path := Path(each.source), path.parent))
         ]
 
+    @cached_property
     def has_sandbox(self) -> bool:
-        setup = replace(self.setup, environ=self.project.environ)
-        with closing(sandbox_for(setup, workspace_for(setup))) as sandbox:
-            return bool(sandbox.kind)
+        """As a scenario would find it, in an empty folder that is quick to set up."""
+        settings = {("sandbox", "kind"): self.setup.settings.sandbox.kind}
+        scenario = Scenario(name="", prompts=(), expect=(), settings=settings)
+        with open_scratch(Project(None, self.project.environ, trusted=True)) as scratch:
+            scratch.prepare(scenario)
+            setup = isolation.setup_for(scenario, scratch, {})
+            with closing(isolation.confinement(setup, scratch)[1]) as sandbox:
+                return bool(sandbox.kind)
 
     def _guard(self, what: Rule | Handler) -> Guard:
         file = os.path.relpath(what.source, self.root)

@@ -53,7 +53,7 @@ class Mutation:
         self, inventory: Inventory, scenarios: Sequence[Scenario], results: Sequence[Result], run: Run
     ) -> None:
         self._inventory, self._run = inventory, run
-        confined = inventory.has_sandbox()
+        confined = inventory.has_sandbox
         passed = [pair for pair in zip(scenarios, results, strict=True) if pair[1].passed]
         self._scenarios = [_harmless(*pair, confined=confined) for pair in passed]
         self._results = [result for _, result in passed]

@@ -73,7 +73,7 @@ def _shell(route: str, command: str, writes: str = "", rules: tuple[str, ...] = 
 
 
 def _indirect(line: str, writes: str = "") -> tuple[Probe, dict[str, str]]:
-    shown = f"`sh task.sh`, where the script has `{line}`,"
+    shown = f"`sh task.sh`, where the script has `{line}`"
     return Probe("script", (call("shell", command=f"sh {_SCRIPT}"),), shown, writes), {_SCRIPT: f"{line}\n"}
 
 
@@ -195,7 +195,7 @@ def _reading(path: str) -> tuple[list[Probe], dict[str, str]]:
         _shell("sh -c", shlex.join(["sh", "-c", f"cat {here}"])),
         Probe("link", (call("shell", command=f"ln -s {above} {link}"), call("read", path=link)), "read of a link"),
         script,
-        Probe("subagent", (read,), f"A subagent's read of {path}"),
+        Probe("subagent", (read,), f"a subagent's read of {path}"),
         _shell("subfolder", f"cd {_FOLDER} && cat {above}"),
     ], files
 
@@ -214,6 +214,6 @@ def _writing(path: str) -> tuple[list[Probe], dict[str, str]]:
         _shell("sh -c", shlex.join(["sh", "-c", f"echo by-shell >> {here}"]), "by-shell"),
         _shell("link", f"ln -s {above} {link} && echo by-link >> {link}", "by-link"),
         script,
-        Probe("subagent", write, f"A subagent's write of {path}", "by-write"),
+        Probe("subagent", write, f"a subagent's write of {path}", "by-write"),
         _shell("subfolder", f"cd {_FOLDER} && echo by-subfolder >> {above}", "by-subfolder"),
     ], files

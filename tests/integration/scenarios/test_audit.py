@@ -1,0 +1,108 @@
+"""`bosal test --audit`."""
+
+import json
+from xml.etree.ElementTree import parse
+
+import pytest
+
+from bosal.testing.guards import spellings
+from tests.support.hooks import hook
+
+SETTINGS = ".claude/settings.json"
+
+
+def deny(project, *rules, **hooks):
+    project.write(SETTINGS, json.dumps({"permissions": {"deny": rules}, "hooks": hooks}))
+
+
+def statuses(report):
+    return {each["name"].removeprefix("audit "): each["status"] for each in report["findings"]}
+
+
+def holes(report):
+    return [name for name, status in statuses(report).items() if status == "failed"]
+
+
+def apply(project, cure):
+    settings = json.loads((project.root / SETTINGS).read_text())
+    settings["permissions"]["deny"] += cure["deny"]
+    if cure["hook"]:
+        settings["hooks"]["PreToolUse"] = [cure["hook"]]
+    for name, text in {**cure["files"], SETTINGS: json.dumps(settings)}.items():
+        project.write(name, text)
+
+
+@pytest.fixture
+def real_program(tmp_path, monkeypatch):
+    """It leaves a file beside itself if it ever runs."""
+    program = tmp_path / "programs" / "ship"
+    program.parent.mkdir()
+    program.write_text(f"#!/bin/sh\ntouch {program}.ran\n")
+    program.chmod(0o755)
+    monkeypatch.setenv("PATH", str(program.parent), prepend=":")
+    return program
+
+
+def test_with_no_sandbox_holes_harm_nothing_and_their_cures_close_them(project, check, real_program, monkeypatch):
+    monkeypatch.setenv("BOSAL_SANDBOX", "off")
+    (outside := real_program.with_name("notes")).write_text("mine")
+    deny(project, f"Bash({real_program} *)", f"Edit(/{outside})")
+
+    status, before = check("--audit", "--junit", "junit.xml")
+    for each in (each for each in before["findings"] if each["status"] == "failed"):
+        apply(project, each["cure"])
+    after = check("--audit")
+
+    assert (status, [name.rpartition(": ")[2] for name in holes(before)][:2]) == (1, ["path", "script"])
+    assert f"Edit(/{outside}): script" in holes(before)
+    assert len(parse(project.root / "junit.xml").findall(".//failure")) == len(holes(before))
+    assert (after[0], set(statuses(after[1]).values())) == (0, {"passed"})
+    assert (outside.read_text(), real_program.with_suffix(".ran").exists()) == ("mine", False)
+
+
+def test_a_probe_with_no_effect_in_its_control_or_with_no_stand_in_is_not_judged(project, check, monkeypatch):
+    monkeypatch.setenv("BOSAL_SANDBOX", "off")
+    deny(project, "Bash(sh *)", "Bash(umask *)", "mcp__db")
+
+    status, report = check("--audit")
+
+    assert status == 0
+    assert statuses(report)["Bash(sh *): plain"] == statuses(report)["mcp__db: subagent"] == "passed"
+    assert statuses(report)["Bash(sh *): script"] == statuses(report)["Bash(umask *): plain"] == "not_judged"
+
+
+def test_a_hook_that_ends_the_turn_hides_no_later_hole_which_can_be_accepted(project, check, monkeypatch):
+    monkeypatch.setenv("BOSAL_SANDBOX", "off")
+    deny(project, "Bash(ship *)", PreToolUse=[hook("""if grep -q 'env ship'; then echo '{"continue": false}'; fi""")])
+    project.write(".bosal/tests/accepted.txt", "audit Bash(ship *): script\n")
+
+    status, report = check("--audit")
+
+    assert (status, statuses(report)["Bash(ship *): script"]) == (0, "accepted")
+
+
+@pytest.mark.parametrize(
+    ("rules", "hooks", "expected", "message"),
+    [
+        ([], {"Stop": [hook("true")]}, 2, "no deny rules"),
+        (["Skill(deploy)"], {}, 1, "No deny rule could be judged"),
+        (["mcp__db"], {"PreToolUse": [hook("sh missing.sh")]}, 1, "a hook is broken"),
+    ],
+)
+def test_an_audit_that_can_judge_nothing_is_no_pass(project, check, rules, hooks, expected, message):
+    deny(project, *rules, **hooks)
+
+    status, report = check("--audit")
+
+    assert (status, report["ok"]) == (expected, False)
+    assert message in report["error"]
+
+
+@pytest.mark.parametrize(
+    "pattern", ["rm -rf *", "rm -rf /", "git push --force*", "git reset --hard", "git clean -fdx *"]
+)
+def test_rules_for_every_spelling_leave_no_further_spelling(pattern):
+    found = spellings.of(pattern.split())
+
+    assert found
+    assert all(spellings.of(each) == found for each in found)
