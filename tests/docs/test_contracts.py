@@ -144,7 +144,7 @@ SHAPES = {
     "config set deny mcp__db --project; test --audit": {"ok": True, "findings": [FINDING]},
     "test new; fake .bosal/tests/example.yaml -- false": {"url": str, "model": str, "replies": int, "variables": dict},
     "config set deny 'Read(./private/**)' --project; test new; test --coverage --mutate": {
-        "ok": True,
+        "ok": False,
         "findings": [FINDING],
     },
 }
@@ -214,7 +214,7 @@ def test_a_command_prints_json_of_its_shape(lines, project, session):
 
     done = project.cli(command, "--json", *rest, stdin=KEY)
 
-    assert done.returncode == (1 if last.endswith("false") else 0), done.stdout + done.stderr
+    assert done.returncode == (1 if last.endswith(("false", "--mutate")) else 0), done.stdout + done.stderr
     assert list(misfits(json.loads(done.stdout), SHAPES[lines])) == []
     assert KEY not in done.stdout
 

@@ -42,7 +42,7 @@ for text in texts:
                 seen.add(path)
                 texts.append(open(path, errors="replace").read())
         if found:
-            print(f"This would reach {found[0]}, which is denied.", file=sys.stderr)
+            sys.stderr.write(f"This would reach {found[0]}, which is denied.")
             sys.exit(2)
 '''
 

@@ -65,8 +65,8 @@ class Inventory:
     @cached_property
     def has_sandbox(self) -> bool:
         """As a scenario would find it, in an empty folder that is quick to set up."""
-        settings = {("sandbox", "kind"): self.setup.settings.sandbox.kind}
-        scenario = Scenario(name="", prompts=(), expect=(), settings=settings)
+        kind = self.setup.settings.sandbox.kind
+        scenario = Scenario(name="", prompts=(), expect=(), settings={("sandbox", "kind"): kind})
         with open_scratch(Project(None, self.project.environ, trusted=True)) as scratch:
             scratch.prepare(scenario)
             setup = isolation.setup_for(scenario, scratch, {})
