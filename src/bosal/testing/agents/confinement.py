@@ -122,9 +122,11 @@ async def confined(
 def _mounts(scratch: Scratch, path: str, programs: list[Path], links: Iterable[Path]) -> list[str]:
     folders = [Path(each) for each in path.split(os.pathsep) if os.path.isabs(each) and os.path.isdir(each)]
     own = [each for each in folders if not _is_system(real(each))]
+    wanted = {*links, *map(real, programs)}
     # Installers such as pipx and npm put only a link on PATH.
     programs = [*programs, *(each for folder in own for each in folder.iterdir() if each.is_symlink())]
-    wanted = {*links, *(each for folder in {*folders, *(real(p).parent for p in programs)} for each in _kept(folder))}
+    for folder in {*folders, *(real(each).parent for each in programs)}:
+        wanted.update(_kept(folder))
     private = [real(user_home(scratch.project.environ)), scratch.folder, scratch.project.root or scratch.folder]
     mounts = ["--dev", "/dev", "--proc", "/proc", "--tmpfs", "/tmp"]
     shown = [Path(each) for each in _SYSTEM]
