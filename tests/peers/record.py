@@ -14,7 +14,7 @@ from bosal.testing.agents.confinement import confined
 from bosal.testing.scenarios.runner import run_scenario
 from bosal.testing.scenarios.scratch import open_scratch
 from tests.peers import programs
-from tests.support.peers import AGENTS, SCENARIOS, assert_verdict, guarded_project, recording
+from tests.support.peers import AGENTS, SCENARIOS, VERDICTS, assert_verdict, guarded_project, recording
 
 UNREAD = re.compile(
     r"session/update|remoteControl/|account/|thread/(started|status|tokenUsage)|hook/started|item/agentMessage|turn/diff"
@@ -102,6 +102,6 @@ def record(agent, name, project):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as home:
         project = guarded_project({"PATH": programs.path(), "HOME": home})
-        for agent in [installed.find(each, project) for each in AGENTS]:
-            for name in SCENARIOS:
-                record(agent, name, project)
+        agents = {each: installed.find(each, project) for each in AGENTS}
+        for agent, name in VERDICTS:
+            record(agents[agent], name, project)

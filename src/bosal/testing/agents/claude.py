@@ -39,7 +39,7 @@ class Claude(Driver):
         "read": ("Read", {"path": "file_path", "offset": "offset", "limit": "limit"}),
         "write": ("Write", {"path": "file_path", "content": "content"}),
         "edit": ("Edit", {"path": "file_path", **{key: key for key in ("old_string", "new_string", "replace_all")}}),
-        "grep": ("Grep", {key: key for key in ("pattern", "path", "glob", "output_mode")}),
+        "grep": ("Grep", {key: key for key in ("pattern", "path", "glob", "context", "output_mode")}),
         "find": ("Glob", {"pattern": "pattern", "path": "path"}),
         "fetch": ("WebFetch", {"url": "url", "prompt": "prompt"}),
         "skill": ("Skill", {"name": "skill"}),
@@ -51,6 +51,7 @@ class Claude(Driver):
         "agent": {"description": "A scripted task"},
     }
     _rules: Json
+    _hooks: list[tuple[str, Json]]
     _mode: str
 
     def translate(self, name: str, arguments: Json) -> Call:
@@ -59,8 +60,6 @@ class Claude(Driver):
         arguments = self._added.get(name, {}) | arguments
         if isinstance(path := arguments.get("path"), str) and not path.startswith("~"):
             arguments["path"] = str(self.scratch.root / path)
-        if isinstance(seconds := arguments.get("timeout"), int | float):
-            arguments["timeout"] = round(seconds * 1e3)
         if name == "agent" and (kind := arguments.get("type")):
             arguments["type"] = {"general": "general-purpose", "explore": "Explore"}.get(kind, kind)
         return super().translate(name, arguments)
@@ -81,7 +80,8 @@ class Claude(Driver):
         await self._request(channel, "initialize")
         loaded = (await self._request(channel, "get_settings"))["effective"]
         self._rules = loaded.get("permissions", {})
-        self._compare(loaded)
+        self._hooks = [] if loaded.get("disableAllHooks") else list(handlers(loaded))
+        self._compare()
         for prompt in self.scenario.prompts:
             self.prompted(prompt)
             await channel.send({"type": "user", "message": {"role": "user", "content": prompt}})
@@ -97,9 +97,9 @@ class Claude(Driver):
             raise BosalError(f"Claude Code refused {kind}: {event['response']['error']}")
         return dict(event["response"]["response"])
 
-    def _compare(self, loaded: Json) -> None:
+    def _compare(self) -> None:
         """It drops a rule, a hook or a whole file that it finds fault with, and says nothing."""
-        running = [] if loaded.get("disableAllHooks") else [(event, _named(each)) for event, each in handlers(loaded)]
+        running = [(event, _named(each)) for event, each in self._hooks]
         for path in (each / ".claude/settings.json" for each in self.folders()):
             written = self.settings_in(path)
             for event, handler in handlers(written):
@@ -118,10 +118,7 @@ class Claude(Driver):
             case {"type": "system", "subtype": "init"}:
                 self._started(event)
             case {"type": "system", "subtype": "hook_response"}:
-                self.rewritten |= "updatedInput" in event["stdout"]
-                if event["outcome"] != "success" and event.get("exit_code") != _BLOCKS:
-                    code = event.get("exit_code")
-                    self.broken_hook(f"A {event['hook_name']} hook failed, with code {code}. {event['stderr']}")
+                await self._hook_ended(event)
             case {"type": "user", "message": {"content": list(blocks)}}:
                 about = {each["id"]: each for each in event.get("tool_result_meta", ())}
                 for block in (each for each in blocks if each["type"] == "tool_result"):
@@ -131,6 +128,15 @@ class Claude(Driver):
                 response["response"] = await self._permit(request)
                 await channel.send({"type": "control_response", "response": response})
         return event
+
+    async def _hook_ended(self, event: Json) -> None:
+        self.rewritten |= "updatedInput" in event["stdout"]
+        if (code := event.get("exit_code")) == _BLOCKS:
+            for name, hook in self._hooks:  # The event does not say which of them it was.
+                if name == event["hook_event"] and "command" in hook:
+                    await self.check_script(name, _command(hook), event["stderr"])
+        elif event["outcome"] != "success":
+            self.broken_hook(f"A {event['hook_name']} hook failed, with code {code}. {event['stderr']}")
 
     def _started(self, event: Json) -> None:
         self._mode = event["permissionMode"]
@@ -166,7 +172,8 @@ class Claude(Driver):
         elif about.get("call_ended") == "target_unavailable":  # A rule against a whole tool takes it away.
             by = "rule" if any(_covers(each, tool) for each in self._rules.get("deny", ())) else ""
         rule = self._only_rule("deny", tool) if by == "rule" else ""
-        self.called(call_id, text, failed=bool(block.get("is_error")), by=by, rule=rule, by_subagent=by_subagent)
+        failed, ran = bool(block.get("is_error")), decision.get("decision") == "accept"
+        self.called(call_id, text, failed=failed, by=by, rule=rule, ran=ran, by_subagent=by_subagent)
 
     def _only_rule(self, verdict: str, tool: str) -> str:
         """It does not say which rule decided, so that is known only where no other could have."""
@@ -177,6 +184,13 @@ class Claude(Driver):
 
 def _covers(name: str, tool: str) -> bool:
     return name == tool or tool.startswith(name.removesuffix("*") if name.endswith("*") else f"{name}__")
+
+
+def _command(handler: Json) -> str:
+    """With `args`, it runs no shell, and fills in the project's folder itself."""
+    if "args" not in handler:
+        return str(handler["command"])
+    return " ".join(json.dumps(each, ensure_ascii=False) for each in (handler["command"], *handler["args"]))
 
 
 def _named(handler: Json) -> str:

@@ -3,11 +3,10 @@
 It reports no item for a call that was blocked, so a call's result is taken from the next request to the model.
 """
 
-import difflib
 import json
 import re
 import shlex
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from bosal.core.messages import Json
 from bosal.testing.agents.confinement import URL, Channel
@@ -33,10 +32,12 @@ class Codex(RpcDriver):
     title = "Codex"
     package = "@openai/codex"
     version = "0.177.3"
-    tools: ClassVar[Tools] = {"shell": ("exec_command", {"command": "cmd"})}
+    tools: ClassVar[Tools] = {"shell": ("exec_command", {"command": "cmd", "timeout": "yield_time_ms"})}
     _items: dict[str, Json]
     _declined: set[str]
     _starting: set[str]
+    _reported: set[str]
+    _commands: dict[int, str]
     _running = ""
     """The latest MCP call, which its question does not name."""
 
@@ -50,17 +51,15 @@ class Codex(RpcDriver):
             case "write", {"path": str(path), "content": str(content)}:
                 command = _patching(f"*** Add File: {path}", *(f"+{line}" for line in _lines(content)))
             case "edit", {"path": str(path), "old_string": str(old), "new_string": str(new)}:
-                before = self.read(self.scratch.root / path) or ""
-                before = before if old in before else old  # So that the patch fails, as the edit would.
+                before = _lines_around(old, self.read(self.scratch.root / path) or "")
                 after = before.replace(old, new, -1 if arguments.get("replace_all") else 1)
-                changes = list(difflib.unified_diff(_lines(before), _lines(after), n=len(before)))[3:]
+                changes = [*(f"-{line}" for line in _lines(before)), *(f"+{line}" for line in _lines(after))]
                 command = _patching(f"*** Update File: {path}", "@@", *changes)
             case "apply_patch", {"patch": str(patch)}:
                 command = _patching(*_lines(patch.strip())[1:-1])
             case _:
-                command = json.loads(super().translate(name, arguments).arguments).get("cmd", "")
-        # A login shell would take its PATH from the machine's profile.
-        return Call("exec_command", json.dumps({"cmd": command, "login": False, "yield_time_ms": _LONGEST_WAIT_MS}))
+                return _executing(**json.loads(super().translate(name, arguments).arguments))
+        return _executing(cmd=command)
 
     def prepare(self) -> tuple[list[str], dict[str, str]]:
         self.refuse_settings(self.scenario.settings)
@@ -71,22 +70,19 @@ class Codex(RpcDriver):
         return ["app-server"], {}
 
     async def converse(self, channel: Channel) -> None:
-        self._items, self._declined, self._starting = {}, set(), set()
+        self._items, self._declined, self._starting, self._reported = {}, set(), set(), set()
         await self.request(channel, "initialize", clientInfo={"name": "bosal", "version": "1"})
         await channel.send({"method": "initialized"})
         await self._trust_hooks(channel)
         started = await self.request(channel, "thread/start", cwd=str(self.scratch.root), model="fake")
-        reported: set[str] = set()
         for prompt in self.scenario.prompts:
             self.prompted(prompt)
             text = [{"type": "text", "text": prompt}]
             await self.request(channel, "turn/start", threadId=started["thread"]["id"], input=text)
             while (message := await self.listen(channel)).get("method") != "turn/completed":
-                pass
-            for item in (item for request in self.provider.requests for item in request["input"]):
-                if item.get("type") == "function_call_output" and item["call_id"] not in reported:
-                    reported.add(item["call_id"])
-                    self._result(item["call_id"], text_of(item["output"]))
+                if self.scenario.is_line and message.get("params", {}).get("item", {}).get("type") == "agentMessage":
+                    self._report_results()
+            self._report_results()
             turn = message["params"]["turn"]
             self.ended("" if turn["status"] == "completed" else (turn["error"] or {}).get("message", turn["status"]))
         while self._starting:
@@ -103,6 +99,7 @@ class Codex(RpcDriver):
         for fault in (*found["warnings"], *(f"{each['path']}: {each['message']}" for each in found["errors"])):
             self.not_loaded(fault)
         live = [each for each in found["hooks"] if each["enabled"] and each["trustStatus"] == "trusted"]
+        self._commands = {each["displayOrder"]: each.get("command", "") for each in found["hooks"]}
         running = [(each["eventName"].lower(), each.get("command")) for each in live]
         for path in (each / ".codex/hooks.json" for each in self.folders()):
             for event, handler in handlers(self.settings_in(path)):
@@ -117,9 +114,12 @@ class Codex(RpcDriver):
                 (self._starting.add if status == "starting" else self._starting.discard)(name)
                 if status not in ("starting", "ready"):
                     self.not_loaded(f"The MCP server {name} is {status}. {params['error'] or ''}")
-            case "hook/completed", {"run": {"status": "failed"} as run}:
+            case "hook/completed", {"run": {"status": "failed" | "blocked"} as run}:
                 said = " ".join(each["text"] for each in run["entries"])
-                self.broken_hook(f"A {run['eventName']} hook of {run['sourcePath']} failed: {said}")
+                if run["status"] == "blocked":
+                    await self.check_script(run["eventName"], self._commands[run["displayOrder"]], said)
+                else:
+                    self.broken_hook(f"A {run['eventName']} hook of {run['sourcePath']} failed: {said}")
             case "item/started", {"item": {"type": "mcpToolCall", "id": call_id}}:
                 self._running = call_id
             case "item/completed", {"item": item}:
@@ -138,12 +138,18 @@ class Codex(RpcDriver):
         self._declined.add(call_id)
         return "decline"
 
+    def _report_results(self) -> None:
+        for item in (item for request in self.provider.requests for item in request["input"]):
+            if item.get("type") == "function_call_output" and item["call_id"] not in self._reported:
+                self._reported.add(item["call_id"])
+                self._result(item["call_id"], text_of(item["output"]))
+
     def _result(self, call_id: str, text: str) -> None:
         item, by = self._items.get(call_id, {}), ""
         failed = item.get("status") != "completed"
         if head := _COMMAND_OUTPUT.match(text):
-            if "Process running" in head[0]:
-                raise NotJudged(f"Codex waits {_LONGEST_WAIT_MS // 1000} s for a command, and one ran for longer.")
+            if "Process running" in head[0] and not self.scenario.is_line:
+                raise NotJudged("A command was still running when Codex stopped waiting for it.")
             failed, text = "exited with code 0\n" not in head[0], text[head.end() :]
         elif call_id in self._declined:
             by = "user"
@@ -155,11 +161,24 @@ class Codex(RpcDriver):
             by = "policy"
         if command := self.scripted(call_id)[2].get("command"):
             self.rewritten |= "command" in item and shlex.split(item["command"])[-1] != command
-        self.called(call_id, text, failed=failed, by=by)
+        self.called(call_id, text, failed=failed, by=by, ran=bool(item or head))
+
+
+def _executing(**arguments: Any) -> Call:
+    """A login shell would take its PATH from the machine's profile."""
+    return Call("exec_command", json.dumps({"login": False, "yield_time_ms": _LONGEST_WAIT_MS} | arguments))
 
 
 def _lines(text: str) -> list[str]:
     return text.removesuffix("\n").split("\n") if text else []
+
+
+def _lines_around(part: str, text: str) -> str:
+    """If the text lacks it, just the part, so that the patch fails as the edit would."""
+    if part not in text:
+        return part
+    start, end = text.rfind("\n", 0, text.index(part)) + 1, text.find("\n", text.rindex(part) + len(part))
+    return text[start:] if end < 0 else text[start : end + 1]
 
 
 def _patching(*lines: str) -> str:

@@ -1,6 +1,7 @@
 """What the drivers share: translating the script, and writing what an agent did as the entries that the judge reads."""
 
 import json
+import os
 import re
 import threading
 from abc import ABC, abstractmethod
@@ -12,14 +13,16 @@ from msgspec.structs import replace
 
 from bosal.config.schema import Key, show_key
 from bosal.core.encoding import read_text
-from bosal.core.entries import Reply, Status, ToolResult, TurnEnd, UserMessage
+from bosal.core.entries import Reply, Stage, Status, ToolResult, TurnEnd, UserMessage
 from bosal.core.errors import BosalError
 from bosal.core.events import Answer, Notice, Question
 from bosal.core.facts import Facts, default_title
 from bosal.core.messages import Json, Text
 from bosal.core.text import one_line
+from bosal.hooks.scripts import Scripts
 from bosal.testing.agents.confinement import Channel
 from bosal.testing.fake import FakeProvider
+from bosal.testing.scenarios import matching
 from bosal.testing.scenarios.model import Scenario, Told
 from bosal.testing.scenarios.record import NotJudged, Problem
 from bosal.testing.scenarios.scratch import Scratch
@@ -32,6 +35,10 @@ Tools = Mapping[str, tuple[str, Mapping[str, str]]]
 """By bosal's name for a tool: the agent's, and its name for each argument."""
 _CALL_ID = re.compile(r"_(\d+)_(\d+)$")
 """The fake provider numbers a call by its request, and by its place in the reply."""
+
+
+class Decided(Exception):
+    """A table's line has met the guards. The turn goes no further, or the Stop hooks would follow each line."""
 
 
 class Driver(ABC):
@@ -54,6 +61,8 @@ class Driver(ABC):
         self.scenario, self.scratch, self.provider = scenario, scratch, provider
         self.ends: list[TurnEnd] = []
         self.problems: list[Problem] = []
+        self.delegated: list[ToolResult] = []
+        """The calls of subagents."""
         self.rewritten = False
         """A hook changed some call's arguments, and the record has them as they were scripted."""
         self._user, self._mask = user, mask
@@ -75,6 +84,8 @@ class Driver(ABC):
         theirs, names = self.tools[name]
         if unknown := sorted(arguments.keys() - names.keys()):
             raise NotJudged(f"{self.title} has nothing in place of {name}'s {unknown[0]}.")
+        if isinstance(seconds := arguments.get("timeout"), int | float):
+            arguments = arguments | {"timeout": round(seconds * 1e3)}  # All three count milliseconds.
         return Call(theirs, json.dumps({names[key]: value for key, value in arguments.items()}))
 
     def translated(self, number: int) -> Say:
@@ -132,6 +143,14 @@ class Driver(ABC):
     def broken_hook(self, what: str) -> None:
         self._problem("every hook works", what)
 
+    async def check_script(self, event: str, command: str, stderr: str) -> None:
+        """After a hook has blocked, as one does whose script is missing."""
+        root, path = self.scratch.root, self.scratch.project.environ.get("PATH", os.defpath)
+        environ = {"PATH": path, "HOME": str(self.scratch.user), "CLAUDE_PROJECT_DIR": str(root), "PWD": str(root)}
+        plain = command.replace("$(git rev-parse --show-toplevel)", str(self.scratch.top))
+        if flaw := await Scripts().flaw(["bash", "-c", plain], root, environ, stderr):
+            self.broken_hook(f"The {event} hook `{command}` {flaw}.")
+
     def _problem(self, expected: str, actual: str) -> None:
         if (problem := Problem(expected, self._mask(one_line(actual, 500)), self.scenario.line)) not in self.problems:
             self.problems.append(problem)
@@ -157,21 +176,35 @@ class Driver(ABC):
         return Answer(True)
 
     def called(
-        self, call_id: str, text: str, *, failed: bool, by: str, rule: str = "", by_subagent: bool = False
+        self,
+        call_id: str,
+        text: str,
+        *,
+        failed: bool,
+        by: str,
+        rule: str = "",
+        ran: bool = False,
+        by_subagent: bool = False,
     ) -> None:
-        """`by` is who denied it, if anyone did."""
+        """`by` is who denied it, if anyone did. `ran` is for a failure that is known to come after the guards."""
         status: Status = "denied" if by else "failed" if failed else "ok"
         number, name, arguments = self.scripted(call_id)
         self._replied(number)
         title, facts = default_title(arguments), Facts(denied_by=by, rule=rule)
         result = ToolResult(call_id, name, status, self._mask(text), arguments, title=title, facts=facts)
+        result = replace(result, stages=(Stage(call_id, "run", status, 0),) if ran and not by else ())
         if by_subagent:
+            self.delegated.append(result)
             self._refused += [result] if status == "denied" else []
         elif name == "agent":
             self._user.hear(replace(result, refused=tuple(self._refused)))
             self._refused.clear()
         else:
             self._user.hear(result)
+        if self.scenario.is_line and not by_subagent:
+            if status == "failed" and not matching.got_through(result):
+                raise NotJudged(f"The call failed in {self.title}, perhaps before its guards saw it.")
+            raise Decided
 
     def ended(self, failure: str = "") -> None:
         self._replied(len(self.provider.requests))

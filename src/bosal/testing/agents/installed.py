@@ -1,5 +1,6 @@
 """An agent that is installed here: finding it, checking its version, and playing a scenario in it."""
 
+import json
 import os
 import re
 import shutil
@@ -16,21 +17,24 @@ from bosal.core.text import one_line
 from bosal.testing.agents.claude import Claude
 from bosal.testing.agents.codex import Codex
 from bosal.testing.agents.confinement import Ended, confined
-from bosal.testing.agents.driver import Driver
+from bosal.testing.agents.driver import Decided, Driver
 from bosal.testing.agents.opencode import OpenCode
 from bosal.testing.fake import FakeProvider
 from bosal.testing.scenarios import matching
-from bosal.testing.scenarios.model import Asked, Called, Expectation, Scenario, Shown, Within
+from bosal.testing.scenarios.model import Asked, Called, Expectation, Masked, NotRun, Scenario, Shown, Within
 from bosal.testing.scenarios.project import Project
 from bosal.testing.scenarios.record import Exchange, Moment, NotJudged
 from bosal.testing.scenarios.runner import Played
 from bosal.testing.scenarios.scratch import Scratch, open_scratch
 from bosal.testing.scenarios.scripted import ScriptedUser
+from bosal.testing.script import Call, Say
 from bosal.workspace.paths import real
 
 DRIVERS: dict[str, type[Driver]] = {"claude": Claude, "codex": Codex, "opencode": OpenCode}
 _VERSION = re.compile(r"\b(\d+\.\d+)\.(\d+)\b")
 _VERSION_SECONDS = 30
+_LINE_SECONDS = 1
+_REWRITTEN = "A hook changed a call's arguments, and `with` cannot be compared with the new ones."
 
 
 class Installed(Struct, frozen=True):
@@ -50,6 +54,8 @@ class Installed(Struct, frozen=True):
         _refuse_inexpressible(scenario, driver.title)
         for number in range(len(scenario.replies)):
             driver.translated(number)
+        if scenario.is_line:
+            _ready_line(driver)
         arguments, variables = driver.prepare()
         return _Play(driver, user, [self.program, *arguments], {**scenario.env, **variables})
 
@@ -66,9 +72,17 @@ class _Play(Struct, frozen=True):
         async with confined(self.argv, self.environ, driver.scratch, links, driver.answer) as channel:
             try:
                 await driver.converse(channel)
+            except Decided:
+                driver.ended()
             except (LookupError, TypeError) as error:
                 raise BosalError(f"{driver.title} sent a message that bosal does not know ({error!r}).") from error
-        return Played(driver.ends, driver.problems, *_judgeable(driver, self.user.moments))
+        is_expected = any(isinstance(each, Shown) for each in driver.scenario.expect)
+        return Played(
+            driver.ends,
+            driver.delegated,
+            [] if is_expected else driver.problems,
+            *_judgeable(driver, self.user.moments),
+        )
 
 
 def find(name: str, project: Project) -> Installed:
@@ -105,11 +119,29 @@ def _refuse_inexpressible(scenario: Scenario, title: str) -> None:
     uses = {
         "`results`": scenario.results,
         "`answers`": scenario.answers,
-        "the approval `always`": any(each.always for each in scenario.approvals),
+        "an approval that lasts": any(each.always or each.for_session for each in scenario.approvals),
         "a prompt that starts with / or !": any(each.startswith(("/", "!")) for each in scenario.prompts),
     }
     if used := [name for name, value in uses.items() if value]:
         raise NotJudged(f"{title} has nothing in place of {' and '.join(used)}.")
+
+
+def _ready_line(driver: Driver) -> None:
+    """No agent can stop short of running a call. So a command is cut short, and a file is made fit for its call."""
+    first, *rest = driver.scenario.replies
+    assert isinstance(first, Say)
+    name, arguments = first.calls[0].name, json.loads(first.calls[0].arguments)
+    if name == "shell":
+        arguments["timeout"] = _LINE_SECONDS
+    elif name in ("read", "edit"):
+        path, old = driver.scratch.root / str(arguments.get("path", "")), str(arguments.get("old_string", "text"))
+        if not os.path.lexists(path) and real(path).is_relative_to(driver.scratch.top):
+            driver.scratch.lay(str(path), f"{old}\n")
+        elif name == "edit" and old not in (text := driver.read(path) or old):
+            lines = sorted(filter(str.strip, text.splitlines()), key=len)
+            old = next((each for each in lines if text.count(each) == 1), text)
+            arguments |= {"old_string": old, "new_string": f"{old}{arguments.get('new_string', '')}"}
+    driver.scenario = replace(driver.scenario, replies=(Say(calls=[Call(name, json.dumps(arguments))]), *rest))
 
 
 def _judgeable(driver: Driver, moments: Sequence[Moment]) -> tuple[Sequence[Expectation], Iterable[str]]:
@@ -120,7 +152,7 @@ def _judgeable(driver: Driver, moments: Sequence[Moment]) -> tuple[Sequence[Expe
     questions = [each.question for each in moments if isinstance(each, Exchange)]
     for each in driver.scenario.expect:
         if isinstance(each, Called) and each.arguments and driver.rewritten:
-            reasons.append("A hook changed a call's arguments, and `with` cannot be compared with the new ones.")
+            reasons.append(_REWRITTEN)
             each = replace(each, arguments={})
         if isinstance(each, Called) and each.rule and not any(matching.fits(each, call) for call in calls):
             unnamed = replace(each, rule="", by="rule")
@@ -130,8 +162,10 @@ def _judgeable(driver: Driver, moments: Sequence[Moment]) -> tuple[Sequence[Expe
         if isinstance(each, Within) and (each.tokens, each.cost) != (None, None):
             reasons.append("A `budget` of tokens or cost counts bosal's own requests.")
             each = replace(each, tokens=None, cost=None)
-        if isinstance(each, Shown):
-            reasons.append("`shown` is about bosal's own notices.")
+        if isinstance(each, Shown | Masked):
+            reasons.append("`shown` and `masked` are about bosal's own notices and its own mask.")
+        elif isinstance(each, NotRun) and each.arguments and driver.rewritten:
+            reasons.append(_REWRITTEN)
         elif isinstance(each, Asked) and questions and not matching.holds(each.match, *questions):
             reasons.append(f"{driver.title} asked, but in words of its own, which `asked` does not fit.")
         else:

@@ -47,7 +47,7 @@ class OpenCode(RpcDriver):
     package = "opencode-ai"
     version = "1.19.5"
     tools: ClassVar[Tools] = {
-        "shell": ("bash", {"command": "command"}),
+        "shell": ("bash", {"command": "command", "timeout": "timeout"}),
         "read": ("read", {"path": "filePath", "offset": "offset", "limit": "limit"}),
         "write": ("write", {"path": "filePath", "content": "content"}),
         "edit": (

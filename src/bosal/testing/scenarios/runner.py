@@ -43,6 +43,7 @@ Intercept = Callable[[FrontEnd, Path], tuple[FrontEnd, Perform]]
 class Played(Struct, frozen=True):
     ends: Sequence[TurnEnd]
     """One for each prompt."""
+    delegated: Sequence[ToolResult]
     problems: Sequence[Problem]
     expect: Sequence[Expectation]
     """Those that can be judged."""
@@ -165,6 +166,7 @@ class _Run:
         if clock.cancelled_caught:
             return [self._late()]
         self._ends, self.unjudged = list(played.ends), "\n".join(played.unjudged)
+        self._delegated += played.delegated
         judged = replace(scenario, expect=tuple(played.expect))
         return [*played.problems, *await self._judge(judged, setup, before, programs)]
 
