@@ -11,7 +11,7 @@ from bosal.core.events import Notice, Retry
 from bosal.core.messages import Json
 from bosal.core.text import one_line, printable
 from bosal.testing.scenarios import matching, report
-from bosal.testing.scenarios.record import Exchange, Moment, Result, Status
+from bosal.testing.scenarios.record import HELD_BACK, Exchange, Moment, Result, Status
 from bosal.view.usage import headline
 
 LABELS: dict[Status, str] = {"passed": "pass ", "failed": "FAIL ", "error": "ERROR", "not_judged": "-    "}
@@ -131,6 +131,8 @@ def _describe(moment: Moment) -> Iterator[tuple[str, str]]:
             yield "retry", moment.reason
         case Reply() if moment.text.strip():
             yield "model", one_line(moment.text, 300)
+        case ToolResult() if moment.facts.failure == HELD_BACK:
+            yield "call", matching.summary(moment)
         case ToolResult():
             yield from (("subagent", matching.summary(each)) for each in moment.refused)
             stages = " → ".join(f"{each.name} {each.verdict}" for each in moment.stages[:-1])
