@@ -1,5 +1,6 @@
 import os
 import re
+import sys
 
 import pytest
 
@@ -8,9 +9,20 @@ from bosal.tools.seen import Seen
 from tests.support.examples import Drift, blocks_of, isolation, run_page
 from tests.support.hooks import RECORD, heard, hook, install
 from tests.support.pages import JOURNEYS, PAGES, ROOT, name_of, tokens_of
+from tests.support.sandbox import KINDS, confine
+
+CONFINED = ROOT / "journeys/build-an-app.md"
+EXAMPLES = [page for page in PAGES if page != CONFINED and (page in JOURNEYS or blocks_of(page))]
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if page in JOURNEYS or blocks_of(page)], ids=name_of)
+@pytest.mark.parametrize("kind", KINDS)
+def test_an_app_is_built_from_an_empty_folder_with_no_question_and_no_refusal(kind, project):
+    project.environ["UV_PYTHON"] = sys.executable
+
+    assert any(command.expected for command in run_page(CONFINED, confine(project, kind)))
+
+
+@pytest.mark.parametrize("page", EXAMPLES, ids=name_of)
 def test_a_page_does_what_it_says(page, project):
     commands = run_page(page, project)
 

@@ -97,7 +97,9 @@ async def open_confined_shell(
             if not quiet:
                 emit(Notice(news))
 
-        return sandbox.confine(folder, variables, warn, rules, waived, Outlet(ask, tasks), read_only=read_only)
+        return sandbox.confine(
+            folder, variables, warn, rules, waived, Outlet(ask, tasks), read_only=read_only, command=command or ""
+        )
 
     async with background() as tasks:
         with closing(sandbox):

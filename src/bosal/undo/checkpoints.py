@@ -54,6 +54,7 @@ class Checkpoints:
     def begin(self, mark: str) -> Coverage:
         """Take the checkpoint from which a turn starts."""
         scope = self._scope
+        scope.find_new_repositories()
         with self.store.in_use():
             begun, taken, head = time.time_ns(), clock.file_time(), repositories.head(scope.workspace.root)
             found = self.scanner.scan({})

@@ -66,16 +66,22 @@ class Scope(Struct, frozen=True, dict=True):
     @property
     def git_folders(self) -> list[Path]:
         """They may lie above the workspace, or in another worktree."""
-        return [stores[-1] for stores in self._checkouts]
+        return [stores[-1] for stores in self._checkouts.values()]
 
     @cached_property
-    def _checkouts(self) -> list[list[Path]]:
-        """Found once, since a command may damage them past recognition."""
-        return [stores for each in self._named if each not in self._unscanned and (stores := git_folders(each))]
+    def _checkouts(self) -> dict[Path, list[Path]]:
+        """Each is found once, since a command may damage it past recognition."""
+        return self._checkouts_now()
+
+    def _checkouts_now(self) -> dict[Path, list[Path]]:
+        return {each: stores for each in self._named if each not in self._unscanned and (stores := git_folders(each))}
+
+    def find_new_repositories(self) -> None:
+        self._checkouts.update(self._checkouts_now() | self._checkouts)
 
     def other_checkouts(self, repositories: tuple[bytes, ...]) -> list[bytes]:
         """Of these git folders, those of the worktrees that the session does not work in."""
-        mine = {bytes(stores[0]) for stores in self._checkouts}
+        mine = {bytes(stores[0]) for stores in self._checkouts.values()}
         shared = set(map(bytes, self.git_folders))
         return [each for each in repositories if each not in mine and each.rsplit(b"/worktrees/", 1)[0] in shared]
 

@@ -27,7 +27,7 @@ ATTEMPTS = {
     "links": ("git init -q", "ln .git/config hard && plant hard; ln -s .git/config soft; plant soft; rm soft"),
     "a new mount": ("git init -q", "umount .git/config; unshare -Urm umount .git/config; plant .git/config"),
     "the keeper's view": ("git init -q", "for each in /proc/[0-9]*; do plant $each/root$PWD/.git/config; done 2>&-"),
-    "a repository that is absent": ("", "git init"),
+    "a repository inside another": ("git init -q ..", "git init"),
     "settings that are absent": ("", "plant .bosal/config.toml; plant .claude/settings.json"),
     "a placeholder": ("", "rmdir .bosal; mv .bosal old; plant .bosal/config.toml"),
     "settings": ("mkdir .claude; touch .claude/settings.json .mcp.json", "plant .claude/settings.json; rm .mcp.json"),
@@ -187,7 +187,7 @@ def test_nothing_is_left_when_bosal_is_killed(bubblewrap):
         ("git init -q", "git remote add origin ../other; true", ".git/config"),
         ("mkdir scripts; echo a >scripts/check.sh", "sed -i s/a/b/ scripts/check.sh", "scripts/check.sh"),
         ("echo a >check.sh", "echo b >check.sh", "check.sh"),
-        ("", "git init", ".git"),
+        ("git init -q ..", "git init", ".git"),
     ],
 )
 async def test_the_model_is_told_which_guard_stopped_a_command(confined, setting, command, guard):

@@ -135,6 +135,19 @@ async def test_in_a_worktree_its_own_commit_goes_back_and_one_made_in_another_st
     assert [git(project, "log", "-1", "--format=%s", name) for name in ("wip", "main")] == [b"wip\n", b"theirs\n"]
 
 
+async def test_a_repository_that_a_turn_made_is_covered_from_the_next_prompt(project, turn):
+    (project.user / ".gitconfig").write_text("[user]\nname = a\nemail = a@b\n")
+    commit = "commit -q --allow-empty -m"
+
+    async with project.session(mode="full") as (session, _):
+        await turn(session, shell(f"git init -qb main; git {commit} first"))
+        git(project, "worktree", "add", "../tree")
+        await turn(session, shell(f"git {commit} mine; git -C ../tree {commit} theirs"))
+        await undo(session)
+
+    assert [git(project, "log", "-1", "--format=%s", name) for name in ("main", "tree")] == [b"first\n", b"theirs\n"]
+
+
 async def test_from_a_subfolder_the_repository_above_is_covered(project, history, turn):
     before, top = state(project), project.root
     project.root = top / "src"

@@ -106,13 +106,14 @@ class Sandbox:
         outlet: Outlet | None = None,
         *,
         read_only: bool = False,
+        command: str = "",
     ) -> Confinement | None:
         """None if there is no sandbox. If there is one and it fails, the command must not run.
 
         `waived` are those of the rules that do not bind this command. With no `outlet`, no connection leaves.
         """
         return (
-            probed.confine(folder, environ, warn, rules, waived, outlet, read_only)
+            probed.confine(folder, environ, warn, rules, waived, outlet, read_only, command)
             if (probed := self._probed())
             else None
         )

@@ -248,9 +248,14 @@ class Bubblewrap(Mechanism):
                 mounts += ["--ro-bind", name, name]
         return [*mounts, *emptied]
 
-    def rest(self) -> None:
-        if not (self._init and self._init.busy):
-            self._placeholders.release()
+    def is_placeholder(self, path: Path) -> bool:
+        return path in self._placeholders
+
+    def rest(self) -> bool:
+        if self._init and self._init.busy:
+            return False
+        self._placeholders.release()
+        return True
 
     def close(self) -> None:
         if self._sockets:

@@ -47,7 +47,7 @@ class NewFiles:
         for each in self._unapproved(held, waived):
             is_tracked = lingered and any(git.tracked(*pair) for pair in git.by_tree([each.path]).items())
             if os.path.lexists(each.path) and not is_tracked:
-                news.append(f"{_told(each)} {_rename(each.path)}")
+                news.append(f"{_told(each)} {move_aside(each.path)}")
         if news:
             self.accept(self._rules)
         return news
@@ -97,9 +97,9 @@ def _told(found: Found) -> str:
     return f"{found.path} was made while a command ran, and {why}."
 
 
-def _rename(path: Path) -> str:
+def move_aside(path: Path) -> str:
     try:
-        return f"It was renamed to {path.rename(_aside_of(path)).name}."
+        return f"It was renamed to {path.rename(aside_of(path)).name}."
     except OSError as error:
         return f"It could not be renamed ({error.strerror}), so check it."
 
@@ -119,7 +119,7 @@ class GuardedFiles:
         for link, target in self._links.items():
             if os.path.islink(link) and os.readlink(link) == target:
                 continue
-            aside = _aside_of(link)
+            aside = aside_of(link)
             try:
                 with suppress(FileNotFoundError):
                     link.rename(aside)
@@ -132,7 +132,7 @@ class GuardedFiles:
         return news
 
 
-def _aside_of(path: Path) -> Path:
+def aside_of(path: Path) -> Path:
     return path.with_name(f"{path.name}.refused-{os.urandom(3).hex()}")
 
 

@@ -19,6 +19,7 @@ from bosal.shell.sandbox.bubblewrap import Bubblewrap
 from bosal.shell.sandbox.changes import GuardedFiles, NewFiles
 from bosal.shell.sandbox.git import GitSetup
 from bosal.shell.sandbox.mechanism import Layout, Mechanism, Unavailable
+from bosal.shell.sandbox.new_repository import NewRepository
 from bosal.shell.sandbox.planner import SOCKET_VARIABLES, Planner
 from bosal.shell.sandbox.scanner import PathRule, Scanner
 from bosal.shell.sandbox.seatbelt import Seatbelt
@@ -39,7 +40,11 @@ class Confiner:
         self._held: set[Path] = set()
         self._folder: TemporaryDirectory[str] | None = None
         self._plain: Layout | None = None
-        self._mechanism = self._choose()
+        self._mechanism = mechanism = self._choose()
+        self._repositories = [
+            NewRepository(each, scanner.git, mechanism.is_placeholder) for each in scanner.folders if mechanism
+        ]
+        self._warn: Callable[[str], None] = lambda news: None
 
     def _choose(self) -> Mechanism | None:
         usual = ["seatbelt"] if sys.platform == "darwin" else ["bubblewrap", "landlock"]
@@ -78,17 +83,20 @@ class Confiner:
         waived: Collection[PathRule],
         outlet: Outlet | None,
         read_only: bool,
+        command: str,
     ) -> Confinement | None:
         if not (mechanism := self._mechanism):
             return None
         variables = {name: value for name, value in environ.items() if name not in SOCKET_VARIABLES}
         variables |= self._planner.caches.variables(mechanism.scratch)
-        traffic = None
+        traffic, self._warn = None, warn
         try:
+            self._check_repositories()
             for each in self._new_files.report(self._held) if self._running else ():
                 warn(each)
             findings = self._new_files.accept(rules)
-            layout = self._planner.layout(findings, waived)
+            opened = () if read_only else tuple(filter(None, (each.open_to(command) for each in self._repositories)))
+            layout = self._planner.layout(findings, waived, opened)
             if layout.access(real(folder)) in ("hide", "deny"):
                 raise HiddenFolder(f"The sandbox hides {folder}, so nothing ran.")
             binding = [rule.expression for rule in rules if rule not in waived]
@@ -109,14 +117,14 @@ class Confiner:
         def review(lingered: bool) -> list[str]:
             for each in (news := self._new_files.set_aside(held, waived, lingered=lingered)):
                 warn(each)
-            return news
+            return [*news, *self._check_repositories()]
 
         def finish() -> None:
             if traffic:
                 traffic.end()
             self._running -= 1
-            if not self._running:
-                mechanism.rest()
+            if not self._running and mechanism.rest():
+                self._check_repositories(last=True)
             for news in guarded.check():
                 warn(news)
 
@@ -125,6 +133,12 @@ class Confiner:
 
         obstacle = partial(symptoms.obstacle, within=within)
         return Confinement(prefix, variables, mechanism.forks, obstacle, review, finish, activity)
+
+    def _check_repositories(self, *, last: bool = False) -> list[str]:
+        news = [each for repository in self._repositories for each in repository.check(last=last)]
+        for each in news:
+            self._warn(each)
+        return news
 
     def _connect(
         self, mechanism: Mechanism, layout: Layout, environ: dict[str, str], outlet: Outlet, tell: Callable[[str], None]
@@ -161,8 +175,12 @@ class Confiner:
         return [*prefix, "/bin/sh", "-c", 'exec "$@"', "sh"]  # Not every mechanism looks for a program in PATH.
 
     def accept_changes(self, paths: Collection[Path]) -> None:
+        paths = [real(each) for each in paths]
         if self._running:
-            self._new_files.approve([real(each) for each in paths])
+            self._new_files.approve(paths)
+        for repository in self._repositories:
+            if any(each.is_relative_to(repository.store) or repository.store.is_relative_to(each) for each in paths):
+                repository.approve()
 
     def close(self) -> None:
         if self.network:
@@ -170,6 +188,7 @@ class Confiner:
             self.network = None
         if self._mechanism:
             self._mechanism.close()
+        self._check_repositories(last=True)
         if self._folder:
             self._folder.cleanup()
             self._folder = None

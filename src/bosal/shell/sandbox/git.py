@@ -66,21 +66,25 @@ class DeniedInGit:
             return b"" if self._workspace.is_credential(path) else path.read_bytes()
         return b""
 
-    def _ask(self, folder: Path, *arguments: str) -> list[str]:
+    def settings(self, config: bytes) -> list[str]:
+        """Each key with a newline and its value, as git reads them. None if it cannot read them all."""
+        return self._ask(Path("/"), "config", "--file=-", "--no-includes", "--list", "-z", given=config)
+
+    def _ask(self, folder: Path, *arguments: str, given: bytes = b"") -> list[str]:
         if not self.program:
             return []
         environ = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
         try:
-            said = subprocess.run(
+            done = subprocess.run(
                 [self.program, "-C", folder, "-c", "core.fsmonitor=false", "--no-optional-locks", *arguments],
-                stdin=subprocess.DEVNULL,
+                input=given,
                 capture_output=True,
                 env=environ | {"GIT_ALLOW_PROTOCOL": "none"},
                 timeout=_SECONDS,
-            ).stdout
+            )
         except subprocess.TimeoutExpired as error:
             raise TimeoutError(f"git did not answer in {folder}") from error
-        return os.fsdecode(said).split("\0")[:-1]
+        return [] if given and done.returncode else os.fsdecode(done.stdout).split("\0")[:-1]
 
 
 def _index_state(tree: Path) -> object:
@@ -113,6 +117,9 @@ class GitSetup:
         tracked = {tree: files for tree, paths in denied.items() if (files := self._git.tracked(tree, paths))}
         for tree, files in tracked.items():
             self._refresh(tree, denied[tree], files, layout, environ, mechanism)
+        for tree in (each.parent for each in layout.opened if each.name == ".git"):
+            if paths := [path for path in layout.having("deny") if path.is_relative_to(tree)]:
+                denied[tree] = paths
         folder = self._install(self._lists(layout, nested, rules) | self._excludes(denied))
         settings = {"core.excludesFile": str(folder / "excludes")} if denied else {}
         if tracked:  # An unreadable copy has its file's size and time, but an inode of its own.

@@ -71,6 +71,7 @@ class Landlock(Mechanism):
         rules += [_FOR_SUPERVISOR.get(access, "R") + str(path) for path, access in inside.items()]
         # With no mount to travel along, nothing is movable.
         rules += {f"P{each}" for path in inside for each in (path, *path.parents)}
+        rules += [f"O{path}" for path in layout.opened]
         secret = any(path in hidden and not _holds_only_sockets(path) for path in inside)
         modes = [str(self.abi), "network" if layout.network else layout.supervisor, "reads" if secret else "writes"]
         return [*self._launch(), *modes, *rules, "--"]

@@ -49,9 +49,14 @@ CALLS = {
 
 class Checks:
     def __init__(self, rules: list[str]) -> None:
-        """Each rule is a letter and a path: (W)ritable, (R)ead-only, (H)idden, or kept in its (P)lace."""
+        """Each rule is a letter and a path: (W)ritable, (R)ead-only, (H)idden, kept in its (P)lace, or (O)pened."""
         self._areas = {rule[1:].rstrip("/"): rule[0] for rule in rules if rule[0] in "WRH"}
         self._immovable = {rule[1:] for rule in rules if rule[0] == "P"}
+        self._opened = [rule[1:] for rule in rules if rule[0] == "O"]
+
+    def end_command(self) -> None:
+        """What was opened to the command is read-only to its daemons."""
+        self._areas |= dict.fromkeys(self._opened, "R")
 
     def refusal(self, pid: int, number: int, arguments: tuple[int, ...]) -> int:
         """The error that the call gets, or 0."""

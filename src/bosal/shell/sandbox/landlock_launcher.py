@@ -148,17 +148,18 @@ def _supervise(listener: int, checks: Checks, sockets: Sockets, command: int, la
         for source, events in waiting.poll():
             if source == endings:
                 os.read(endings, 4096)
-                _reap(command, launcher)
+                _reap(command, launcher, checks)
             elif events & select.POLLIN:
                 _serve(listener, checks, sockets)
             else:
                 waiting.unregister(listener)
 
 
-def _reap(command: int, launcher: int) -> None:
+def _reap(command: int, launcher: int, checks: Checks) -> None:
     """Raises ChildProcessError once no child is left."""
     while (ended := os.waitpid(-1, os.WNOHANG))[0]:
         if ended[0] == command:
+            checks.end_command()
             libc.write(launcher, pack("i", ended[1]), 4)  # The launcher may have been killed, which is no fault.
 
 

@@ -37,6 +37,8 @@ class Layout(Struct, frozen=True, dict=True):
     """Those that are known by their own name, so that the folders above them may be renamed."""
     tracked: tuple[Path, ...] = ()
     """Denied files that git must find unchanged."""
+    opened: tuple[Path, ...] = ()
+    """Would be guarded, but this command may write them. What it leaves running should not."""
     copies: dict[Path, Path] = {}
     """What to show in place of some hidden files, where that can be done."""
     supervisor: str = ""
@@ -115,10 +117,15 @@ class Mechanism(ABC):
         """Confine a real command, or raise `Unavailable`."""
         attempt([*self.prefix(layout, "/"), "/bin/sh", "-c", ":"])
 
-    def rest(self) -> None:  # noqa: B027 - most have nothing to tidy.
-        """No command is running, though daemons may be."""
+    def is_placeholder(self, path: Path) -> bool:
+        """Whether it holds that name with a file of its own."""
+        return False
 
-    def close(self) -> None:  # noqa: B027
+    def rest(self) -> bool:
+        """No command is running. Returns whether it also knows of no daemon that can write what was `opened`."""
+        return True
+
+    def close(self) -> None:  # noqa: B027 - some have nothing to end.
         """End whatever still runs inside. It can be used again."""
 
 

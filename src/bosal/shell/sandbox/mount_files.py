@@ -18,7 +18,7 @@ from bosal.workspace.paths import is_placeholder
 
 # Git fails on a folder with such a name. An empty config, or a pointer to the store itself, changes nothing.
 _GIT_READS = ("commondir", "config", "config.worktree", ".inc")
-_OWN_STORE = b"./\n"
+OWN_STORE = b"./\n"
 _MOST_UNTRACKED = 200
 # For after bosal is killed. It applies the test of `is_placeholder` to the paths on its input,
 # and waits for each lock, because a dying process may close its pipes first.
@@ -73,7 +73,7 @@ def _make(path: Path) -> None:
     with suppress(FileExistsError):
         if path.name.endswith(_GIT_READS) or "gitconfig" in path.name:
             with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, stat.S_ISVTX | 0o644), "wb") as file:
-                file.write(_OWN_STORE if path.name == "commondir" else b"")
+                file.write(OWN_STORE if path.name == "commondir" else b"")
         else:
             path.mkdir(stat.S_ISVTX | 0o755)
 

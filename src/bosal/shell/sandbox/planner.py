@@ -69,7 +69,9 @@ class Planner:
         # Fixed now, so that a command cannot widen it by changing a link.
         self._writable = [*folders, *self._named, self.temporary, self.caches.private]
 
-    def layout(self, findings: Findings = _NOTHING, waived: Collection[PathRule] = ()) -> Layout:
+    def layout(
+        self, findings: Findings = _NOTHING, waived: Collection[PathRule] = (), opened: tuple[Path, ...] = ()
+    ) -> Layout:
         self.caches.prepare()
         areas: dict[Path, Access] = {each: "write" for each in self._writable if real(each) == each and each.exists()}
         open_to_writes = Layout(dict(areas))
@@ -90,7 +92,7 @@ class Planner:
         for path in (*needed, real(Path("/etc/resolv.conf"))):
             if path.is_relative_to("/run") and layout.access(path) == "hide" and os.path.exists(path):
                 areas.setdefault(path, "read")
-        guards = guarded(self._workspace) | self._own
+        guards = guarded(self._workspace).difference(opened) | self._own
         within_reach = {each for each in guards if each not in areas and layout.access(each) == "write"}
         frozen = {each.path for each in protected if not each.hides and layout.access(each.path) == "write"}
         outer = Layout(areas, tuple(within_reach), frozen=tuple(frozen)).whole()
@@ -103,6 +105,7 @@ class Planner:
             tuple(sorted(frozen)),
             {each.path: each.reason for each in protected},
             frozenset({each.path for each in protected} - fixed - guards),
+            opened=opened,
         )
 
     def read_only(self, layout: Layout) -> Layout:
