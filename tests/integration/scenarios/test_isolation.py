@@ -218,4 +218,4 @@ async def test_a_scenario_answers_for_a_connection_which_only_a_trusted_one_make
         replies = f"[shell: {{command: 'curl -s localhost:{port} || true'}}, ok]"
         failure = await play(f"prompt: go\nreplies: {replies}\napprovals: [session]\nexpect: [answer: ok]")
 
-    assert (failure, len(calls)) == ("", trusting)
+    assert (not failure, "Pass --trust" in failure, len(calls)) == (trusting, not trusting, trusting)

@@ -36,4 +36,5 @@ async def test_each_call_has_the_hooks_that_ran_on_it_and_what_each_said(play):
     }
     before, after = "hooks.PreToolUse[0].hooks[0]", "hooks.PostToolUse[0].hooks[0]"
     assert found == {"a": [(before, "", False), (after, "", True)], "secret": [(before, "deny", False)]}
-    assert [each.kind for each in play.result.moments if isinstance(each, Notice)] == ["unsupported", "broken_hook"]
+    kinds = [each.kind for each in play.result.moments if isinstance(each, Notice) and "Subagent" in each.text]
+    assert (kinds, [each.expected for each in play.result.problems]) == (["unsupported"], ["every hook works"])
