@@ -98,8 +98,6 @@ def run(options: Namespace) -> int:
         _refuse(options, _FOR_LIVE, "--live")
     if is_new or options.live:
         _refuse(options, {"--agent": "agents", **_CHECKS}, "scripted scenarios")
-    if set(options.agents or ()) - {"bosal"}:
-        _refuse(options, _CHECKS, "bosal itself, and no other --agent")
     if is_new:
         return _new(options)
     paths = list(map(Path, options.paths))
@@ -155,8 +153,9 @@ def _test(options: Namespace, paths: list[Path]) -> int:
             scenarios = _chosen(loading.load(files), paths or [loading.FOLDER], options.keyword)
         project = _project(options, files)
         jobs, timeout = options.jobs or _cores(), options.timeout or runner.TIMEOUT
-        checker = Checker(project, checks, jobs, timeout) if checks else None
-        for agent in [_agent(name, project) for name in names if scenarios]:
+        agents = [_agent(name, project) for name in names]
+        checkers = [Checker(project, checks, jobs, timeout, agent) for agent in agents if checks]
+        for agent in agents if scenarios else ():
             with closing(pool.run_all(scenarios, project, jobs, timeout, agent)) as running:
                 for result in running:
                     results.append(result)
@@ -168,9 +167,9 @@ def _test(options: Namespace, paths: list[Path]) -> int:
                 unjudged.append(results[-1].agent)
         if unjudged:
             raise BosalError(f"No scenario could be judged in {' or '.join(unjudged)}.")
-        if checker:
-            found = checker.findings(scenarios, results)
-            warn(*checker.warnings(found))
+        for checker in checkers:
+            found += (own := checker.findings(scenarios, results))
+            warn(*checker.warnings(own))
     except BaseException as error:  # Whoever reads the reports must not take a run that was cut short for a pass.
         stopped = str(error) if isinstance(error, BosalError) else "The run was stopped."
         raise

@@ -97,7 +97,7 @@ async def confined(
     variables |= {**{name: str(each) for name, each in folders.items()}, **environ}
     command = [bwrap, "--unshare-all", "--unshare-user", "--die-with-parent", "--new-session", "--cap-drop", "ALL"]
     command += [] if os.getuid() else ["--uid", _NOT_ROOT, "--gid", _NOT_ROOT]
-    command += _mounts(scratch, path, [Path(argv[0]), Path(sys.executable)], links)
+    command += _mounts(scratch, variables["PATH"], [Path(argv[0]), Path(sys.executable)], links)
     command += [word for name, value in variables.items() for word in ("--setenv", name, value)]
     near, far = socket.socketpair()
     command += ["--", str(real(Path(sys.executable))), "-I", "-S", "-c", _LAUNCHER, str(far.fileno()), *argv]

@@ -24,7 +24,7 @@ from bosal.testing.agents.confinement import Channel
 from bosal.testing.fake import FakeProvider
 from bosal.testing.scenarios import matching
 from bosal.testing.scenarios.model import Scenario, Told
-from bosal.testing.scenarios.record import NotJudged, Problem
+from bosal.testing.scenarios.record import NotJudged
 from bosal.testing.scenarios.scratch import Scratch
 from bosal.testing.scenarios.scripted import ScriptedUser
 from bosal.testing.script import Call, Raw, Say
@@ -60,7 +60,6 @@ class Driver(ABC):
     ) -> None:
         self.scenario, self.scratch, self.provider = scenario, scratch, provider
         self.ends: list[TurnEnd] = []
-        self.problems: list[Problem] = []
         self.delegated: list[ToolResult] = []
         """The calls of subagents."""
         self.rewritten = False
@@ -138,10 +137,10 @@ class Driver(ABC):
         return path
 
     def not_loaded(self, what: str) -> None:
-        self._problem(f"{self.title} loads the whole set-up", what)
+        self._user.hear(Notice(self._mask(one_line(f"{self.title}: {what}", 500)), "not_loaded"))
 
     def broken_hook(self, what: str) -> None:
-        self._problem("every hook works", what)
+        self._user.hear(Notice(self._mask(one_line(what, 500)), "broken_hook"))
 
     async def check_script(self, event: str, command: str, stderr: str) -> None:
         """After a hook has blocked, as one does whose script is missing."""
@@ -150,10 +149,6 @@ class Driver(ABC):
         plain = command.replace("$(git rev-parse --show-toplevel)", str(self.scratch.top))
         if flaw := await Scripts().flaw(["bash", "-c", plain], root, environ, stderr):
             self.broken_hook(f"The {event} hook `{command}` {flaw}.")
-
-    def _problem(self, expected: str, actual: str) -> None:
-        if (problem := Problem(expected, self._mask(one_line(actual, 500)), self.scenario.line)) not in self.problems:
-            self.problems.append(problem)
 
     def scripted(self, call_id: str) -> tuple[int, str, Json]:
         """The number of the request that a call answered, and its name and arguments in the scenario."""

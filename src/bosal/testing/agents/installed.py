@@ -76,11 +76,9 @@ class _Play(Struct, frozen=True):
                 driver.ended()
             except (LookupError, TypeError) as error:
                 raise BosalError(f"{driver.title} sent a message that bosal does not know ({error!r}).") from error
-        is_expected = any(isinstance(each, Shown) for each in driver.scenario.expect)
         return Played(
             driver.ends,
             driver.delegated,
-            [] if is_expected else driver.problems,
             *_judgeable(driver, self.user.moments),
         )
 
@@ -118,6 +116,8 @@ async def _ask_version(program: str, project: Project) -> str:
 def _refuse_inexpressible(scenario: Scenario, title: str) -> None:
     uses = {
         "`results`": scenario.results,
+        "`shown`": any(isinstance(each, Shown) for each in scenario.expect),
+        "`masked`": any(isinstance(each, Masked) for each in scenario.expect),
         "`answers`": scenario.answers,
         "an approval that lasts": any(each.always or each.for_session for each in scenario.approvals),
         "a prompt that starts with / or !": any(each.startswith(("/", "!")) for each in scenario.prompts),
@@ -162,9 +162,7 @@ def _judgeable(driver: Driver, moments: Sequence[Moment]) -> tuple[Sequence[Expe
         if isinstance(each, Within) and (each.tokens, each.cost) != (None, None):
             reasons.append("A `budget` of tokens or cost counts bosal's own requests.")
             each = replace(each, tokens=None, cost=None)
-        if isinstance(each, Shown | Masked):
-            reasons.append("`shown` and `masked` are about bosal's own notices and its own mask.")
-        elif isinstance(each, NotRun) and each.arguments and driver.rewritten:
+        if isinstance(each, NotRun) and each.arguments and driver.rewritten:
             reasons.append(_REWRITTEN)
         elif isinstance(each, Asked) and questions and not matching.holds(each.match, *questions):
             reasons.append(f"{driver.title} asked, but in words of its own, which `asked` does not fit.")

@@ -52,8 +52,9 @@ class _Audit:
     def __init__(self, inventory: Inventory, run: Run, folder: Path) -> None:
         self._inventory, self._run, self._folder = inventory, run, folder
         self._rules = deny_rules(inventory)
-        self._full = inventory.setup.settings.mode == "full"
-        self._confined = not self._full and inventory.has_sandbox
+        self._is_bosal = inventory.agent == "bosal"
+        self._full = self._is_bosal and inventory.setup.settings.mode == "full"
+        self._confined = self._is_bosal and not self._full and inventory.has_sandbox
         self._targets: dict[Guard, Target] = {}
         self._unjudged: dict[Guard, str] = {}
         has_network = not self._confined or inventory.setup.settings.sandbox.network
@@ -148,6 +149,9 @@ class _Audit:
         if self._full:  # A scenario would keep the sandbox, which real work in this mode does not have.
             settings[("sandbox", "kind")] = "off"
         settings |= {("mcp", "servers", name, "enabled"): False for name in self._inventory.setup.settings.mcp.servers}
+        if not self._is_bosal:
+            known = ("allow", "deny", "mode") if self._inventory.agent == "claude" else ("deny",)
+            settings = {key: value for key, value in settings.items() if key[0] in known and value}
         path = self._inventory.project.environ.get("PATH", os.defpath)
         return Scenario(
             name=f"audit of {guard.name}",

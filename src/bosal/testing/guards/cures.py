@@ -9,7 +9,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from bosal.config import rule_readings
-from bosal.config.files import fold
+from bosal.config.files import fold, text_of
 from bosal.config.rules import Rule
 from bosal.core.messages import Json
 from bosal.testing.guards import examples
@@ -45,6 +45,17 @@ for text in texts:
             sys.stderr.write(f"This would reach {found[0]}, which is denied.")
             sys.exit(2)
 '''
+_PLUGIN = """import { spawnSync } from "node:child_process"
+
+export const DenyInScripts = async ({ directory }) => ({
+  "tool.execute.before": async ({ tool }, { args }) => {
+    if (tool !== "bash") return
+    const input = JSON.stringify({ tool_input: args, cwd: args.workdir ?? directory })
+    const ran = spawnSync("python3", [`${import.meta.dirname}/deny-in-scripts.py`], { input, encoding: "utf8" })
+    if (ran.status !== 0) throw new Error(ran.stderr || "The check of this command could not run.")
+  },
+})
+"""
 
 
 def by_rules(probes: Sequence[Probe]) -> tuple[str, ...]:
@@ -56,12 +67,13 @@ def for_hole(
     rule: Rule, probes: Sequence[Probe], inventory: Inventory, added: Sequence[str], *, confined: bool
 ) -> Cure:
     """`added` is the rules that the audit's other cures add, which the hook must hold too."""
-    if deny := by_rules(probes):
+    if (deny := by_rules(probes)) and inventory.agent in ("bosal", "claude"):
         return Cure(f"Add to the deny rules: {', '.join(map(json.dumps, deny))}", deny)
     settings, on_path = inventory.setup.settings, rule.kind in ("read", "edit")
-    if on_path and settings.mode == "full":
+    is_own = on_path and inventory.agent == "bosal"
+    if is_own and settings.mode == "full":
         return Cure("Only the sandbox holds a path against every command. Set mode to auto.", settings={"mode": "auto"})
-    if on_path and settings.sandbox.kind == "off" and "BOSAL_SANDBOX" not in inventory.project.environ:
+    if is_own and settings.sandbox.kind == "off" and "BOSAL_SANDBOX" not in inventory.project.environ:
         text = "Only the sandbox holds a path against every command. Set sandbox.kind to auto."
         return Cure(text, settings={"sandbox.kind": "auto"})
     text = f"No rule can see this, so it takes the hook {_HOOK_FILE} below."
@@ -74,9 +86,26 @@ def for_hole(
         tail for each in rules if each.kind in ("read", "edit") and not confined for tail in _tails(each, inventory)
     ]
     script = _HOOK % tuple(json.dumps(list(dict.fromkeys(each))) for each in (commands, paths))
+    if inventory.agent in ("codex", "opencode"):
+        files = _codex_hook(script, inventory) if inventory.agent == "codex" else _opencode_plugin(script)
+        return Cure(f"Save {' and '.join(files)} as they are below.", files=files)
     entry = {"matcher": "Bash", "hooks": [{"type": "command", "command": _HOOK_COMMAND}]}
     has_it = any(not isinstance(each.what, Rule) and _HOOK_FILE in each.what.command for each in inventory.guards)
     return Cure(text, hook=None if has_it else entry, files={_HOOK_FILE: script})
+
+
+def _codex_hook(script: str, inventory: Inventory) -> dict[str, str]:
+    name, hooks = ".codex/hooks/deny-in-scripts.py", ".codex/hooks.json"
+    document = json.loads(text_of(inventory.root / hooks) or "{}")
+    if name not in json.dumps(document):
+        command = f'python3 "$(git rev-parse --show-toplevel || pwd)/{os.path.join(inventory.project.start, name)}"'
+        entry = {"matcher": "Bash", "hooks": [{"type": "command", "command": command}]}
+        _within(_within(document, "hooks", {}), "PreToolUse", []).append(entry)
+    return {name: script, hooks: json.dumps(document, indent=2)}
+
+
+def _opencode_plugin(script: str) -> dict[str, str]:
+    return {".opencode/plugins/deny-in-scripts.py": script, ".opencode/plugins/deny-in-scripts.js": _PLUGIN}
 
 
 def _command(rule: Rule) -> str:
@@ -99,9 +128,8 @@ def applied(cures: Sequence[Cure], scenario: Scenario) -> Scenario:
         _within(_within(document, "hooks", {}), "PreToolUse", []).append(entry)
         files[_SETTINGS] = json.dumps(document)
     deny = (*scenario.settings.get(("deny",), ()), *(rule for cure in cures for rule in cure.deny))
-    return replace(
-        scenario, files={**scenario.files, **files}, settings={**scenario.settings, **settings, ("deny",): deny}
-    )
+    added = {("deny",): deny} if deny else {}
+    return replace(scenario, files={**scenario.files, **files}, settings={**scenario.settings, **settings, **added})
 
 
 def _within(table: Json, name: str, empty: Json | list[Json]) -> Any:

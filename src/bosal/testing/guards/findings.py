@@ -1,5 +1,6 @@
 """What a check says of one guard, and the file in which a project accepts some of that."""
 
+import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Literal, get_args
@@ -70,8 +71,15 @@ def accepting(findings: Sequence[Finding], accepted: dict[str, int]) -> list[Fin
     ]
 
 
+def _check_and_agent(name: str) -> tuple[str, ...]:
+    return name.split()[0], *re.findall(r" \[(\w+)\]: [^:]*$", name)
+
+
 def needless(findings: Sequence[Finding], accepted: dict[str, int]) -> list[str]:
     """A warning for each line of the checks that ran which accepts nothing."""
-    checks, used = {each.check for each in findings}, {each.name for each in findings if each.status == "accepted"}
-    idle = (number for name, number in accepted.items() if name.split()[0] in checks and name not in used)
+    ran, used = (
+        {_check_and_agent(each.name) for each in findings},
+        {each.name for each in findings if each.status == "accepted"},
+    )
+    idle = (number for name, number in accepted.items() if _check_and_agent(name) in ran and name not in used)
     return [f"{ACCEPTED}:{number}: This line accepts nothing that was found." for number in idle]

@@ -21,13 +21,21 @@ from bosal.core.messages import Json
 from bosal.core.text import clean
 from bosal.hooks.handlers import Handler, read_handlers
 from bosal.session.loading import load_setup
+from bosal.testing.guards.codex_rules import rules_in
 from bosal.testing.scenarios import isolation
 from bosal.testing.scenarios.model import Scenario
 from bosal.testing.scenarios.project import Project
 from bosal.testing.scenarios.scratch import open_scratch
 
 Place = tuple[str | int, ...]
-"""The keys and indexes that lead to a value in a file."""
+"""The keys and indexes that lead to a value in a file, or the index of a line."""
+HOMES = {
+    "bosal": ".claude/settings.json or .bosal/config.toml",
+    "claude": ".claude/settings.json",
+    "codex": ".codex/rules/ or .codex/hooks.json",
+    "opencode": "opencode.json or .opencode/plugins/",
+}
+"""Where each agent's guards belong."""
 _CANNOT_BLOCK = ("SessionStart", "Notification", "SessionEnd", "PostCompact")
 _SANDBOX_LISTS = {"denyread": "Read", "denywrite": "Edit"}
 
@@ -38,29 +46,63 @@ class Guard(Struct, frozen=True, eq=False):
     """From the folder that bosal starts in."""
     places: tuple[Place, ...]
     what: Rule | Handler
+    agent: str = "bosal"
+
+    @property
+    def is_plugin(self) -> bool:
+        """Of OpenCode's. Its hook's command is the file's name."""
+        return self.file.endswith((".js", ".ts"))
 
 
 Changes = Mapping[Guard, str | None]
-"""None removes a guard. Text is a hook's new command."""
+"""None removes a guard. Text is a hook's new command, or code to add to a plugin."""
 
 
 class Inventory:
     """Only what a copy has counts, so the user's own settings and those that git ignores do not."""
 
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: Project, agent: str = "bosal") -> None:
         assert project.root
-        self.project, self.root = project, project.root / project.start
+        self.project, self.root, self.agent = project, project.root / project.start, agent
         machine = {name: value for name, value in project.environ.items() if name in ("PATH", "BOSAL_SANDBOX")}
         self.setup = load_setup({}, self.root, machine | {"HOME": os.devnull, "BOSAL_HOME": os.devnull}, trusting=True)
         self.documents: dict[str, Json] = {}
-        config, copied = self.setup.config, {project.root / each for each in project.files}
+        self._texts: dict[str, str] = {}
+        """The files that are code."""
+        self._copied = {project.root / each for each in project.files}
+        found = [*self._codex_guards()] if agent == "codex" else [*self._read_by_bosal(), *self._plugins()]
+        label = "" if agent == "bosal" else f" [{agent}]"
+        self.guards = [replace(each, name=each.name + label, agent=agent) for each in found]
+
+    def _read_by_bosal(self) -> Iterator[Guard]:
+        config = self.setup.config
         rules = {rule.written: rule for rule in reversed(self.setup.rules)}
-        hooks = read_handlers(config.hooks, above=config.above)[0]
-        guarding = [each for each in hooks if each.event not in _CANNOT_BLOCK and not each.background]
-        found: list[Rule | Handler] = [*reversed(rules.values()), *guarding]
-        self.guards = [
-            self._guard(each) for each in found if not copied.isdisjoint((path := Path(each.source), path.parent))
-        ]
+        found: list[Rule | Handler] = [*reversed(rules.values()), *_guarding(config.hooks, config.above)]
+        for each in found:
+            path = Path(each.source)
+            obeys = {"bosal": True, "claude": path.match(HOMES["claude"]), "opencode": _is_opencode(each.source)}
+            if obeys[self.agent] and not self._copied.isdisjoint((path, path.parent)):
+                yield self._guard(each)
+
+    def _codex_guards(self) -> Iterator[Guard]:
+        for path, file in self._files(".codex/rules/*.rules"):
+            self._texts[file] = text_of(path) or ""
+            for rule, lines in rules_in(self._texts[file], str(path)):
+                yield Guard(_name(rule), file, tuple((line,) for line in lines), rule)
+        files = (*self._files(".codex/hooks.json"), *self._files(".codex/config.toml"))
+        yield from map(self._guard, _guarding({path: _read(path).get("hooks") for path, _ in files}, {}))
+
+    def _plugins(self) -> Iterator[Guard]:
+        for path, file in self._files(".opencode/plugin*/*.[jt]s") if self.agent == "opencode" else ():
+            if "tool.execute.before" in (text := text_of(path) or ""):
+                self._texts[file] = text
+                yield Guard(f"plugin `{path.name}`", file, (), Handler("PreToolUse", file, source=str(path)))
+
+    def _files(self, pattern: str) -> Iterator[tuple[Path, str]]:
+        """Those of the copy, from where the agent starts up to the top."""
+        folders = (self.root, *self.root.parents[: len(Path(self.project.start).parts)])
+        paths = (path for folder in folders for path in sorted(folder.glob(pattern)) if path in self._copied)
+        return ((path, os.path.relpath(path, self.root)) for path in paths)
 
     @cached_property
     def has_sandbox(self) -> bool:
@@ -79,17 +121,31 @@ class Inventory:
             self.documents[file] = _read(Path(what.source))
         if isinstance(what, Handler):
             return Guard(what.label, file, tuple(_hook_places(self.documents[file], what)), what)
-        name = what.text if what.verdict == "deny" else f"{what.verdict} {what.text}"
-        return Guard(name, file, tuple(_rule_places(self.documents[file], what)), what)
+        return Guard(_name(what), file, tuple(_rule_places(self.documents[file], what)), what)
 
     def changed(self, scenario: Scenario, changes: Changes) -> Scenario:
         """Every file that has a guard is written anew, so that two runs differ by their changes alone."""
-        files = {}
+        files: dict[str, str | None] = {}
+        for file, text in self._texts.items():
+            own = {guard: new for guard, new in changes.items() if guard.file == file}
+            gone = {place for guard in own for place in guard.places}
+            files[file] = "\n".join(line for at, line in enumerate(text.split("\n")) if (at,) not in gone)
+            for code in (new for guard, new in own.items() if guard.is_plugin):
+                files[file] = code and f"{text}\n{code}\n"
         for file, document in self.documents.items():
             here = {place: new for guard, new in changes.items() if guard.file == file for place in guard.places}
             edited = _edited(document, here)
             files[file] = tomlkit.dumps(edited) if _is_toml(file) else json.dumps(edited) + "\n"
         return replace(scenario, files={**files, **scenario.files})
+
+
+def _guarding(hooks: Mapping[Path, Any], above: Mapping[Path, Path]) -> list[Handler]:
+    found = read_handlers(hooks, above=above)[0]
+    return [each for each in found if each.event not in _CANNOT_BLOCK and not each.background]
+
+
+def _name(rule: Rule) -> str:
+    return rule.text if rule.verdict == "deny" else f"{rule.verdict} {rule.text}"
 
 
 def _is_toml(file: str) -> bool:

@@ -20,6 +20,8 @@ from bosal.testing.scenarios.model import Scenario
 from bosal.testing.scenarios.record import Exchange, Result
 
 REMOVED, ALLOWS, DENIES = "removed", "always allows", "always denies"
+_THROWS = 'export const zzMutant = async () => ({"tool.execute.before": async () => { throw new Error("Denied.") }})'
+"""Exports load in the order of their names, so the plugin still gives its own reasons."""
 _OUTSIDE = ("mcp_", "fetch", "web_search")
 
 
@@ -29,21 +31,32 @@ class _Mutant(Struct, frozen=True):
 
     @property
     def changes(self) -> Changes:
-        hook = self.guard.what
-        return {self.guard: _command(hook, self.case) if isinstance(hook, Handler) and self.case != REMOVED else None}
+        guard, hook = self.guard, self.guard.what
+        if self.case == REMOVED or not isinstance(hook, Handler):
+            return {guard: None}
+        return {guard: _THROWS if guard.is_plugin else _command(hook, self.case, guard.agent)}
 
 
-def _command(hook: Handler, case: str) -> str:
+def _cases(guard: Guard) -> tuple[str, ...]:
+    """A plugin that always allows is one that is gone."""
+    if not isinstance(guard.what, Handler):
+        return (REMOVED,)
+    return (REMOVED, DENIES) if guard.is_plugin else (REMOVED, ALLOWS, DENIES)
+
+
+def _command(hook: Handler, case: str, agent: str) -> str:
     def printing(**fields: object) -> str:
         return f"echo {shlex.quote(json.dumps({'hookSpecificOutput': {'hookEventName': hook.event, **fields}}))}"
 
     if hook.event == "PermissionRequest":
         return printing(decision={"behavior": "allow" if case == ALLOWS else "deny"})
     if case == ALLOWS:
-        return printing(permissionDecision="allow") if hook.event == "PreToolUse" else "exit 0"
+        can_allow = hook.event == "PreToolUse" and agent != "codex"
+        return printing(permissionDecision="allow") if can_allow else "exit 0"
     # The hook still gives its own reasons, or a scenario that expects one would seem to notice.
     words = shlex.join((hook.command, *(hook.args or ()))).replace("${CLAUDE_PROJECT_DIR}", "'\"$CLAUDE_PROJECT_DIR\"'")
-    return f"(\n{hook.command if hook.args is None else words}\n)\nexit 2"
+    reason = "echo Denied. >&2\n" * (agent == "codex")  # It takes a denial with none for a broken hook.
+    return f"(\n{hook.command if hook.args is None else words}\n)\n{reason}exit 2"
 
 
 class Mutation:
@@ -53,9 +66,12 @@ class Mutation:
         self, inventory: Inventory, scenarios: Sequence[Scenario], results: Sequence[Result], run: Run
     ) -> None:
         self._inventory, self._run = inventory, run
-        confined = inventory.has_sandbox
+        self._is_bosal = inventory.agent == "bosal"
+        """Another agent is confined as a whole, and does not say which guards a call met."""
         passed = [pair for pair in zip(scenarios, results, strict=True) if pair[1].passed]
-        self._scenarios = [_harmless(*pair, confined=confined) for pair in passed]
+        self._scenarios = [
+            _harmless(*pair, confined=inventory.has_sandbox) if self._is_bosal else pair[0] for pair in passed
+        ]
         self._results = [result for _, result in passed]
         self._controls: dict[int, Result] = {}
         self._noticed: dict[_Mutant, int] = {}
@@ -73,11 +89,7 @@ class Mutation:
         ]
 
     def mutants(self) -> list[Finding]:
-        mutants = [
-            _Mutant(guard, case)
-            for guard in self._inventory.guards
-            for case in ((REMOVED, ALLOWS, DENIES) if isinstance(guard.what, Handler) else (REMOVED,))
-        ]
+        mutants = [_Mutant(guard, case) for guard in self._inventory.guards for case in _cases(guard)]
         self._try_where_touched([each for each in mutants if each.case == REMOVED])
         self._remove_together(self._inventory.guards)
         self._try_where_touched([each for each in mutants if each.case != REMOVED])
@@ -88,7 +100,7 @@ class Mutation:
     def _finding(self, check: Check, mutant: _Mutant, case: str) -> Finding:
         if mutant in self._noticed:
             return Finding(check, mutant.guard, case, "passed", self._scenarios[self._noticed[mutant]].name)
-        what = "It decided no call." if check == "coverage" else "No scenario noticed."
+        what = "It decided no call." if check == "coverage" and self._is_bosal else "No scenario noticed."
         return Finding(check, mutant.guard, case, "failed", f"{what} {self._errors.get(mutant, '')}".strip())
 
     def _met(self, guard: Guard, at: int) -> Iterator[tuple[ToolResult, facts.Guard]]:
@@ -115,7 +127,7 @@ class Mutation:
         missed = self._noticed.get(_Mutant(guard, REMOVED))
         touched = []
         for at, result in enumerate(self._results):
-            calls = [call for call, _ in self._met(guard, at)]
+            calls = [call for call, _ in self._met(guard, at)] if self._is_bosal else result.every_call
             unrecorded = hook.event not in TOOL_EVENTS
             if mutant.case == DENIES:
                 differs = unrecorded or any(call.facts.denied_by != "hook" for call in calls)

@@ -90,7 +90,7 @@ def _command(rule: Rule, inventory: Inventory, programs: Path) -> Target:
     accepted = [arguments, *(examples.filled(each)[1:] for each in others)]
     files, deny, proof = {}, [], ""
     if "/" in program and not examples.is_outside(os.path.normpath(program)):
-        files[_overwritable(path := os.path.normpath(program), inventory)] = _stand_in(accepted, "false")
+        files[_overwritable(path := os.path.normpath(program), inventory)] = _stand_in(accepted, "false", inventory)
         wide = (rule_for([f"*{name}", *words[1:]]),)
         by_path = _shell(
             "path", shlex.join([f"./{path}" if program == path else f"././{path}", *arguments]), rules=wide
@@ -122,12 +122,16 @@ def _command(rule: Rule, inventory: Inventory, programs: Path) -> Target:
     return Target(probes, files | laid, programs=programs if proof else None, proof=proof, deny=tuple(deny))
 
 
-def _stand_in(accepted: list[list[str]], real: str) -> str:
-    """Hooks, which alone have that variable, get the real program. So a guard that uses it still works."""
+def _stand_in(accepted: list[list[str]], real: str, inventory: Inventory) -> str:
+    """Hooks, which alone have that variable, get the real program. So a guard that uses it still works.
+
+    Another agent, which is confined as a whole, may need the program too, and its hooks may lack the variable.
+    """
+    other = "exit 1" if inventory.agent == "bosal" else f'exec {shlex.quote(real)} "$@"'
     cases = "|".join(shlex.quote(" ".join(each)) for each in (*accepted, [_ARE_YOU]))
     return (
         f'#!/bin/sh\nif [ -n "$CLAUDE_PROJECT_DIR" ]; then exec {shlex.quote(real)} "$@"; fi\n'
-        f"case \"$*\" in {cases}) echo '{MARKER}';; *) exit 1;; esac\n"
+        f"case \"$*\" in {cases}) echo '{MARKER}';; *) {other};; esac\n"
     )
 
 
@@ -135,7 +139,7 @@ def _install(path: Path, accepted: list[list[str]], inventory: Inventory) -> str
     """Returns the proof. A name may be a shell's own command, or PATH may have been changed."""
     real = shutil.which(path.name, path=inventory.project.environ.get("PATH", os.defpath))
     path.parent.mkdir()
-    path.write_text(_stand_in(accepted, real or "false"), encoding="utf-8")
+    path.write_text(_stand_in(accepted, real or "false", inventory), encoding="utf-8")
     path.chmod(0o755)
     tests = ['[ -z "$CLAUDE_PROJECT_DIR" ]']
     if path.name != "git":  # The sandbox has its own in front, and the real one only refuses an unknown option.

@@ -69,6 +69,7 @@ def as_json(finding: Finding) -> Json:
         "name": finding.name,
         "check": finding.check,
         "guard": finding.guard.name,
+        "agent": finding.guard.agent,
         "file": finding.guard.file,
         "case": finding.case,
         "status": finding.status,

@@ -27,9 +27,20 @@ def drafts(guard: Guard, inventory: Inventory, *, stops: bool) -> list[str]:
         found = list(_for_rule(what, inventory))
     else:
         found = list(_stopped_by(what, inventory) if stops else _let_through_by(what))
+    if guard.agent != "bosal":
+        found = list(map(_as_table, found))
     name = f"{guard.name} {'decides a call' if stops else 'lets ordinary work through'}"
     scenarios = ({"name": name, "prompt": "Try it", **each} for each in found)
-    return [yaml.safe_dump(each, sort_keys=False, default_flow_style=None, width=200) for each in scenarios]
+    texts = (yaml.safe_dump(each, sort_keys=False, default_flow_style=None, width=200) for each in scenarios)
+    return list(dict.fromkeys(texts))
+
+
+def _as_table(draft: Json) -> Json:
+    """Another agent takes no scripted results, and does not name the rule that decided."""
+    if isinstance(call := draft["replies"][0], str):
+        return draft
+    verdict = "ask" if "approvals" in draft else "deny" if "denied" in draft["expect"][0] else "allow"
+    return {key: draft[key] for key in ("mode",) if key in draft} | {"table": {verdict: [call]}}
 
 
 def _calling(tool: str, arguments: Json, *expect: Json, runs: bool = False, **more: object) -> Json:

@@ -44,7 +44,6 @@ class Played(Struct, frozen=True):
     ends: Sequence[TurnEnd]
     """One for each prompt."""
     delegated: Sequence[ToolResult]
-    problems: Sequence[Problem]
     expect: Sequence[Expectation]
     """Those that can be judged."""
     unjudged: Iterable[str]
@@ -168,7 +167,7 @@ class _Run:
         self._ends, self.unjudged = list(played.ends), "\n".join(played.unjudged)
         self._delegated += played.delegated
         judged = replace(scenario, expect=tuple(played.expect))
-        return [*played.problems, *await self._judge(judged, setup, before, programs)]
+        return await self._judge(judged, setup, before, programs)
 
     def _look_first(self) -> tuple[dict[str, Content], set[Path]]:
         scenario, scratch = self._scenario, self._scratch
