@@ -102,3 +102,42 @@ def test_a_scenarios_own_mode_and_rules_hold_in_claude_code(project):
     project.write(".bosal/tests/a.yaml", scenario)
 
     assert statuses(project, "claude") == (0, ["passed"])
+
+
+OWN_GUARDS = {
+    "claude": (".claude/settings.json", '{"permissions": {"deny": ["Bash(git tag *)"]}}'),
+    "codex": (".codex/rules/a.rules", 'prefix_rule(pattern = ["git", "tag"], decision = "forbidden")'),
+    "opencode": ("opencode.json", '{"permission": {"bash": {"git tag *": "deny"}}}'),
+}
+
+
+def findings(project, agent, check):
+    output, status = run(project, "--json", "--agent", agent, check)
+    return status, json.loads(output)["findings"]
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+def test_the_audit_finds_a_way_round_a_rule_and_a_cure_that_works(project, agent):
+    project.write(*OWN_GUARDS[agent])
+
+    status, found = findings(project, agent, "--audit")
+
+    routes = {each["case"]: (each["status"], bool(each["cure"])) for each in found}
+    assert (status, routes["plain"], routes["script"]) == (1, ("passed", False), ("failed", True))
+
+
+@pytest.mark.parametrize(
+    ("agent", "hooks"), [("codex", ".codex/hooks.json"), ("opencode", ".opencode/plugins/guard.js")]
+)
+def test_mutants_of_an_agents_own_guards_survive_until_the_offered_scenarios_are_added(project, agent, hooks):
+    project.write(*OWN_GUARDS[agent])
+    for name in (hooks, "guard.sh"):
+        project.write(name, (FIXTURES / "project" / name).read_text())
+    project.write(".bosal/tests/a.yaml", "table: {deny: [echo --force]}")
+
+    status, found = findings(project, agent, "--mutate")
+
+    survivors = [each for each in found if each["status"] == "failed"]
+    assert (status, [each["case"] for each in survivors]) == (1, ["removed", "always denies"])
+    project.write(".bosal/tests/b.yaml", "---\n".join(each["scenario"] for each in survivors))
+    assert findings(project, agent, "--mutate")[0] == 0

@@ -68,7 +68,8 @@ class Mutation:
         self._inventory, self._run = inventory, run
         self._is_bosal = inventory.agent == "bosal"
         """Another agent is confined as a whole, and does not say which guards a call met."""
-        passed = [pair for pair in zip(scenarios, results, strict=True) if pair[1].passed]
+        # One that was judged only in part can still fail.
+        passed = [pair for pair in zip(scenarios, results, strict=True) if pair[1].passed or pair[1].calls]
         self._scenarios = [
             _harmless(*pair, confined=inventory.has_sandbox) if self._is_bosal else pair[0] for pair in passed
         ]
