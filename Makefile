@@ -58,7 +58,7 @@ record-llamacpp: .venv/.live
 
 # The real Claude Code, Codex and OpenCode, against the fake provider. Needs npm, Linux and bubblewrap.
 test-peers: .venv/.dev $(PEERS)/installed
-	$(BIN)/pytest tests/peers -m peers $(ARGS)
+	$(BIN)/pytest tests/peers -m peers -o faulthandler_timeout=0 $(ARGS)
 
 record-peers: .venv/.dev $(PEERS)/installed
 	$(BIN)/python -m tests.peers.record
