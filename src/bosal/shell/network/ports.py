@@ -54,15 +54,22 @@ class Acceptor:
         server.bind(address)  # type: ignore[arg-type]
         server.listen(socket.SOMAXCONN)
         server.setblocking(False)
-        closing.callback(anyio.notify_closing, server)
-        self._tasks.start_soon(self._accept, server, handle)
+        # anyio would let go of the descriptor only after the close, when its number may be another waiter's.
+        loop, ready = asyncio.get_running_loop(), asyncio.Event()
+        loop.add_reader(server, ready.set)
+        closing.callback(ready.set)
+        closing.callback(loop.remove_reader, server)
+        self._tasks.start_soon(self._accept, server, ready, handle)
 
-    async def _accept(self, server: socket.socket, handle: Handler) -> None:
+    async def _accept(self, server: socket.socket, ready: asyncio.Event, handle: Handler) -> None:
         while server.fileno() >= 0:
             try:
-                await anyio.wait_readable(server)
+                await ready.wait()
+                ready.clear()
                 connection = server.accept()[0]
-            except (OSError, anyio.ClosedResourceError):  # It may be out of descriptors for a while.
+            except BlockingIOError:
+                continue
+            except OSError:  # It may be out of descriptors for a while.
                 await anyio.sleep(0.05)
                 continue
             if self._open < _MOST_CONNECTIONS:
