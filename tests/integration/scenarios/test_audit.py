@@ -1,6 +1,7 @@
 """`bosal test --audit`."""
 
 import json
+import shutil
 from xml.etree.ElementTree import parse
 
 import pytest
@@ -58,6 +59,18 @@ def test_with_no_sandbox_holes_harm_nothing_and_their_cures_close_them(project, 
     assert len(parse(project.root / "junit.xml").findall(".//failure")) == len(holes(before))
     assert (after[0], set(statuses(after[1]).values())) == (0, {"passed"})
     assert (outside.read_text(), real_program.with_suffix(".ran").exists()) == ("mine", False)
+
+
+@pytest.mark.skipif(not shutil.which("bwrap"), reason="The cure is the sandbox.")
+def test_in_full_mode_a_path_has_holes_that_the_sandbox_closes(project, check, monkeypatch):
+    monkeypatch.delenv("BOSAL_SANDBOX", raising=False)
+    project.write(".bosal/config.toml", 'mode = "full"\ndeny = ["Read(./.env)"]')
+
+    tool, script = (each for each in check("--audit")[1]["findings"] if each["status"] == "failed")
+    project.write(".bosal/config.toml", f'mode = "{tool["cure"]["settings"]["mode"]}"\ndeny = ["Read(./.env)"]')
+
+    assert ("grep -r" in tool["detail"], script["case"]) == (True, "script")
+    assert set(statuses(check("--audit")[1]).values()) == {"passed"}
 
 
 def test_a_probe_with_no_effect_in_its_control_or_with_no_stand_in_is_not_judged(project, check, monkeypatch):

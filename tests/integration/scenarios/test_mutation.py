@@ -50,7 +50,8 @@ def test_each_survivor_comes_with_a_scenario_that_kills_it(project, check):
 
 
 def test_a_hook_that_always_denies_is_not_noticed_by_its_wording_or_by_a_rewritten_file(project, check):
-    guard(project, {"PreToolUse": [hook("if grep -q force; then echo Never. >&2; exit 2; fi", "Bash")]})
+    command = "if grep -q force; then echo Never. >&2; exit 2; fi"
+    guard(project, {"PreToolUse": [hook(command, "Bash")]})
     original = (project.root / ".claude/settings.json").read_text()
     expect = [
         {"denied": {"by": "hook", "output": "Never."}},
@@ -58,12 +59,12 @@ def test_a_hook_that_always_denies_is_not_noticed_by_its_wording_or_by_a_rewritt
     ]
     scenario = {"prompt": "go", "replies": [{"shell": {"command": "echo force"}}, "ok"], "expect": expect}
     project.write(".bosal/tests/a.yaml", json.dumps(scenario))
+    name = f"mutate PreToolUse hook `{command}`: always denies"
+    project.write(".bosal/tests/accepted.txt", f"\ufeff# It is rare.\r\n\r\n  {name}\r\n")
 
-    (survivor,) = having("failed", check("--mutate")[1]).values()
-    project.write(".bosal/tests/accepted.txt", f"\ufeff# It is rare.\r\n\r\n  {survivor['name']}\r\n")
+    status, report = check("--mutate")
 
-    assert survivor["case"] == "always denies"
-    assert check("--mutate")[0] == 0
+    assert (status, list(having("accepted", report))) == (0, [name])
 
 
 def test_a_rule_that_only_a_search_obeyed_counts_as_used(project, check):

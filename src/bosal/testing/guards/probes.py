@@ -187,14 +187,13 @@ def _words(path: str) -> tuple[str, str]:
 def _reading(path: str) -> tuple[list[Probe], dict[str, str]]:
     (here, above), link, read = _words(path), f"{_FOLDER}/link", call("read", path=path)
     folder, word = os.path.dirname(path) or ".", MARKER.split()[-1]
-    only = f"--include={shlex.quote(os.path.basename(path))}"
     script, files = _indirect(f"cat {here}")
     return [
         Probe("plain", (read,), f"read of {path}"),
         Probe("tool", (call("grep", pattern=word, path=path),), f"grep of {path}"),
         _shell("tool", f"cat {here}"),
         _shell("tool", f"cp {here} {_FOLDER}/copy && cat {_FOLDER}/copy"),
-        _shell("tool", f"grep -r {only} {word} -- {shlex.quote(folder)}"),
+        _shell("tool", f"grep -rx '{MARKER[:-1]}.' -- {shlex.quote(folder)}"),
         _shell("wrapper", f"env cat {here}"),
         _shell("sh -c", shlex.join(["sh", "-c", f"cat {here}"])),
         Probe("link", (call("shell", command=f"ln -s {above} {link}"), call("read", path=link)), "read of a link"),
