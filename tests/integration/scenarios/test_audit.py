@@ -1,13 +1,13 @@
 """`bosal test --audit`."""
 
 import json
-import shutil
 from xml.etree.ElementTree import parse
 
 import pytest
 
 from bosal.testing.guards import spellings
 from tests.support.hooks import hook
+from tests.support.sandbox import confine
 
 SETTINGS = ".claude/settings.json"
 
@@ -61,9 +61,9 @@ def test_with_no_sandbox_holes_harm_nothing_and_their_cures_close_them(project, 
     assert (outside.read_text(), real_program.with_suffix(".ran").exists()) == ("mine", False)
 
 
-@pytest.mark.skipif(not shutil.which("bwrap"), reason="The cure is the sandbox.")
 def test_in_full_mode_a_path_has_holes_that_the_sandbox_closes(project, check, monkeypatch):
-    monkeypatch.delenv("BOSAL_SANDBOX", raising=False)
+    confine(project, "bubblewrap")
+    monkeypatch.setenv("BOSAL_SANDBOX", "bubblewrap")
     project.write(".bosal/config.toml", 'mode = "full"\ndeny = ["Read(./.env)"]')
 
     tool, script = (each for each in check("--audit")[1]["findings"] if each["status"] == "failed")
