@@ -74,7 +74,7 @@ class Guards:
 
     def _by_scan(self, scanner: Scanner) -> Iterator[Decision]:
         """The sandbox holds the rules on paths, but not in any number, nor inside git's history."""
-        findings = scanner.scan(for_sandbox(self._paths.rules, self._paths.workspace.root))
+        findings = scanner.scan_to_judge(self._source, for_sandbox(self._paths.rules, self._paths.workspace.root))
         if findings.shortfall:
             reason = f"The sandbox cannot hold every guard, since {findings.shortfall}."
             yield Decision("ask", reason, routine=False)

@@ -5,7 +5,7 @@ A path is given with `/`, and may be relative. Only its last few parts count.
 
 import re
 from collections.abc import Container, Iterator
-from functools import cache
+from functools import cache, lru_cache
 from typing import Literal
 
 from bosal.core.encoding import decode, plain_newlines, read_text
@@ -48,6 +48,7 @@ def _by_name() -> re.Pattern[str]:
     return re.compile("|".join(f"(?P<{kind}>{names})" for kind, names in _NAMES.items()))
 
 
+@lru_cache(maxsize=4096)  # The same folders are listed around each command.
 def format_of(path: str) -> Format | None:
     """How a file of this name would keep its secrets, or None if it is no place for any."""
     name = path.rpartition("/")[2].lower()

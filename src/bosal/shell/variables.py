@@ -7,6 +7,7 @@ import os
 import re
 import shlex
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Literal
 
 MOST_BYTES = 100_000
@@ -81,7 +82,7 @@ class Variables:
 
     def keep(self, listing: str) -> str:
         """Takes what `export -p` printed as the command ended. Returns what the model must know of it, if anything."""
-        ended = {name: re.sub(_QUOTED, _unquoted, value) for name, value, *_ in re.findall(_LISTED, listing)}
+        ended = {name: _value(written) for name, written, *_ in re.findall(_LISTED, listing)}
         changed = {
             name: ended.get(name)
             for name in sorted({*ended, *self._start})
@@ -97,6 +98,11 @@ class Variables:
         self._lasting.clear()
         self._lasting.update(lasting)
         return f"The sandbox sets {', '.join(fixed)} anew for each command." if fixed else ""
+
+
+@lru_cache(maxsize=512)  # Nearly all are the same after each command.
+def _value(written: str) -> str:
+    return re.sub(_QUOTED, _unquoted, written)
 
 
 def _unquoted(quoted: re.Match[str]) -> str:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from bosal.workspace.paths import SELF_RUNNING, Workspace, git_root, is_within, real
+from bosal.workspace.paths import SELF_RUNNING, Workspace, git_root, is_within, path_of, real, real_paths
 
 _SETTING = re.compile(r'^\s*(?:\[([\w.]+)[^\]\n]*\])?[ \t]*(?:(\w+)[ \t]*=[ \t]*("[^"\n]*"|[^#;\n]*))?', re.MULTILINE)
 _MAX_LINKS = 40
@@ -28,8 +28,8 @@ def guarded(workspace: Workspace) -> set[Path]:
     named = list(workspace.guarded)
     for folder in (workspace.root, *workspace.add_dirs):
         stores = git_folders(folder)
-        named += [folder / name for name in SELF_RUNNING if name != ".git" or real(folder / name) not in stores]
-        named += of_work_tree(folder)
+        named += [path_of(folder, name) for name in SELF_RUNNING if name != ".git" or real(folder / name) not in stores]
+        named += _of_repository(git_root(folder), stores[-1]) if stores else ()
     return with_links(named)
 
 
@@ -40,8 +40,8 @@ def of_work_tree(folder: Path) -> list[Path]:
 
 
 def with_links(named: list[Path]) -> set[Path]:
-    named = [*named, *(link for each in named for link in _entries(each) if os.path.islink(link))]
-    targets = {path: real(path) for path in named}
+    named = [*named, *(link for each in named for link in _links_in(each))]
+    targets = real_paths(named)
     return {
         *targets.values(),
         *(link for path, target in targets.items() if path != target for link in _links_to(path)),
@@ -104,6 +104,14 @@ def _links_to(path: Path) -> list[Path]:
                 links.append(link := real(step.parent) / step.name)
                 pending.append(link.parent / os.readlink(link))
     return links
+
+
+def _links_in(folder: Path) -> list[Path]:
+    try:
+        with os.scandir(folder) as entries:
+            return [Path(each.path) for each in entries if each.is_symlink()]
+    except OSError:
+        return []
 
 
 def _entries(folder: Path) -> list[Path]:

@@ -5,7 +5,7 @@ import re
 import stat
 import unicodedata
 from collections.abc import Collection, Container, Iterable, Mapping
-from functools import cached_property, reduce
+from functools import cached_property, lru_cache, reduce
 from itertools import islice, product
 from pathlib import Path
 
@@ -33,8 +33,33 @@ _REGENERABLE = {
 MARKERS = ("CACHEDIR.TAG", "pyvenv.cfg", "conda-meta")
 
 
+@lru_cache(maxsize=4096)
+def path_of(*parts: str | Path) -> Path:
+    """Each command meets the same paths again, and making and hashing one takes longer than looking at the disk."""
+    return Path(*parts)
+
+
+@lru_cache(maxsize=4096)
+def above(path: Path) -> tuple[Path, ...]:
+    """Its parents, the nearest first."""
+    return tuple(map(path_of, path.parents))
+
+
 def real(path: Path) -> Path:
-    return Path(os.path.realpath(path))
+    return path_of(os.path.realpath(path))
+
+
+def real_paths(paths: Iterable[Path]) -> dict[Path, Path]:
+    """The links to a folder are followed once, however many of these lie in it."""
+    found: dict[Path, Path] = {}
+
+    def follow(path: Path) -> Path:
+        if path not in found:
+            is_plain = path.name not in ("", "..") and not os.path.islink(path)
+            found[path] = path_of(follow(above(path)[0]), path.name) if is_plain else real(path)
+        return found[path]
+
+    return {path: follow(path) for path in paths}
 
 
 def unfollowed(path: Path) -> Path:
@@ -81,8 +106,9 @@ def bracket_readings(glob: str) -> list[str]:
 
 def git_root(folder: Path) -> Path | None:
     """An empty `.git` does not count, for git or here: the sandbox keeps one in place while a command runs."""
-    for each in (folder, *folder.parents):
-        if os.path.isfile(each / ".git") or (os.path.isdir(each / ".git") and not is_placeholder(each / ".git")):
+    for each in (folder, *above(folder)):
+        store = path_of(each, ".git")
+        if not is_placeholder(store) if os.path.isdir(store) else os.path.isfile(store):
             return each
     return None
 
@@ -91,10 +117,11 @@ def is_placeholder(path: Path) -> bool:
     """Whether it only holds a guarded name for the sandbox: marked with the sticky bit, and never filled."""
     try:
         found = os.lstat(path)
-        empty = not os.listdir(path) if stat.S_ISDIR(found.st_mode) else found.st_size <= len("./\n")
+        if found.st_mode & (stat.S_ISVTX | stat.S_IWOTH) != stat.S_ISVTX:  # Not like /tmp.
+            return False
+        return not os.listdir(path) if stat.S_ISDIR(found.st_mode) else found.st_size <= len("./\n")
     except OSError:
         return False
-    return empty and found.st_mode & (stat.S_ISVTX | stat.S_IWOTH) == stat.S_ISVTX  # Not like /tmp.
 
 
 def is_within(path: Path, folder: Path) -> bool:

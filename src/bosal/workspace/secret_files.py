@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bosal.secrets.files import MOST_BYTES, format_of, holds_secrets
-from bosal.workspace.paths import git_root, is_regenerable, real
+from bosal.workspace.paths import above, git_root, is_regenerable, real
 
 MOST_FOLDERS = 20_000
 MOST_ENTRIES = 300_000
@@ -83,13 +83,15 @@ class SecretFiles:
     def _starts(self) -> list[str]:
         top = git_root(self._root) or self._root
         added = (real(self._root / os.path.expanduser(each)) for each in self._added)
-        return [*map(str, (self._root, *added, *(each for each in self._root.parents if each.is_relative_to(top))))]
+        around = above(self._root)[: len(self._root.parts) - len(top.parts)]
+        return [*map(str, (self._root, *added, *around))]
 
     def _list(self, folder: str) -> _Listing | None:
         try:
-            version = _version(os.stat(folder))
-            if version and (known := self._listings.get(folder)) and known.version == version:
+            status, known = os.stat(folder), self._listings.get(folder)
+            if known and known.version == (status.st_ctime_ns, status.st_size):
                 return known
+            version = _version(status)
             with os.scandir(folder) as scan:
                 entries = {entry.name: entry for entry in islice(scan, _MOST_IN_A_FOLDER)}
             folders = []

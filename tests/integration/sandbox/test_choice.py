@@ -91,7 +91,7 @@ async def test_a_bwrap_that_a_command_could_have_planted_is_not_run(bubblewrap):
 )
 async def test_a_sandbox_that_fails_to_start_is_tried_again_and_never_skipped(bubblewrap, failures, text):
     script = f"""#!/bin/sh
-case "$*" in *marked*) echo >>{bubblewrap.user}/tries
+case "$*" in *bosal_0*) echo >>{bubblewrap.user}/tries
   [ $(wc -l <{bubblewrap.user}/tries) -gt {failures} ] || {{ echo 'bwrap: a socket has gone' >&2; exit 1; }}
 esac
 exec {shutil.which("bwrap")} "$@"

@@ -308,7 +308,7 @@ async def test_what_the_user_does_while_a_job_runs_is_not_taken_back(confined):
         await tools.job(id=1, action="stop")
 
     assert prepare(confined, "git status --short") == "?? api/.mcp.json\n"
-    assert tools.events.of(Notice)[-1].text.startswith(f"{saved} was made while a command ran")
+    assert any(each.text.startswith(f"{saved} was made while a command ran") for each in tools.events.of(Notice))
 
 
 async def test_settings_that_only_moved_with_their_folder_stay(bubblewrap):

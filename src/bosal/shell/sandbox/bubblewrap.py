@@ -22,7 +22,7 @@ from msgspec.structs import replace
 
 from bosal.shell.sandbox.mechanism import Layout, Mechanism, Unavailable, attempt, reason
 from bosal.shell.sandbox.mount_files import SWEEP, Placeholders, unreadable_copy
-from bosal.workspace.paths import SELF_RUNNING, is_placeholder
+from bosal.workspace.paths import SELF_RUNNING, above, is_placeholder
 from bosal.workspace.processes import is_zombie
 
 # Ends the list of placeholders when bosal lives to remove them itself. No path ends so.
@@ -219,7 +219,7 @@ class Bubblewrap(Mechanism):
         mounts = ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
         emptied = []
         tracked = _by_area(layout.tracked, {*layout.having("deny")})
-        holders = {parent for path in layout.areas for parent in path.parents}
+        holders = {parent for path in layout.areas for parent in above(path)}
         for path, access in layout.entries():
             name = str(path)
             if access == "write":

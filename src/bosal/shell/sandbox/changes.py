@@ -1,7 +1,6 @@
 """Finding and undoing the changes to protected paths that no mechanism can prevent."""
 
 import os
-import stat
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
@@ -22,9 +21,9 @@ class NewFiles:
         self._rules: Sequence[PathRule] = ()
         self._known: dict[Path, _Identity] = {}
 
-    def accept(self, rules: Sequence[PathRule]) -> Findings:
+    def accept(self, rules: Sequence[PathRule], command: str = "") -> Findings:
         """Whatever is there now may stay."""
-        findings = self._scanner.scan(rules)
+        findings = self._scanner.scan_to_run(command, rules)
         self._rules, self._known = rules, _identities(findings)
         return findings
 
@@ -136,26 +135,26 @@ def aside_of(path: Path) -> Path:
     return path.with_name(f"{path.name}.refused-{os.urandom(3).hex()}")
 
 
-def _state(guard: Path) -> dict[Path, tuple[int, int, int]]:
+def _state(guard: Path) -> dict[str, tuple[int, int, int]]:
     state = {}
-    for path in islice(_contents(guard), _MOST_WATCHED):
+    for path in islice(_contents(str(guard)), _MOST_WATCHED):
         with suppress(OSError):
-            found = path.lstat()
+            found = os.lstat(path)
             state[path] = (found.st_ino, found.st_size, found.st_ctime_ns)
     return state
 
 
-def _contents(guard: Path) -> Iterator[Path]:
+def _contents(guard: str) -> Iterator[str]:
     """The nearest first, which is where hooks and settings are, and in the same order each time."""
     if not os.path.isdir(guard):
         yield guard
         return
     waiting = [guard]
     for folder in waiting:
-        with suppress(OSError):
-            for path in sorted(folder.iterdir()):
-                if path.parts[-2:] == (".claude", "worktrees"):  # Whole checkouts, where other sessions work.
+        with suppress(OSError), os.scandir(folder) as entries:
+            for entry in sorted(entries, key=lambda each: each.name):
+                if entry.path.endswith("/.claude/worktrees"):  # Whole checkouts, where other sessions work.
                     continue
-                yield path
-                if stat.S_ISDIR(path.lstat().st_mode):
-                    waiting.append(path)
+                yield entry.path
+                if entry.is_dir(follow_symlinks=False):
+                    waiting.append(entry.path)

@@ -94,7 +94,7 @@ class Confiner:
             self._check_repositories()
             for each in self._new_files.report(self._held) if self._running else ():
                 warn(each)
-            findings = self._new_files.accept(rules)
+            findings = self._new_files.accept(rules, command)
             opened = () if read_only else tuple(filter(None, (each.open_to(command) for each in self._repositories)))
             layout = self._planner.layout(findings, waived, opened)
             if layout.access(real(folder)) in ("hide", "deny"):

@@ -9,7 +9,7 @@ import time
 from bisect import bisect_left
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -194,6 +194,7 @@ class GitSetup:
         self._refreshed[tree] = (_index_state(tree), states) if is_settled else None
 
 
+@lru_cache(maxsize=4096)
 def escaped(text: str) -> str:
     """For both Python and `grep -E`, which warns of the needless escapes that `re.escape` adds."""
     return re.sub(r"[.^$*+?()[{|\\]", r"\\\g<0>", text).replace("\n", ".")

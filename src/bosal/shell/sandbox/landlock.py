@@ -11,6 +11,7 @@ from types import ModuleType
 from bosal.shell.sandbox import landlock_files, landlock_sockets
 from bosal.shell.sandbox import landlock_launcher as launcher
 from bosal.shell.sandbox.mechanism import Layout, Mechanism, Unavailable, attempt
+from bosal.workspace.paths import above
 
 # Version 1 forbids moving a file to another folder, without which git and most builds fail.
 _OLDEST_ABI = 2
@@ -60,17 +61,19 @@ class Landlock(Mechanism):
 
     def prefix(self, layout: Layout, folder: str) -> list[str]:
         hidden, writable = {*layout.having("hide", "deny"), Path("/dev")}, layout.having("write")
-        above = {str(parent) for path in hidden for parent in path.parents}
-        rules = ["l/", *(f"r{path}" for path in _around("/", {*map(str, (*hidden, *writable))}, above))]
+        holders = {str(parent) for path in hidden for parent in above(path)}
+        rules = ["l/", *(f"r{path}" for path in _around("/", {*map(str, (*hidden, *writable))}, holders))]
         for path in map(os.path.realpath, layout.having("read")):
-            rules += [f"r{each}" for each in (_around(path, {*map(str, hidden)}, above) if path in above else [path])]
+            rules += [
+                f"r{each}" for each in (_around(path, {*map(str, hidden)}, holders) if path in holders else [path])
+            ]
         rules += [f"w/dev/{name}" for name in _DEVICES]
         # Other programs keep their sockets in the temporary folder, so those in there cannot be called.
         rules += [f"{'w' if path == self._temporary else 's'}{path}" for path in writable]
         inside = {path: access for path, access in layout.whole().areas.items() if _under(path, writable)}
         rules += [_FOR_SUPERVISOR.get(access, "R") + str(path) for path, access in inside.items()]
         # With no mount to travel along, nothing is movable.
-        rules += {f"P{each}" for path in inside for each in (path, *path.parents)}
+        rules += {f"P{each}" for path in inside for each in (path, *above(path))}
         rules += [f"O{path}" for path in layout.opened]
         secret = any(path in hidden and not _holds_only_sockets(path) for path in inside)
         modes = [str(self.abi), "network" if layout.network else layout.supervisor, "reads" if secret else "writes"]
@@ -123,12 +126,12 @@ def _holds_only_sockets(path: Path) -> bool:
         return False
 
 
-def _around(folder: str, left_out: set[str], above: set[str]) -> Iterator[str]:
-    """The fewest trees that cover all but what is left out. `above` holds the folders that lead to that."""
+def _around(folder: str, left_out: set[str], holders: set[str]) -> Iterator[str]:
+    """The fewest trees that cover all but what is left out. `holders` are the folders that lead to that."""
     try:
         entries = [entry.path for entry in os.scandir(folder) if not entry.is_symlink()]
     except OSError:
         return
     for path in entries:
         if path not in left_out:
-            yield from _around(path, left_out, above) if path in above else [path]
+            yield from _around(path, left_out, holders) if path in holders else [path]

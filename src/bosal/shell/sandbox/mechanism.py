@@ -11,7 +11,7 @@ from typing import Literal
 from msgspec import Struct
 
 from bosal.core.text import one_line
-from bosal.workspace.paths import real
+from bosal.workspace.paths import above, path_of, real
 
 _PROBE_SECONDS = 10
 Access = Literal["read", "write", "hide", "deny", "scratch"]
@@ -50,7 +50,9 @@ class Layout(Struct, frozen=True, dict=True):
 
     def access(self, path: Path) -> Access:
         parts, known = path.parts, self._by_parts  # Asked often for each command, and making each parent is slow.
-        return next((known[parts[:size]] for size in range(len(parts), 0, -1) if parts[:size] in known), "read")
+        while parts and parts not in known:
+            parts = parts[:-1]
+        return known.get(parts, "read")
 
     def having(self, *accesses: Access) -> list[Path]:
         return [path for path, each in self.areas.items() if each in accesses]
@@ -58,7 +60,7 @@ class Layout(Struct, frozen=True, dict=True):
     def safe_path(self, search_path: str) -> str:
         """Without the folders in which a command could plant a program."""
         folders = [each for each in search_path.split(":") if each.startswith("/")]
-        return ":".join(each for each in folders if self.access(real(Path(each))) != "write")
+        return ":".join(each for each in folders if self.access(real(path_of(each))) != "write")
 
     def whole(self) -> "Layout":
         """With what is guarded or frozen worked into the areas."""
@@ -67,7 +69,7 @@ class Layout(Struct, frozen=True, dict=True):
     def outermost_guards(self) -> list[Path]:
         """Those that no other guard already covers."""
         whole = self.whole()
-        return [path for path in self.guarded if whole.access(path.parent) == "write"]
+        return [path for path in self.guarded if whole.access(above(path)[0]) == "write"]
 
     def entries(self) -> list[tuple[Path, Access]]:
         """The whole, outermost first.
@@ -76,8 +78,8 @@ class Layout(Struct, frozen=True, dict=True):
         nothing can be moved from under its rule.
         """
         whole = self.whole()
-        above = {parent for path in whole.areas if path not in self.movable for parent in path.parents}
-        parents: dict[Path, Access] = {each: "write" for each in above if whole.access(each) == "write"}
+        holders = {parent for path in whole.areas if path not in self.movable for parent in above(path)}
+        parents: dict[Path, Access] = {each: "write" for each in holders if whole.access(each) == "write"}
         return sorted((parents | whole.areas).items(), key=lambda entry: entry[0].parts)
 
 

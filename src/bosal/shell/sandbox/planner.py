@@ -13,7 +13,7 @@ from bosal.shell.sandbox import Terms
 from bosal.shell.sandbox.mechanism import Access, Layout
 from bosal.shell.sandbox.scanner import Findings, PathRule
 from bosal.workspace.guards import git_folders, guarded, with_links
-from bosal.workspace.paths import is_placeholder, real
+from bosal.workspace.paths import is_placeholder, path_of, real, real_paths
 
 SOCKET_VARIABLES = (
     "SSH_AUTH_SOCK", "DOCKER_HOST", "CONTAINER_HOST", "DBUS_SESSION_BUS_ADDRESS", "DISPLAY", "WAYLAND_DISPLAY",
@@ -73,14 +73,15 @@ class Planner:
         self, findings: Findings = _NOTHING, waived: Collection[PathRule] = (), opened: tuple[Path, ...] = ()
     ) -> Layout:
         self.caches.prepare()
-        areas: dict[Path, Access] = {each: "write" for each in self._writable if real(each) == each and each.exists()}
+        writable = real_paths(filter(os.path.exists, self._writable))
+        areas: dict[Path, Access] = {each: "write" for each, target in writable.items() if target == each}
         open_to_writes = Layout(dict(areas))
         for folder in self.caches.downloads():
             if open_to_writes.access(folder) == "read":
                 areas[folder] = "scratch"
         protected = list(self._protected(findings, waived))
         closed: dict[Path, Access] = {each.path: "deny" for each in protected if each.hides}
-        closed |= {real(each): "hide" for each in self._hidden() if os.path.exists(each)}
+        closed |= dict.fromkeys(real_paths(filter(os.path.exists, self._hidden())).values(), "hide")
         around = Layout(closed | areas)
         areas |= {
             path: access
@@ -88,9 +89,9 @@ class Planner:
             if path not in areas and around.access(path.parent) not in ("hide", "deny")
         }
         layout = Layout(dict(areas))
-        needed = [Path(each) for each in (*self._environ.get("PATH", "").split(":"), *_SYSTEM_IN_RUN)]
+        needed = [path_of(each) for each in (*self._environ.get("PATH", "").split(":"), *_SYSTEM_IN_RUN)]
         for path in (*needed, real(Path("/etc/resolv.conf"))):
-            if path.is_relative_to("/run") and layout.access(path) == "hide" and os.path.exists(path):
+            if path.parts[:2] == ("/", "run") and layout.access(path) == "hide" and os.path.exists(path):
                 areas.setdefault(path, "read")
         guards = guarded(self._workspace).difference(opened) | self._own
         within_reach = {each for each in guards if each not in areas and layout.access(each) == "write"}
@@ -129,9 +130,9 @@ class Planner:
                 yield _Protected(each, reason, bool(rule and rule.hides), movable)
 
     def _hidden(self) -> Iterator[Path]:
-        yield from (*self._workspace.secrets, *self._own, *map(Path, _RUNTIME))
-        yield from (Path(each) for each in _PASSWORDS if os.access(each, os.R_OK))
-        yield from (Path(os.path.expanduser("~"), name) for name in _RUNTIME_AT_HOME)
+        yield from (*self._workspace.secrets, *self._own, *map(path_of, _RUNTIME))
+        yield from (path_of(each) for each in _PASSWORDS if os.access(each, os.R_OK))
+        yield from (path_of(os.path.expanduser("~"), name) for name in _RUNTIME_AT_HOME)
         yield Path(self._environ.get("TMUX_TMPDIR") or "/tmp", f"tmux-{os.getuid()}")
         for name in SOCKET_VARIABLES:
             address = self._environ.get(name, "").removeprefix("unix://").removeprefix("unix:path=").partition(",")[0]
@@ -166,7 +167,7 @@ class Caches:
     def prepare(self) -> None:
         self.private.mkdir(mode=0o700, parents=True, exist_ok=True)
         for name in _LINKED:
-            if os.path.isdir(self._users / name):
+            if os.path.isdir(path_of(self._users, name)):
                 with suppress(OSError):
                     (self.private / name).symlink_to(self._users / name)
         with suppress(OSError):  # Where Cargo gets a home of its own, it keeps the user's settings.
@@ -182,8 +183,8 @@ class Caches:
 
     def variables(self, scratch: bool) -> dict[str, str]:
         """`scratch` says that the user's stores will take writes."""
-        chosen = {"XDG_CACHE_HOME": self.private} | {name: self.private / name.lower() for name in _REBUILT}
+        chosen = {"XDG_CACHE_HOME": self.private} | {name: path_of(self.private, name.lower()) for name in _REBUILT}
         for name, _, works_read_only in _STORES:
             usable = os.path.isdir(self._stores[name]) and (scratch or works_read_only)
-            chosen[name] = self._stores[name] if usable else self.private / name.lower()
+            chosen[name] = self._stores[name] if usable else path_of(self.private, name.lower())
         return {name: str(folder) for name, folder in chosen.items()}

@@ -24,6 +24,7 @@ MOST_PATHS = 500
 MOST_FOLDERS, MOST_FOLDERS_ELSEWHERE = 100_000, 5_000
 # A change within one tick of the file system's clock leaves the same time.
 _FINE_TICK_NS, _COARSE_TICK_NS = 20_000_000, 2_000_000_000
+_FRESH_SECONDS = 0.02
 _NOT_FILES = ("/proc/", "/sys/", "/dev/")
 _TOKEN = re.compile(r"\\.|\*\*/|\*+|\[[!^]?\]?(?:\[:\w+:\]|[^]])*\]|.", re.DOTALL)
 _ALL_BELOW = re.compile(r"(/\*+)*/?$")
@@ -110,8 +111,22 @@ class Scanner:
         self._rules: dict[PathRule, re.Pattern[str]] = {}
         self._listings: dict[str, _Listing] = {}
         self._repositories: dict[Path, tuple[int, set[Path]]] = {}
+        self._judged: tuple[object, float, Findings] | None = None
+
+    def scan_to_judge(self, command: str, rules: Sequence[PathRule]) -> Findings:
+        findings = self.scan(rules)
+        self._judged = (command, *rules), time.monotonic() + _FRESH_SECONDS, findings
+        return findings
+
+    def scan_to_run(self, command: str, rules: Sequence[PathRule]) -> Findings:
+        """A command that starts straight after it was judged needs no second walk."""
+        judged, self._judged = self._judged, None
+        if judged and judged[0] == (command, *rules) and time.monotonic() < judged[1]:
+            return judged[2]
+        return self.scan(rules)
 
     def scan(self, rules: Sequence[PathRule]) -> Findings:
+        self._judged = None
         if set(rules) != set(self._rules):
             self._rules = {rule: re.compile(_folded(rule.name), re.DOTALL) for rule in rules}
             self._listings.clear()
@@ -144,7 +159,9 @@ class Scanner:
 
     def _walk(self, start: Path, depth: int | None, found: list[Found], seen: set[str]) -> bool:
         """The nearest first. Returns whether it got through them all."""
-        is_near = any(start.is_relative_to(git_root(folder) or folder) for folder in self.folders)
+        is_near = start in self.folders or any(
+            start.is_relative_to(git_root(folder) or folder) for folder in self.folders
+        )
         room = MOST_FOLDERS if is_near else MOST_FOLDERS_ELSEWHERE
         level, below = [str(start)], 0
         while level and below != depth:
