@@ -17,7 +17,7 @@ from bosal.core.events import Emit, Notice
 from bosal.core.text import one_line
 from bosal.shell.capture import Capture
 from bosal.shell.network import Activity
-from bosal.shell.sandbox import Confinement, HiddenFolder
+from bosal.shell.sandbox import Confinement, HiddenFolder, Launch
 from bosal.shell.terminal import BYTES_PER_SECOND, FOREGROUND, Terminal, take_control
 from bosal.shell.variables import UNATTENDED, Exported, Inherit, Variables
 from bosal.workspace.processes import end_session, exit_status, members
@@ -342,17 +342,9 @@ class Shell:
         opening = _OPENING.format(stdin="<&1" if tty else "</dev/null", report=report_end) + variables.script()
         try:
             whole = os.fsencode(f"{opening}\0{command}\0")
-            process = subprocess.Popen(  # noqa: ASYNC220 - asyncio's own blocks as long, and then starts a thread.
-                [*prefix, *(FOREGROUND if tty and confined else ()), self._program, "-c", script, "bash"],
-                stdin=orders_end,
-                stdout=output_end,
-                stderr=output_end,
-                cwd=folder,
-                env=environ,
-                pass_fds=[report_end],
-                start_new_session=True,
-                preexec_fn=take_control if tty else None,
-            )
+            argv = [*prefix, *(FOREGROUND if tty and confined else ()), self._program, "-c", script, "bash"]
+            launch = Launch(argv, environ, folder, orders_end, output_end, report_end)
+            process = launch.start(take_control) if tty else confined.start(launch) if confined else launch.start()
         except (OSError, ValueError, subprocess.SubprocessError) as error:
             for each in (orders, output, report):
                 os.close(each)

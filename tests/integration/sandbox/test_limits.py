@@ -2,17 +2,21 @@
 
 import os
 import shlex
+import signal
 import socket
 import sys
+from pathlib import Path
 
 import anyio
 import pytest
 
+from bosal.shell.sandbox import scanner
 from bosal.workspace import processes
 from tests.support.sandbox import prepare, run
 
 PYTHON = f"{shlex.quote(sys.executable)} -ISc"
-SERVER = f"""{PYTHON} 'import socket
+SERVER = f"""{PYTHON} 'import signal
+import socket
 server = socket.create_server(("127.0.0.1", 0))
 with open("port", "w") as port: port.write(str(server.getsockname()[1]))
 server.accept()[0].sendall(b"served")'"""
@@ -74,7 +78,8 @@ async def test_a_socket_of_the_users_cannot_be_called(confined, monkeypatch, pla
 
 async def test_a_socket_that_no_variable_names_cannot_be_called_either(confined, short_folder):
     names = [f"{short_folder}/daemon", f"\0{short_folder}"]
-    calls = f"""{PYTHON} 'import socket
+    calls = f"""{PYTHON} 'import signal
+import socket
 for name in {str(names).replace("'", '"')}:
     try: socket.socket(socket.AF_UNIX).connect(name); print("called")
     except OSError: print("barred")'"""
@@ -243,3 +248,35 @@ async def test_the_mode_decides_at_each_command(confined):
             await run(tools, f"touch ~/made-in-{mode}", folder=confined.root)
 
     assert [each.name for each in confined.user.glob("made-*")] == ["made-in-full"]
+
+
+async def test_a_launcher_that_waited_or_was_killed_meanwhile_makes_no_difference_to_a_command(landlock):
+    landlock.environ["ODD"] = "é\udcff"
+    (folder := landlock.root / "é").mkdir()
+    looks = "pwd; printenv ODD | od -c; compgen -e; ls /proc/self/fd; grep -i 'sigign\\|^cap' /proc/self/status; : >~/a"
+    children = Path(f"/proc/self/task/{os.getpid()}/children")
+
+    async with landlock.tools() as tools:
+        others = {*children.read_text().split()}
+        first, second = await run(tools, looks, folder=folder), await run(tools, looks, folder=folder)
+        (waiting,) = map(int, {*children.read_text().split()} - others)
+        os.kill(waiting, signal.SIGKILL)
+        await anyio.to_thread.run_sync(os.waitid, os.P_PID, waiting, os.WEXITED | os.WNOWAIT)
+        third = await run(tools, looks, folder=folder)
+
+    assert first.startswith(str(folder))
+    assert first.endswith("Permission denied")
+    assert first == second == third
+    assert {*children.read_text().split()} <= others
+
+
+@pytest.mark.parametrize(("fresh", "expected"), [(999, 2), (0, 3)])
+async def test_the_walk_that_judged_a_command_serves_it_only_while_fresh(bubblewrap, monkeypatch, fresh, expected):
+    walks, scan = [], scanner.Scanner.scan
+    monkeypatch.setattr(scanner, "_FRESH_SECONDS", fresh)
+    monkeypatch.setattr(scanner.Scanner, "scan", lambda *arguments: walks.append(1) or scan(*arguments))
+
+    async with bubblewrap.tools() as tools:
+        await tools.shell(command="touch a")
+
+    assert len(walks) == expected

@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
+from subprocess import Popen
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
@@ -34,6 +35,31 @@ class Terms(Struct, frozen=True):
     """The user can reach the servers that commands start."""
 
 
+class Launch(Struct, frozen=True):
+    """A process to start as the leader of a session."""
+
+    argv: list[str]
+    environ: dict[str, str]
+    folder: Path
+    stdin: int
+    output: int
+    report: int
+    """It keeps this descriptor under the same number."""
+
+    def start(self, prepare: Callable[[], object] | None = None) -> Popen[bytes]:
+        return Popen(
+            self.argv,
+            stdin=self.stdin,
+            stdout=self.output,
+            stderr=self.output,
+            cwd=self.folder,
+            env=self.environ,
+            pass_fds=[self.report],
+            start_new_session=True,
+            preexec_fn=prepare,
+        )
+
+
 class Confinement(Struct, frozen=True):
     """How to run one command."""
 
@@ -49,6 +75,8 @@ class Confinement(Struct, frozen=True):
     """To be called once, when it has ended or failed to start."""
     activity: Callable[[str, str], Activity]
     """From the command and its output."""
+    start: Callable[[Launch], Popen[bytes]]
+    """The quickest way to start a line that begins with the prefix."""
 
 
 class HiddenFolder(ToolError):

@@ -132,7 +132,7 @@ class Confiner:
             return self.network.activity(traffic, command, output) if self.network and traffic else Activity()
 
         obstacle = partial(symptoms.obstacle, within=within)
-        return Confinement(prefix, variables, mechanism.forks, obstacle, review, finish, activity)
+        return Confinement(prefix, variables, mechanism.forks, obstacle, review, finish, activity, mechanism.start)
 
     def _check_repositories(self, *, last: bool = False) -> list[str]:
         news = [each for repository in self._repositories for each in repository.check(last=last)]

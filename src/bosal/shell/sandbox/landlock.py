@@ -2,13 +2,16 @@
 
 import marshal
 import os
+import socket
+import subprocess
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from importlib.util import MAGIC_NUMBER
 from pathlib import Path
 from types import ModuleType
 
-from bosal.shell.sandbox import landlock_files, landlock_sockets
+from bosal.shell.sandbox import Launch, landlock_files, landlock_sockets
 from bosal.shell.sandbox import landlock_launcher as launcher
 from bosal.shell.sandbox.mechanism import Layout, Mechanism, Unavailable, attempt
 from bosal.workspace.paths import above
@@ -21,6 +24,35 @@ _CLOSE_ON_EXEC = 1
 _DEVICES = ("null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts", "shm")
 _FOR_SUPERVISOR = {"write": "W", "hide": "H", "deny": "H"}
 _TRIAL = '{ true >/dev/null; } 2>&- || { echo "a parent may not read the memory of its child" >&2; exit 1; }'
+
+
+class _Waiting:
+    """A launcher that is started ahead of its command, since Python takes longer to start than all the rest."""
+
+    def __init__(self, argv: list[str]) -> None:
+        self._line, theirs = socket.socketpair()
+        self._line.settimeout(10)
+        self._skipped, quiet = len(argv), subprocess.DEVNULL
+        with theirs:
+            self._process = subprocess.Popen(
+                argv, stdin=theirs.fileno(), stdout=quiet, stderr=quiet, cwd="/", env={}, start_new_session=True
+            )
+
+    def take(self, launch: Launch) -> subprocess.Popen[bytes] | None:
+        """None if it was killed while it waited."""
+        arguments = [*map(os.fsencode, launch.argv[self._skipped :])]
+        environ = {os.fsencode(name): os.fsencode(value) for name, value in launch.environ.items()}
+        with self._line, suppress(OSError):
+            socket.send_fds(self._line, [b"."], [launch.stdin, launch.output, launch.report])
+            self._line.sendall(marshal.dumps((arguments, environ, bytes(launch.folder), launch.report)))
+            return self._process
+        self.close()
+        return None
+
+    def close(self) -> None:
+        self._line.close()
+        self._process.kill()
+        self._process.wait()
 
 
 class Landlock(Mechanism):
@@ -43,6 +75,7 @@ class Landlock(Mechanism):
         self._python = os.path.realpath(sys.executable)
         self._code = _compiled((landlock_files, landlock_sockets), launcher)
         self._program: int | None = None
+        self._waiting: _Waiting | None = None
 
     def _launch(self) -> list[str]:
         """The launcher is kept compiled, in a file that is only in memory, where no confined command can reach it."""
@@ -51,7 +84,17 @@ class Landlock(Mechanism):
             os.write(self._program, MAGIC_NUMBER.ljust(_PYC_HEADER, b"\0") + self._code)
         return [self._python, "-IS", f"/proc/{os.getpid()}/fd/{self._program}"]
 
+    def start(self, launch: Launch) -> subprocess.Popen[bytes]:
+        ready, self._waiting = self._waiting, None
+        process = (ready and ready.take(launch)) or launch.start()
+        with suppress(OSError):
+            self._waiting = _Waiting(self._launch())
+        return process
+
     def close(self) -> None:
+        if self._waiting:
+            self._waiting.close()
+            self._waiting = None
         if self._program is not None:
             os.close(self._program)
             self._program = None

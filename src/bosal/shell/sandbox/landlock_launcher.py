@@ -3,6 +3,7 @@
 It is run by a bare interpreter, before every command, so it imports as little as it can.
 Arguments: Landlock's ABI version, `network` or else where to ask bosal about a port, `reads` or `writes` for the opens
 to check, rules such as `r/usr` for Landlock and `R/project/.claude` for the supervisor, `--`, the command.
+With none, it waits for them on its input, which is a socket.
 
 The supervisor reads paths from the memory of the caller, which Yama allows only to an ancestor. So it is the command's
 parent, and adopts its orphans. It outlives the command for their sake, and the launcher ends in the command's place.
@@ -11,6 +12,7 @@ parent, and adopts its orphans. It outlives the command for their sake, and the 
 import _signal  # type: ignore[import-not-found]
 import _socket
 import ctypes
+import marshal
 import os
 import select
 import sys
@@ -188,6 +190,24 @@ def _serve(listener: int, checks: Checks, sockets: Sockets) -> None:
     libc.ioctl(listener, ctypes.c_ulong(_SEND), answer)
 
 
+def _await_command() -> list[str]:
+    """Leaves this process as if it had been started for the command, and returns the arguments."""
+    bosal = _socket.socket(fileno=0)
+    if not (given := bosal.recvmsg(1, _socket.CMSG_SPACE(12))[1]):
+        os._exit(0)
+    arguments, environ, folder, number = marshal.loads(b"".join(iter(lambda: bosal.recv(1 << 16), b"")))
+    bosal.detach()
+    stdin, output, report = received = unpack_from("3i", given[0][2])
+    for source, target in ((stdin, 0), (output, 1), (output, 2), (report, number)):
+        os.dup2(source, target)
+    for each in received:
+        os.close(each)
+    os.chdir(folder)
+    os.environb.clear()
+    os.environb.update(environ)
+    return [*map(os.fsdecode, arguments)]
+
+
 def main(arguments: list[str]) -> None:
     _drop_capabilities()
     _signal.signal(_signal.SIGINT, _signal.SIG_DFL)
@@ -201,4 +221,4 @@ def main(arguments: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main(sys.argv[1:] or _await_command())

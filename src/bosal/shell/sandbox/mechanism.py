@@ -11,6 +11,7 @@ from typing import Literal
 from msgspec import Struct
 
 from bosal.core.text import one_line
+from bosal.shell.sandbox import Launch
 from bosal.workspace.paths import above, path_of, real
 
 _PROBE_SECONDS = 10
@@ -102,6 +103,9 @@ class Mechanism(ABC):
     @abstractmethod
     def gaps(self, layout: Layout) -> list[str]:
         """What it cannot enforce, a sentence each."""
+
+    def start(self, launch: Launch) -> subprocess.Popen[bytes]:
+        return launch.start()
 
     def own_network(self, layout: Layout) -> Callable[[int, int, int], socket.socket] | None:
         """What makes a socket on the commands' network, if that is not the user's."""
