@@ -1,9 +1,12 @@
 import gc
 import os
+import pkgutil
 import signal
+from importlib import import_module
 
 import pytest
 
+import bosal
 from bosal.config import addresses
 from bosal.testing.fake import FakeProvider
 from bosal.testing.routes import route
@@ -23,6 +26,10 @@ def pytest_collection():
     """What is loaded here lasts for the whole run, so the garbage collector need never go through it."""
     gc.disable()
     try:
+        # pytest parses each of a plugin's modules as it is imported, and Python 3.11 can fail at that on two threads.
+        for module in pkgutil.walk_packages(bosal.__path__, "bosal."):
+            if not module.name.endswith(".__main__"):
+                import_module(module.name)
         return (yield)
     finally:
         gc.freeze()

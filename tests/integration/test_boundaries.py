@@ -69,5 +69,6 @@ def test_no_test_gets_a_tool_but_through_the_factory():
         for alias in node.names
     }
 
+    imported -= {("test_examples.py", "bosal.tools.seen.Seen")}  # No tool, but an argument of the one in the docs.
     assert imported
     assert [each for each in imported if each[1].startswith(("bosal.tools", "bosal.dispatch.dispatcher"))] == []

@@ -80,6 +80,10 @@ class Inside:
         return getattr(session, f"_{name}" if f"_{name}" in vars(session) else name)
 
     @property
+    def warnings(self):
+        return [notice.text for notice in self._notices]
+
+    @property
     def entries(self):
         return self.session.log()
 

@@ -150,8 +150,8 @@ class Call(Block):
         """How it went, in a word or two."""
         if (result := self.result) is None or result.status != "ok":
             return result.status if result else ""
-        if result.facts.job:
-            return f"job {result.facts.job} {self.job}".strip()
+        if self.job:
+            return f"job {result.facts.job} {self.job}"
         if result.images and not result.diff:
             return count(len(result.images), "image")
         return count(len(result.replies), "request") if result.replies else result.facts.summary

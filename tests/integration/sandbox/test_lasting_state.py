@@ -3,7 +3,6 @@
 import shlex
 import sys
 
-from bosal.tools import shell
 from tests.support.jobs import printed
 from tests.support.project import PATIENCE
 from tests.support.user import NO, YES, User
@@ -18,7 +17,7 @@ async def shown(tools, result, wanted):
 
 
 async def test_a_program_in_a_terminal_is_answered_and_survives_ctrl_c(confined, monkeypatch):
-    monkeypatch.setattr(shell, "_QUIET_SECONDS", 0.01)
+    monkeypatch.setattr("bosal.tools.shell._QUIET_SECONDS", 0.01)
     program = "import getpass; print('\\033[1mgot\\033=', getpass.getpass('Word? ')[::-1]); print('ready'); input()"
 
     async with confined.tools() as tools:

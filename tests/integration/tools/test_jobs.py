@@ -10,7 +10,6 @@ from bosal.core.events import Notice
 from bosal.shell.terminal import Terminal
 from bosal.testing.routes import BASE_URL
 from bosal.testing.script import Say, call
-from bosal.tools import shell
 from bosal.view.transcript import Transcript
 from tests.support.hooks import RECORD, heard, hook, install
 from tests.support.project import PATIENCE
@@ -22,8 +21,8 @@ READER = "cat >typed"
 
 @pytest.fixture(autouse=True)
 def impatient(monkeypatch):
-    monkeypatch.setattr(shell, "_QUIET_SECONDS", 0.01)
-    monkeypatch.setattr(shell, "_START_SECONDS", 0.01)
+    monkeypatch.setattr("bosal.tools.shell._QUIET_SECONDS", 0.01)
+    monkeypatch.setattr("bosal.tools.shell._START_SECONDS", 0.01)
 
 
 @pytest.mark.parametrize(

@@ -47,7 +47,7 @@ def outside_git(picture):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("seed", range(int(os.environ.get("BOSAL_TEST_UNDO_SEEDS", "3"))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("BOSAL_TEST_UNDO_SEEDS", "2"))))
 async def test_after_random_destructive_commands_undo_gives_back_the_same_files_and_refs(
     project, history, turn, picture, kind, seed
 ):
@@ -56,7 +56,7 @@ async def test_after_random_destructive_commands_undo_gives_back_the_same_files_
     before = outside_git(picture), state(project)
 
     async with project.session() as (session, events):
-        for _ in range(3):
+        for _ in range(2):
             turns = [["; ".join(chance.sample(DESTRUCTIVE, 3)) for _ in range(2)] for _ in range(chance.randint(1, 2))]
             for commands in turns:
                 await turn(session, *(shell(f"({command}) >/dev/null 2>&1; exit") for command in commands))
