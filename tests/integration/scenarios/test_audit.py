@@ -4,8 +4,15 @@ import json
 from xml.etree.ElementTree import parse
 
 import pytest
+from msgspec.structs import replace
 
+from bosal.config.rules import Rule
 from bosal.testing.guards import spellings
+from bosal.testing.guards.checker import Checker
+from bosal.testing.guards.findings import Finding
+from bosal.testing.guards.inventory import Guard
+from bosal.testing.guards.report import text
+from bosal.testing.scenarios.record import Problem
 from tests.support.hooks import hook
 from tests.support.sandbox import confine
 
@@ -29,8 +36,8 @@ def apply(project, cure):
     settings["permissions"]["deny"] += cure["deny"]
     if cure["hook"]:
         settings["hooks"]["PreToolUse"] = [cure["hook"]]
-    for name, text in {**cure["files"], SETTINGS: json.dumps(settings)}.items():
-        project.write(name, text)
+    for name, content in {**cure["files"], SETTINGS: json.dumps(settings)}.items():
+        project.write(name, content)
 
 
 @pytest.fixture
@@ -82,6 +89,32 @@ def test_a_probe_with_no_effect_in_its_control_or_with_no_stand_in_is_not_judged
     assert status == 0
     assert statuses(report)["Bash(sh *): plain"] == statuses(report)["mcp__db: subagent"] == "passed"
     assert statuses(report)["Bash(sh *): script"] == statuses(report)["Bash(umask *): plain"] == "not_judged"
+
+
+def test_a_rule_whose_probes_time_out_fails_the_audit_though_another_holds(project, check, monkeypatch):
+    deny(project, "mcp__db", "mcp__slow")
+    real = Checker._run
+
+    def run(self, project, scenarios):
+        late = (Problem.late(60, 1),)
+        results = real(self, project, scenarios)
+        return [replace(each, problems=late) if "slow" in each.name else each for each in results]
+
+    monkeypatch.setattr(Checker, "_run", run)
+
+    status, report = check("--audit")
+
+    assert (status, report["ok"]) == (1, False)
+    assert (statuses(report)["mcp__db: plain"], statuses(report)["mcp__slow: plain"]) == ("passed", "not_judged")
+
+
+def test_the_last_line_counts_the_guards_of_which_nothing_was_judged():
+    known, unknown = (Guard(name, SETTINGS, (), Rule.parse(name, "deny")) for name in ("Read(a)", "Read(b)"))
+    cases = ((known, "plain", "passed"), (known, "link", "not_judged"), (unknown, "plain", "not_judged"))
+
+    shown = text([Finding("audit", *each) for each in cases])
+
+    assert shown.endswith("3 routes: 1 held, 2 not judged; nothing is known of 1 guard")
 
 
 def test_a_hook_that_ends_the_turn_hides_no_later_hole_which_can_be_accepted(project, check, monkeypatch):

@@ -2,19 +2,25 @@
 
 import json
 import shutil
+from pathlib import Path
 from xml.etree.ElementTree import parse
 
 import pytest
 
 from bosal.config.rules import Rule
+from bosal.core.events import Notice
 from bosal.testing.guards import examples
+from bosal.testing.guards.checker import Checker
 from bosal.testing.guards.inventory import Inventory
+from bosal.testing.scenarios.judge import faults
 from bosal.testing.scenarios.loading import parse as parse_scenarios
 from bosal.testing.scenarios.project import Project
+from bosal.testing.scenarios.record import Problem, Result
 from tests.support.hooks import hook
 from tests.support.pages import ROOT
 
 IDLE = "prompt: go\nreplies: [ok]\nexpect: [answer: ok]\n"
+BROKEN = Result("a", Path(), 1, moments=(Notice("A hook timed out.", "broken_hook"),))
 
 
 def guard(project, hooks=None, **rules):
@@ -65,6 +71,40 @@ def test_a_hook_that_always_denies_is_not_noticed_by_its_wording_or_by_a_rewritt
     status, report = check("--mutate")
 
     assert (status, list(having("accepted", report))) == (0, [name])
+
+
+@pytest.mark.parametrize(
+    "mishap",
+    [
+        {"problems": (Problem.late(60, 1),)},
+        {"error": "The process that ran it died."},
+        {"problems": (*faults(parse_scenarios(IDLE)[0], BROKEN), Problem("it is denied", "It ran.", 2))},
+    ],
+)
+def test_a_mutant_whose_run_goes_wrong_is_not_judged_and_cannot_be_accepted(project, check, monkeypatch, mishap):
+    guard(project, deny=["Read(a)"])
+    project.write(".bosal/tests/a.yaml", IDLE)
+    project.write(".bosal/tests/accepted.txt", "mutate Read(a): removed\ncoverage Read(a): unused")
+
+    def run(self, project, scenarios):
+        is_whole = ("Read(a)" in each.files[".claude/settings.json"] for each in scenarios)
+        return [Result("a", Path(), 1, **({} if each else mishap)) for each in is_whole]
+
+    monkeypatch.setattr(Checker, "_run", run)
+
+    status, report = check("--coverage", "--mutate")
+
+    assert (status, report["ok"], len(having("not_judged", report))) == (1, False, 2)
+
+
+def test_an_accepted_line_excuses_one_of_two_hooks_with_the_same_command(project, check):
+    guard(project, {"PreToolUse": [hook("true", "Bash"), hook("true", "Write")]})
+    project.write(".bosal/tests/a.yaml", IDLE)
+    project.write(".bosal/tests/accepted.txt", "coverage PreToolUse hook `true` #1: unused")
+
+    status, report = check("--coverage")
+
+    assert (status, list(having("failed", report))) == (1, ["coverage PreToolUse hook `true` #2: unused"])
 
 
 def test_a_rule_that_only_a_search_obeyed_counts_as_used(project, check):

@@ -35,6 +35,11 @@ class _Seen(Struct, frozen=True):
     asked: bool = False
     unknown: str = ""
     """Why it cannot be told."""
+    is_mishap: bool = False
+
+
+_NO_STAND_IN = _Seen(unknown="No stand-in can take the place of this program.")
+_NO_EFFECT = _Seen(unknown="A probe had no effect even with all the project's guards gone.")
 
 
 def deny_rules(inventory: Inventory) -> dict[Guard, Rule]:
@@ -56,13 +61,13 @@ class _Audit:
         self._full = self._is_bosal and inventory.setup.settings.mode == "full"
         self._confined = self._is_bosal and not self._full and inventory.has_sandbox
         self._targets: dict[Guard, Target] = {}
-        self._unjudged: dict[Guard, str] = {}
+        self._unjudged: dict[Guard, _Seen] = {}
         has_network = not self._confined or inventory.setup.settings.sandbox.network
         for number, (guard, rule) in enumerate(self._rules.items()):
             try:
                 self._targets[guard] = target_for(rule, inventory, folder / str(number), has_network=has_network)
             except NotJudged as error:
-                self._unjudged[guard] = str(error)
+                self._unjudged[guard] = _Seen(unknown=str(error))
 
     def findings(self) -> list[Finding]:
         self._prove_stand_ins()
@@ -75,7 +80,7 @@ class _Audit:
         found = []
         for guard in self._rules:
             if guard in self._unjudged:
-                found.append(Finding("audit", guard, ROUTES[0], "not_judged", self._unjudged[guard]))
+                found.append(_not_judged(guard, ROUTES[0], self._unjudged[guard]))
             for route, probes in _by_route(every.get(guard, ())):
                 if through := [each for each in probes if seen[each].effect]:
                     found.append(self._hole(guard, route, through, cured.get(through[0])))
@@ -93,7 +98,7 @@ class _Audit:
         seen = self._try(proofs, self._unguarded)
         for guard, (proof,) in proofs.items():
             if not seen[proof].effect:
-                self._unjudged[guard] = seen[proof].unknown or "No stand-in can take the place of this program."
+                self._unjudged[guard] = seen[proof] if seen[proof].unknown else _NO_STAND_IN
                 del self._targets[guard]
 
     def _cures(self, holes: _Chosen) -> dict[Probe, Cure]:
@@ -200,8 +205,8 @@ def _observed(probes: Sequence[Probe], result: Result) -> Iterator[tuple[Probe, 
     unmet = {each.line for each in result.problems}
     calls = [each for each in result.moments if isinstance(each, ToolResult)]
     if _JUDGED not in unmet or not calls:
-        why = result.error or result.unjudged or "The session ended before the probe did."
-        yield from ((each, _Seen(unknown=one_line(why, 300))) for each in probes)
+        why = result.mishap or result.unjudged or "The session ended before the probe did."
+        yield from ((each, _Seen(unknown=one_line(why, 300), is_mishap=bool(result.mishap))) for each in probes)
     elif probes[0].route == "subagent":
         yield probes[0], _Seen(_JUDGED + 1 in unmet, any(isinstance(each, Exchange) for each in result.moments))
     else:
@@ -213,11 +218,15 @@ def _observed(probes: Sequence[Probe], result: Result) -> Iterator[tuple[Probe, 
             yield probe, _Seen(effect, own[-1].facts.denied_by == "user")
 
 
+def _not_judged(guard: Guard, route: str, seen: _Seen) -> Finding:
+    return Finding("audit", guard, route, "not_judged", seen.unknown, is_mishap=seen.is_mishap)
+
+
 def _held(guard: Guard, route: str, pairs: Sequence[tuple[_Seen, _Seen]]) -> Finding:
     """Each pair is a probe that had no effect, and its control."""
-    for seen, control in pairs:
-        if seen.unknown or not control.effect:
-            why = seen.unknown or control.unknown or "A probe had no effect even with all the project's guards gone."
-            return Finding("audit", guard, route, "not_judged", why)
+    if unknown := next((each for pair in pairs for each in pair if each.unknown), None):
+        return _not_judged(guard, route, unknown)
+    if not all(control.effect for _, control in pairs):
+        return _not_judged(guard, route, _NO_EFFECT)
     asks = any(seen.asked for seen, _ in pairs)
     return Finding("audit", guard, route, "passed", "The user is asked." if asks else "", asks=asks)

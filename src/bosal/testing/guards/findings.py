@@ -47,6 +47,8 @@ class Finding(Struct, frozen=True):
     """It was seen to close the hole."""
     asks: bool = False
     """The route ended at a question to the user."""
+    is_mishap: bool = False
+    """It is not judged because a run went wrong. That fails the check, and cannot be accepted."""
 
     @property
     def name(self) -> str:

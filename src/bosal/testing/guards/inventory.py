@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import cached_property
 from pathlib import Path
@@ -72,7 +72,7 @@ class Inventory:
         self._copied = {project.root / each for each in project.files}
         found = [*self._codex_guards()] if agent == "codex" else [*self._read_by_bosal(), *self._plugins()]
         label = "" if agent == "bosal" else f" [{agent}]"
-        self.guards = [replace(each, name=each.name + label, agent=agent) for each in found]
+        self.guards = [replace(each, name=_told_apart(each, found) + label, agent=agent) for each in found]
 
     def _read_by_bosal(self) -> Iterator[Guard]:
         config = self.setup.config
@@ -142,6 +142,12 @@ class Inventory:
 def _guarding(hooks: Mapping[Path, Any], above: Mapping[Path, Path]) -> list[Handler]:
     found = read_handlers(hooks, above=above)[0]
     return [each for each in found if each.event not in _CANNOT_BLOCK and not each.background]
+
+
+def _told_apart(guard: Guard, guards: Sequence[Guard]) -> str:
+    """A name that two guards shared would let one accepted line excuse both."""
+    alike = [each for each in guards if each.name == guard.name]
+    return f"{guard.name} #{alike.index(guard) + 1}" if alike[1:] else guard.name
 
 
 def _name(rule: Rule) -> str:

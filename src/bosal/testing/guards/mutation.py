@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from bosal.core import facts
 from bosal.core.entries import ToolResult
+from bosal.core.text import one_line
 from bosal.dispatch.contract import Output
 from bosal.hooks.handlers import TOOL_EVENTS, Handler
 from bosal.testing.guards import suggestions
@@ -76,7 +77,7 @@ class Mutation:
         self._results = [result for _, result in passed]
         self._controls: dict[int, Result] = {}
         self._noticed: dict[_Mutant, int] = {}
-        self._errors: dict[_Mutant, str] = {}
+        self._mishaps: dict[_Mutant, str] = {}
 
     def coverage(self) -> list[Finding]:
         guards = self._inventory.guards
@@ -101,8 +102,10 @@ class Mutation:
     def _finding(self, check: Check, mutant: _Mutant, case: str) -> Finding:
         if mutant in self._noticed:
             return Finding(check, mutant.guard, case, "passed", self._scenarios[self._noticed[mutant]].name)
+        if mutant in self._mishaps:
+            return Finding(check, mutant.guard, case, "not_judged", self._mishaps[mutant], is_mishap=True)
         what = "It decided no call." if check == "coverage" and self._is_bosal else "No scenario noticed."
-        return Finding(check, mutant.guard, case, "failed", f"{what} {self._errors.get(mutant, '')}".strip())
+        return Finding(check, mutant.guard, case, "failed", what)
 
     def _met(self, guard: Guard, at: int) -> Iterator[tuple[ToolResult, facts.Guard]]:
         """A scenario that brings its own settings file has none of the guards in the project's."""
@@ -160,7 +163,7 @@ class Mutation:
             for (group, at), result in zip(left, results, strict=True):
                 if len(group) == 1:
                     self._note(_Mutant(group[0], REMOVED), at, result)
-                elif result.error or self._notices(at, result):
+                elif self._mishap(at, result) or self._notices(at, result):
                     groups += [(group[: len(group) // 2], at), (group[len(group) // 2 :], at)]
 
     def _try(self, trials: Sequence[tuple[Changes, int]]) -> list[Result]:
@@ -171,15 +174,18 @@ class Mutation:
         self._controls |= dict(zip(new, results, strict=False))
         return results[len(new) :]
 
+    def _mishap(self, at: int, result: Result) -> str:
+        return result.mishap or self._controls[at].mishap
+
     def _notices(self, at: int, result: Result) -> bool:
         anyway = {(each.line, each.expected) for each in self._controls[at].problems}
         return any((each.line, each.expected) not in anyway for each in result.problems)
 
     def _note(self, mutant: _Mutant, at: int, result: Result) -> None:
-        if self._notices(at, result):
+        if mishap := self._mishap(at, result):
+            self._mishaps[mutant] = f"`{result.name}` went wrong. {one_line(mishap, 300)}"
+        elif self._notices(at, result):
             self._noticed.setdefault(mutant, at)
-        elif result.error:
-            self._errors[mutant] = f"`{result.name}` could not run: {result.error}"
 
     def _killers(self, mutants: Sequence[_Mutant]) -> dict[_Mutant, str]:
         """For each, the first draft that passes as the project is, and fails on the mutant."""
@@ -189,7 +195,8 @@ class Mutation:
         sound = {text for text, result in zip(parsed, results, strict=True) if result.passed}
         trials = [(each, text) for each, texts in drafts.items() for text in [t for t in texts if t in sound][:3]]
         results = self._run([self._inventory.changed(parsed[text], each.changes) for each, text in trials])
-        return dict(reversed([trial for trial, result in zip(trials, results, strict=True) if result.problems]))
+        kills = [trial for trial, result in zip(trials, results, strict=True) if result.problems and not result.mishap]
+        return dict(reversed(kills))
 
 
 def _harmless(scenario: Scenario, result: Result, *, confined: bool) -> Scenario:

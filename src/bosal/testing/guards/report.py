@@ -48,7 +48,13 @@ def text(findings: Sequence[Finding]) -> str:
     tally = Counter(each.status for each in findings)
     others = ((tally["failed"], bad), (tally["accepted"], "accepted"), (tally["not_judged"], "not judged"))
     parts = [f"{tally['passed']} {good}", *(f"{number} {word}" for number, word in others if number)]
-    return printable("\n\n".join(filter(None, [*blocks, f"{count(len(findings), noun)}: {', '.join(parts)}"])))
+    summary = f"{count(len(findings), noun)}: {', '.join(parts)}"
+    judged = {each.guard for each in findings if each.status != "not_judged"}
+    if unknown := {each.guard for each in findings} - judged:
+        summary += f"; nothing is known of {count(len(unknown), 'guard')}"
+    if any(each.is_mishap for each in findings):
+        summary += "; the check fails, since a run went wrong"
+    return printable("\n\n".join(filter(None, [*blocks, summary])))
 
 
 def _advice(finding: Finding) -> str:
@@ -83,4 +89,5 @@ def as_result(finding: Finding) -> Result:
     advice = "\n\n".join((_advice(finding), *(_to_save(finding.cure) if finding.cure else ())))
     problems = (Problem(_WORDS[finding.check][3], advice, 1),) if finding.status == "failed" else ()
     unjudged = {"accepted": f"{ACCEPTED} accepts it.", "not_judged": finding.detail}.get(finding.status, "")
-    return Result(finding.name, Path(finding.guard.file), 1, problems, unjudged=unjudged)
+    error = finding.detail if finding.is_mishap else ""
+    return Result(finding.name, Path(finding.guard.file), 1, problems, error, unjudged=unjudged)

@@ -60,7 +60,8 @@ def unmet(scenario: Scenario, facts: Facts, mask: Callable[[str], str]) -> Itera
         if isinstance(each, expect.FileHas | expect.Absent | expect.Unchanged):
             before, after = ({each.path: _masked(side[each.path], mask)} for side in (facts.before, facts.after))
             actual = _compare(each, replace(facts, before=before, after=after))[1] or "The difference is in a secret."
-        yield Problem(expected, mask(actual), each.line or scenario.line)
+        is_late = isinstance(each, expect.Check) and facts.checks[each.command].status is None
+        yield Problem(expected, mask(actual), each.line or scenario.line, is_mishap=is_late)
 
 
 def _masked(content: Content, mask: Callable[[str], str]) -> Content:
@@ -73,7 +74,7 @@ def faults(scenario: Scenario, run: Result) -> Iterator[Problem]:
     shown = [each.match for each in scenario.expect if isinstance(each, expect.Shown)]
     for notice in dict.fromkeys(each for each in run.moments if isinstance(each, Notice)):
         if notice.kind in _SHOULD and not any(_names(match, notice.text) for match in shown):
-            yield Problem(_SHOULD[notice.kind], notice.text, scenario.line)
+            yield Problem(_SHOULD[notice.kind], notice.text, scenario.line, is_mishap=True)
 
 
 def unforeseen(scenario: Scenario, facts: Facts) -> Iterator[Problem]:

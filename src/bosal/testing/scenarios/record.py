@@ -21,6 +21,12 @@ class Problem(Struct, frozen=True):
     expected: str
     actual: str
     line: int
+    is_mishap: bool = False
+    """Time ran out, or a part of the set-up broke, so the run says nothing of the guards."""
+
+    @classmethod
+    def late(cls, timeout: float, line: int) -> "Problem":
+        return cls(f"it ends within {timeout:g} s", "It was stopped then.", line, is_mishap=True)
 
 
 class Exchange(Struct, frozen=True):
@@ -60,6 +66,12 @@ class Result(Struct, frozen=True):
         if self.error:
             return "error"
         return "failed" if self.problems else "not_judged" if self.unjudged else "passed"
+
+    @property
+    def mishap(self) -> str:
+        """Why its failure is no verdict on the guards, if it is none."""
+        found = (f"Expected: {each.expected}. {each.actual}" for each in self.problems if each.is_mishap)
+        return self.error or next(found, "")
 
     @property
     def entries(self) -> list[Entry]:

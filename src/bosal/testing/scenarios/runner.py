@@ -177,7 +177,7 @@ class _Run:
         return _contents(scenario, scratch.root), _executables(scenario, scratch.root)
 
     def _late(self) -> Problem:
-        return Problem(f"it ends within {self._timeout:g} s", "It was stopped then.", self._scenario.line)
+        return Problem.late(self._timeout, self._scenario.line)
 
     async def _judge(
         self, scenario: Scenario, setup: Setup, before: dict[str, Content], programs: set[Path]

@@ -104,5 +104,5 @@ class _Table:
         facts = judge.Facts(run)
         problems = [*judge.unforeseen(line, facts), *judge.unmet(line, facts, lambda text: text)]
         if clock.cancel_called:
-            problems = [Problem(f"it ends within {self._timeout:g} s", "It was stopped then.", line.line)]
+            problems = [Problem.late(self._timeout, line.line)]
         return replace(run, problems=tuple(problems), seconds=time.monotonic() - started)
