@@ -22,7 +22,7 @@ MAX_LINE_CHARS = 2_000
 
 class ReadArguments(Arguments, frozen=True):
     path: str
-    offset: Annotated[int, Meta(ge=0, description="First line to show, counting from 1")] = 1
+    offset: Annotated[int, Meta(ge=0, description="First line, from 1")] = 1
     limit: Annotated[int, Meta(ge=1, description="How many lines")] = MAX_LINES
 
 
@@ -33,7 +33,7 @@ class Read(Tool[ReadArguments]):
     )
     description = (
         "Read a text file, notebook, PDF or image. Each line comes after its number and a tab, which are not part of "
-        f"the file. Shows up to {MAX_LINES} lines; use offset and limit for more or fewer."
+        f"the file. Shows up to {MAX_LINES} lines by default."
     )
     arguments = ReadArguments
     lean = True

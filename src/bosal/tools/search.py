@@ -35,7 +35,7 @@ _CUT_WORDS = r"\A…\S+|(?<!\S)\S+…(?= \[cut from)"
 
 class FindArguments(Arguments, frozen=True):
     pattern: str
-    path: Annotated[str, Meta(description="Default: the workspace root")] = "."
+    path: str = "."
 
 
 class GrepArguments(FindArguments, frozen=True):

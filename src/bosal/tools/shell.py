@@ -36,7 +36,7 @@ _PATCH = re.compile(r"""[\s(]*(cd [^\n;&]+(&&|;|\n)\s*)?apply_?patch\s*(<<|\$?['
 class ShellArguments(Arguments, frozen=True):
     command: str
     timeout: Annotated[float, Meta(gt=0, description=f"Seconds. Default {DEFAULT_TIMEOUT}")] = DEFAULT_TIMEOUT
-    background: Annotated[bool, Meta(description="For servers and watchers: returns a job id at once")] = False
+    background: Annotated[bool, Meta(description="For servers: returns a job id at once")] = False
     tty: Annotated[bool, Meta(description="A job with a terminal to type into")] = False
     outside_sandbox: Annotated[bool, Meta(description="Asks the user. Only if the sandbox blocks it")] = False
 

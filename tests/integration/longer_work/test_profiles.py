@@ -17,7 +17,7 @@ async def first_request(project, fake, **settings):
 
 
 @pytest.mark.parametrize("model", ["custom/fake", "custom/gpt-5"])
-@pytest.mark.parametrize(("window", "most"), [(200_000, 8_000), (32_768, 4_500)])
+@pytest.mark.parametrize(("window", "most"), [(200_000, 7_500), (32_768, 4_500)])
 async def test_the_prompt_and_the_tools_stay_small(project, fake, model, window, most):
     request = await first_request(project, fake, model=model, context_window=window, sandbox={"kind": "auto"})
 
