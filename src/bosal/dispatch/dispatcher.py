@@ -7,6 +7,7 @@ stage never awaits and runs in a `finally`. Each stage that a call reaches emits
 
 import hashlib
 import os
+import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
@@ -194,6 +195,9 @@ def _status(error: BaseException) -> Status:
 def _failure(tool: str, error: Exception) -> Output:
     if isinstance(error, ToolError):
         return Output(str(error), failed=True, facts=error.facts)
+    if isinstance(error, UnicodeEncodeError) and (codec := sys.getfilesystemencoding()) != "utf-8":
+        cause = f"The user's locale is {codec}, which has no {error.object[error.start]!r}"
+        return Output(f"{cause}. Tell them to start bosal with PYTHONUTF8=1.", failed=True)
     return Output(f"{tool} failed inside bosal: {error!r}. Try another way, and tell the user.", failed=True)
 
 

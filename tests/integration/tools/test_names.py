@@ -1,6 +1,7 @@
 """Files as a model or a prompt names them."""
 
 import os
+import sys
 
 import pytest
 
@@ -113,3 +114,14 @@ async def test_a_mention_of_some_lines_does_not_let_the_model_replace_the_file(p
 
     assert ": 1-9, 13-20." in events.of(ToolResult)[-1].text
     assert "The user mentioned a:10-12. The read tool gave:\\n10\\tx" in str(fake.requests[0])
+
+
+@pytest.mark.skipif(sys.platform == "darwin", reason="Its file names are always UTF-8.")
+def test_a_name_that_the_locale_cannot_spell_is_refused_with_the_cure(project, served):
+    project.environ |= {"LC_ALL": "C", "PYTHONUTF8": "0"}
+    served.play(Say(calls=[call("write", path="\u65e5.txt", content="x")]), Say("Done."))
+
+    project.cli("run", "write")
+
+    told = served.requests[-1]["messages"][-1]["content"]
+    assert "which has no '\u65e5'. Tell them to start bosal with PYTHONUTF8=1." in told
