@@ -25,7 +25,8 @@ class Stream(httpcore.AsyncNetworkStream):
 
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self.reader, self.writer = reader, writer
-        self._socket = writer.transport
+        self._transport = writer.transport
+        self._socket = writer.get_extra_info("socket")  # A TLS transport can no longer tell once it is closed.
 
     @classmethod
     async def accepted(cls, connection: socket.socket, tls: ssl.SSLContext | None = None) -> "Stream":
@@ -58,8 +59,8 @@ class Stream(httpcore.AsyncNetworkStream):
             with suppress(OSError), anyio.move_on_after(_LAST_SECONDS):
                 await self.writer.wait_closed()
         finally:
-            if self._socket.get_extra_info("socket").fileno() >= 0:
-                self._socket.abort()
+            if self._socket.fileno() >= 0:
+                self._transport.abort()
 
 
 @asynccontextmanager

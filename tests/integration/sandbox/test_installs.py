@@ -114,6 +114,7 @@ async def test_a_registry_on_localhost_gets_the_credential_for_reads_alone(confi
     assert result.text.startswith("200 401 0\n")
     assert index.requests == [("GET", WHEEL, BASIC), ("POST", "/", None)]
     assert [each.subject for each in asked] == [f"localhost:{index.port}"]
+    assert not [each for each in tools.events if "failed inside bosal" in str(each)]
 
 
 @on_own_network
