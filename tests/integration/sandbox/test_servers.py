@@ -5,6 +5,7 @@ import os
 import shlex
 import shutil
 import sys
+from functools import partial
 from urllib.parse import urlsplit
 
 import anyio
@@ -12,6 +13,7 @@ import httpx
 import pytest
 
 from bosal.core.events import Notice
+from bosal.shell.network import ports
 from bosal.testing.script import Say, call
 from tests.support.app import open_app
 from tests.support.network import Answers, Site, on_own_network
@@ -94,6 +96,38 @@ for host in ("127.0.0.1", "127.0.0.2", "0.0.0.0", "::ffff:127.0.0.1", "10.1.2.3"
 
     assert users.requests == []
     assert f"--allow 'Network(localhost:{users.port})'" in result.text
+
+
+@on_own_network
+async def test_a_refused_port_answers_http_with_a_status_that_is_not_retried(confined):
+    users = Site("127.0.0.1")
+
+    async with confined.tools() as tools:
+        result = await tools.shell(command=f"curl -so /dev/null -w '%{{http_code}}' {users.url}")
+
+    assert (result.text.split()[0], users.requests) == ("403", [])
+
+
+@on_own_network
+async def test_the_servers_of_a_test_run_are_not_announced_beside_a_job(bubblewrap):
+    bubblewrap.write("suite.py", """import socket
+with socket.create_server(("127.0.0.1", 8124)):
+    open("begun", "w").close()
+    open("go").read()""")  # fmt: skip
+    for name in ("begun", "go"):
+        os.mkfifo(bubblewrap.root / name)
+
+    async with bubblewrap.tools() as tools, anyio.create_task_group() as group:
+        await serving(tools, f"{SERVE} 8123")
+        group.start_soon(partial(tools.shell, command=f"{PYTHON} -IS suite.py"))
+        await anyio.Path(bubblewrap.root / "begun").read_text()
+        looks, look = anyio.Semaphore(0), ports.SeparatePorts.refresh
+        ports.SeparatePorts.refresh = lambda self: (look(self), looks.release())
+        for _ in range(3):
+            await looks.acquire()
+        await anyio.Path(bubblewrap.root / "go").write_text("")
+
+    assert [each for each in tools.events if isinstance(each, Notice) and "8124" in each.text] == []
 
 
 @on_own_network

@@ -29,6 +29,8 @@ from bosal.shell.network.traffic import Traffic
 
 HEAD_SECONDS = 60
 SILENT_SECONDS = 300
+_FIRST_WORD_SECONDS = 0.5
+_HTTP = re.compile(rb"[A-Z]+ \S+ HTTP/1")
 _READS = (b"GET", b"HEAD")
 # npm's audit and git's fetch only ask, though they do so by POST.
 _QUERY = re.compile(rb"[^?#]*/(-/npm/v1/security/(advisories/bulk|audits(/quick)?)|git-upload-pack)")
@@ -82,9 +84,15 @@ class Proxy:
             if route.registries:
                 await self._converse(stream, (route, traffic))
                 return
-            with suppress(Denied, Unreachable):
+            try:
                 async with self._routes.open(route, traffic) as upstream:
                     await relay(stream, upstream)
+            except Unreachable:
+                pass
+            except Denied as error:  # npm would try a closed connection again for over a minute, but not a 403.
+                with suppress(TimeoutError):
+                    if _HTTP.match(await stream.read(timeout=_FIRST_WORD_SECONDS)):
+                        await _refuse(_Peer(stream, h11.SERVER), 403, str(error))
 
     async def _converse(self, stream: Stream, fixed: tuple[Route, Traffic] | None) -> None:
         """`fixed` says where every request goes, and whose it is. Without it, each request says so itself."""

@@ -122,9 +122,11 @@ class Network:
         """Nothing tells of a new listener on another network, so it is looked for while anything runs."""
         with scope:
             while self._ports and (self._running() or self._ports.served):
+                before = self._ports.served | self._ports.clashes
                 await anyio.sleep(_LOOK_SECONDS)
                 self._ports.refresh()
-                if any(each.lingers for each in self._running()):  # Not for the servers that come and go in a test.
+                # Not for the servers that come and go in a test. A command that is waited for tells of the rest.
+                if {each.lingers for each in self._running()} == {True} and self._ports.served <= before:
                     self._announce(self._ports)
             self._watching = None
 
