@@ -22,13 +22,13 @@ def pytest_configure():
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_collection():
+def pytest_collection(session):
     """What is loaded here lasts for the whole run, so the garbage collector need never go through it."""
     gc.disable()
     try:
         # pytest parses each of a plugin's modules as it is imported, and Python 3.11 can fail at that on two threads.
         for module in pkgutil.walk_packages(bosal.__path__, "bosal."):
-            if not module.name.endswith(".__main__"):
+            if not module.name.endswith(".__main__") and session.config.option.markexpr != "live":
                 import_module(module.name)
         return (yield)
     finally:

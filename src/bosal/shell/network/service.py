@@ -124,6 +124,8 @@ class Network:
             while self._ports and (self._running() or self._ports.served):
                 before = self._ports.served | self._ports.clashes
                 await anyio.sleep(_LOOK_SECONDS)
+                if scope.cancel_called:  # It was closed just as the sleep ended.
+                    return
                 self._ports.refresh()
                 # Not for the servers that come and go in a test. A command that is waited for tells of the rest.
                 if {each.lingers for each in self._running()} == {True} and self._ports.served <= before:
