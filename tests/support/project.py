@@ -6,7 +6,6 @@ import subprocess
 import sys
 from contextlib import asynccontextmanager
 from itertools import count
-from pathlib import Path
 
 import anyio
 
@@ -18,6 +17,7 @@ from bosal.session.loading import load_setup
 from bosal.session.running import open_session
 from bosal.session.toolbox import open_toolbox
 from bosal.testing.script import call
+from tests.support.forks import AT_START, run_forked
 
 PATIENCE = 30
 """Seconds after which a wait counts as a hang. No passing test comes near it."""
@@ -115,11 +115,10 @@ class Project:
         self.environ = {
             "PATH": os.environ["PATH"],
             "HOME": str(self.user),
-            "LANG": "C.UTF-8",
+            **AT_START,
             "BOSAL_HOME": str(self.home),
             "BOSAL_DETECT_LOCAL": "false",
             "BOSAL_SANDBOX": "off",  # What a machine offers varies, so a test that wants one asks for it.
-            "PYTHONPATH": str(Path(__file__).with_name("child")),
             "PYTHON_KEYRING_BACKEND": "keyring.backends.fail.Keyring",
             **{name: value for name, value in os.environ.items() if name.startswith("COVERAGE_")},
         }
@@ -166,6 +165,8 @@ class Project:
         return subprocess.Popen(argv, **{"cwd": self.root, "env": self.environ, **pipes, **options})
 
     def cli(self, *arguments, stdin=None):
+        if stdin is None and (done := run_forked(arguments, self.root, self.environ, PATIENCE)):
+            return done
         with self.start(*arguments, **({} if stdin is None else {"stdin": subprocess.PIPE})) as process:
             try:
                 stdout, stderr = process.communicate(stdin, timeout=PATIENCE)
