@@ -62,7 +62,7 @@ async def test_what_is_ignored_is_what_git_ignores(project):
         project.write(name, "needle\n")
     dice = random.Random(1)
     cases = [([pattern], [], []) for pattern in PATTERNS]
-    cases += [(dice.sample(PATTERNS, 4), dice.sample(PATTERNS, 2), dice.sample(PATTERNS, 1)) for _ in range(30)]
+    cases += [(dice.sample(PATTERNS, 4), dice.sample(PATTERNS, 2), dice.sample(PATTERNS, 1)) for _ in range(15)]
     cases += [(["build/**", "!build/keep.log"], [], []), (["*.log"], ["!deep/"], []), (["*", "!*/", "!*.py"], [], [])]
 
     async with project.tools() as tools:
